@@ -1,0 +1,1 @@
+"""File formats -> examples -> tokens -> batches; word vectors; downloads."""

@@ -1,0 +1,71 @@
+"""Writing files so that a crash or a full disk never leaves half of one."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from reader.errors import InputError
+
+
+def cache_folder() -> Path:
+    """Where downloads and prepared data are kept. Everything in it can be deleted."""
+    if chosen := os.environ.get("FUSED_READER_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fused-reader"
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` only once it is whole and on disk."""
+    if _is_stream(path):
+        with path.open("wb") as file:
+            yield file
+        return
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(partial)):
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Delete what killed writers left in a folder that no other process is writing to."""
+    for partial in folder.glob(".*.partial"):
+        partial.unlink()
+
+
+def check_writable(path: Path) -> None:
+    """Refuse an output file before the work that fills it is done. Creates missing folders."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if _is_stream(path):
+        return
+    try:
+        if not path.parent.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _is_stream(path: Path) -> bool:
+    """A device or pipe, such as /dev/stdout, is written in place: renaming over it would destroy it."""
+    return path.is_char_device() or path.is_fifo()

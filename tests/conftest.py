@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+# Triton reads this when it is imported, so it is decided before any test module loads.
+os.environ["TRITON_INTERPRET"] = "0" if torch.cuda.is_available() else "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder with SQuAD, GloVe and published predictions, which are not part of the repository."""
+    folder = Path(os.environ.get("FUSED_READER_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not (folder / "dev-v1.1.json.gz").exists():
+        pytest.skip("no SQuAD files: set FUSED_READER_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FUSED_READER_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
