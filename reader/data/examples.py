@@ -1,0 +1,83 @@
+"""Questions with their contexts and answers, as every file format is read."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import overload
+
+_IDS_SHOWN = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """`start` counts code points. It is None where the text is not in the context: scored, but not trained on."""
+
+    text: str
+    start: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """`answers` is () for a question with no answer in its context, and None for an unlabelled one."""
+
+    id: str
+    question: str
+    context: str
+    answers: tuple[Answer, ...] | None
+
+
+class Examples(Sequence[Example]):
+    """The usable examples of a file, and an account of the rest.
+
+    `repaired` and `skipped` map each reason to the ids that it applies to. `unanswered` holds the skipped
+    examples that have a label: no model sees them, so a score counts them as missing.
+    """
+
+    def __init__(
+        self,
+        examples: Iterable[Example] = (),
+        *,
+        repaired: Mapping[str, list[str]] | None = None,
+        skipped: Mapping[str, list[str]] | None = None,
+        unanswered: Iterable[Example] = (),
+    ) -> None:
+        self._examples = list(examples)
+        self.repaired = dict(repaired or {})
+        self.skipped = dict(skipped or {})
+        self.unanswered = list(unanswered)
+
+    @overload
+    def __getitem__(self, index: int) -> Example: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Example]: ...
+    def __getitem__(self, index: int | slice) -> Example | list[Example]:
+        return self._examples[index]
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self._examples)
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    def __repr__(self) -> str:
+        return "; ".join([f"<{len(self):,} examples", *self.describe()]) + ">"
+
+    def describe(self) -> list[str]:
+        """One line for each reason that examples were repaired or skipped."""
+        return describe_counts("repaired", self.repaired) + describe_counts("skipped", self.skipped)
+
+
+def describe_counts(verb: str, by_reason: Mapping[str, Sequence[str]]) -> list[str]:
+    """Lines such as "skipped 2 examples: question is empty (ids 7, 12)". Reasons with no ids are left out."""
+    lines = []
+    for reason, ids in by_reason.items():
+        if ids:
+            plural = "s" if len(ids) > 1 else ""
+            shown = ", ".join(map(excerpt, ids[:_IDS_SHOWN])) + (", ..." if len(ids) > _IDS_SHOWN else "")
+            lines.append(f"{verb} {len(ids):,} example{plural}: {reason} (id{plural} {shown})")
+    return lines
+
+
+def excerpt(text: str, width: int = 80) -> str:
+    """A user's text made fit for one line of a message: cut to `width`, with control characters escaped."""
+    cut = text if len(text) <= width else text[: width - 3] + "..."
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in cut)

@@ -1,0 +1,101 @@
+"""One question as a file states it, before any check: the field names and label shapes that formats share."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from reader.data.tokens import is_blank
+
+BLANK_ANSWER = "answer is blank, so read as unlabelled; set is_impossible to true to mean no answer"
+UNREADABLE_ANSWER = "answer is in no known shape, so read as unlabelled"
+IMPOSSIBLE_WITH_ANSWER = "is_impossible is true, so the answer was dropped"
+
+# Each role takes the first of its names that is present and still free, so "text" is the answer beside a "context".
+_NAMES = {
+    "id": ("id", "qid", "questionid", "qasid"),
+    "question": ("question", "questions", "questiontext", "query"),
+    "context": ("context", "contexts", "contexttext", "passage", "paragraph", "document", "text"),
+    "answer": ("answers", "answer", "answertext", "answerstext", "text"),
+    "start": ("answerstart", "answersanswerstart", "answeroffset", "start", "offset"),
+    "impossible": ("isimpossible", "impossible", "unanswerable", "noanswer"),
+}
+_FLAGS = dict.fromkeys(("true", "yes", "y", "x", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "no", "n", "0", "0.0"), False
+)
+
+Label = tuple[str, object]  # an answer's text, and its offset as the file gave it
+
+
+class Record(NamedTuple):
+    """`labels` is empty for no answer and None for unlabelled. `note` says where reading them took a decision."""
+
+    id: object
+    question: object
+    context: object
+    labels: list[Label] | None
+    note: str | None = None
+
+
+@lru_cache(maxsize=256)
+def find_roles(names: tuple[str, ...]) -> dict[str, str]:
+    """Which of these keys or column titles holds each role, whatever its case, spacing and punctuation."""
+    free = {re.sub(r"[\W_]", "", name).lower(): name for name in reversed(names)}
+    roles = {}
+    for role, spellings in _NAMES.items():
+        if spelling := next((spelling for spelling in spellings if spelling in free), None):
+            roles[role] = free.pop(spelling)
+    return roles
+
+
+def by_role(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {role: fields[name] for role, name in find_roles(tuple(fields)).items()}
+
+
+def parse_flag(value: object) -> bool | None:
+    """A yes or no as JSON or a spreadsheet writes it, or None for anything else."""
+    return None if value is None else _FLAGS.get(str(value).strip().lower())
+
+
+def make_record(row: Mapping[str, Any]) -> Record:
+    """The record for a mapping from roles to values."""
+    return Record(row.get("id"), row.get("question"), row.get("context"), *_read_labels(row))
+
+
+def _read_labels(row: Mapping[str, Any]) -> tuple[list[Label] | None, str | None]:
+    impossible = parse_flag(row.get("impossible"))
+    if row.get("answer") is None:
+        return [] if impossible else None, None
+    try:
+        given = _flatten(row["answer"], row.get("start"))
+    except TypeError:
+        return ([], None) if impossible else (None, UNREADABLE_ANSWER)
+    labels = [label for label in given if not is_blank(label[0])]
+    if impossible:
+        return [], IMPOSSIBLE_WITH_ANSWER if labels else None
+    # An empty list means no answer, unless the record also says that there is one.
+    if not labels and (given or (impossible is False and not row["answer"])):
+        return None, BLANK_ANSWER
+    return labels, None
+
+
+def _flatten(answer: object, start: object) -> list[Label]:
+    """Labels from a text, an object with a text and an offset, a list of either, or an object of parallel lists."""
+    if isinstance(answer, str):
+        return [(answer, start)]
+    if isinstance(answer, list):
+        starts = start if isinstance(start, list) else [start]
+        return [label for pair in zip_longest(answer, starts[: len(answer)]) for label in _flatten(*pair)]
+    if isinstance(answer, dict):
+        if str(answer.get("answer_category")).upper() == "NOT_GIVEN":
+            return []
+        roles = find_roles(tuple(answer))
+        # Alone in an answer, "text" is given the role of context.
+        if name := roles.get("answer") or roles.get("context"):
+            return _flatten(answer[name], answer[roles["start"]] if "start" in roles else None)
+    if answer is None or answer != answer:  # pandas writes an empty cell as null or NaN
+        return [("", None)]
+    if type(answer) in (int, float):
+        return [(str(answer).removesuffix(".0"), start)]
+    raise TypeError(f"not an answer: {type(answer).__name__}")
