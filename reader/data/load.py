@@ -1,7 +1,9 @@
 """A file of questions, in any supported format, to checked examples."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from reader import limits
 from reader.data.examples import Example, Examples, describe_counts, excerpt
@@ -23,7 +25,7 @@ def load_examples(path: StrPath) -> Examples:
     Wrong offsets are repaired and unusable records skipped, and the result counts both. A file that cannot be
     read, repeats an id or has no usable question raises InputError.
     """
-    with open_unpacked(path) as file:
+    with open_unpacked(path) as file, _collector_paused():
         text, encoding = decode_file(file)
         records = list(json_records(text)) if looks_like_json(text) else sheet_records(text)
         if all(record.question is None for record in records):
@@ -35,6 +37,18 @@ def load_examples(path: StrPath) -> Examples:
         if not examples:
             raise InputError("no usable questions; " + "; ".join(describe_counts("skipped", examples.skipped)))
         return examples
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loading makes a million objects and no cycles. Searching them for cycles would add a third to its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _check_records(records: list[Record], *, guessed_encoding: bool) -> Examples:

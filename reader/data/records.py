@@ -84,11 +84,13 @@ def _flatten(answer: object, start: object) -> list[Label]:
     """Labels from a text, an object with a text and an offset, a list of either, or an object of parallel lists."""
     if isinstance(answer, str):
         return [(answer, start)]
+    if isinstance(answer, list) and start is None:
+        return [label for item in answer for label in _flatten(item, None)]
     if isinstance(answer, list):
         starts = start if isinstance(start, list) else [start]
         return [label for pair in zip_longest(answer, starts[: len(answer)]) for label in _flatten(*pair)]
     if isinstance(answer, dict):
-        if str(answer.get("answer_category")).upper() == "NOT_GIVEN":
+        if answer.get("answer_category") == "NOT_GIVEN":
             return []
         roles = find_roles(tuple(answer))
         # Alone in an answer, "text" is given the role of context.

@@ -3,13 +3,14 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, takewhile
 from typing import BinaryIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reader.data.decimals import parse_rows
 from reader.data.examples import excerpt
 from reader.data.files import ZIP_SIGNATURE, StrPath, open_unpacked, peek, text_encoding
 from reader.errors import InputError
@@ -18,7 +19,7 @@ UNPACKED_BYTES = 8 << 30  # the largest GloVe file, 840B, has 5.6 GB
 LINE_CHARACTERS = 1 << 20
 
 _DEFAULT_DIMENSIONS = 300
-_BLOCK_CHARACTERS = 1 << 22
+_BLOCK_CHARACTERS = 1 << 18  # small enough that parsing a block stays in the processor's cache
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*", re.ASCII)
 
 _Line = tuple[int, str]  # its number in the file, and its text
@@ -83,7 +84,7 @@ def _read_vectors(file: BinaryIO, dimensions: int | None) -> tuple[list[str], ND
 
 
 def _blocks(file: BinaryIO) -> Iterator[list[_Line]]:
-    """The lines that are not blank, a few thousand at a time."""
+    """The lines that are not blank, a block at a time."""
     stream = io.TextIOWrapper(file, text_encoding(peek(file)))
     number, size, unfinished = 1, 0, ""
     while True:
@@ -104,30 +105,20 @@ def _blocks(file: BinaryIO) -> Iterator[list[_Line]]:
 
 def _parse_block(block: list[_Line], width: int) -> tuple[list[str], NDArray[np.float32]]:
     # Nearly always the word ends at the first space. Where it does not, the numbers fail to parse.
-    words, _, numbers = zip(*(line.partition(" ") for _, line in block), strict=True)
-    if all(words) and (vectors := _parse_numbers(numbers, width)) is not None:
+    words, _, numbers = zip(*(line.rstrip(" ").partition(" ") for _, line in block), strict=True)
+    if all(words) and (vectors := parse_rows(numbers, width)) is not None:
         return list(words), vectors
     words, numbers = zip(*(_split_line(line, width) for line in block), strict=True)
-    if (vectors := _parse_numbers(numbers, width)) is not None:
+    if (vectors := parse_rows(numbers, width)) is not None:
         return list(words), vectors
     number, bad = next(
         (number, field)
         for (number, _), row in zip(block, numbers, strict=True)
-        if _parse_numbers([row], width) is None
+        if parse_rows([row], width) is None
         for field in row.split(" ")
-        if _parse_numbers([field], 1) is None
+        if parse_rows([field], 1) is None
     )
     raise InputError(f"line {number}: expected a finite number, got '{excerpt(bad)}'")
-
-
-def _parse_numbers(rows: Sequence[str], width: int) -> NDArray[np.float32] | None:
-    if not all(map(str.strip, rows)):
-        return None
-    try:
-        vectors = np.loadtxt(rows, np.float32, comments=None, ndmin=2)
-    except ValueError:
-        return None
-    return vectors if vectors.shape == (len(rows), width) and np.isfinite(vectors).all() else None
 
 
 def _split_line(line: _Line, width: int) -> tuple[str, str]:
