@@ -4,6 +4,8 @@ import re
 import string
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
 
 from reader.data.examples import Example, Examples
 from reader.errors import InputError
@@ -12,44 +14,50 @@ _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
 
 
+class Scored(NamedTuple):
+    """`exact` and `f1` run from 0 to 1. `prediction` is None where it is missing."""
+
+    example: Example
+    prediction: str | None
+    exact: float
+    f1: float
+
+
 def score(
     examples: Sequence[Example], predictions: Mapping[str, str], *, version2: bool | None = None
 ) -> dict[str, float]:
-    """Percentages over the labelled examples. One with no prediction scores 0.
+    """Percentages over the examples of `score_each`.
 
     The keys are v1.1's `exact_match` and `f1`, or v2.0's `exact`, `f1` and `total`, also with the prefixes `HasAns_`
     and `NoAns_`. Unless `version2` says otherwise, v2.0 applies when any question is unanswerable.
     """
-    labelled = scored_examples(examples)
-    if not labelled:
-        raise InputError("there is nothing to score: no question has an answer label")
-    if version2 is None:
-        version2 = has_unanswerable(labelled)
-    scores = [score_example(example, predictions.get(example.id), version2=version2) for example in labelled]
+    version2 = _has_unanswerable(examples) if version2 is None else version2
+    scores = score_each(examples, predictions, version2=version2)
     if not version2:
-        exact, f1 = _percentages(scores)
-        return {"exact_match": exact, "f1": f1}
+        return dict(zip(("exact_match", "f1"), percentages(scores), strict=True))
     groups = {
         "": scores,
-        "HasAns_": [pair for pair, example in zip(scores, labelled, strict=True) if example.answers],
-        "NoAns_": [pair for pair, example in zip(scores, labelled, strict=True) if not example.answers],
+        "HasAns_": [scored for scored in scores if scored.example.answers],
+        "NoAns_": [scored for scored in scores if not scored.example.answers],
     }
     result: dict[str, float] = {}
     for prefix, group in groups.items():
         if group:
-            exact, f1 = _percentages(group)
+            exact, f1 = percentages(group)
             result |= {f"{prefix}exact": exact, f"{prefix}f1": f1, f"{prefix}total": len(group)}
     return result
 
 
-def scored_examples(examples: Sequence[Example]) -> list[Example]:
-    """Those that count towards a score: every labelled one, even if it was skipped when its file was read."""
-    skipped = examples.unanswered if isinstance(examples, Examples) else []
-    return [example for example in (*examples, *skipped) if example.answers is not None]
-
-
-def has_unanswerable(examples: Sequence[Example]) -> bool:
-    return any(example.answers == () for example in examples)
+def score_each(
+    examples: Sequence[Example], predictions: Mapping[str, str], *, version2: bool | None = None
+) -> list[Scored]:
+    """A score for every labelled example. It is 0 with no prediction, and for one skipped when its file was read."""
+    version2 = _has_unanswerable(examples) if version2 is None else version2
+    pairs = [(example, predictions.get(example.id)) for example in examples if example.answers is not None]
+    pairs += [(example, None) for example in _skipped(examples)]
+    if not pairs:
+        raise InputError("there is nothing to score: no question has an answer label")
+    return [Scored(*pair, *score_example(*pair, version2=version2)) for pair in pairs]
 
 
 def score_example(example: Example, prediction: str | None, *, version2: bool = False) -> tuple[float, float]:
@@ -65,6 +73,19 @@ def score_example(example: Example, prediction: str | None, *, version2: bool = 
     return float(predicted in golds), max((_f1(predicted, gold) for gold in golds), default=0.0)
 
 
+def percentages(scores: Sequence[Scored]) -> tuple[float, float]:
+    """Mean exact match and mean F1, from 0 to 100."""
+    return 100 * fmean(scored.exact for scored in scores), 100 * fmean(scored.f1 for scored in scores)
+
+
+def _skipped(examples: Sequence[Example]) -> list[Example]:
+    return examples.unanswered if isinstance(examples, Examples) else []
+
+
+def _has_unanswerable(examples: Sequence[Example]) -> bool:
+    return any(example.answers == () for example in (*examples, *_skipped(examples)))
+
+
 def _normalise(text: str) -> list[str]:
     return _ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split()
 
@@ -72,8 +93,3 @@ def _normalise(text: str) -> list[str]:
 def _f1(predicted: list[str], gold: list[str]) -> float:
     shared = (Counter(predicted) & Counter(gold)).total()
     return 2 * shared / (len(predicted) + len(gold)) if shared else 0.0
-
-
-def _percentages(scores: list[tuple[float, float]]) -> tuple[float, float]:
-    exact, f1 = (100 * sum(column) / len(scores) for column in zip(*scores, strict=True))
-    return exact, f1

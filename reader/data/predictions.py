@@ -25,9 +25,12 @@ def load_predictions(path: StrPath) -> dict[str, str]:
 
 def describe_gaps(examples: Examples, predictions: Mapping[str, str]) -> list[str]:
     """Lines on the examples that have no prediction or no label, and the predictions that have no example."""
-    labelled = [example for example in (*examples, *examples.unanswered) if example.answers is not None]
+    labelled = [example for example in examples if example.answers is not None]
     known = {example.id for example in examples}.union(*examples.skipped.values())
-    missing = {"prediction is missing": [example.id for example in labelled if example.id not in predictions]}
+    missing = {
+        "prediction is missing": [example.id for example in labelled if example.id not in predictions],
+        "question was skipped, so its prediction counts as missing": [example.id for example in examples.unanswered],
+    }
     left_out = {
         "question is unlabelled": [example.id for example in examples if example.answers is None],
         "id of the prediction is not in the data": [key for key in predictions if key not in known],

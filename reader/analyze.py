@@ -1,0 +1,57 @@
+"""Describe a file of questions: lengths, malformed examples, vector coverage, and where predictions fail."""
+
+import argparse
+import io
+import sys
+from pathlib import Path
+
+from reader import analysis
+from reader.data.load import load_examples
+from reader.data.predictions import describe_gaps, load_predictions
+from reader.data.vectors import load_vectors
+from reader.errors import InputError, run_command
+from reader.storage import check_writable, write_file
+
+_PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m reader.analyze", description=__doc__)
+    parser.add_argument("data", metavar="DATA", help="questions: JSON, JSON Lines or a sheet")
+    parser.add_argument("--vectors", metavar="FILE", help="word vectors, to report how many words have one")
+    parser.add_argument("--predictions", metavar="FILE", help="{id: answer}, to report scores by group and misses")
+    parser.add_argument(
+        "--out", metavar="PICTURE", type=Path, default="lengths.png", help="length histograms (default: %(default)s)"
+    )
+    options = parser.parse_args(arguments)
+    if options.out.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise InputError(f"--out must end in one of {', '.join(_PICTURE_SUFFIXES)}; got {options.out}")
+    check_writable(options.out)
+
+    examples = load_examples(options.data)
+    found = analysis.survey(examples)
+    sections = [
+        "\n".join([analysis.describe_labels(examples), *examples.describe()]),
+        analysis.length_table(found),
+        analysis.malformed_table(found),
+    ]
+    if options.vectors:
+        sections.append(analysis.coverage_table(found, load_vectors(options.vectors)[0]))
+    if options.predictions:
+        predictions = load_predictions(options.predictions)
+        sections += ["\n".join(describe_gaps(examples, predictions)), *analysis.error_tables(examples, predictions)]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the report quotes words that a code page may lack
+    print(*filter(None, sections), sep="\n\n", end="\n\n")
+
+    try:
+        picture = analysis.draw_histograms(found, options.out.suffix[1:].lower())
+    except ImportError:
+        print('The length histograms need matplotlib: run pip install ".[plot]" in the clone.', file=sys.stderr)
+    else:
+        write_file(options.out, picture)
+        print(f"Length histograms: {options.out}")
+
+
+if __name__ == "__main__":
+    run_command(main)

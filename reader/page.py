@@ -1,0 +1,131 @@
+"""One answer as a self-contained HTML page: the highlighted context, and the coattention as a heat map."""
+
+import html
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SHADES = 12
+# Control characters and lone surrogates, which HTML or UTF-8 cannot hold.
+_UNWRITABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f\ud800-\udfff]")
+
+_STYLE = """
+body { max-width: 64rem; margin: 2rem auto; padding: 0 1rem; font: 16px/1.55 system-ui, sans-serif;
+       color: #1a202c; background: #fff; }
+h1 { font-size: 1.5rem; line-height: 1.3; }
+h2 { font-size: 1.1rem; margin-top: 2rem; }
+h1, li, .context { overflow-wrap: anywhere; }
+mark, tr.answer th { background: #ffe066; }
+mark, tr { scroll-margin-top: 45vh; }
+small { color: #4a5568; }
+li:first-child bdi { font-weight: 600; }
+.context { white-space: pre-wrap; max-height: 60vh; overflow-y: auto; padding: 1rem; background: #f7fafc; }
+.key span { display: inline-block; width: 3rem; border-bottom: .6rem solid var(--shade); font-size: .75rem; }
+table { border-spacing: 1px; font-size: 13px; line-height: 16px; }
+thead { position: sticky; top: 0; background: #fff; }
+thead th { vertical-align: bottom; padding: 0 0 4px; }
+th { font-weight: 400; }
+th bdi { display: block; max-inline-size: 9rem; overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
+thead bdi { writing-mode: vertical-rl; rotate: 180deg; margin: auto; }
+tbody th { padding: 0 .6rem; }
+tbody tr:hover th { outline: 1px solid #718096; }
+td { min-width: 22px; padding: 0; background: var(--shade); print-color-adjust: exact; }
+""" + "".join(
+    f".{panel}{shade} {{ --shade: hsl({hue} 70% {97 - 72 * shade / _SHADES:.0f}%); }}\n"
+    for panel, hue in (("q", 212), ("c", 16))
+    for shade in range(_SHADES + 1)
+)
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """The two softmaxes of the coattention, both [M, N], over the window of the context that holds the answer."""
+
+    question_words: list[str]
+    context_words: list[str]
+    context_starts: list[int]  # character offsets in the whole context
+    over_question: NDArray[np.floating[Any]]  # each row sums to 1
+    over_context: NDArray[np.floating[Any]]  # each column sums to 1
+
+
+def render_page(question: str, context: str, answers: Sequence[Mapping[str, Any]], heat: HeatMap) -> str:
+    """`answers` hold answer, score, start and end, best first; "" is no answer. The result always encodes as UTF-8."""
+    start, end = (answers[0]["start"], answers[0]["end"]) if answers and answers[0]["answer"] else (0, 0)
+    mark = f'<mark id="answer">{_text(context[start:end])}</mark>' if end else ""
+    links = '<p>Go to the answer <a href="#answer">in the context</a> or <a href="#row">in the heat map</a>.</p>'
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{_text(question[:200])}</title>
+<style>{_STYLE}</style>
+</head>
+<body>
+<h1 dir="auto">{_text(question)}</h1>
+<ol>{"".join(map(_answer_item, answers))}</ol>
+{links if end else ""}
+<h2>Context</h2>
+<div class="context" dir="auto">{_text(context[:start])}{mark}{_text(context[end:])}</div>
+<h2>Coattention</h2>
+{_window_note(context, heat)}
+<p class="key">Left: how each context word divides its attention over the question. A row sums to 100%.<br>
+{_key("q", heat.over_question)}</p>
+<p class="key">Right: how each question word divides its attention over the context. A column sums to 100%.<br>
+{_key("c", heat.over_context)}</p>
+{_heat_table(heat, start, end)}
+</body>
+</html>
+"""
+
+
+def _text(text: str) -> str:
+    return html.escape(_UNWRITABLE.sub("\ufffd", text))
+
+
+def _answer_item(answer: Mapping[str, Any]) -> str:
+    text = f"<bdi>{_text(answer['answer'])}</bdi>" if answer["answer"] else "<em>No answer in this context</em>"
+    return f"<li>{text} <small>{answer['score']:.1%}</small></li>"
+
+
+def _window_note(context: str, heat: HeatMap) -> str:
+    start, end = heat.context_starts[0], heat.context_starts[-1] + len(heat.context_words[-1])
+    if not context[:start].strip() and not context[end:].strip():
+        return ""
+    return f"<p>The map covers one window of the context: characters {start:,} to {end:,} of {len(context):,}.</p>"
+
+
+def _key(panel: str, weights: NDArray[np.floating[Any]]) -> str:
+    largest = np.nan_to_num(weights).max()
+    return "".join(
+        f'<span class="{panel}{shade}">{largest * (shade / _SHADES) ** 2:.1%}</span>'
+        for shade in range(0, _SHADES + 1, 2)
+    )
+
+
+def _heat_table(heat: HeatMap, start: int, end: int) -> str:
+    columns = "".join(f'<th scope="col"><bdi>{_text(word)}</bdi></th>' for word in heat.question_words)
+    left, right = _cells("q", heat.over_question), _cells("c", heat.over_context)
+    rows = []
+    anchor = ' id="row"'
+    for index, (word, offset) in enumerate(zip(heat.context_words, heat.context_starts, strict=True)):
+        attributes = ""
+        if offset < end and start < offset + len(word):
+            attributes, anchor = f' class="answer"{anchor}', ""
+        rows.append(f'<tr{attributes}>{left[index]}<th scope="row"><bdi>{_text(word)}</bdi></th>{right[index]}</tr>\n')
+    return f"<table>\n<thead><tr>{columns}<th></th>{columns}</tr></thead>\n<tbody>\n{''.join(rows)}</tbody>\n</table>"
+
+
+def _cells(panel: str, weights: NDArray[np.floating[Any]]) -> list[str]:
+    """Each row's cells. The shade follows the square root of the weight, so that one peak does not hide the rest."""
+    weights = np.nan_to_num(weights)
+    shades = np.rint(_SHADES * np.sqrt(weights / (weights.max() or 1))).astype(int)
+    return [
+        "".join(f'<td class="{panel}{shade}" title="{weight:.1%}"></td>' for shade, weight in zip(*row, strict=True))
+        for row in zip(shades.tolist(), weights.tolist(), strict=True)
+    ]
