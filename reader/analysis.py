@@ -60,9 +60,7 @@ def describe_labels(examples: Sequence[Example]) -> str:
     unanswerable = sum(example.answers == () for example in examples)
     unlabelled = sum(example.answers is None for example in examples)
     answered = len(examples) - unanswerable - unlabelled
-    return (
-        f"{len(examples):,} questions: {answered:,} answered, {unanswerable:,} unanswerable, {unlabelled:,} unlabelled"
-    )
+    return f"Questions: {answered:,} answered, {unanswerable:,} unanswerable, {unlabelled:,} unlabelled"
 
 
 def length_table(found: Survey) -> str:

@@ -27,7 +27,7 @@ li:first-child bdi { font-weight: 600; }
 .key span { display: inline-block; width: 3rem; border-bottom: .6rem solid var(--shade); font-size: .75rem; }
 table { border-spacing: 1px; font-size: 13px; line-height: 16px; }
 thead { position: sticky; top: 0; background: #fff; }
-thead th { vertical-align: bottom; padding: 0 0 4px; }
+thead th { vertical-align: bottom; padding: 4px 0; }
 th { font-weight: 400; }
 th bdi { display: block; max-inline-size: 9rem; overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
 thead bdi { writing-mode: vertical-rl; rotate: 180deg; margin: auto; }

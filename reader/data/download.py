@@ -12,6 +12,7 @@ from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from threading import Thread
 from typing import NamedTuple, TypeVar
+from urllib.error import HTTPError, URLError
 
 from tqdm import tqdm
 
@@ -101,7 +102,10 @@ def _connect(request: Callable[[], _T]) -> _T:
         try:
             outcome.set_result(request())
         except Exception as error:  # the hub's releases use different HTTP libraries, with no base error in common
-            outcome.set_exception(_DownloadFailed(" ".join(str(getattr(error, "reason", error)).split())))
+            if isinstance(error, HTTPError):
+                error.close()
+            cause = error.reason if type(error) is URLError else error
+            outcome.set_exception(_DownloadFailed(" ".join(str(cause).split())))
 
     Thread(target=run, daemon=True).start()  # a daemon, so that a hung look-up cannot delay the exit
     try:

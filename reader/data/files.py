@@ -1,6 +1,5 @@
 """From a path to text and JSON values: gzip, encodings, and the limits on size and nesting."""
 
-import codecs
 import gzip
 import io
 import json
@@ -21,6 +20,7 @@ NESTING_LEVELS = 100
 FALLBACK_ENCODING = "cp1252"
 ZIP_SIGNATURE = b"PK\x03\x04"
 
+_HEAD_BYTES = 4096
 _BLOCK_BYTES = 1 << 20
 _SIGNATURES = {
     ZIP_SIGNATURE: "a zip archive or an Office file (.xlsx, .docx); unpack it, or save it as CSV or plain text",
@@ -28,9 +28,7 @@ _SIGNATURES = {
     b"%PDF-": "a PDF file; extract its text first",
     b"PAR1\x15": "a Parquet file; export it as JSON Lines",
 }
-# Text taken from PDFs and terminals holds a few control characters. Random bytes hold one in ten.
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_CONTROL_SHARE = 0.03
 _JSON_SPACE = re.compile("[ \t\r\n\ufeff]*")
 
 
@@ -51,7 +49,7 @@ def open_unpacked(path: StrPath) -> Iterator[BinaryIO]:
 
 def peek(file: BinaryIO) -> bytes:
     """The first bytes of an open file, which stay unread."""
-    return cast(io.BufferedReader, file).peek(512)[:4096]
+    return cast(io.BufferedReader, file).peek(_HEAD_BYTES)[:_HEAD_BYTES]
 
 
 def text_encoding(head: bytes) -> str:
@@ -60,14 +58,18 @@ def text_encoding(head: bytes) -> str:
         if head.startswith(signature):
             raise InputError(f"expected text, got {kind}")
     encoding = json.detect_encoding(head)
-    sample = head.decode(encoding, "replace")
-    # Without a byte-order mark, UTF-16 or UTF-32 is a guess from two zero bytes, which many binary files have.
-    guessed = encoding.endswith(("-le", "-be"))
-    if guessed and 2 * sum(char.isascii() for char in sample) < len(sample):
-        raise InputError("expected text, got binary data")
-    if len(_CONTROL.findall(sample)) > max(_CONTROL_SHARE * len(sample), 0 if "\0" in sample else 3):
+    if _is_binary(head.decode(encoding, "replace"), encoding):
         raise InputError("expected text, got binary data")
     return encoding
+
+
+def _is_binary(sample: str, encoding: str) -> bool:
+    # Without a byte-order mark, UTF-16 or UTF-32 is a guess from two zero bytes, which many binary files have.
+    if encoding.endswith(("-le", "-be")) and sum(map(str.isascii, sample)) < len(sample) / 2:
+        return True
+    # One random byte in ten is a control character. Text from PDFs and terminals has some too, but decodes cleanly.
+    share = 0.03 if "\ufffd" in sample[:-1] else 0.3
+    return len(_CONTROL.findall(sample)) > share * len(sample)
 
 
 def read_text(path: StrPath) -> str:
@@ -79,7 +81,7 @@ def read_text(path: StrPath) -> str:
 def decode_file(file: BinaryIO) -> tuple[str, str]:
     """All the text of an open file, and the encoding that it was in."""
     data = bytearray(file.read(_BLOCK_BYTES))
-    encoding = text_encoding(bytes(data[:4096]))
+    encoding = text_encoding(bytes(data[:_HEAD_BYTES]))
     stored_bytes = os.fstat(file.fileno()).st_size
     while block := file.read(_BLOCK_BYTES):
         data += block
@@ -90,7 +92,7 @@ def decode_file(file: BinaryIO) -> tuple[str, str]:
     except UnicodeDecodeError as error:
         if encoding == "utf-8" and (text := _decode_fallback(data)) is not None:
             return text, FALLBACK_ENCODING
-        line = codecs.decode(error.object[: error.start], error.encoding, "replace").count("\n") + 1
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         raise InputError(f"line {line}: not valid {error.encoding.upper()} text; save the file as UTF-8") from None
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from reader.data.files import json_values
 from reader.data.offsets import from_utf16
-from reader.data.records import Record, by_role, make_record
+from reader.data.records import UNREADABLE_ANSWER, Record, by_role, make_record
 
 # Stricter than one bracket, since a sheet's title may be "[Draft] questions".
 _JSON_START = re.compile(r'[\s\ufeff]*+(\{|\[\s*+([\[\]{"]|$))')
-_CONTAINERS = ("qas", "paragraphs", "data")
+_CONTAINERS = ("qas", "questions", "paragraphs", "data")
 
 
 def looks_like_json(text: str) -> bool:
@@ -30,7 +30,7 @@ def _walk(node: object, context: object) -> Iterator[Record]:
             continue
         row = by_role(item)
         row.setdefault("context", context)
-        if "question" in row:
+        if "question" in row and not isinstance(row["question"], list):
             if "detected_answers" in item:
                 row["answer"] = _mrqa_answers(item["detected_answers"], row)
             yield make_record(row)
@@ -70,8 +70,9 @@ def _label_studio_record(task: dict[str, Any]) -> Record:
     if done := [annotation for annotation in annotations if not annotation.get("was_cancelled")]:
         results = [result.get("value") for annotation in done for result in _objects(annotation.get("result"))]
         spans = [_label_studio_span(value, row.get("context")) for value in _objects(results) if "start" in value]
-        # Results that hold no span, such as choices, are no evidence that the question has no answer.
-        row["answer"] = spans or results and [{}]
+        if results and not spans:  # choices or comments are no evidence that the question has no answer
+            return make_record(row)._replace(labels=None, note=UNREADABLE_ANSWER)
+        row["answer"] = spans
     return make_record(row)
 
 

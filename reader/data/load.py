@@ -29,9 +29,10 @@ def load_examples(path: StrPath) -> Examples:
         text, encoding = decode_file(file)
         records = list(json_records(text)) if looks_like_json(text) else sheet_records(text)
         if all(record.question is None for record in records):
+            opening = excerpt(" ".join(text[:1000].split()), 60)
             raise InputError(
-                "no questions found; expected SQuAD JSON, JSON Lines, "
-                "or a sheet with rows under the titles 'question' and 'context'"
+                "no questions found: expected SQuAD JSON, JSON Lines, or a sheet with rows under the titles question "
+                "and context; got " + (f"text that starts '{opening}'" if opening else "an empty file")
             )
         examples = _check_records(records, guessed_encoding=encoding == FALLBACK_ENCODING)
         if not examples:

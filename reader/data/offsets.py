@@ -10,26 +10,28 @@ AS_TEXT = "offset was written as text"
 UTF16 = "offset counted UTF-16 units"
 MOVED = "offset was moved to the nearest match"
 FIRST_OF_SEVERAL = "answer has no offset and occurs more than once, so the first was taken"
-TRIMMED = "space around the answer was removed"
+RESPACED = "spacing of the answer was made to match the context"
 NOT_FOUND = "answer is not in the context, so it is scored but not trained on"
 
-# An offset is whole, so three digits after a mark are thousands, and one or two zeros are decimals.
-_WHOLE_NUMBER = re.compile(r"(\d{1,12}|\d{1,3}(?:[,.'\s]\d{3}){1,3})(?:[.,]00?)?")
+# An offset is whole, so three digits after a mark are thousands.
+_THOUSANDS_MARK = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?![\deE]))")
 
 
 def locate(context: str, text: str, offset: object) -> tuple[Answer, str | None]:
-    """The answer at its true place, and the repair that this took, if any."""
+    """The answer at its true place, and the repair that this took, if any. `text` is not blank."""
     start = parse_offset(offset)
     if start is not None and context.startswith(text, start):
         return Answer(text, start), AS_TEXT if isinstance(offset, str) else None
-    if text != text.strip() and (start is None or text not in context):
-        answer, repair = locate(context, text.strip(), start)
-        return answer, repair or TRIMMED
-    if text not in context:
+    if text not in context or (start is None and text != text.strip()):
+        # The metric ignores spacing, so the context's own may stand in for the label's.
+        matches = re.finditer(r"\s+".join(map(re.escape, text.split())), context)
+        if match := min(matches, key=lambda match: abs(match.start() - (start or 0)), default=None):
+            answer, repair = locate(context, match[0], start)
+            return answer, repair if repair == FIRST_OF_SEVERAL else RESPACED
         return Answer(text, None), NOT_FOUND
     if start is None:
-        places = _first_two(context, text)
-        return Answer(text, places[0]), FIRST_OF_SEVERAL if len(places) > 1 else None
+        first, *others = _first_two(context, text)
+        return Answer(text, first), FIRST_OF_SEVERAL if others else None if offset is None else MOVED
     # Tried before the nearest match: after many emoji, another occurrence can be nearer than the right one.
     if context.startswith(text, converted := from_utf16(context, start)):
         return Answer(text, converted), UTF16
@@ -38,12 +40,15 @@ def locate(context: str, text: str, offset: object) -> tuple[Answer, str | None]
 
 
 def parse_offset(value: object) -> int | None:
-    """An offset as JSON or a spreadsheet writes it: 31, 31.0, "31", "1,031". None for anything else, such as -1."""
-    if type(value) is int:
-        return value if value >= 0 else None
-    if isinstance(value, str | float) and (match := _WHOLE_NUMBER.fullmatch(str(value).strip())):
-        return int(re.sub(r"\D", "", match[1]))
-    return None
+    """An offset as JSON or a spreadsheet writes it: 31, 31.0, "31", "1,031", "3.1E+01". Otherwise None, as for -1."""
+    if isinstance(value, str):
+        try:
+            value = float(_THOUSANDS_MARK.sub("", value).replace(",", "."))
+        except ValueError:
+            return None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and value >= 0 else None
 
 
 def from_utf16(text: str, units: int) -> int:

@@ -16,7 +16,7 @@ IMPOSSIBLE_WITH_ANSWER = "is_impossible is true, so the answer was dropped"
 _NAMES = {
     "id": ("id", "qid", "questionid", "qasid"),
     "question": ("question", "questions", "questiontext", "query"),
-    "context": ("context", "contexts", "contexttext", "passage", "paragraph", "document", "text"),
+    "context": ("context", "contexts", "contexttext", "passage", "text", "paragraph", "document"),
     "answer": ("answers", "answer", "answertext", "answerstext", "text"),
     "start": ("answerstart", "answersanswerstart", "answeroffset", "start", "offset"),
     "impossible": ("isimpossible", "impossible", "unanswerable", "noanswer"),
@@ -38,10 +38,15 @@ class Record(NamedTuple):
     note: str | None = None
 
 
+def fold(name: str) -> str:
+    """A key or column title without its case, spacing and punctuation."""
+    return re.sub(r"[\W_]", "", name).lower()
+
+
 @lru_cache(maxsize=256)
 def find_roles(names: tuple[str, ...]) -> dict[str, str]:
-    """Which of these keys or column titles holds each role, whatever its case, spacing and punctuation."""
-    free = {re.sub(r"[\W_]", "", name).lower(): name for name in reversed(names)}
+    """Which of these keys or column titles holds each role."""
+    free = {fold(name): name for name in reversed(names)}
     roles = {}
     for role, spellings in _NAMES.items():
         if spelling := next((spelling for spelling in spellings if spelling in free), None):

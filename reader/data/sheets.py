@@ -12,7 +12,7 @@ from typing import Any
 from reader.data.examples import excerpt
 from reader.data.files import parse_json
 from reader.data.offsets import parse_offset
-from reader.data.records import Record, find_roles, make_record, parse_flag
+from reader.data.records import Record, find_roles, fold, make_record, parse_flag
 from reader.errors import InputError
 
 _TITLE_LINES = 100
@@ -62,8 +62,10 @@ def _find_header(text: str) -> _Header | None:
             titles = tuple(next(csv.reader([candidate], delimiter=separator, skipinitialspace=True)))
             roles = find_roles(titles)
             if "question" in roles and "context" in roles:
-                if twice := [title for title in roles.values() if titles.count(title) > 1]:
-                    raise InputError(f"line {number}: two columns are named '{twice[0]}'; rename or delete one")
+                if twice := [title for title in roles.values() if [*map(fold, titles)].count(fold(title)) > 1]:
+                    raise InputError(
+                        f"line {number}: two columns are named '{excerpt(twice[0])}'; rename or delete one"
+                    )
                 padded = candidate.count(separator + " ") == len(titles) - 1
                 return _Header(titles, separator, padded, number, line.end())
     return None
@@ -98,7 +100,9 @@ def _read_rows(text: str, header: _Header, *, quoted: bool) -> Iterator[Record]:
 def _row_record(row: dict[str, Any], line: int) -> Record:
     if (flag := row.get("impossible", "").strip()) and parse_flag(flag) is None:
         raise InputError(f"line {line}: is_impossible must be true, false or blank, got '{excerpt(flag)}'")
-    row["start"] = parse_offset(row.get("start"))
+    # Every cell is text, so a number written as text is no repair here.
+    offset = parse_offset(cell := row.get("start", "").strip())
+    row["start"] = (cell or None) if offset is None else offset
     answer = row.get("answer", "")
     if answer.startswith(("{", "[")) and (answer == "[]" or answer not in row["context"]):
         row["answer"] = _structured_answer(answer)

@@ -19,6 +19,7 @@ UNPACKED_BYTES = 8 << 30  # the largest GloVe file, 840B, has 5.6 GB
 LINE_CHARACTERS = 1 << 20
 
 _DEFAULT_DIMENSIONS = 300
+_BLANK_LINES = 2_000
 _BLOCK_CHARACTERS = 1 << 18  # small enough that parsing a block stays in the processor's cache
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*", re.ASCII)
 
@@ -85,22 +86,26 @@ def _read_vectors(file: BinaryIO, dimensions: int | None) -> tuple[list[str], ND
 
 def _blocks(file: BinaryIO) -> Iterator[list[_Line]]:
     """The lines that are not blank, a block at a time."""
-    stream = io.TextIOWrapper(file, text_encoding(peek(file)))
     number, size, unfinished = 1, 0, ""
-    while True:
-        try:
-            text = stream.read(_BLOCK_CHARACTERS)
-        except UnicodeError:
-            raise InputError("expected word vectors as UTF-8 text, got other bytes") from None
+    for text in chain(_texts(file), "\n"):
         _check_size(size := size + len(text))
-        *lines, unfinished = (unfinished + (text or "\n")).split("\n")
+        *lines, unfinished = (unfinished + text).split("\n")
         if len(unfinished) > LINE_CHARACTERS:
             raise InputError(f"line {number + len(lines)}: expected a word and its vector, got a far longer line")
-        if block := [(number + index, line) for index, line in enumerate(lines) if line and not line.isspace()]:
+        if block := [(index, line) for index, line in enumerate(lines, number) if line and not line.isspace()]:
             yield block
+        elif len(lines) > _BLANK_LINES:
+            raise InputError(f"line {number}: expected a word and its vector, got thousands of blank lines")
         number += len(lines)
-        if not text:
-            return
+
+
+def _texts(file: BinaryIO) -> Iterator[str]:
+    with io.TextIOWrapper(file, text_encoding(peek(file))) as stream:
+        try:
+            while text := stream.read(_BLOCK_CHARACTERS):
+                yield text
+        except UnicodeError:
+            raise InputError("expected word vectors as UTF-8 text, got other bytes") from None
 
 
 def _parse_block(block: list[_Line], width: int) -> tuple[list[str], NDArray[np.float32]]:
