@@ -1,0 +1,75 @@
+import json
+import sys
+
+import pytest
+
+from reader.analyze import main
+from reader.errors import InputError
+
+CONTEXT = "The bridge has 12 stone arches"
+ROWS = [
+    {"question": "How many arches", "context": CONTEXT, "answer": "12"},
+    {"question": "Built of what", "context": CONTEXT, "answers": ["rock", "stone"]},
+    {"question": "What stands", "context": CONTEXT, "answer": "an old mill"},
+    {"question": "By whom", "context": "Ada did", "answers": []},
+]
+
+
+@pytest.fixture
+def analyze(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def analyze(*options, rows=ROWS):
+        (tmp_path / "data").write_text(json.dumps(rows))
+        main(["data", *options])
+        out, err = capsys.readouterr()
+        return [" ".join(line.split()) for line in (out + err).splitlines()]
+
+    return analyze
+
+
+def test_tables_and_picture(analyze, tmp_path):
+    (tmp_path / "vectors").write_text("the 1\narches 2\nAda 3\nBRIDGE 4\n")
+    (tmp_path / "predictions").write_text(json.dumps({"1": "12", "2": "stone arches", "3": "bridge", "4": ""}))
+    lines = analyze("--vectors", "vectors", "--predictions", "predictions")
+    assert set(lines) >= {
+        "Questions: 3 answered, 1 unanswerable, 0 unlabelled",
+        "context 2 4.0 2 6 6",
+        "answer is not in the context 1 3",
+        "context has two tokens or fewer 1 4",
+        "answer lies past the context 0",
+        "tokens 18 22.22%",
+        "distinct words 17 17.65%",
+        "how many/much 1 100.0 100.0",
+        "what 2 0.0 33.3",
+        "1 2 50.0 83.3",
+        "no answer 1 100.0 100.0",
+    }
+    misses = lines[lines.index("Worst misses (2 of 2)") + 1 :]
+    assert misses[:4] == [
+        "3 (F1 0): What stands",
+        "expected: an old mill",
+        "predicted: bridge",
+        "2 (F1 67): Built of what",
+    ]
+    assert (tmp_path / "lengths.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_unlabelled_file(analyze, tmp_path):
+    lines = analyze("--out", "new/lengths.svg", rows=[{"question": "Who", "context": CONTEXT}])
+    assert "Questions: 0 answered, 0 unanswerable, 1 unlabelled" in lines
+    assert "<svg" in (tmp_path / "new" / "lengths.svg").read_text()
+
+
+def test_without_matplotlib_the_rest_is_printed(analyze, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    lines = analyze()
+    assert "context 2 4.0 2 6 6" in lines
+    assert 'pip install ".[plot]"' in lines[-1]
+    assert not (tmp_path / "lengths.png").exists()
+
+
+@pytest.mark.parametrize(("out", "message"), [("lengths.txt", "must end in"), ("data/lengths.png", "cannot write")])
+def test_a_bad_picture_path_is_refused(analyze, out, message):
+    with pytest.raises(InputError, match=message):
+        analyze("--out", out)
