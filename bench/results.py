@@ -1,0 +1,91 @@
+"""What a result is recorded with, where it goes, and how it is shown."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from reader.storage import write_file
+
+Row = dict[str, Any]
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return f"CPU {model[1] if model else platform.machine()}, {torch.get_num_threads()} threads"
+
+
+def default_folder(device: torch.device) -> Path:
+    return Path("profiles") / re.sub(r"[^a-z0-9]+", "-", device_name(device).lower()).strip("-")
+
+
+def environment(device: torch.device) -> Row:
+    spec = sys.modules["__main__"].__spec__
+    # Only a path's last part is kept: the rest says nothing about the run.
+    arguments = [os.path.basename(argument) if os.path.isabs(argument) else argument for argument in sys.argv[1:]]
+    return {
+        "device": device_name(device),
+        "python": platform.python_version(),
+        "torch": torch.__version__,
+        "triton": _version("triton"),
+        "cuda": torch.version.cuda,
+        "commit": _commit(),
+        "command": " ".join(["python -m", spec.name if spec else "?", *arguments]),
+        "date": datetime.now(UTC).date().isoformat(),
+    }
+
+
+def save(path: Path, rows: Sequence[Row], device: torch.device) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lines = ",\n".join(f"  {json.dumps(row)}" for row in rows)
+    write_file(path, f'{{"environment": {json.dumps(environment(device))},\n "rows": [\n{lines}\n]}}\n'.encode())
+
+
+def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Columns in order of first appearance, padded so that the table also reads in a terminal."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    cells = [[column.replace("_", " ") for column in columns]]
+    cells += [[_cell(row.get(column)) for column in columns] for row in rows]
+    widths = [max(3, *(len(line[i]) for line in cells)) for i in range(len(columns))]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in cells)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return "" if value is None else " ".join(str(value).replace("|", "/").split())
+
+
+def _version(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _commit() -> str | None:
+    """The checkout's commit, marked if the code differs from it. None outside a checkout."""
+    root = Path(__file__).parents[1]
+    if not (root / ".git").exists():
+        return None
+    try:
+        commit, changes = (
+            subprocess.run(["git", *command], cwd=root, capture_output=True, text=True, check=True).stdout.strip()
+            for command in (["rev-parse", "--short", "HEAD"], ["status", "--porcelain", "kernels", "reader", "bench"])
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return commit + ("-modified" if changes else "")

@@ -1,0 +1,11 @@
+"""Fused ops for reading comprehension: tensors in, tensors out, each with an eager PyTorch version.
+
+One legend everywhere: B batch, M context, N question, T time, H width, P projected width,
+W characters, V character codes, E character width, K filter width, F filters.
+"""
+
+from kernels.char_cnn import char_cnn
+from kernels.coattention import coattention
+from kernels.lstm import BiLSTM
+
+__all__ = ["BiLSTM", "char_cnn", "coattention"]

@@ -1,0 +1,45 @@
+"""A word's vector from its characters: lookup, convolution, max-pool and ReLU."""
+
+from torch import Tensor
+
+from kernels.backend import use_triton
+from kernels.char_cnn import eager, op
+from kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes, without_autocast
+
+# A program keeps whole filters, of E * K weights each, on chip.
+MAX_FILTER_SIZE = 256
+
+
+def char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, *, backend: str = "auto") -> Tensor:
+    """relu(max over windows of the convolution of each word's character vectors), as [..., F].
+
+    `char_ids` is [..., W], right-padded with 0; `embedding` is [V, E]; `weight` is [F, E, K] as in `nn.Conv1d`; `bias`
+    is [F]. A word of n characters has the windows that start at 0..max(n - K, 0), and padding counts as a zero vector,
+    so the result never depends on W, which may be less than K. An empty word gives zeros. Of equal windows the first
+    takes the gradient.
+
+    An id outside the table counts as a character whose vector is zero: raising would make the host wait for the GPU.
+    On a GPU the kernels take E * K up to 256, and have no second derivative.
+    """
+    check_tensor("embedding", embedding, ("V", "E"), FLOATS)
+    device, dtypes = embedding.device, partner_dtypes(embedding)
+    check_tensor("weight", weight, ("F", embedding.shape[1], "K"), dtypes, device)
+    check_tensor("bias", bias, (weight.shape[0],), dtypes, device)
+    check_tensor("char_ids", char_ids, None, INTEGERS, device)
+    if char_ids.dim() == 0:
+        raise ValueError("char_ids must have shape [..., W], got a scalar")
+    for name, parameter in (("embedding", embedding), ("weight", weight)):
+        if parameter.numel() == 0:
+            raise ValueError(f"{name} must not be empty, got shape {list(parameter.shape)}")
+
+    dtype = compute_dtype(embedding)
+    fits = weight.shape[1] * weight.shape[2] <= MAX_FILTER_SIZE
+    too_large = None if fits else f"a filter of more than {MAX_FILTER_SIZE} weights does not fit on chip"
+    fused = use_triton("char_cnn", backend, device, dtype, too_large)
+    words = char_ids.flatten(0, -2) if char_ids.dim() > 1 else char_ids[None]
+    with without_autocast(device):
+        if fused:
+            result = op.char_cnn(words, embedding, weight, bias, dtype)
+        else:
+            result = eager.char_cnn(words, embedding.to(dtype), weight.to(dtype), bias.to(dtype))
+    return result.view(*char_ids.shape[:-1], weight.shape[0])

@@ -1,0 +1,38 @@
+"""Coattention in plain PyTorch."""
+
+import torch
+from torch import Tensor
+
+
+def coattention(
+    context: Tensor,
+    question: Tensor,
+    context_mask: Tensor,
+    question_mask: Tensor,
+    scale: float,
+    projection: Tensor | None,
+) -> Tensor:
+    # Select, never multiply: zero times NaN is NaN.
+    context = torch.where(context_mask[:, :, None], context, 0)  # [B, M, H]
+    question = torch.where(question_mask[:, :, None], question, 0)  # [B, N, H]
+    over_context, over_question = attention(context, question, context_mask, question_mask, scale)
+
+    summary = torch.where(question_mask[:, :, None], over_context @ context, 0)  # [B, N, H]
+    values = torch.cat([question, summary], -1)  # [B, N, 2H]
+    if projection is not None:
+        values = values @ projection  # [B, N, P]
+    return torch.where(context_mask[:, :, None], over_question @ values, 0)
+
+
+def attention(
+    context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor, scale: float
+) -> tuple[Tensor, Tensor]:
+    """The two softmaxes of the affinity: over the context [B, N, M], and over the question [B, M, N]."""
+    affinity = question @ context.mT  # [B, N, M]
+    if scale != 1:
+        affinity = affinity * scale
+    # With -inf, a softmax over nothing real would be NaN. This way it is uniform over rows that are all zero.
+    lowest = torch.finfo(affinity.dtype).min
+    over_context = torch.where(context_mask[:, None, :], affinity, lowest).softmax(2)
+    over_question = torch.where(question_mask[:, :, None], affinity, lowest).softmax(1)
+    return over_context, over_question.mT

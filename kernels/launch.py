@@ -1,0 +1,58 @@
+"""The one place where kernels are launched, and what a launcher may ask about the device."""
+
+from collections import Counter
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+
+from kernels.tuning import Tiles
+
+# Launches by kernel name since import. Tests and self-checks read it to prove that a kernel ran.
+counts: Counter[str] = Counter()
+
+# Off a GPU the launchers plan for an H100, so that the interpreter runs the grids and paths that a GPU gets.
+_H100_MULTIPROCESSORS = 132
+_H100_SHARED_MEMORY = 227 * 1024
+
+
+def run(kernel: Any, programs: int, tiles: Tiles, *args: Any, **constants: Any) -> None:
+    """Launch a one-dimensional grid on the device of the first argument, whichever device is current."""
+    if programs == 0:
+        return
+    counts[kernel.__name__] += 1
+    device = args[0].device
+    with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+        kernel[(programs,)](*args, **constants, **options(tiles))
+
+
+def options(tiles: Tiles) -> dict[str, Any]:
+    # Fused multiply-adds are asked for by name because Triton's default for them is changing.
+    return {"num_warps": tiles.warps, "num_stages": tiles.stages, "enable_fp_fusion": True}
+
+
+def multiprocessors(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).multi_processor_count
+    return _H100_MULTIPROCESSORS
+
+
+def shared_memory(device: torch.device) -> int:
+    """The most bytes that one program may use."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).shared_memory_per_block_optin
+    return _H100_SHARED_MEMORY
+
+
+def dot_precision(dtype: torch.dtype) -> str:
+    """Triton's fp32 dot defaults to TF32. Follow PyTorch's matmul setting instead."""
+    return "tf32" if dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32" else "ieee"
+
+
+def padded(size: int) -> int:
+    """The smallest tile side that holds `size`: a power of two, and at least the 16 that a dot needs."""
+    return max(16, 1 << (size - 1).bit_length())
+
+
+def cdiv(size: int, tile: int) -> int:
+    return -(-size // tile)

@@ -1,0 +1,117 @@
+"""A one-layer bidirectional LSTM with per-row lengths."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kernels.backend import check_backend, use_triton
+from kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes, without_autocast
+from kernels.lstm import builtin, eager, op
+
+# A program keeps all four gates of its rows in registers.
+MAX_HIDDEN_SIZE = 256
+
+State = tuple[Tensor, Tensor]
+
+
+class BiLSTM(nn.Module):
+    """The values, parameter names and shapes of `nn.LSTM(batch_first=True, bidirectional=True)` on packed input.
+
+    State dicts therefore load in both directions. Output rows past a length are zero, what lies there is never read,
+    and a row of length 0 keeps its state. Lengths on the CPU are checked; elsewhere they are clamped to 0..T, because
+    a check would make the host wait.
+
+    On a GPU the kernels take hidden sizes up to 256, and cuDNN serves the rest. Neither the kernels nor the CPU
+    recurrence has a second derivative.
+    """
+
+    def __init__(self, input_size: int, hidden_size: int, backend: str = "auto") -> None:
+        super().__init__()
+        check_backend(backend)
+        for name, size in (("input_size", input_size), ("hidden_size", hidden_size)):
+            if not isinstance(size, int) or size < 1:
+                raise ValueError(f"{name} must be a positive integer, got {size!r}")
+        self.input_size, self.hidden_size, self.backend = input_size, hidden_size, backend
+
+        def parameter(*columns: int) -> nn.Parameter:
+            bound = hidden_size**-0.5
+            return nn.Parameter(torch.empty(4 * hidden_size, *columns).uniform_(-bound, bound))
+
+        self.weight_ih_l0, self.weight_hh_l0 = parameter(input_size), parameter(hidden_size)
+        self.bias_ih_l0, self.bias_hh_l0 = parameter(), parameter()
+        self.weight_ih_l0_reverse, self.weight_hh_l0_reverse = parameter(input_size), parameter(hidden_size)
+        self.bias_ih_l0_reverse, self.bias_hh_l0_reverse = parameter(), parameter()
+
+    def extra_repr(self) -> str:
+        return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
+
+    def forward(self, x: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        """x [B, T, I], lengths [B] and (h_0, c_0), each [2, B, H], give output [B, T, 2H] and (h_n, c_n)."""
+        lengths, state = self._checked("x", x, self.input_size, lengths, state)
+        real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
+        # The recurrence skips padding, but the projection's weight gradient would multiply by it.
+        x = torch.where(real[:, :, None], x, 0)
+        weight, bias = self.input_projection()
+        if self.takes_gates(x):
+            return self._recur(F.linear(x, weight, bias), lengths, state)
+        dtype = compute_dtype(x)
+        with without_autocast(x.device):
+            return builtin.bilstm(x.to(dtype), lengths, state, weight.to(dtype), bias.to(dtype), self._recurrent(dtype))
+
+    def recur(self, gates: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        """The recurrence alone, on gates [B, T, 8H] such as `F.linear(x, *self.input_projection())`."""
+        return self._recur(gates, *self._checked("gates", gates, 8 * self.hidden_size, lengths, state))
+
+    def input_projection(self) -> tuple[Tensor, Tensor]:
+        """Weight [8H, I] and summed biases [8H]: the forward direction's i, f, g and o, then the reverse's."""
+        weight = torch.cat([self.weight_ih_l0, self.weight_ih_l0_reverse])
+        bias = torch.cat([self.bias_ih_l0, self.bias_ih_l0_reverse])
+        return weight, bias + torch.cat([self.bias_hh_l0, self.bias_hh_l0_reverse])
+
+    def takes_gates(self, x: Tensor) -> bool:
+        """Whether `recur` is the cheap entry for tensors like `x`. Where cuDNN serves, `forward` is."""
+        return self._fused(x) or _loops_on_cpu(x)
+
+    def _fused(self, x: Tensor) -> bool:
+        fits = self.hidden_size <= MAX_HIDDEN_SIZE
+        too_large = None if fits else f"a hidden size above {MAX_HIDDEN_SIZE} does not fit on chip, so cuDNN serves"
+        return use_triton("BiLSTM", self.backend, x.device, compute_dtype(x), too_large)
+
+    def _recurrent(self, dtype: torch.dtype) -> Tensor:
+        return torch.stack([self.weight_hh_l0, self.weight_hh_l0_reverse]).to(dtype)
+
+    def _recur(self, gates: Tensor, lengths: Tensor, state: State | None) -> tuple[Tensor, State]:
+        dtype = compute_dtype(gates)
+        if self._fused(gates):
+            run = op.recur
+        else:
+            run = eager.recur if _loops_on_cpu(gates) else builtin.recur
+        with without_autocast(gates.device):
+            return run(gates.to(dtype), lengths, state, self._recurrent(dtype))
+
+    def _checked(
+        self, name: str, x: Tensor, width: int, lengths: Tensor, state: State | None
+    ) -> tuple[Tensor, State | None]:
+        """The lengths on the input's device, and the state in its dtype."""
+        device = self.weight_hh_l0.device
+        check_tensor(name, x, ("B", "T", width), FLOATS, device)
+        check_tensor(name, x, None, partner_dtypes(self.weight_hh_l0))
+        batch, steps = x.shape[:2]
+        check_tensor("lengths", lengths, (batch,), INTEGERS)
+        lengths = lengths.long()
+        if lengths.device.type == "cpu" and batch and not torch.compiler.is_compiling():
+            shortest, longest = int(lengths.min()), int(lengths.max())
+            if shortest < 0 or longest > steps:
+                raise ValueError(f"lengths must lie in 0..{steps}, got {shortest if shortest < 0 else longest}")
+        if state is not None:
+            if not isinstance(state, (tuple, list)) or len(state) != 2:
+                raise TypeError(f"state must be a pair (h_0, c_0), got {type(state).__name__}")
+            check_tensor("state[0]", state[0], (2, batch, self.hidden_size), partner_dtypes(x), device)
+            check_tensor("state[1]", state[1], (2, batch, self.hidden_size), partner_dtypes(x), device)
+            state = state[0].to(compute_dtype(x)), state[1].to(compute_dtype(x))
+        return lengths.to(device), state
+
+
+def _loops_on_cpu(x: Tensor) -> bool:
+    """Whether eager is our own loop. Its length is data, which `torch.compile` cannot trace."""
+    return x.device.type == "cpu" and not torch.compiler.is_compiling()

@@ -1,0 +1,21 @@
+import pytest
+import torch
+
+
+@pytest.fixture(autouse=True)
+def seeded_with_poisoned_memory(monkeypatch):
+    """Fresh tensors hold NaN, or 77 if they are integers, so that an entry that a kernel skips shows."""
+    torch.manual_seed(0)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+    def poisoned(allocate):
+        def wrapper(*args, **kwargs):
+            tensor = allocate(*args, **kwargs)
+            if type(tensor) is torch.Tensor and not tensor.requires_grad:
+                tensor.fill_(float("nan") if tensor.is_floating_point() else 77)
+            return tensor
+
+        return wrapper
+
+    monkeypatch.setattr(torch, "empty_like", poisoned(torch.empty_like))
+    monkeypatch.setattr(torch.Tensor, "new_empty", poisoned(torch.Tensor.new_empty))

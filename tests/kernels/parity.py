@@ -1,0 +1,73 @@
+"""What the kernel tests share: where kernels run, proof that they did, and the tolerance rule."""
+
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+import pytest
+import torch
+
+from kernels import launch
+
+ON_GPU = torch.cuda.is_available()
+DEVICE = torch.device("cuda" if ON_GPU else "cpu")
+# The interpreter computes bf16 dots wrongly. Without a GPU, test_compile.py covers bf16.
+DTYPES = [torch.float32, torch.float16] + ([torch.bfloat16] if ON_GPU else [])
+
+needs_triton = pytest.mark.skipif(find_spec("triton") is None, reason="Triton is not installed")
+needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a CUDA GPU")
+
+
+@contextmanager
+def launches(*names):
+    """Fail unless each named kernel is launched inside."""
+    before = launch.counts.copy()
+    yield
+    assert set(names) <= set(launch.counts - before)
+
+
+def differentiate(function, inputs, gradients):
+    """The outputs, then each input's gradient. With `gradients=None`, those of `.sum().backward()`."""
+    leaves = [x.detach().requires_grad_() for x in inputs]
+    outputs = function(*leaves)
+    outputs = (outputs,) if isinstance(outputs, torch.Tensor) else tuple(outputs)
+    if gradients is None:
+        found = torch.autograd.grad(sum(output.sum() for output in outputs), leaves, allow_unused=True)
+    else:
+        incoming = [gradient.to(output.dtype) for gradient, output in zip(gradients, outputs, strict=True)]
+        found = torch.autograd.grad(outputs, leaves, incoming, allow_unused=True)
+    found = [torch.zeros_like(x) if gradient is None else gradient for x, gradient in zip(leaves, found, strict=True)]
+    return [output.detach() for output in outputs], found
+
+
+def relative_error(actual, exact):
+    """Against a norm of at least 1, the inputs' scale, so that an exact zero can be compared with."""
+    assert actual.shape == exact.shape
+    return float((actual.double() - exact).norm() / exact.norm().clamp(min=1))
+
+
+def rounding_floor(dtype):
+    """One rounding of a 16-bit result. In fp32 the sums' own order and the GPU's fast exp are larger than that."""
+    return max(torch.finfo(dtype).eps, 2e-6)
+
+
+def assert_parity(fused, eager, exact, dtype):
+    """Each argument is a result of `differentiate`. Triton may err twice as much as eager; gradients, three times."""
+    for kind, factor in ((0, 2), (1, 3)):
+        for index, (ours, plain, truth) in enumerate(zip(fused[kind], eager[kind], exact[kind], strict=True)):
+            assert ours.dtype == plain.dtype
+            allowed = factor * relative_error(plain, truth) + rounding_floor(dtype)
+            assert relative_error(ours, truth) <= allowed, f"{('output', 'gradient')[kind]} {index}"
+
+
+def assert_exact(actual, exact):
+    """For eager in float64, which anchors the rule above."""
+    torch.testing.assert_close(actual, exact, rtol=1e-9, atol=1e-10)
+
+
+def assert_identical(first, second):
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+def strided(tensor):
+    """The same values, with no dimension contiguous."""
+    return torch.stack([tensor, tensor], -1)[..., 1]

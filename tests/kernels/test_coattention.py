@@ -1,0 +1,147 @@
+from functools import partial
+
+import pytest
+import torch
+
+from kernels import coattention
+from tests.kernels.parity import (
+    DEVICE,
+    DTYPES,
+    ON_GPU,
+    assert_exact,
+    assert_identical,
+    assert_parity,
+    differentiate,
+    launches,
+    needs_triton,
+    strided,
+)
+
+KERNELS = [f"coattention_{name}" for name in ("summarise", "attend", "attend_backward", "summarise_backward")]
+BACKENDS = ["eager", pytest.param("triton", marks=needs_triton)]
+SHAPES = [(1, 1, 1, 1), (3, 7, 5, 9), (2, 65, 33, 17), (2, 70, 12, 200), (1, 129, 70, 65)]
+if ON_GPU:
+    SHAPES += [(32, 600, 60, 200), (200, 143, 12, 200), (2, 3000, 20, 512)]
+
+
+def reference(context, question, projection=None, *, masks, scale):
+    """One example at a time, on its real rows alone."""
+    results = []
+    for b, (real_context, real_question) in enumerate(zip(*masks, strict=True)):
+        c, q = context[b][real_context], question[b][real_question]
+        affinity = scale * c @ q.T
+        mixed = affinity.softmax(1) @ torch.cat([q, affinity.softmax(0).T @ c], 1)
+        if projection is not None:
+            mixed = mixed @ (projection[b] if projection.dim() == 3 else projection)
+        results.append(mixed.new_zeros(context.shape[1], mixed.shape[1]).index_put((real_context,), mixed))
+    return torch.stack(results)
+
+
+def make(B, M, N, H, dtype, projection=None):
+    """Ragged masks with holes. The first example is whole."""
+    masks = []
+    for length in (M, N):
+        mask = (torch.arange(length) < torch.randint(1, length + 1, (B, 1))) & (torch.rand(B, length) < 0.9)
+        mask[0] = True
+        masks.append(mask.to(DEVICE))
+    inputs = [torch.randn(B, M, H), torch.randn(B, N, H)]
+    if projection:
+        inputs.append(torch.randn(projection) / H**0.5)
+    gradient = torch.randn(B, M, projection[-1] if projection else 2 * H)
+    return [x.to(DEVICE, dtype) for x in inputs], masks, [gradient.to(DEVICE, dtype)]
+
+
+def call(context, question, projection=None, *, masks, scale, backend):
+    return coattention(context, question, *masks, scale=scale, projection=projection, backend=backend)
+
+
+def check(inputs, masks, gradients, scale):
+    doubles = [x.double() for x in inputs]
+    exact = differentiate(partial(reference, masks=masks, scale=scale), doubles, gradients)
+    eager = partial(call, masks=masks, scale=scale, backend="eager")
+    assert_exact(differentiate(eager, doubles, gradients), exact)
+    with launches(*KERNELS):
+        fused = differentiate(partial(call, masks=masks, scale=scale, backend="triton"), inputs, gradients)
+    assert_parity(fused, differentiate(eager, inputs, gradients), exact, inputs[0].dtype)
+
+
+@needs_triton
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+class TestParity:
+    @pytest.mark.parametrize("shape", SHAPES, ids=str)
+    def test_sizes(self, shape, dtype):
+        check(*make(*shape, dtype), scale=shape[3] ** -0.5)
+
+    def test_peaked_softmaxes(self, dtype):
+        check(*make(2, 70, 12, 200, dtype), scale=1.0)
+
+    @pytest.mark.parametrize("projection", [(18, 1), (18, 129), (3, 18, 5)], ids=str)
+    def test_projection(self, projection, dtype):
+        check(*make(3, 20, 6, 9, dtype, projection), scale=-0.4)
+
+    def test_long_context_is_split_and_merged(self, dtype):
+        inputs, masks, gradients = make(3, 1100, 5, 8, dtype)
+        masks[0][0, :700] = False  # whole shares with nothing real
+        masks[0][2] = False
+        with launches("coattention_merge"):
+            check(inputs, masks, gradients, 0.5)
+
+    def test_strided_inputs_and_expanded_gradient(self, dtype):
+        inputs, masks, _ = make(3, 20, 6, 9, dtype, (18, 7))
+        check([strided(x) for x in inputs], [strided(mask) for mask in masks], None, 0.5)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+class TestMasks:
+    @pytest.mark.parametrize("projection", [None, (16, 5)])
+    def test_nan_under_a_mask_reaches_nothing(self, backend, projection):
+        inputs, masks, gradients = make(4, 70, 9, 8, torch.float32, projection)
+        function = partial(call, masks=masks, scale=1.0, backend=backend)
+        clean = differentiate(function, inputs, gradients)
+        for tensor, mask in ((inputs[0], masks[0]), (inputs[1], masks[1]), (gradients[0], masks[0])):
+            tensor[~mask] = float("nan")
+        assert_identical(differentiate(function, inputs, gradients), clean)
+
+    def test_nothing_real_on_one_side_gives_zeros(self, backend):
+        inputs, masks, gradients = make(3, 9, 4, 8, torch.float32)
+        masks[0][1], masks[1][1], masks[0][2], masks[1][2] = False, True, True, False
+        outputs, found = differentiate(partial(call, masks=masks, scale=1.0, backend=backend), inputs, gradients)
+        for tensor in outputs + found:
+            assert tensor[0].any() and not tensor[1:].any()
+
+    @pytest.mark.parametrize("shape", [(0, 3, 2), (2, 0, 2), (2, 3, 0)], ids=str)
+    def test_empty_dimensions(self, backend, shape):
+        B, M, N = shape
+        inputs = [torch.randn(B, length, 4, device=DEVICE) for length in (M, N)]
+        masks = [torch.ones(B, length, dtype=torch.bool, device=DEVICE) for length in (M, N)]
+        outputs, found = differentiate(partial(call, masks=masks, scale=1.0, backend=backend), inputs, None)
+        assert outputs[0].shape == (B, M, 8)
+        assert not any(tensor.any() for tensor in outputs + found)
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "error"),
+    [
+        ("context", torch.zeros(2, 5), ValueError),
+        ("context", torch.zeros(2, 5, 4, dtype=torch.int64), TypeError),
+        ("question", torch.zeros(2, 3, 5), ValueError),
+        ("question", torch.zeros(2, 3, 4, dtype=torch.float16), TypeError),
+        ("question", torch.zeros(2, 3, 4, device="meta"), ValueError),
+        ("context_mask", torch.ones(2, 5), TypeError),
+        ("question_mask", torch.ones(2, 4, dtype=torch.bool), ValueError),
+        ("question_mask", None, TypeError),
+        ("projection", torch.zeros(4, 3), ValueError),
+        ("projection", torch.zeros(3, 8, 3), ValueError),
+        ("scale", torch.ones(()), TypeError),
+        ("backend", "cuda", ValueError),
+    ],
+)
+def test_errors_name_the_argument(name, wrong, error):
+    arguments = {
+        "context": torch.zeros(2, 5, 4),
+        "question": torch.zeros(2, 3, 4),
+        "context_mask": torch.ones(2, 5, dtype=torch.bool),
+        "question_mask": torch.ones(2, 3, dtype=torch.bool),
+    }
+    with pytest.raises(error, match=f"^{name} must"):
+        coattention(**arguments | {name: wrong})

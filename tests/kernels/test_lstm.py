@@ -1,0 +1,177 @@
+from functools import partial
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from kernels import BiLSTM, launch
+from kernels.lstm import builtin
+from tests.kernels.parity import (
+    DEVICE,
+    DTYPES,
+    ON_GPU,
+    assert_exact,
+    assert_identical,
+    assert_parity,
+    differentiate,
+    launches,
+    needs_gpu,
+    needs_triton,
+    strided,
+)
+
+KERNELS = ["lstm_forward", "lstm_backward"]
+BACKENDS = ["eager", pytest.param("triton", marks=needs_triton)]
+NAMES = [name for name, _ in nn.LSTM(1, 1, bidirectional=True).named_parameters()]
+SHAPES = [(1, 1, 1, 1), (3, 7, 5, 9), (9, 5, 4, 17), (4, 6, 8, 100), (2, 3, 4, 129)]  # B, T, I, H
+if ON_GPU:
+    SHAPES += [(128, 143, 200, 100), (17, 600, 32, 100), (9, 40, 16, 256)]
+
+
+def reference(x, h_0, c_0, *parameters, lengths):
+    """The equations, one step at a time."""
+    outputs, final_hidden, final_cell = [], [], []
+    for d in range(2):
+        w_ih, w_hh, b_ih, b_hh = parameters[4 * d : 4 * d + 4]
+        h, c, steps = h_0[d], c_0[d], {}
+        for t in range(x.shape[1])[:: -1 if d else 1]:
+            i, f, g, o = (F.linear(x[:, t], w_ih, b_ih) + F.linear(h, w_hh, b_hh)).chunk(4, 1)
+            live = (t < lengths.to(x.device))[:, None]
+            c = torch.where(live, f.sigmoid() * c + i.sigmoid() * g.tanh(), c)
+            h = torch.where(live, o.sigmoid() * c.tanh(), h)
+            steps[t] = h * live
+        outputs.append(torch.stack([steps[t] for t in sorted(steps)], 1))
+        final_hidden.append(h)
+        final_cell.append(c)
+    return torch.cat(outputs, 2), torch.stack(final_hidden), torch.stack(final_cell)
+
+
+def make(B, T, width, H, dtype):
+    lengths = torch.randint(0, T + 1, (B,))
+    lengths[-1], lengths[0] = 0, T
+    inputs = [torch.randn(B, T, width), torch.randn(2, B, H), torch.randn(2, B, H), *BiLSTM(width, H).parameters()]
+    gradients = [torch.randn(B, T, 2 * H), torch.randn(2, B, H), torch.randn(2, B, H)]
+    return [x.detach().to(DEVICE, dtype) for x in inputs], lengths, [x.to(DEVICE, dtype) for x in gradients]
+
+
+def call(x, h_0, c_0, *parameters, lengths, backend, stateless=False):
+    module = BiLSTM(x.shape[2], h_0.shape[2], backend)
+    arguments = x, lengths, None if stateless else (h_0, c_0)
+    output, state = torch.func.functional_call(module, dict(zip(NAMES, parameters, strict=True)), arguments)
+    return output, *state
+
+
+def check(inputs, lengths, gradients):
+    doubles = [x.double() for x in inputs]
+    exact = differentiate(partial(reference, lengths=lengths), doubles, gradients)
+    eager = partial(call, lengths=lengths, backend="eager")
+    assert_exact(differentiate(eager, doubles, gradients), exact)
+    with launches(*KERNELS):
+        fused = differentiate(partial(call, lengths=lengths, backend="triton"), inputs, gradients)
+    assert_parity(fused, differentiate(eager, inputs, gradients), exact, inputs[0].dtype)
+
+
+@needs_triton
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+class TestParity:
+    @pytest.mark.parametrize("shape", SHAPES, ids=str)
+    def test_sizes(self, shape, dtype):
+        check(*make(*shape, dtype))
+
+    def test_weights_stream_on_a_card_with_99_kb(self, dtype, monkeypatch):
+        monkeypatch.setattr(launch, "shared_memory", lambda device: 99 * 1024)
+        check(*make(3, 4, 8, 100, dtype))
+
+    def test_strided_inputs_expanded_gradient_and_all_rows_short(self, dtype):
+        inputs, lengths, _ = make(3, 7, 5, 9, dtype)
+        check([strided(x) for x in inputs], strided(lengths.clamp(max=4).to(DEVICE, torch.int32)), None)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+class TestMeaning:
+    def test_is_nn_lstm_on_packed_input(self, backend):
+        theirs = nn.LSTM(5, 6, batch_first=True, bidirectional=True).to(DEVICE)
+        ours = BiLSTM(5, 6, backend).to(DEVICE)
+        ours.load_state_dict(theirs.state_dict())
+        x, lengths = torch.randn(3, 7, 5, device=DEVICE), torch.tensor([4, 7, 1])
+        packed, state = theirs(pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False))
+        expected = pad_packed_sequence(packed, batch_first=True)[0], state
+        torch.testing.assert_close(ours(x, lengths), expected)
+        torch.testing.assert_close(ours.recur(F.linear(x, *ours.input_projection()), lengths), expected)
+        with torch.no_grad():
+            torch.testing.assert_close(ours(x, lengths), expected)
+
+    @pytest.mark.parametrize("used", [0, 1, 2])
+    def test_one_output_alone_and_no_state(self, backend, used):
+        inputs, lengths, _ = make(3, 5, 4, 6, torch.float32)
+        inputs[1].zero_(), inputs[2].zero_()
+        exact = differentiate(lambda *xs: reference(*xs, lengths=lengths)[used], inputs, None)[1]
+        found = differentiate(
+            lambda *xs: call(*xs, lengths=lengths, backend=backend, stateless=True)[used], inputs, None
+        )[1]
+        torch.testing.assert_close(found[:1] + found[3:], exact[:1] + exact[3:])
+
+    def test_nan_in_the_padding_reaches_nothing(self, backend):
+        inputs, lengths, gradients = make(4, 6, 5, 7, torch.float32)
+        module, gates = BiLSTM(5, 7, backend).to(DEVICE), torch.randn(4, 6, 56, device=DEVICE)
+
+        def both():
+            recurred = differentiate(lambda z: module.recur(z, lengths)[0], [gates], gradients[:1])
+            return differentiate(partial(call, lengths=lengths, backend=backend), inputs, gradients), recurred
+
+        clean = both()
+        for tensor in (inputs[0], gates, gradients[0]):
+            tensor[torch.arange(6) >= lengths[:, None]] = float("nan")
+        assert_identical(both(), clean)
+
+    @pytest.mark.parametrize(("B", "T"), [(0, 3), (2, 0), (2, 3)])
+    def test_no_steps_keep_the_state(self, backend, B, T):
+        state = tuple(torch.randn(2, 2, B, 4, device=DEVICE))
+        module = BiLSTM(3, 4, backend).to(DEVICE)
+        output, final = module(torch.randn(B, T, 3, device=DEVICE), torch.zeros(B, dtype=torch.int64), state)
+        assert_identical((output, final), (torch.zeros(B, T, 8, device=DEVICE), state))
+
+
+@pytest.mark.parametrize("entry", ["bilstm", "recur"])
+def test_the_cudnn_path_on_any_device(entry):
+    inputs, lengths, gradients = make(5, 7, 6, 9, torch.float64)
+    lengths = lengths.to(DEVICE)
+
+    def through_builtin(x, h_0, c_0, *p):
+        weight, bias = torch.cat([p[0], p[4]]), torch.cat([p[2] + p[3], p[6] + p[7]])
+        if entry == "bilstm":
+            output, state = builtin.bilstm(x, lengths, (h_0, c_0), weight, bias, torch.stack([p[1], p[5]]))
+        else:
+            output, state = builtin.recur(F.linear(x, weight, bias), lengths, (h_0, c_0), torch.stack([p[1], p[5]]))
+        return output, *state
+
+    exact = differentiate(partial(reference, lengths=lengths), inputs, gradients)
+    assert_exact(differentiate(through_builtin, inputs, gradients), exact)
+
+
+@needs_gpu
+def test_auto_hands_a_large_size_to_cudnn_and_says_why():
+    inputs, lengths, _ = make(3, 5, 4, 300, torch.float32)
+    with pytest.warns(UserWarning, match="cuDNN"):
+        torch.testing.assert_close(call(*inputs, lengths=lengths, backend="auto"), reference(*inputs, lengths=lengths))
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "error"),
+    [
+        ("x", torch.zeros(2, 5, 9), ValueError),
+        ("x", torch.zeros(2, 5, 3, dtype=torch.float16), TypeError),
+        ("x", torch.zeros(2, 5, 3, device="meta"), ValueError),
+        ("lengths", torch.tensor([1.0, 2.0]), TypeError),
+        ("lengths", torch.tensor([1]), ValueError),
+        ("lengths", torch.tensor([1, 6]), ValueError),
+        ("lengths", torch.tensor([-1, 2]), ValueError),
+        ("state", torch.zeros(2, 2, 4), TypeError),
+        ("state", (torch.zeros(2, 2, 4), torch.zeros(1, 2, 4)), ValueError),
+    ],
+)
+def test_errors_name_the_argument(name, wrong, error):
+    with pytest.raises(error, match=rf"^{name}\S* must"):
+        BiLSTM(3, 4)(**{"x": torch.zeros(2, 5, 3), "lengths": torch.tensor([5, 2])} | {name: wrong})

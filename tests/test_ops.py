@@ -1,0 +1,172 @@
+"""What every op promises alike: opcheck, torch.compile, autocast, repeatability, and honest backends."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from kernels import BiLSTM, backend, char_cnn, coattention, launch
+from tests.kernels.parity import DEVICE, ON_GPU, assert_identical, differentiate, launches, needs_gpu, needs_triton
+
+HALF = torch.bfloat16 if ON_GPU else torch.float16
+
+
+def coattention_case(backend, projected=False, device=DEVICE):
+    masks = [torch.arange(n, device=device) < torch.tensor([[n], [2]], device=device) for n in (70, 5)]
+    shapes = [(2, 70, 8), (2, 5, 8)] + ([(16, 6)] if projected else [])
+
+    def function(context, question, projection=None):
+        return coattention(context, question, *masks, scale=0.5, projection=projection, backend=backend)
+
+    return function, [torch.randn(shape, device=device) for shape in shapes], "coattention_summarise_backward"
+
+
+def projected_case(backend, device=DEVICE):
+    return coattention_case(backend, True, device)
+
+
+def char_cnn_case(backend, device=DEVICE):
+    ids = torch.randint(1, 9, (2, 3, 6), device=device)
+    inputs = [torch.randn(shape, device=device) for shape in ((9, 4), (5, 4, 3), (5,))]
+    return lambda *parameters: char_cnn(ids, *parameters, backend=backend), inputs, "char_cnn_backward"
+
+
+def lstm_case(backend, device=DEVICE):
+    module, lengths = BiLSTM(3, 4, backend).to(device), torch.tensor([3, 2], device=device)
+
+    def function(x, h_0, c_0):
+        output, state = module(x, lengths, (h_0, c_0))
+        return output, *state
+
+    return function, [torch.randn(shape, device=device) for shape in ((2, 4, 3), (2, 2, 4), (2, 2, 4))], "lstm_backward"
+
+
+@pytest.fixture(params=[coattention_case, projected_case, char_cnn_case, lstm_case])
+def case(request):
+    def make(backend, **options):
+        torch.manual_seed(0)
+        return request.param(backend, **options)
+
+    return make
+
+
+@needs_triton
+def test_opcheck(case):
+    calls = []
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            if op.namespace == "fused_reader":
+                calls.append((op, args))
+            return op(*args, **kwargs or {})
+
+    function, inputs, _ = case("triton")
+    with Recorder():
+        differentiate(function, inputs, None)
+    assert len(calls) == 2
+    for (op, args), differentiable in zip(calls, (True, False), strict=True):
+        leaves = torch.utils._pytree.tree_map_only(
+            torch.Tensor, lambda x, on=differentiable: x.detach().requires_grad_(on and x.is_floating_point()), args
+        )
+        assert set(torch.library.opcheck(op, leaves).values()) == {"SUCCESS"}
+
+
+@needs_triton
+@pytest.mark.parametrize("autocast", [False, True])
+def test_compiles_as_one_graph(case, autocast):
+    torch.compiler.reset()
+    function, inputs, kernel = case("triton")
+    function = torch.autocast(DEVICE.type, HALF, enabled=autocast)(function)
+    compiled = torch.compile(function, fullgraph=True, backend="inductor" if ON_GPU else "aot_eager")
+    with launches(kernel):
+        actual = differentiate(compiled, inputs, None)
+    tolerance = {"rtol": 2 * torch.finfo(HALF).eps, "atol": 2 * torch.finfo(HALF).eps} if autocast else {}
+    torch.testing.assert_close(actual, differentiate(function, inputs, None), **tolerance)
+
+
+def test_eager_compiles_as_one_graph(case):
+    torch.compiler.reset()
+    function, inputs, _ = case("eager")
+    compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(differentiate(compiled, inputs, None), differentiate(function, inputs, None))
+
+
+@pytest.mark.parametrize("name", ["eager", pytest.param("triton", marks=needs_triton)])
+def test_autocast_gives_half_results_and_full_gradients(case, name):
+    function, inputs, _ = case(name)
+    exact = differentiate(function, inputs, None)
+    outputs, gradients = differentiate(torch.autocast(DEVICE.type, HALF)(function), inputs, None)
+    assert {output.dtype for output in outputs} == {HALF}
+    assert {gradient.dtype for gradient in gradients} == {torch.float32}
+    for actual, expected in zip(outputs + gradients, exact[0] + exact[1], strict=True):
+        assert (actual - expected).norm() < 8 * torch.finfo(HALF).eps * expected.norm()
+
+
+@needs_triton
+def test_repeats_bit_for_bit(case):
+    function, inputs, kernel = case("triton")
+    with launches(kernel):
+        first = differentiate(function, inputs, None)
+    for _ in range(50 if ON_GPU else 1):
+        assert_identical(differentiate(function, inputs, None), first)
+
+
+def test_auto_is_eager_on_the_cpu(case):
+    function, inputs, _ = case("auto", device="cpu")
+    before = launch.counts.copy()
+    differentiate(function, inputs, None)
+    assert launch.counts == before
+
+
+@needs_gpu
+def test_auto_is_triton_on_a_gpu_and_launches_where_the_tensors_are(case):
+    function, inputs, kernel = case("auto", device=f"cuda:{torch.cuda.device_count() - 1}")
+    with launches(kernel):
+        differentiate(function, inputs, None)
+
+
+def test_triton_never_falls_back(case, monkeypatch):
+    monkeypatch.setattr(backend, "_import_failure", lambda: None)
+    monkeypatch.setattr(backend, "interpreting", lambda: False)
+    function, inputs, _ = case("triton", device="cpu")
+    with pytest.raises(RuntimeError, match="TRITON_INTERPRET=1"):
+        function(*inputs)
+
+
+@pytest.mark.parametrize(
+    ("capability", "too_large", "reason"), [((7, 5), None, "7.5"), ((9, 0), "too wide", "too wide")]
+)
+def test_auto_says_once_why_a_gpu_gets_eager(monkeypatch, recwarn, capability, too_large, reason):
+    monkeypatch.setattr(backend, "_import_failure", lambda: None)
+    monkeypatch.setattr(backend, "interpreting", lambda: False)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    for _ in range(2):
+        assert not backend.use_triton("some op", "auto", torch.device("cuda"), torch.float16, too_large)
+    assert [reason in str(warning.message) for warning in recwarn] == [True]
+
+
+@needs_triton
+def test_the_command_checks_every_kernel():
+    environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+    done = subprocess.run([sys.executable, "-m", "kernels"], capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("matches eager") == 3
+
+
+def test_everything_runs_without_triton(tmp_path):
+    script = f"""
+import runpy, sys
+sys.modules["triton"] = None
+for sys.argv in (["kernels"], ["reader.train", "--sample", "--max-steps", "1", "--out", {str(tmp_path)!r}]):
+    try:
+        runpy.run_module(sys.argv[0], run_name="__main__")
+    except SystemExit as exit:
+        assert not exit.code
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Triton cannot be imported" in done.stdout
+    assert (tmp_path / "model.safetensors").exists()
