@@ -20,7 +20,7 @@ def main() -> int:
     print(f"torch {torch.__version__}, {torch.cuda.get_device_name() if on_gpu else 'no CUDA GPU'}")
 
     failed = False
-    for op, case in selfcheck.CASES.items():
+    for op, case in selfcheck.cases().items():
         if reason:
             print(f"{op:<12} eager: {reason}. No kernel was checked.")
             continue

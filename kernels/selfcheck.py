@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -44,24 +45,30 @@ def check(case: Case, device: torch.device, dtype: torch.dtype) -> Comparison:
     return compare(found[0], found[1], dtype)
 
 
-def _coattention(backend: str, device: torch.device) -> tuple[Tensor, list[Tensor]]:
-    context, question = (torch.randn(2, length, 200).to(device).requires_grad_() for length in (70, 12))
+def _coattention(width: int, backend: str, device: torch.device) -> tuple[Tensor, list[Tensor]]:
+    context, question = (torch.randn(2, length, width).to(device).requires_grad_() for length in (70, 12))
     masks = [(torch.arange(length) < torch.tensor([[length], [5]])).to(device) for length in (70, 12)]
-    return coattention(context, question, masks[0], masks[1], scale=0.07, backend=backend), [context, question]
+    return coattention(context, question, masks[0], masks[1], scale=width**-0.5, backend=backend), [context, question]
 
 
-def _char_cnn(backend: str, device: torch.device) -> tuple[Tensor, list[Tensor]]:
-    ids = torch.randint(1, 250, (20, 16)) * (torch.arange(16) < torch.randint(0, 17, (20, 1)))
+def _char_cnn(V: int, E: int, K: int, F: int, backend: str, device: torch.device) -> tuple[Tensor, list[Tensor]]:
+    ids = torch.randint(V, (20, 16)) * (torch.arange(16) < torch.randint(0, 17, (20, 1)))
     # Quarters are exact in every dtype, so that rounding cannot change which window wins.
     table, weight, bias = (
-        (torch.randint(-2, 3, shape) / 4).to(device).requires_grad_() for shape in ((250, 8), (100, 8, 5), (100,))
+        (torch.randint(-2, 3, shape) / 4).to(device).requires_grad_() for shape in ((V, E), (F, E, K), (F,))
     )
-    return char_cnn(ids.to(device), table, weight, bias, backend=backend), [table, weight, bias]
+    return char_cnn(ids.to(device, torch.int32), table, weight, bias, backend=backend), [table, weight, bias]
 
 
-def _bilstm(backend: str, device: torch.device) -> tuple[Tensor, list[Tensor]]:
-    lstm, x = BiLSTM(16, 100, backend).to(device), torch.randn(3, 5, 16).to(device).requires_grad_()
+def _bilstm(hidden_size: int, backend: str, device: torch.device) -> tuple[Tensor, list[Tensor]]:
+    lstm, x = BiLSTM(16, hidden_size, backend).to(device), torch.randn(3, 5, 16).to(device).requires_grad_()
     return lstm(x, torch.tensor([5, 2, 4]))[0], [x, *lstm.parameters()]
 
 
-CASES: dict[str, Case] = {"coattention": _coattention, "char_cnn": _char_cnn, "BiLSTM": _bilstm}
+def cases(hidden_size: int = 100, characters: tuple[int, int, int, int] = (250, 8, 5, 100)) -> dict[str, Case]:
+    """A small case for each op, at a model's sizes. `characters` is V, E, K and F."""
+    return {
+        "coattention": partial(_coattention, 2 * hidden_size),
+        "char_cnn": partial(_char_cnn, *characters),
+        "BiLSTM": partial(_bilstm, hidden_size),
+    }

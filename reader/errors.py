@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable
 
 
@@ -11,6 +12,7 @@ class InputError(ValueError):
 
 def run_command(main: Callable[[], int | None]) -> None:
     """Run a command's `main` and exit. Bad input and failed I/O become one line on stderr."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         status = main()
         sys.stdout.flush()

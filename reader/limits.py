@@ -6,6 +6,7 @@ from reader.errors import InputError
 QUESTION_CHARACTERS = 100_000
 QUESTION_TOKENS = 1_000
 CONTEXT_CHARACTERS = 20_000_000
+LINE_BYTES = 1 << 27  # of JSON Lines on stdin: the longest context, with every character escaped
 
 
 def check_question(question: object) -> None:
@@ -20,6 +21,8 @@ def check_context(context: object) -> None:
 
 
 def _check_text(name: str, text: object, limit: int) -> None:
+    if text is None:
+        raise InputError(f"the {name} is missing")
     if not isinstance(text, str):
         raise InputError(f"the {name} must be text, got {type(text).__name__}")
     if len(text) > limit:

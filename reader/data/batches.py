@@ -1,0 +1,93 @@
+"""Rows of a corpus to tensors. A batch holds each distinct word once, and its texts as indices into those."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from reader.data.corpus import Corpus
+from reader.data.vocabulary import WordTable
+
+Indices = NDArray[np.int64]
+
+
+class Shape(NamedTuple):
+    rows: int  # B
+    context: int  # M
+    question: int  # N
+    words: int  # U
+
+
+class Batch(NamedTuple):
+    vector_ids: Tensor  # [U]
+    char_ids: Tensor  # [U, W]
+    context: Tensor  # [B, M], indices into U
+    context_lengths: Tensor  # [B]
+    question: Tensor  # [B, N]
+    question_lengths: Tensor  # [B]
+    first: Tensor  # [B]: the answer's first token, or -1 for none
+    last: Tensor  # [B]
+    may_be_empty: Tensor  # [B] bool: whether "no answer here" competes with the tokens
+    weight: Tensor  # [B]: each row's share of the loss; 0 for rows that only fill the shape
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(len(self.context), self.context.shape[1], self.question.shape[1], len(self.vector_ids))
+
+    def to(self, device: torch.device | str) -> "Batch":
+        return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
+
+    def pinned(self) -> "Batch":
+        return Batch(*(tensor.pin_memory() for tensor in self))
+
+
+@dataclass(frozen=True)
+class Batcher:
+    corpus: Corpus
+    table: WordTable
+    abstains: bool = False
+    ladder: tuple[Shape, ...] = ()  # shapes to pad to, smallest first; a batch that fits none keeps its own
+
+    def batch(self, indices: Indices, weight: float | None = None) -> Batch:
+        """`weight` is each row's share of the loss, by default that of a mean. No indices give one filler row."""
+        rows = self.corpus.rows[indices]
+        context, question = (self._tokens(rows[text], rows[f"{text}_length"]) for text in ("context", "question"))
+        words, slots = np.unique(np.concatenate([context, question]), return_inverse=True)
+        longest = (int(rows[f"{text}_length"].max(initial=1)) for text in ("context", "question"))
+        needed = Shape(max(len(rows), 1), next(longest), next(longest), max(len(words), 1))
+        B, M, N, U = next((rung for rung in self.ladder if np.less_equal(needed, rung).all()), needed)
+
+        context_lengths, question_lengths = _fill(rows["context_length"], B), _fill(rows["question_length"], B)
+        arrays = (
+            _fill(self.table.vector_ids[words], U),
+            _fill(self.table.char_ids[words].astype(np.int32), U),
+            _ragged(slots[: len(context)], context_lengths, M),
+            context_lengths,
+            _ragged(slots[len(context) :], question_lengths, N),
+            question_lengths,
+            _fill(rows["first"], B, -1),
+            _fill(rows["last"], B, -1),
+            _fill((rows["windowed"] != 0) | self.abstains, B, True),
+            _fill(np.full(len(rows), weight or 1 / needed.rows, np.float32), B),
+        )
+        return Batch(*map(torch.from_numpy, arrays))
+
+    def _tokens(self, offsets: Indices, lengths: Indices) -> NDArray[np.int32]:
+        """Several stretches of the corpus's tokens, end to end."""
+        shift = offsets - (lengths.cumsum() - lengths)
+        return self.corpus.tokens[np.repeat(shift, lengths) + np.arange(lengths.sum())]
+
+
+def _fill(values: np.ndarray, length: int, filler: int = 0) -> np.ndarray:
+    filled = np.full((length, *values.shape[1:]), filler, values.dtype)
+    filled[: len(values)] = values
+    return filled
+
+
+def _ragged(values: Indices, lengths: Indices, width: int) -> Indices:
+    matrix = np.zeros((len(lengths), width), np.int64)
+    matrix[np.arange(width) < lengths[:, None]] = values
+    return matrix

@@ -1,0 +1,68 @@
+"""Tokenised training files and parsed vectors, kept between runs under the hash of their source's content."""
+
+import hashlib
+import warnings
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reader.data.corpus import Corpus, training_corpus
+from reader.data.load import load_examples
+from reader.data.vectors import load_vectors
+from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
+from reader.errors import InputError, one_line
+from reader.storage import atomic_write, cache_folder
+
+# Raise this whenever reading, tokenising or the arrays' layout changes.
+_VERSION = 1
+
+_Arrays = dict[str, NDArray[Any]]
+
+
+def fingerprint(path: Path) -> str:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: expected a file, got a {'folder' if path.is_dir() else 'pipe or device'}")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def cached_corpus(path: Path, digest: str, size: int, overlap: int) -> tuple[Corpus, list[str]]:
+    """The training corpus of a file with that fingerprint, and the account of its repairs, skips and filters."""
+
+    def build() -> _Arrays:
+        examples = load_examples(path)
+        corpus, notes = training_corpus(examples, size, overlap)
+        words, account = pack_strings(corpus.words), pack_strings(examples.describe() + notes)
+        return {"words": words, "tokens": corpus.tokens, "rows": corpus.rows, "account": account}
+
+    arrays = _cached(f"corpus-{digest}-{size}-{overlap}", build)
+    return Corpus(unpack_strings(arrays["words"]), arrays["tokens"], arrays["rows"]), unpack_strings(arrays["account"])
+
+
+def cached_vocabulary(path: Path, digest: str, dimensions: int | None) -> Vocabulary:
+    def build() -> _Arrays:
+        vocabulary = Vocabulary.of(*load_vectors(path, dimensions=dimensions))
+        return {"words": pack_strings(vocabulary.words), "vectors": vocabulary.vectors}
+
+    arrays = _cached(f"vectors-{digest}-{dimensions}", build)
+    return Vocabulary(unpack_strings(arrays["words"]), arrays["vectors"])
+
+
+def _cached(key: str, build: Callable[[], _Arrays]) -> _Arrays:
+    path = cache_folder() / "prepared" / f"{key}-v{_VERSION}.npz"
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            return dict(stored)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        arrays = build()  # not there, or damaged
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as out:
+            np.savez(out, **arrays)  # type: ignore[arg-type]
+    except OSError as error:
+        warnings.warn(f"the next start will be as slow: cannot write the cache ({one_line(error)})", stacklevel=2)
+    return arrays

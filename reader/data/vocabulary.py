@@ -1,0 +1,65 @@
+"""Pretrained vectors by word, and the model's two views of a word: a row of those vectors, and characters."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reader.errors import InputError
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Row 0 of `vectors` is zero, for unknown words. Row i + 1 belongs to `words[i]`."""
+
+    words: list[str]
+    vectors: NDArray[np.float16]
+
+    @staticmethod
+    def of(words: list[str], vectors: NDArray[np.float32]) -> "Vocabulary":
+        if vectors.size and max(vectors.max(), -vectors.min()) > np.finfo(np.float16).max:
+            raise InputError("word vectors are kept in 16 bits, so no value may pass 65504; scale them down")
+        table = np.zeros((len(words) + 1, vectors.shape[1]), np.float16)
+        table[1:] = vectors
+        return Vocabulary(words, table)
+
+    @staticmethod
+    def empty() -> "Vocabulary":
+        return Vocabulary([], np.zeros((1, 0), np.float16))
+
+    def rows(self, words: list[str]) -> NDArray[np.int64]:
+        """Each word's row: as written, or else lowercased, or else 0."""
+        find = self._index.get
+        return np.array([find(word) or find(word.lower(), 0) for word in words], np.int64)
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return dict(zip(self.words, range(1, len(self.words) + 1), strict=True))
+
+
+@dataclass(frozen=True)
+class WordTable:
+    """What the model reads of each distinct word of a corpus."""
+
+    vector_ids: NDArray[np.int64]  # [words]
+    char_ids: NDArray[np.uint8]  # [words, W]
+
+    @staticmethod
+    def of(words: list[str], vocabulary: Vocabulary, width: int) -> "WordTable":
+        """Characters are the ASCII codes among a word's first `width`, so a word's length costs nothing."""
+        codes = np.array([word[:width].encode("ascii", "ignore") for word in words], f"S{width}")
+        return WordTable(vocabulary.rows(words), codes.view(np.uint8).reshape(len(words), width))
+
+
+def pack_strings(strings: list[str]) -> NDArray[np.uint8]:
+    """As JSON bytes, which array files can hold without pickling."""
+    return np.frombuffer(json.dumps(strings, separators=(",", ":")).encode(), np.uint8)
+
+
+def unpack_strings(packed: NDArray[np.uint8]) -> list[str]:
+    strings = json.loads(packed.tobytes())
+    if not isinstance(strings, list) or not all(isinstance(string, str) for string in strings):
+        raise ValueError("expected a list of words")
+    return strings

@@ -1,0 +1,133 @@
+"""A model folder: configuration, weights, and the vocabulary with its frozen vectors. Nothing in it is a pickle."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from reader.data.files import StrPath, parse_json
+from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
+from reader.errors import InputError, one_line
+from reader.model.config import ModelConfig
+from reader.model.network import Network
+from reader.storage import write_file
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetensors"
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+
+
+def save_config(folder: Path, config: ModelConfig) -> None:
+    write_file(folder / CONFIG, json.dumps({"format_version": FORMAT_VERSION} | asdict(config), indent=2).encode())
+
+
+def save_weights(folder: Path, network: Network) -> None:
+    save_tensors(folder / WEIGHTS, network.state_dict())
+
+
+def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
+    words = torch.from_numpy(pack_strings(vocabulary.words).copy())
+    save_tensors(folder / VECTORS, {"words": words, "vectors": torch.from_numpy(vocabulary.vectors)})
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    write_file(path, save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, metadata))
+
+
+def load_model(name: StrPath, backend: str = "auto") -> tuple[Network, Vocabulary]:
+    """Open a folder or a Hugging Face repository. The network is on the CPU."""
+    folder = _locate(name)
+    config, vocabulary = load_config(folder), load_vocabulary(folder)
+    if vocabulary.vectors.shape[1] != config.vector_size:
+        found = vocabulary.vectors.shape[1]
+        raise InputError(f"{folder / VECTORS} has {found} dimensions, but {CONFIG} says {config.vector_size}")
+    with reading(folder / WEIGHTS):
+        weights, _ = load_tensors(folder / WEIGHTS)
+        # On the meta device a damaged configuration allocates nothing, and no random numbers are drawn.
+        with torch.device("meta"):
+            network = Network(config, torch.from_numpy(vocabulary.vectors), backend)
+        check_weights(network, weights)
+        network.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
+    return network, vocabulary
+
+
+def load_config(folder: Path) -> ModelConfig:
+    with reading(folder / CONFIG):
+        stored = parse_json((folder / CONFIG).read_text("utf-8-sig"))
+        return ModelConfig(**without_version(stored, FORMAT_VERSION))
+
+
+def load_vocabulary(folder: Path) -> Vocabulary:
+    with reading(folder / VECTORS):
+        tensors, _ = load_tensors(folder / VECTORS)
+        words, vectors = unpack_strings(tensors["words"].numpy()), tensors["vectors"]
+        if vectors.dtype != torch.float16 or vectors.dim() != 2 or len(vectors) != len(words) + 1:
+            raise ValueError(f"{len(words)} words do not match {vectors.dtype} vectors of shape {list(vectors.shape)}")
+        return Vocabulary(words, vectors.numpy())
+
+
+def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    with safe_open(path, "pt") as file:
+        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+
+
+def check_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
+    expected = {name: list(tensor.shape) for name, tensor in network.state_dict().items()}
+    for name in sorted(expected.keys() | weights.keys()):
+        found = list(weights[name].shape) if name in weights else None
+        if found != expected.get(name):
+            raise ValueError(f"{name} should be {expected.get(name, 'absent')} by {CONFIG}, but is {found or 'absent'}")
+        if not weights[name].isfinite().all():
+            raise ValueError(f"{name} is not finite")
+
+
+def without_version(stored: object, newest: int) -> dict[str, Any]:
+    """The rest of a stored JSON object whose format this release can read."""
+    if not isinstance(stored, dict) or type(version := stored.get("format_version")) is not int or version < 1:
+        raise InputError("it has no valid format_version, so fused-reader did not write it")
+    if version > newest:
+        raise InputError(
+            f"its format version {version} is newer than this release reads ({newest}); upgrade fused-reader"
+        )
+    return {key: value for key, value in stored.items() if key != "format_version"}
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever is wrong with a stored file into one line that names it."""
+    if not path.is_file():
+        raise InputError(f"{path} is missing")
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"cannot load {path}: {error}") from None
+    except (SafetensorError, ValueError, TypeError, KeyError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
+        raise InputError(f"{path} is damaged: {cause}") from None
+
+
+def _locate(name: StrPath) -> Path:
+    path = Path(name)
+    if path.is_dir():
+        return path
+    if path.exists():
+        raise InputError(f"{path}: expected a model folder, got a file")
+    # "runs/v8" beside an existing "runs" is a slip, not a repository to ask the network for.
+    if not isinstance(name, str) or not _HUB_ID.fullmatch(name) or path.parent.exists():
+        raise InputError(f"{path}: no such model folder")
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=[CONFIG, WEIGHTS, VECTORS]))
+    except Exception as error:  # the hub's releases use different HTTP libraries, with no base error in common
+        cause = type(error).__name__
+        raise InputError(f"{name}: no such model folder, and Hugging Face gave no such model ({cause})") from None

@@ -1,0 +1,123 @@
+"""Answer questions with a trained model.
+
+one question      MODEL --question TEXT (--context TEXT | --context-file FILE) [--html PAGE]
+a file of them    MODEL --data FILE --out predictions.json
+a stream          MODEL --jsonl < questions.jsonl > answers.jsonl
+a prompt          MODEL --interactive --context-file FILE
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from reader import limits
+from reader.data.files import read_text
+from reader.data.load import load_examples
+from reader.errors import InputError, run_command
+from reader.storage import check_writable
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m reader.predict", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model folder or a Hugging Face repository")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--question", metavar="TEXT", help="print this question's answer as JSON")
+    mode("--data", type=Path, metavar="FILE", help="answer every question of a file, labelled or not")
+    mode("--jsonl", action="store_true", help="answer JSON Lines from stdin; the default when stdin is a pipe")
+    mode("--interactive", action="store_true", help="ask about one context at a prompt; the default with a context")
+    context = parser.add_mutually_exclusive_group().add_argument
+    context("--context", metavar="TEXT", help="the text to search")
+    context("--context-file", type=Path, metavar="FILE", help="a plain text file to search")
+    add("--out", type=Path, metavar="FILE", help="write {id: answer}, or one question's result, here and not to stdout")
+    add("--nbest-out", type=Path, metavar="FILE", help="with --data, also write {id: [the --top-k best answers]}")
+    add("--html", type=Path, metavar="PAGE", help="with --question, write a page with the answer and the heat map")
+    add("--top-k", type=int, metavar="N", help="give a list of the N best answers (default for --nbest-out: 20)")
+    add("--max-answer-len", type=int, default=30, metavar="N", help="longest answer, in tokens (default: 30)")
+    add(
+        "--handle-impossible-answer",
+        action=argparse.BooleanOptionalAction,
+        help="allow an empty answer (default: if the model was trained on unanswerable questions)",
+    )
+    add("--no-answer-threshold", type=float, metavar="P", help="from 0 to 1; higher abstains less (default: 0.5)")
+    add("--batch-size", type=int, metavar="N", help="most windows read at once; lower it to save memory")
+    add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    add("--backend", default="auto", choices=("auto", "triton", "eager"), help="what runs the hot paths")
+    add("--precision", default="fp32", choices=("auto", "bf16", "fp32"), help="bf16 is faster on a GPU (default: fp32)")
+    return parser
+
+
+def _choose_mode(args: argparse.Namespace) -> str:
+    has_context = args.context is not None or args.context_file is not None
+    named = {
+        "question": args.question is not None,
+        "data": args.data,
+        "jsonl": args.jsonl,
+        "interactive": args.interactive,
+    }
+    mode = next((name for name, given in named.items() if given), "interactive" if has_context else None)
+    if mode is None and sys.stdin.isatty():
+        raise InputError("nothing to answer: pass --question, --data, --jsonl or --interactive")
+    mode = mode or "jsonl"
+    if mode in ("question", "interactive") and not has_context:
+        raise InputError(f"--{mode} needs --context or --context-file")
+    if mode == "data" and has_context:
+        raise InputError("--data takes its contexts from the file, so it cannot have --context or --context-file")
+    if mode == "data" and args.top_k is not None and not args.nbest_out:
+        raise InputError("with --data, --top-k needs --nbest-out FILE: --out holds one answer for each id")
+    for flag, modes in (("html", ["question"]), ("nbest_out", ["data"]), ("out", ["question", "data"])):
+        if getattr(args, flag) and mode not in modes:
+            raise InputError(f"--{flag.replace('_', '-')} needs --{' or --'.join(modes)}")
+    if args.batch_size is not None and args.batch_size < 1:
+        raise InputError(f"--batch-size must be at least 1, got {args.batch_size}")
+    return mode
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    taken = [path.resolve() for path in (args.data, args.context_file) if path]
+    for path in filter(None, (args.out, args.nbest_out, args.html)):
+        if path.resolve() in taken:
+            raise InputError(f"cannot write {path}: this command also reads or writes it")
+        taken.append(path.resolve())
+        check_writable(path)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    args = _parser().parse_args(arguments)
+    mode = _choose_mode(args)
+    context = read_text(args.context_file) if args.context_file else args.context
+    if context is not None:
+        limits.check_context(context)
+    if args.question is not None:
+        limits.check_question(args.question)
+    examples = load_examples(args.data) if args.data else None
+    _check_outputs(args)
+
+    # Bad input has been refused by now, without waiting for torch.
+    from reader.api import Decoding, abstention, open_engine
+    from reader.predicting import Predictor
+    from reader.runtime import out_of_memory_advice
+
+    engine = open_engine(args.model, args.device, args.backend, args.precision)
+    wanted = engine.network.config.abstains if args.handle_impossible_answer is None else args.handle_impossible_answer
+    threshold = None if args.handle_impossible_answer is False else abstention(engine, wanted, args.no_answer_threshold)
+    top_k = (20 if args.nbest_out else 1) if args.top_k is None else args.top_k
+    predictor = Predictor(
+        engine, Decoding(top_k, args.max_answer_len, threshold), args.batch_size, args.top_k is not None
+    )
+    with out_of_memory_advice("lower --batch-size"):
+        if examples is not None:
+            predictor.file(examples, args.out, args.nbest_out)
+        elif mode == "question":
+            predictor.question(args.question, context, args.out, args.html)
+        elif mode == "interactive":
+            predictor.prompt(context)
+        else:
+            return predictor.stream(sys.stdin.buffer, context)
+    return 0
+
+
+if __name__ == "__main__":
+    run_command(main)

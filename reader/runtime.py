@@ -1,0 +1,93 @@
+"""Where a model runs, in what precision, and on which backend."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+
+import torch
+
+from kernels import selfcheck
+from kernels.backend import BACKENDS, KernelUnavailable, obstacle
+from reader.errors import InputError, one_line
+from reader.model.config import ModelConfig
+
+PRECISIONS = ("auto", "bf16", "fp32")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+    backend: str
+
+    @staticmethod
+    def choose(device: str | torch.device | None, precision: str, backend: str) -> "Runtime":
+        for name, value, choices in (("precision", precision, PRECISIONS), ("backend", backend, BACKENDS)):
+            if value not in choices:
+                raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+        chosen = _device(device)
+        if precision == "auto":
+            precision = "bf16" if chosen.type == "cuda" and torch.cuda.get_device_capability(chosen)[0] >= 8 else "fp32"
+        dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        if backend == "triton" and (reason := obstacle(chosen, dtype)):
+            raise InputError(f"the triton backend cannot run: {reason}")
+        return Runtime(chosen, dtype, backend)
+
+    def autocast(self) -> AbstractContextManager[object]:
+        if self.dtype == torch.float32:
+            return nullcontext()
+        return torch.autocast(self.device.type, self.dtype, cache_enabled=False)  # a cache would outlive a CUDA graph
+
+    def checked(self, config: ModelConfig) -> "Runtime":
+        """Compare the kernels with eager at this model's sizes. On a mismatch auto goes eager, and triton stops."""
+        if self.backend == "eager":
+            return self
+        characters = config.char_vocab_size, config.char_size, config.char_filter_width, config.char_filters
+        for op, case in selfcheck.cases(config.hidden_size, characters).items():
+            try:
+                comparison = selfcheck.check(case, self.device, self.dtype)
+                fault = None if comparison.passed else f"does not match eager PyTorch ({comparison})"
+            except KernelUnavailable as error:
+                if self.backend == "triton":
+                    raise InputError(str(error)) from None
+                fault = None  # the op itself says why it uses eager
+            except Exception as error:  # Triton's compiler, ptxas and the driver share no base error
+                fault = f"failed ({type(error).__name__}: {one_line(error)[:300]})"
+            if fault and self.backend == "triton":
+                raise InputError(f"the {op} kernel {fault}; pass --backend eager")
+            if fault:
+                warnings.warn(f"the {op} kernel {fault}; using eager PyTorch", stacklevel=2)
+                return Runtime(self.device, self.dtype, "eager")
+        return self
+
+    def __str__(self) -> str:
+        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
+        return f"{name}, {str(self.dtype).removeprefix('torch.')}, backend {self.backend}"
+
+
+def _device(name: str | torch.device | None) -> torch.device:
+    if name in (None, "auto"):
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError):
+        raise InputError(f"device must be such as cpu, cuda or cuda:1; got {name!r}") from None
+    if device.type == "cuda" and (device.index or 0) < torch.cuda.device_count():
+        return torch.device("cuda", torch.cuda.current_device() if device.index is None else device.index)
+    if device.type != "cpu":
+        raise InputError(
+            f"device {name} is not available: this machine has cpu and {torch.cuda.device_count()} CUDA GPUs"
+        )
+    return torch.device("cpu")
+
+
+@contextmanager
+def out_of_memory_advice(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        # The CPU allocator raises a plain RuntimeError.
+        if not isinstance(error, (torch.OutOfMemoryError, MemoryError)) and "DefaultCPUAllocator" not in str(error):
+            raise
+        raise InputError(f"out of memory: {advice}") from error

@@ -1,0 +1,41 @@
+"""From start and end logits to the best spans, in time and memory linear in the document."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+Logits = NDArray[np.float32]
+
+_BLOCK = 1 << 18  # spans scored at once
+
+
+class Span(NamedTuple):
+    logit: float  # start logit plus end logit
+    first: int
+    last: int
+
+
+def best_spans(start: Logits, end: Logits, count: int, max_length: int) -> list[Span]:
+    """Up to `count` spans with first <= last < first + max_length, best first. Ties go to the earlier, then shorter."""
+    width = min(max_length, len(start))
+    ends = sliding_window_view(np.concatenate([end, np.full(width - 1, -np.inf)]), width)  # [first, last - first]
+    rows = max(1, _BLOCK // width)
+    best: list[Span] = []
+    for begin in range(0, len(start), rows):
+        scores = (start[begin : begin + rows, None] + ends[begin : begin + rows]).ravel()
+        cut = np.partition(scores, -count)[-count] if 1 < count < len(scores) else -np.inf
+        chosen = scores.argmax(keepdims=True) if count == 1 else np.flatnonzero((scores >= cut) & (scores > -np.inf))
+        for index in chosen[np.argsort(-scores[chosen], kind="stable")[:count]].tolist():
+            first = begin + index // width
+            best.append(Span(float(scores[index]), first, first + index % width))
+        best = sorted(best, key=lambda span: -span.logit)[:count]
+    return best
+
+
+def log_total(logits: Logits, with_nothing: bool) -> float:
+    """The log of a softmax's denominator. `with_nothing` adds the fixed logit 0 of "no answer"."""
+    peak = float(logits.max())
+    total = peak + float(np.log(np.exp(logits.astype(np.float64) - peak).sum()))
+    return float(np.logaddexp(total, 0.0)) if with_nothing else total

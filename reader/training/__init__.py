@@ -1,0 +1,1 @@
+"""Settings, the training step and loop, checkpoints and logs."""

@@ -1,0 +1,109 @@
+"""One invocation of `reader.train`, from settings to the closing summary."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from types import FrameType
+from typing import Any
+
+import numpy as np
+import torch
+
+from reader.model.folder import save_config, save_vocabulary
+from reader.runtime import out_of_memory_advice
+from reader.training import run_folder
+from reader.training.graphs import GraphedStep
+from reader.training.loop import Trainer
+from reader.training.ranks import Ranks, join
+from reader.training.setup import Setup, prepare
+
+_ADVICE = "lower --batch-size, or else --max-context or --hidden-size, and start again with --overwrite"
+
+
+def train(given: Mapping[str, Any], resume: bool, overwrite: bool, began: float) -> int:
+    """Returns the exit status: 0, or 128 plus the signal that stopped the run. `began` is a `time.perf_counter`."""
+    with join() as ranks:
+        with ranks.leader_first():
+            setup = prepare(given, resume, overwrite, ranks)
+        ranks.wait()  # every rank has seen the folder before the first changes it
+        if setup.runtime.device.type == "cuda":
+            torch.cuda.set_device(setup.runtime.device)
+            setup = replace(setup, runtime=setup.runtime.checked(setup.config))
+
+        with out_of_memory_advice(_ADVICE), run_folder.exclusive(setup.folder) if ranks.leads else nullcontext():
+            trainer = Trainer(setup, ranks)
+            with _stopping_on_signals(trainer):
+                if ranks.leads:
+                    _start_folder(setup, ranks)
+                    print("\n".join(_opening(trainer, time.perf_counter() - began)), file=sys.stderr)
+                reason = trainer.run()
+                ranks.wait()  # torchrun ends the others when one exits with a signal's status
+        if ranks.leads:
+            print("\n".join(_closing(trainer, reason)), file=sys.stderr)
+    return 128 + trainer.signal if trainer.signal else 0
+
+
+def _start_folder(setup: Setup, ranks: Ranks) -> None:
+    if not setup.checkpoint:
+        run_folder.clear(setup.folder)
+    run_folder.write_record(setup.folder, setup.settings, setup.fingerprints, f"{ranks.count} x {setup.runtime}")
+    if not setup.checkpoint:
+        save_vocabulary(setup.folder, setup.vocabulary)
+    save_config(setup.folder, setup.config)
+
+
+@contextmanager
+def _stopping_on_signals(trainer: Trainer) -> Iterator[None]:
+    """The first signal stops the run after the current step, with a checkpoint. A second Ctrl-C stops it at once."""
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if trainer.signal == number == signal.SIGINT and trainer.ranks.count == 1:
+            raise KeyboardInterrupt
+        trainer.signal = number
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _opening(trainer: Trainer, seconds: float) -> list[str]:
+    setup, corpus = trainer.setup, trainer.setup.corpus
+    lines = [
+        *setup.notes,
+        f"{len(np.unique(corpus.rows['example'])):,} questions, {trainer.epoch_steps:,} steps an epoch",
+    ]
+    if setup.config.vector_size:
+        known = (trainer.batcher.table.vector_ids > 0)[corpus.tokens].mean()
+        lines.append(f"{setup.config.vector_size}-dimensional vectors cover {known:.1%} of the tokens")
+    if setup.config.abstains:
+        lines.append("some questions have no answer, so the model learns to abstain, and dev scores follow SQuAD 2.0")
+    ranks = f" on {trainer.ranks.count} ranks" if trainer.ranks.count > 1 else ""
+    verb = (
+        f"resuming {setup.config.model} from step {trainer.progress.step}"
+        if setup.checkpoint
+        else f"training {setup.config.model}"
+    )
+    return [*lines, f"{verb}{ranks} ({setup.runtime}); start-up took {seconds:.1f} s"]
+
+
+def _closing(trainer: Trainer, reason: str) -> list[str]:
+    progress = trainer.progress
+    lines = [
+        f"{reason} at step {progress.step}: {progress.examples:,} examples in {progress.seconds:.1f} s of training"
+    ]
+    if isinstance(trainer.step, GraphedStep):
+        seconds, replays = trainer.step.setup_seconds, trainer.step.replays
+        lines.append(f"of that, {seconds:.1f} s compiled kernels and captured CUDA graphs, which ran {replays:,} steps")
+    best = "" if progress.best_step is None else f" (dev F1 {progress.best_f1:.2f}, from step {progress.best_step})"
+    more = (
+        "; continue with --resume"
+        if progress.step < trainer.last_step and not reason.startswith("stopped early")
+        else ""
+    )
+    return [*lines, f"the model is in {trainer.setup.folder}{best}{more}"]

@@ -1,0 +1,130 @@
+"""What a run shows and records as it goes: the progress line, metrics.jsonl, TensorBoard and the learning curves."""
+
+import io
+import json
+import os
+import sys
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from reader.storage import write_file
+from reader.training.checkpoint import Progress
+
+METRICS, CURVES, TENSORBOARD = "metrics.jsonl", "curves.png", "tensorboard"
+
+_SECONDS_BETWEEN_PICTURES = 60
+
+Line = dict[str, float]
+
+
+class Silent:
+    """The log of every rank but the first."""
+
+    def advance(self) -> None: ...
+    def training(self, line: Line, rate: float, seconds_left: float) -> None: ...
+    def evaluation(self, line: Line, note: str) -> None: ...
+    def say(self, text: str) -> None: ...
+    def sync(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class Log(Silent):
+    def __init__(self, folder: Path, progress: Progress, last_step: int) -> None:
+        self._folder, self._first_step, self._last_step = folder, progress.step, last_step
+        self._lines = _lines_up_to(folder / METRICS, progress)
+        write_file(folder / METRICS, b"".join(map(_encode, self._lines)))
+        self._file = (folder / METRICS).open("ab", buffering=0)
+        self._board: Any = None
+        self._drawn = time.monotonic()
+        layout = "{l_bar}{bar}| step {n_fmt}/{total_fmt}{postfix}"
+        self._bar = tqdm(total=last_step, initial=progress.step, bar_format=layout, dynamic_ncols=True, disable=None)
+
+    def advance(self) -> None:
+        self._bar.update()
+
+    def training(self, line: Line, rate: float, seconds_left: float) -> None:
+        self._record(line)
+        status = f"loss {line['loss']:.3f}, {rate:,.0f} examples/s, {tqdm.format_interval(seconds_left)} left"
+        if self._bar.disable:
+            self.say(f"step {line['step']}/{self._last_step}: {status}")
+        else:
+            self._bar.set_postfix_str(status)
+
+    def evaluation(self, line: Line, note: str) -> None:
+        self._record(line)
+        self.say(f"step {line['step']}: dev EM {line['dev_em']:.2f}, F1 {line['dev_f1']:.2f}{note}")
+
+    def say(self, text: str) -> None:
+        tqdm.write(text, file=sys.stderr)
+
+    def sync(self) -> None:
+        """Before a checkpoint, so that the log on disk is never behind it."""
+        os.fsync(self._file.fileno())
+        if time.monotonic() - self._drawn > _SECONDS_BETWEEN_PICTURES:
+            self._draw()
+
+    def close(self) -> None:
+        self._bar.close()
+        self._file.close()
+        if self._board:
+            self._board.close()
+        self._draw()
+
+    def _record(self, line: Line) -> None:
+        self._lines.append(line)
+        try:
+            self._file.write(_encode(line))
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, self._file.name) from error
+        if self._board is None and find_spec("tensorboard"):
+            from torch.utils.tensorboard import SummaryWriter
+
+            self._board = SummaryWriter(self._folder / TENSORBOARD, purge_step=self._first_step + 1, flush_secs=10)
+        for name in sorted(line.keys() & {"loss", "lr", "dev_em", "dev_f1"}) if self._board else ():
+            self._board.add_scalar(name, line[name], line["step"])
+
+    def _draw(self) -> None:
+        if self._lines and find_spec("matplotlib"):
+            write_file(self._folder / CURVES, _curves(self._lines))
+        self._drawn = time.monotonic()
+
+
+def _encode(line: Line) -> bytes:
+    return json.dumps(line).encode() + b"\n"
+
+
+def _lines_up_to(path: Path, progress: Progress) -> list[Line]:
+    """The lines that a checkpoint accounts for. Later steps will be run again, and a kill can cut the last line."""
+    lines = []
+    for text in path.read_bytes().splitlines() if path.exists() else ():
+        try:
+            line = json.loads(text)
+        except ValueError:
+            continue
+        newest = progress.step if "loss" in line else progress.evaluated_step
+        if newest is not None and line["step"] <= newest:
+            lines.append(line)
+    return lines
+
+
+def _curves(lines: list[Line]) -> bytes:
+    from matplotlib.figure import Figure
+
+    panels = {"training loss": {"loss": "loss"}, "dev score": {"dev_f1": "F1", "dev_em": "exact match"}}
+    panels = {title: series for title, series in panels.items() if any(series.keys() & line.keys() for line in lines)}
+    figure = Figure(figsize=(5 * len(panels), 3.5), layout="constrained")
+    for axes, (title, series) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+        for key, label in series.items():
+            steps, values = zip(*((line["step"], line[key]) for line in lines if key in line), strict=True)
+            axes.plot(steps, values, marker="." if len(steps) < 60 else None, label=label)
+        axes.set(title=title, xlabel="step")
+        axes.grid(alpha=0.3)
+        if len(series) > 1:
+            axes.legend()
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=110)
+    return picture.getvalue()

@@ -1,0 +1,77 @@
+"""The processes of a run: one, or several under torchrun."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import nn
+
+_Value = TypeVar("_Value")
+_TIMEOUT = timedelta(hours=3)  # the others wait while the first downloads GloVe
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Agreement goes through gloo on the host, so that it never waits for a GPU. Gradients there go through NCCL."""
+
+    rank: int = 0
+    count: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Whether this rank writes files and prints."""
+        return self.rank == 0
+
+    def device_name(self, asked: str | None) -> str | None:
+        if self.count > 1 and asked in (None, "auto", "cuda") and torch.cuda.is_available():
+            return f"cuda:{os.environ['LOCAL_RANK']}"
+        return asked
+
+    def wrap(self, network: nn.Module, device: torch.device) -> nn.Module:
+        if self.count == 1:
+            return network
+        group = dist.new_group(backend="nccl") if device.type == "cuda" else None
+        # The only buffer is the frozen vectors, which every rank has.
+        return nn.parallel.DistributedDataParallel(network, process_group=group, broadcast_buffers=False)
+
+    def total(self, values: Sequence[float]) -> list[float]:
+        """Each entry summed over the ranks."""
+        if self.count == 1 or not values:
+            return list(values)
+        summed = torch.tensor(values, dtype=torch.float64)
+        dist.all_reduce(summed)
+        return summed.tolist()
+
+    def gather(self, value: _Value) -> list[_Value]:
+        if self.count == 1:
+            return [value]
+        values: list[Any] = [None] * self.count
+        dist.all_gather_object(values, value)
+        return values
+
+    def wait(self) -> None:
+        self.total([0])
+
+    @contextmanager
+    def leader_first(self) -> Iterator[None]:
+        """The others find downloads and prepared data in the cache."""
+        if not self.leads:
+            self.wait()
+        yield
+        if self.leads:
+            self.wait()
+
+
+@contextmanager
+def join() -> Iterator[Ranks]:
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ:
+        yield Ranks()
+        return
+    dist.init_process_group("gloo", timeout=_TIMEOUT)
+    yield Ranks(dist.get_rank(), dist.get_world_size())
+    dist.destroy_process_group()  # after an error torchrun ends the others, and this would wait for them
