@@ -1,4 +1,4 @@
-"""Compile what would be launched, for GPUs that need not be present. Interpreting and compiling cannot share a process."""
+"""Compile what would be launched, for GPUs that need not be present, in a process that does not interpret."""
 
 import json
 import os

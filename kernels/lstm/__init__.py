@@ -82,10 +82,8 @@ class BiLSTM(nn.Module):
 
     def _recur(self, gates: Tensor, lengths: Tensor, state: State | None) -> tuple[Tensor, State]:
         dtype = compute_dtype(gates)
-        if self._fused(gates):
-            run = op.recur
-        else:
-            run = eager.recur if _loops_on_cpu(gates) else builtin.recur
+        unfused = eager.recur if _loops_on_cpu(gates) else builtin.recur
+        run = op.recur if self._fused(gates) else unfused
         with without_autocast(gates.device):
             return run(gates.to(dtype), lengths, state, self._recurrent(dtype))
 

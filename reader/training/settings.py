@@ -59,7 +59,7 @@ class Settings:
     clip_norm: float = _setting("optimisation", float, 10.0, "largest norm of the gradient; 0 for no limit")
     seed: int = _setting("optimisation", int, 0, "fixes the initial weights, the order of the data and dropout")
 
-    epochs: int | None = _setting("stopping", int, None, "passes over the data (default: 10, unless --max-steps is set)")
+    epochs: int | None = _setting("stopping", int, None, "passes over the data (default: 10 without --max-steps)")
     max_steps: int | None = _setting("stopping", int, None, "stop at this step; 0 saves the initial model")
     max_minutes: float | None = _setting("stopping", float, None, "stop, resumably, after training this long")
     patience: int | None = _setting("stopping", int, None, "stop after this many epochs with no better dev F1", least=1)

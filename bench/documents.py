@@ -1,0 +1,37 @@
+"""One question over a long document: time and memory at 10,000 and 100,000 words."""
+
+import statistics
+import tracemalloc
+from collections.abc import Iterator
+from functools import partial
+
+from bench import harness, workloads
+from bench.results import Row
+from bench.step import Bench
+from reader.answering import Engine
+from reader.api import Reader
+
+
+def rows() -> Iterator[Row]:
+    bench = Bench.of(workloads.examples(1000), 32, 1)
+    reader, device = Reader(Engine(bench.reader(), bench.vocabulary, bench.runtime)), bench.runtime.device
+    for words in (10_000, 100_000):
+        (example,) = workloads.examples(1, context_words=words)
+        ask = partial(reader, example.question, example.context)
+        times = harness.seconds(ask, device)
+        tracemalloc.start()
+        ask()
+        text_bytes = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        yield {
+            "words": words,
+            "seconds": statistics.median(times),
+            "spread": harness.spread(times),
+            "microseconds_per_word": 1e6 * statistics.median(times) / words,
+            "peak_tensors_MB": harness.peak_bytes(ask, device) / 1e6,
+            "peak_text_and_logits_MB": text_bytes / 1e6,
+        }
+
+
+if __name__ == "__main__":
+    raise SystemExit(harness.record("documents", rows(), harness.parser(__doc__).parse_args().out))

@@ -1,0 +1,217 @@
+"""One way to check and time an op's providers, and the command line that every benchmark shares."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from bench.results import Row, default_folder, markdown_table, save
+from kernels.backend import interpreting, obstacle
+from kernels.selfcheck import Comparison, compare
+from reader.errors import one_line
+from reader.training.graphs import CudaRecorder
+
+FORWARD, BOTH = "forward", "forward+backward"
+_CPU_SECONDS, _GPU_REPEATS = 0.6, 50
+
+Provider = Callable[..., Tensor]
+Work = Callable[[], Tensor]
+
+
+@dataclass(frozen=True)
+class Case:
+    """Each provider maps `inputs` to the same result. The one named "eager" is plain PyTorch, and the reference."""
+
+    name: str
+    inputs: list[Tensor]
+    providers: dict[str, Provider]
+    least_bytes: Mapping[str, int]  # by pass: each real input read once and each result written once
+    least_flops: Mapping[str, int]
+    graphs: bool = True  # on a GPU
+    inexact: Mapping[str, str] = field(default_factory=dict)  # providers that compute something else, and what
+
+
+def device_and_dtype() -> tuple[torch.device, torch.dtype]:
+    if not torch.cuda.is_available():
+        return torch.device("cpu"), torch.float32
+    device = torch.device("cuda", torch.cuda.current_device())
+    return device, torch.bfloat16 if torch.cuda.get_device_capability()[0] >= 8 else torch.float32
+
+
+def why_not_triton() -> str | None:
+    device, dtype = device_and_dtype()
+    if device.type != "cuda":
+        return "there is no CUDA GPU"
+    return "TRITON_INTERPRET is set" if interpreting() else obstacle(device, dtype)
+
+
+def compiled(function: Provider) -> Provider:
+    torch.compiler.reset()  # past a few shapes it would silently stop compiling
+    return torch.compile(function, dynamic=False)
+
+
+def work(case: Case, provider: str, mode: str) -> Work:
+    function, leaves = case.providers[provider], [x.detach().requires_grad_() for x in case.inputs]
+    if mode == FORWARD:
+        return torch.no_grad()(lambda: function(*leaves))
+    gradient = torch.randn_like(function(*leaves).detach())
+    return lambda: torch.autograd.grad(function(*leaves), leaves, gradient)[0]
+
+
+def parity(case: Case, provider: str) -> Comparison:
+    """The result and gradients against eager's in fp32, allowing three times eager's own error in the case's dtype."""
+
+    def evaluate(name: str, dtype: torch.dtype) -> list[Tensor]:
+        leaves = [x.detach().to(dtype).requires_grad_() for x in case.inputs]
+        result = case.providers[name](*leaves)
+        torch.manual_seed(0)
+        gradient = torch.randn(result.shape, device=result.device).to(case.inputs[0].dtype).to(result.dtype)
+        return [result.detach(), *torch.autograd.grad(result, leaves, gradient)]
+
+    dtype = case.inputs[0].dtype
+    reference = evaluate("eager", torch.float32)
+    found, eager = (compare(evaluate(name, dtype), reference, dtype) for name in (provider, "eager"))
+    return Comparison(found.error, max(found.allowed, 3 * eager.error))
+
+
+def seconds(run: Callable[[], object], device: torch.device) -> list[float]:
+    """Repeated timings. On a GPU they are by events, each after L2 has been flushed."""
+    run()
+    if device.type != "cuda":
+        times: list[float] = []
+        while len(times) < 3 or sum(times) < _CPU_SECONDS:
+            began = time.perf_counter()
+            run()
+            times.append(time.perf_counter() - began)
+        return times
+    flush = torch.empty(256 << 20, dtype=torch.uint8, device=device)
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(_GPU_REPEATS)]
+    for start, end in events:
+        flush.zero_()
+        start.record()
+        run()
+        end.record()
+    torch.cuda.synchronize()
+    return [start.elapsed_time(end) / 1000 for start, end in events]
+
+
+def spread(times: list[float]) -> float:
+    """The distance between the quartiles, as a share of the median."""
+    low, median, high = statistics.quantiles(times, n=4, method="inclusive")
+    return (high - low) / median
+
+
+def peak_bytes(run: Callable[[], object], device: torch.device) -> int:
+    """The most that tensors took at once, beyond those that existed before."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        run()
+        return torch.cuda.max_memory_allocated() - before
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        run()
+    assert profile.kineto_results is not None
+    changes = sorted((e.start_ns(), e.nbytes()) for e in profile.kineto_results.events() if e.name() == "[memory]")
+    return int(torch.tensor([0] + [change for _, change in changes]).cumsum(0).max())
+
+
+@cache
+def ceilings() -> tuple[float, float]:
+    """Measured here: bytes a second of a large copy, read plus written, and FLOP a second of a large matmul."""
+    device, dtype = device_and_dtype()
+    size, side = (1 << 30, 8192) if device.type == "cuda" else (1 << 27, 1024)
+    source, target = torch.ones(2, size // 4, device=device)
+    matrix = torch.randn(side, side, device=device, dtype=dtype)
+    copy, product = (
+        statistics.median(seconds(run, device)) for run in (lambda: target.copy_(source), lambda: matrix @ matrix)
+    )
+    return 2 * size / copy, 2 * side**3 / product
+
+
+def graphed(runs: Mapping[str, Work], device: torch.device) -> tuple[Mapping[str, Callable[[], object]], str]:
+    """Every provider as a CUDA graph, or else none of them, and which it was."""
+    replays = {}
+    for name, run in runs.items():
+        recorder = CudaRecorder(device)
+        try:
+            recorder.warm_up(run)
+            # A replay copies its output, so that is made one number.
+            replays[name] = recorder.capture(lambda run=run: run().flatten()[0])  # type: ignore[misc]
+        except RuntimeError as error:
+            return runs, f"no: {name} could not be captured ({one_line(error)[:100]})"
+    return replays, "yes"
+
+
+def measure(case: Case) -> Iterator[Row]:
+    """A row for each provider and pass. A provider that fails, or gives a wrong result, gets an error and no time."""
+    device, errors, runs = case.inputs[0].device, {}, {}
+    for provider in case.providers:
+        try:
+            if provider not in case.inexact:
+                comparison = parity(case, provider)
+                if not comparison.passed:
+                    raise ValueError(f"wrong result: {comparison}")
+                errors[provider] = comparison.error
+            runs[provider] = {mode: work(case, provider, mode) for mode in (FORWARD, BOTH)}
+            runs[provider][FORWARD]()
+        except Exception as error:  # one provider's failure must not lose the others
+            runs.pop(provider, None)
+            yield {"case": case.name, "provider": provider, "error": f"{type(error).__name__}: {one_line(error)[:300]}"}
+
+    bandwidth, flops = ceilings()
+    for mode in (FORWARD, BOTH):
+        plain = {provider: passes[mode] for provider, passes in runs.items()}
+        timed, graphs = graphed(plain, device) if case.graphs and device.type == "cuda" else (plain, "no")
+        times = {provider: seconds(run, device) for provider, run in timed.items()}
+        medians = {provider: statistics.median(found) for provider, found in times.items()}
+        for provider, median in medians.items():
+            yield {
+                "case": case.name,
+                "pass": mode,
+                "provider": provider,
+                "ms": 1000 * median,
+                "spread": spread(times[provider]),
+                "speed_vs_eager": medians["eager"] / median if "eager" in medians else None,
+                "peak_MB": peak_bytes(plain[provider], device) / 1e6,
+                "share_of_bandwidth": case.least_bytes[mode] / median / bandwidth,
+                "share_of_FLOPs": case.least_flops[mode] / median / flops,
+                "parity": errors.get(provider, case.inexact.get(provider)),
+                "CUDA_graphs": graphs,
+            }
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("--out", type=Path, metavar="DIR", help="folder for the results (default: profiles/<device>)")
+    return made
+
+
+def record(name: str, rows: Iterable[Row], out: Path | None) -> int:
+    """Save each row as it comes, then print them all. Returns 1 if any holds an error."""
+    device, _ = device_and_dtype()
+    path, done = (out or default_folder(device)) / f"{name}.json", []
+    for row in rows:
+        done.append({key: float(f"{value:.5g}") if isinstance(value, float) else value for key, value in row.items()})
+        save(path, done, device)
+    print(markdown_table(done))
+    if reason := why_not_triton():
+        print(f"Triton was not timed: {reason}.")
+    print(f"Saved to {path}")
+    return int(any("error" in row for row in done))
+
+
+def op_main(name: str, description: str | None, cases: Callable[[bool], Iterator[Case]]) -> int:
+    """`cases` is told whether to include `torch.compile`."""
+    options = parser(description)
+    options.add_argument("--compile", action="store_true", help="time torch.compile on a CPU too, which takes minutes")
+    args = options.parse_args()
+    torch.manual_seed(0)
+    return record(
+        name, (row for case in cases(args.compile or torch.cuda.is_available()) for row in measure(case)), args.out
+    )

@@ -1,0 +1,86 @@
+"""The project's speed and memory targets, read off one run's results."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from bench.bilstm import UNPACKED
+from bench.harness import BOTH
+from bench.results import Row
+from bench.step import ANSWERING, READER, TRAINING
+from bench.workloads import SQUAD_QUESTIONS
+
+
+class _Target(NamedTuple):
+    what: str
+    goal: float
+    measure: Callable[[], float]
+    at_most: bool = False
+
+
+def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
+    """The GPU's targets are set for an H100 in bf16, forward and backward."""
+
+    def op(part: str, column: str, batch: int = 128) -> dict[str, float]:
+        rows = [row for row in results[part] if row.get("pass") == BOTH and row["case"] == f"SQuAD, batch {batch}"]
+        return {row["provider"]: row[column] for row in rows}
+
+    def speed_up(part: str, against: str | None) -> float:
+        times = op(part, "ms")
+        ours = times.pop("triton")
+        return (times[against] if against else min(times.values())) / ours
+
+    def step(task: str, column: str) -> float:
+        return [row for row in results["step"] if row["task"].startswith(task) and row["provider"].startswith(READER)][
+            -1
+        ][column]
+
+    def startup(index: int, column: str) -> float:
+        return results["startup"][index][column]
+
+    gpu = [
+        _Target("coattention, times eager", 4, lambda: speed_up("coattn", "eager")),
+        _Target("coattention, times the best other", 1.5, lambda: speed_up("coattn", None)),
+        _Target(
+            "coattention, share of bandwidth at 512", 0.6, lambda: op("coattn", "share_of_bandwidth", 512)["triton"]
+        ),
+        _Target("char-CNN, times eager", 8, lambda: speed_up("charcnn", "eager")),
+        _Target("char-CNN, times the best other", 2, lambda: speed_up("charcnn", None)),
+        _Target(
+            "char-CNN, share of eager's memory",
+            0.25,
+            lambda: op("charcnn", "peak_MB")["triton"] / op("charcnn", "peak_MB")["eager"],
+            True,
+        ),
+        _Target("BiLSTM, times packed cuDNN", 3, lambda: speed_up("bilstm", "eager")),
+        _Target("BiLSTM, times unpacked cuDNN", 1.3, lambda: speed_up("bilstm", UNPACKED)),
+        _Target(
+            "10 epochs at the step's rate, seconds",
+            60,
+            lambda: 10 * SQUAD_QUESTIONS / step(TRAINING, "per_second"),
+            True,
+        ),
+    ]
+    cpu = [_Target("answering, times the tuned plain version", 1.7, lambda: step(ANSWERING, "vs_best_unpacked"))]
+    both = [
+        _Target("training, times the usual plain version", 8 if on_gpu else 2.7, lambda: step(TRAINING, "vs_packed")),
+        _Target(
+            "training, times the tuned plain version",
+            2.5 if on_gpu else 1.7,
+            lambda: step(TRAINING, "vs_best_unpacked"),
+        ),
+        _Target("first step, seconds", 20, lambda: startup(0, "first_step_done_seconds"), True),
+        _Target("first step from the cache, seconds", 5, lambda: startup(1, "first_step_done_seconds"), True),
+        _Target("peak memory, GB", 3, lambda: max(startup(index, "peak_GB") for index in (0, 1)), True),
+        _Target("loader, examples a second", 15_000, lambda: startup(1, "loader_examples_per_second")),
+    ]
+    return [_row(target) for target in (gpu if on_gpu else cpu) + both]
+
+
+def _row(target: _Target) -> Row:
+    row = {"measure": target.what, "target": f"{'at most' if target.at_most else 'at least'} {target.goal:g}"}
+    try:
+        value = float(target.measure())
+    except (KeyError, IndexError, TypeError, ValueError):
+        return row | {"measured": "not measured"}
+    met = value <= target.goal if target.at_most else value >= target.goal
+    return row | {"measured": value, "met": "yes" if met else "no"}

@@ -1,0 +1,81 @@
+import json
+import tarfile
+
+import pytest
+import torch
+
+from bench import bilstm, charcnn, coattn, harness, report, step, workloads
+from bench.harness import BOTH, FORWARD, Case
+from bench.targets import targets
+
+DEVICE, DTYPE = harness.device_and_dtype()
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(harness, "_CPU_SECONDS", 0)
+    monkeypatch.setattr(harness, "ceilings", lambda: (1e9, 1e9))
+    monkeypatch.setattr(workloads, "shapes", lambda device: {"tiny": (torch.tensor([9, 4]), torch.tensor([2, 3]))})
+
+
+@pytest.mark.parametrize("module", [coattn, charcnn, bilstm])
+def test_every_provider_is_right_and_timed(module):
+    (case,) = module.cases(False)
+    rows = list(harness.measure(case))
+    assert [(row.get("pass"), row["provider"]) for row in rows] == [
+        (mode, name) for mode in (FORWARD, BOTH) for name in case.providers
+    ]
+    assert all(row["ms"] > 0 and row["peak_MB"] > 0 for row in rows)
+    assert ("triton" in case.providers) == (DEVICE.type == "cuda")
+
+
+def test_a_wrong_or_failing_provider_gets_no_time_and_loses_no_other(tmp_path):
+    providers = {"wrong gradient": lambda x: x + x.detach(), "fails": lambda x: 1 / 0, "eager": lambda x: 2 * x}
+    sizes = {FORWARD: 1, BOTH: 1}
+    case = Case("case", [torch.ones(4, device=DEVICE)], providers, sizes, sizes)
+    assert harness.record("op", harness.measure(case), tmp_path) == 1
+    saved = json.loads((tmp_path / "op.json").read_text())
+    assert [(row["provider"], "ms" in row) for row in saved["rows"]] == [
+        ("wrong gradient", False),
+        ("fails", False),
+        ("eager", True),
+        ("eager", True),
+    ]
+    assert saved["environment"]["torch"] == torch.__version__
+
+
+def test_peak_memory_counts_what_is_alive_at_once():
+    def run():
+        for _ in range(3):
+            torch.ones(1 << 20, dtype=torch.uint8, device=DEVICE)
+
+    assert harness.peak_bytes(run, DEVICE) == pytest.approx(1 << 20, rel=0.01)
+
+
+def test_the_step_benchmark_feeds_the_targets():
+    rows = list(step.rows(workloads.examples(8, context_words=12), [step.TRAINING, step.ANSWERING], 2, 1, 2))
+    assert [row for row in rows if "error" in row] == []
+    measured = {row["measure"]: row["measured"] for row in targets({"step": rows}, DEVICE.type == "cuda")}
+    assert measured["training, times the tuned plain version"] > 0
+    assert measured["first step, seconds"] == "not measured"
+
+
+def test_gpu_targets_are_ratios_within_one_case():
+    times = {"eager": 8.0, "torch.compile": 2.0, "triton": 1.6}
+    rows = [{"case": "SQuAD, batch 128", "pass": BOTH, "provider": name, "ms": ms} for name, ms in times.items()]
+    found = targets({"coattn": [*rows, {"case": "other", "provider": "x", "error": "failed"}]}, on_gpu=True)
+    assert [(row["measured"], row.get("met")) for row in found[:3]] == [
+        (5, "yes"),
+        (1.25, "no"),
+        ("not measured", None),
+    ]
+
+
+def test_the_report_keeps_what_finished(tmp_path):
+    (case,) = coattn.cases(False)
+    harness.record("coattn", harness.measure(case), tmp_path)
+    report.write(tmp_path, [report._run("bilstm", tmp_path, 0)])
+    text = (tmp_path / "README.md").read_text()
+    assert "out of time" in text and "two SDPA calls" in text
+    with tarfile.open(tmp_path / "report.tar.gz") as archive:
+        assert {name.split("/")[1] for name in archive.getnames()} >= {"README.md", "coattn.json"}

@@ -1,0 +1,115 @@
+"""CUDA graphs and the start-up check. Their logic is tested everywhere, and the real thing on a GPU."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from kernels.char_cnn import op
+from reader import InputError, load_examples
+from reader.data.batches import Shape
+from reader.runtime import Runtime
+from reader.training.graphs import CudaRecorder, GraphedStep
+from reader.training.optimizer import Optimizer
+from reader.training.settings import Settings
+from reader.training.step import Step, ahead, seed_step
+from tests.kernels.parity import DEVICE, launches, needs_gpu, needs_triton
+from tests.reader import toy
+
+LADDER = (Shape(4, 64, 24, 256),)
+PLAN = [np.arange(4), np.arange(4, 7), np.arange(5), np.arange(2, 6), np.arange(1)]  # the third is off the ladder
+
+
+class Replaying:
+    """Stands in for a CUDA graph: runs nothing at capture, and reads only the captured tensors at replay."""
+
+    device = torch.device("cpu")
+
+    def warm_up(self, work):
+        return work()
+
+    def capture(self, work):
+        return work
+
+
+class Failing(Replaying):
+    def capture(self, work):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+
+def run(runtime, recorder=None, waits=False, strict=False):
+    config = replace(toy.SMALL, dropout=0.2)
+    batcher, vocabulary = toy.batcher_of(load_examples(toy.SAMPLE / "train.json")[::30], config)
+    network = toy.network_of(config, vocabulary, runtime.backend).to(runtime.device)
+    if waits:
+        network.register_forward_hook(lambda module, inputs, outputs: outputs[0][0, 0].item() and None)
+    optimizer = Optimizer(network, Settings(optimizer="sgd" if waits else "adam"))
+    step = Step(network, optimizer, runtime)
+    step = GraphedStep(step, LADDER, recorder) if recorder else step
+    losses = []
+    for number, batch in enumerate(ahead(PLAN * 2, replace(batcher, ladder=LADDER).batch)):
+        batch = batch.pinned() if runtime.device.type == "cuda" else batch
+        if strict and number >= len(PLAN):
+            torch.cuda.set_sync_debug_mode("error")
+        try:
+            seed_step(runtime.device, 0, number, 0)
+            optimizer.lr.fill_(0.01 / (number + 1))
+            losses.append(step(batch))
+        finally:
+            if strict:
+                torch.cuda.set_sync_debug_mode("default")
+    return step, (torch.stack(losses), network.state_dict())
+
+
+def test_each_batch_updates_the_weights_once():
+    runtime = Runtime.choose("cpu", "auto", "auto")
+    step, state = run(runtime, Replaying())
+    assert step.replays == 7
+    torch.testing.assert_close(state, run(runtime)[1], rtol=0, atol=0)
+
+
+def test_a_failed_capture_says_why_once_and_trains_on():
+    runtime = Runtime.choose("cpu", "auto", "auto")
+    with pytest.warns(UserWarning, match="without CUDA graphs.*not permitted") as caught:
+        _, state = run(runtime, Failing())
+    assert len(caught) == 1
+    torch.testing.assert_close(state, run(runtime)[1], rtol=0, atol=0)
+
+
+@needs_gpu
+@pytest.mark.parametrize("backend", ["eager", "triton"])
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+def test_real_graphs_equal_plain_steps_and_never_wait(backend, precision):
+    runtime = Runtime.choose("cuda", precision, backend)
+    with launches(*["lstm_backward"] * (backend == "triton")):
+        step, state = run(runtime, CudaRecorder(runtime.device), strict=True)
+    assert step.replays == 7
+    torch.testing.assert_close(state, run(runtime)[1])
+
+
+@needs_gpu
+def test_a_really_failed_capture_leaves_the_gpu_usable():
+    runtime = Runtime.choose("cuda", "fp32", "auto")
+    with pytest.warns(UserWarning, match="without CUDA graphs"):
+        _, state = run(runtime, CudaRecorder(runtime.device), waits=True)
+    torch.testing.assert_close(state, run(runtime, waits=True)[1])
+
+
+@needs_triton
+def test_the_start_up_check_passes_right_kernels():
+    runtime = Runtime.choose(DEVICE, "auto", "auto")
+    with launches("char_cnn_backward", "coattention_summarise_backward", "lstm_backward"):
+        assert runtime.checked(toy.SMALL) == runtime
+
+
+@needs_triton
+@pytest.mark.parametrize(
+    ("fault", "message"), [(lambda right: 1.5 * right, "does not match"), (lambda right: 1 / 0, "failed")]
+)
+def test_the_start_up_check_catches_a_wrong_gradient(monkeypatch, fault, message):
+    monkeypatch.setattr(op, "backward", lambda *arguments, right=op.backward: fault(right(*arguments)))
+    with pytest.warns(UserWarning, match=f"char_cnn kernel {message}"):
+        assert Runtime.choose(DEVICE, "auto", "auto").checked(toy.SMALL).backend == "eager"
+    with pytest.raises(InputError, match=f"char_cnn kernel {message}"):
+        Runtime.choose(DEVICE, "auto", "triton").checked(toy.SMALL)

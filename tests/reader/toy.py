@@ -1,0 +1,85 @@
+"""A tiny model and tiny data, for tests of everything around the network."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from reader import train as train_command
+from reader.data.batches import Batcher
+from reader.data.corpus import training_corpus
+from reader.data.vocabulary import Vocabulary, WordTable
+from reader.model.config import ModelConfig
+from reader.model.network import Network, span_loss
+
+SAMPLE = Path(train_command.__file__).parent / "sample"
+INPUTS = Path(__file__).parents[1] / "inputs"
+TINY = ["--hidden-size", "8", "--char-filters", "8", "--device", "cpu"]
+
+COLOURS = ["red", "green", "blue", "amber", "black", "white"]
+FILLER = ["the", "a", "wall", "stood", "near", "some", "old", "road", "and", "then"]
+
+
+def colour_file(path, count, words=12, unanswerable=0.0, seed=0):
+    """Questions whose answer is the one colour in a context of filler. Some contexts have none."""
+    random, rows = np.random.default_rng(seed), []
+    for index in range(count):
+        tokens = random.choice(FILLER, random.integers(words // 2, words + 1)).tolist()
+        answers = {"text": [], "answer_start": []}
+        if random.random() >= unanswerable:
+            place = int(random.integers(len(tokens)))
+            tokens[place] = str(random.choice(COLOURS))
+            answers = {"text": [tokens[place]], "answer_start": [sum(len(word) + 1 for word in tokens[:place])]}
+        rows.append({"id": f"q{index}", "question": "Which colour?", "context": " ".join(tokens), "answers": answers})
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def flags(out, data, *more):
+    return [str(x) for x in ("--train", data, "--vectors", "none", "--out", out, "--batch-size", 8, *TINY, *more)]
+
+
+def train(out, data, *more):
+    return train_command.main(flags(out, data, *more))
+
+
+def command(module, *arguments, **options):
+    return subprocess.run(
+        [sys.executable, "-m", module, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+
+
+def metrics(folder, key):
+    lines = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+    return [line for line in lines if key in line]
+
+
+def assert_same_state(first, second):
+    """Weights and optimiser state, bit for bit."""
+    states = [load_file(folder / "checkpoint.safetensors") for folder in (first, second)]
+    torch.testing.assert_close(*states, rtol=0, atol=0)
+
+
+def batcher_of(examples, config, vocabulary=None):
+    """By default with random vectors for every word."""
+    corpus, _ = training_corpus(examples, config.max_context, config.window_overlap)
+    vectors = np.random.default_rng(0).standard_normal((len(corpus.words), config.vector_size), np.float32)
+    vocabulary = vocabulary or Vocabulary.of(corpus.words, vectors)
+    return Batcher(corpus, WordTable.of(corpus.words, vocabulary, config.max_word_length)), vocabulary
+
+
+def network_of(config, vocabulary, backend="auto"):
+    torch.manual_seed(0)
+    return Network(config, torch.from_numpy(vocabulary.vectors), backend)
+
+
+def gradients(network, batch):
+    names, parameters = zip(*network.named_parameters(), strict=True)
+    return dict(zip(names, torch.autograd.grad(span_loss(network(batch), batch), parameters), strict=True))
+
+
+SMALL = ModelConfig(vector_size=6, char_filters=7, hidden_size=5, dropout=0.0)
