@@ -6,16 +6,18 @@ import torch
 from torch.autograd import DeviceType
 
 from bench import harness, workloads
+from bench.models import READER, Models
 from bench.results import Row
-from bench.step import READER, Bench
+from reader.runtime import keep_freed_memory
 
 _BATCHES, _ROWS = 4, 25
 
 
 def rows() -> Iterator[Row]:
     on_gpu = torch.cuda.is_available()
-    bench = Bench.of(workloads.examples(20_000), 128 if on_gpu else 32, _BATCHES)
-    run = bench.training(READER, bench.reader)
+    keep_freed_memory()
+    models = Models.of(workloads.examples(20_000), 128 if on_gpu else 32, _BATCHES)
+    run = models.training(READER, models.reader)
     run()
     with torch.profiler.profile() as profile:
         run()

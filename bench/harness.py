@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -134,6 +134,11 @@ def ceilings() -> tuple[float, float]:
     return 2 * size / copy, 2 * side**3 / product
 
 
+def _one_entry(run: Work) -> Tensor:
+    """A replay copies its output, so that is made one number."""
+    return run().as_strided((), ())
+
+
 def graphed(runs: Mapping[str, Work], device: torch.device) -> tuple[Mapping[str, Callable[[], object]], str]:
     """Every provider as a CUDA graph, or else none of them, and which it was."""
     replays = {}
@@ -141,8 +146,7 @@ def graphed(runs: Mapping[str, Work], device: torch.device) -> tuple[Mapping[str
         recorder = CudaRecorder(device)
         try:
             recorder.warm_up(run)
-            # A replay copies its output, so that is made one number.
-            replays[name] = recorder.capture(lambda run=run: run().flatten()[0])  # type: ignore[misc]
+            replays[name] = recorder.capture(partial(_one_entry, run))
         except RuntimeError as error:
             return runs, f"no: {name} could not be captured ({one_line(error)[:100]})"
     return replays, "yes"

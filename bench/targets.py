@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from bench.bilstm import UNPACKED
 from bench.harness import BOTH
+from bench.models import READER
 from bench.results import Row
-from bench.step import ANSWERING, READER, TRAINING
+from bench.step import ANSWERING, TRAINING
 from bench.workloads import SQUAD_QUESTIONS
 
 

@@ -1,6 +1,7 @@
 """Run the network over questions and documents of any length, a bounded number of tokens at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +18,8 @@ from reader.page import HeatMap
 from reader.runtime import Runtime
 from reader.spans import Logits
 
-_BATCH_TOKENS = {"cpu": 12_000, "cuda": 100_000}
-_BATCHES_PER_CHUNK = 24  # windows are sorted by length within a chunk, so a larger one has less padding
+_BATCH_TOKENS = {"cpu": 6_000, "cuda": 100_000}
+_BATCHES_PER_CHUNK = 40  # windows are sorted by length within a chunk, so a larger one has less padding
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Engine:
     network: Network
     vocabulary: Vocabulary
     runtime: Runtime
+    cpu_workers: int = 4  # the most batches that a CPU reads at once
 
     def read(self, pairs: Iterable[tuple[str, str]], batch_size: int | None = None) -> Iterator[Reading]:
         """A reading for each (question, context), in order."""
@@ -70,7 +72,8 @@ class Engine:
         corpus = chunk.builder.finish()
         batcher = self._batcher(corpus)
         self.network.eval()
-        for indices in length_batches(corpus, budget, batch_size):
+
+        def read_batch(indices: Indices) -> None:
             with torch.no_grad(), self.runtime.autocast():
                 logits = torch.stack(self.network(batcher.batch(indices).to(self.runtime.device)), 1).cpu().numpy()
             if np.isnan(logits).any():
@@ -80,7 +83,35 @@ class Engine:
                 owned = slice(window.owned_start, window.owned_end)
                 within = slice(window.owned_start - window.start, window.owned_end - window.start)
                 reading.start[owned], reading.end[owned] = start[within], end[within]
+
+        # Triton's interpreter is not thread-safe.
+        threaded = self.runtime.device.type == "cpu" and self.runtime.backend != "triton"
+        _share_cores(read_batch, list(length_batches(corpus, budget, batch_size)), self.cpu_workers if threaded else 1)
         return chunk.readings
+
+
+def _share_cores(read: Callable[[Indices], None], batches: list[Indices], workers: int) -> None:
+    """On a CPU, read several batches at once, each on its share of the cores.
+
+    Most of a recurrence's operations are too small for PyTorch to split, so one batch leaves all but one core idle
+    for much of the time.
+    """
+    cores = torch.get_num_threads()
+    workers = min(workers, cores, len(batches))
+    if workers == 1:
+        for indices in batches:
+            read(indices)
+        return
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call would otherwise undo the next
+        torch.set_num_threads(cores // workers)
+
+    try:
+        with ThreadPoolExecutor(workers, initializer=take_share) as pool:
+            list(pool.map(read, batches))
+    finally:
+        torch.set_num_threads(cores)  # the setting is also the default for threads yet to start
 
 
 def length_batches(corpus: Corpus, budget: int, batch_size: int | None) -> Iterator[Indices]:

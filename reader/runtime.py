@@ -1,5 +1,7 @@
 """Where a model runs, in what precision, and on which backend."""
 
+import ctypes
+import platform
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -80,6 +82,17 @@ def _device(name: str | torch.device | None) -> torch.device:
             f"device {name} is not available: this machine has cpu and {torch.cuda.device_count()} CUDA GPUs"
         )
     return torch.device("cpu")
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep freed blocks, for the rest of the process.
+
+    By default it hands each step's buffers back to the system, and the next step faults every page in again.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc.mallopt(mmap_threshold, 32 << 20)  # the most that glibc accepts
+        libc.mallopt(trim_threshold, 1 << 30)
 
 
 @contextmanager

@@ -11,6 +11,8 @@ from kernels.lstm import builtin, eager, op
 # A program keeps all four gates of its rows in registers.
 MAX_HIDDEN_SIZE = 256
 
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
 State = tuple[Tensor, Tensor]
 
 
@@ -52,9 +54,13 @@ class BiLSTM(nn.Module):
         # The recurrence skips padding, but the projection's weight gradient would multiply by it.
         x = torch.where(real[:, :, None], x, 0)
         weight, bias = self.input_projection()
-        if self.takes_gates(x):
-            return self._recur(F.linear(x, weight, bias), lengths, state)
         dtype = compute_dtype(x)
+        # With a projection to do anyway, oneDNN's fused cell beats our loop, unless a state makes it mirror the rows.
+        onednn = _HAS_ONEDNN and state is None and dtype == torch.float32
+        if self._fused(x) or (_loops_on_cpu(x) and not onednn):
+            if align := -self.input_size % 8:  # tensor cores want a multiple of 8 inputs
+                x, weight = F.pad(x, (0, align)), F.pad(weight, (0, align))
+            return self._recur(F.linear(x, weight, bias), lengths, state)
         with without_autocast(x.device):
             return builtin.bilstm(x.to(dtype), lengths, state, weight.to(dtype), bias.to(dtype), self._recurrent(dtype))
 
@@ -65,8 +71,8 @@ class BiLSTM(nn.Module):
     def input_projection(self) -> tuple[Tensor, Tensor]:
         """Weight [8H, I] and summed biases [8H]: the forward direction's i, f, g and o, then the reverse's."""
         weight = torch.cat([self.weight_ih_l0, self.weight_ih_l0_reverse])
-        bias = torch.cat([self.bias_ih_l0, self.bias_ih_l0_reverse])
-        return weight, bias + torch.cat([self.bias_hh_l0, self.bias_hh_l0_reverse])
+        # Summing after the cat would leave both biases' `.grad` as views of one buffer.
+        return weight, torch.cat([self.bias_ih_l0 + self.bias_hh_l0, self.bias_ih_l0_reverse + self.bias_hh_l0_reverse])
 
     def takes_gates(self, x: Tensor) -> bool:
         """Whether `recur` is the cheap entry for tensors like `x`. Where cuDNN serves, `forward` is."""

@@ -1,8 +1,8 @@
-"""The eager BiLSTM off the CPU: PyTorch's built-in LSTM, which is cuDNN on a GPU.
+"""The eager BiLSTM on PyTorch's built-in LSTM, which is cuDNN on a GPU and oneDNN on an x86 CPU.
 
-Packing needs the lengths on the host, which would stall the GPU, rule out CUDA graphs and lose cuDNN's persistent
-kernels. So each direction runs unpacked with its padding last, and one extra input feature marks the padding. Its
-weights shut the input gate and open the forget gate, which carries each row's final cell unchanged to the end.
+Packing needs the lengths on the host, which would stall a GPU and rule out CUDA graphs, and it loses both libraries'
+fastest kernels. So the input stays unpacked, and one extra feature marks the padding. Its weights shut the input gate
+and open the forget gate, which carries the cell through the padding unchanged.
 """
 
 import torch
@@ -11,65 +11,61 @@ from torch import Tensor
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and fp16 holds it
 
+State = tuple[Tensor, Tensor]
+
 
 def bilstm(
-    x: Tensor, lengths: Tensor, state: tuple[Tensor, Tensor] | None, weight: Tensor, bias: Tensor, recurrent: Tensor
-) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+    x: Tensor, lengths: Tensor, state: State | None, weight: Tensor, bias: Tensor, recurrent: Tensor
+) -> tuple[Tensor, State]:
     """x [B, T, I] with zeros in the padding, weight [8H, I], bias [8H] and recurrent [2, 4H, H]."""
-    return _both_directions((x, x), lengths, state, weight.chunk(2), bias.chunk(2), recurrent)
-
-
-def recur(
-    gates: Tensor, lengths: Tensor, state: tuple[Tensor, Tensor] | None, recurrent: Tensor
-) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-    """cuDNN always projects its input, so precomputed gates go through the identity."""
-    real = torch.arange(gates.shape[1], device=gates.device) < lengths[:, None]
-    identity = torch.eye(recurrent.shape[1], device=gates.device, dtype=gates.dtype)
-    zeros = gates.new_zeros(recurrent.shape[1])
-    inputs = torch.where(real[:, :, None], gates, 0).chunk(2, 2)
-    return _both_directions(inputs, lengths, state, (identity, identity), (zeros, zeros), recurrent)
-
-
-def _both_directions(
-    inputs: tuple[Tensor, ...],
-    lengths: Tensor,
-    state: tuple[Tensor, Tensor] | None,
-    weights: tuple[Tensor, ...],
-    biases: tuple[Tensor, ...],
-    recurrent: Tensor,
-) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-    (B, T, _), H = inputs[0].shape, recurrent.shape[2]
-    h_0, c_0 = state or recurrent.new_zeros(2, 2, B, H).unbind()
+    (B, T, _), H = x.shape, recurrent.shape[2]
+    h_0, c_0 = state or (x.new_zeros(2, B, H), x.new_zeros(2, B, H))
     if B == 0 or T == 0:
-        return recurrent.new_zeros(B, T, 2 * H), (h_0.clone(), c_0.clone())
-    lengths = lengths.clamp(0, T)[:, None]
-    time = torch.arange(T, device=lengths.device)
-    real = time < lengths
-    mirrored = torch.where(real, lengths - 1 - time, time)[:, :, None]  # its own inverse
+        return x.new_zeros(B, T, 2 * H), (h_0.clone(), c_0.clone())
+    lengths, time = lengths.clamp(0, T)[:, None], torch.arange(T, device=x.device)
+    real = (time < lengths)[:, :, None]
 
-    outputs, final_hidden, final_cell = [], [], []
-    for d in range(2):
-        x = inputs[d].gather(1, mirrored.expand_as(inputs[d])) if d else inputs[d]
-        hidden, c_n = _one_direction(x, real, h_0[d], c_0[d], weights[d], biases[d], recurrent[d])
-        last = hidden.gather(1, (lengths - 1).clamp(min=0)[:, :, None].expand(B, 1, H))[:, 0]
-        final_hidden.append(torch.where(lengths > 0, last, h_0[d]))
-        final_cell.append(c_n)
-        outputs.append(hidden.gather(1, mirrored.expand_as(hidden)) if d else hidden)
-    return torch.where(real[:, :, None], torch.cat(outputs, 2), 0), (torch.stack(final_hidden), torch.stack(final_cell))
+    align = (0, -(x.shape[2] + 1) % 8)  # tensor cores want a multiple of 8 inputs
+    hold = torch.cat([x.new_full((H, 1), value) for value in (-_SATURATED, _SATURATED, 0, 0) * 2])
+    x = torch.cat([x, F.pad((~real).to(x.dtype), align)], 2)
+    weights, biases = torch.cat([weight, F.pad(hold, align)], 1).unflatten(0, (2, -1)), bias.view(2, -1)
+
+    if state is None:
+        # A cell of zero gives an h of zero, so the reverse direction leaves the padding in the state that it began in.
+        hidden, c_n = _unpacked(x, h_0, c_0, weights, recurrent, biases)
+        ahead, back = hidden[:, :, :H], hidden[:, :, H:]
+    else:
+        # The padding would overwrite h_0, so the reverse direction reads each row mirrored, with its padding last.
+        mirror = torch.where(real[:, :, 0], lengths - 1 - time, time)[:, :, None]
+        ahead, c_ahead = _unpacked(x, h_0[:1], c_0[:1], weights[:1], recurrent[:1], biases[:1])
+        back, c_back = _unpacked(
+            x.gather(1, mirror.expand_as(x)), h_0[1:], c_0[1:], weights[1:], recurrent[1:], biases[1:]
+        )
+        back = back.gather(1, mirror.expand_as(back))
+        hidden, c_n = torch.cat([ahead, back], 2), torch.cat([c_ahead, c_back])
+
+    last = ahead.gather(1, (lengths - 1).clamp(min=0)[:, :, None].expand(B, 1, H))[:, 0]
+    h_n = torch.where(lengths > 0, torch.stack([last, back[:, 0]]), h_0)
+    return torch.where(real, hidden, 0), (h_n, c_n)
 
 
-def _one_direction(
-    x: Tensor, real: Tensor, h_0: Tensor, c_0: Tensor, weight: Tensor, bias: Tensor, recurrent: Tensor
-) -> tuple[Tensor, Tensor]:
-    H = recurrent.shape[1]
-    hold = torch.cat([x.new_full((H, 1), value) for value in (-_SATURATED, _SATURATED, 0, 0)])
-    align = (0, -(x.shape[2] + 1) % 8)  # tensor cores want a multiple of 8
-    x = F.pad(torch.cat([x, (~real)[:, :, None].to(x.dtype)], 2), align)
-    parts = [F.pad(torch.cat([weight, hold], 1), align), recurrent, bias, torch.zeros_like(bias)]
-    # cuDNN reads its parameters from one buffer, in this order, and warns when it has to build that itself.
-    flat = torch.cat([part.flatten() for part in parts]).split([part.numel() for part in parts])
-    parameters = [piece.view(part.shape) for piece, part in zip(flat, parts, strict=True)]
-    state = h_0[None].contiguous(), c_0[None].contiguous()
-    # The flags: biases, one layer, no dropout, keep what backward needs, one direction, batch first.
-    hidden, _, c_n = torch.lstm(x, state, parameters, True, 1, 0.0, torch.is_grad_enabled(), False, True)
-    return hidden, c_n[0]
+def recur(gates: Tensor, lengths: Tensor, state: State | None, recurrent: Tensor) -> tuple[Tensor, State]:
+    """The built-in LSTM always projects its input, so precomputed gates go through the identity."""
+    real = torch.arange(gates.shape[1], device=gates.device) < lengths[:, None]
+    identity = torch.eye(gates.shape[2], device=gates.device, dtype=gates.dtype)
+    return bilstm(torch.where(real[:, :, None], gates, 0), lengths, state, identity, identity[0] * 0, recurrent)
+
+
+def _unpacked(x: Tensor, h_0: Tensor, c_0: Tensor, weights: Tensor, recurrent: Tensor, biases: Tensor) -> State:
+    """Every hidden state and the final cell, in as many directions as the parameters have."""
+    directions = range(len(weights))
+    parts = [matrix[d] for d in directions for matrix in (weights, recurrent)]
+    parts += [vector for d in directions for vector in (biases[d], torch.zeros_like(biases[d]))]
+    if x.is_cuda:  # cuDNN reads one buffer, with the matrices first, and warns when it has to build that itself
+        flat = torch.cat([part.flatten() for part in parts]).split([part.numel() for part in parts])
+        parts = [piece.view(part.shape) for piece, part in zip(flat, parts, strict=True)]
+    parameters = [parts[first + 2 * d + k] for d in directions for first in (0, 2 * len(weights)) for k in (0, 1)]
+    # The flags: biases, one layer, no dropout, keep what backward needs, bidirectional, batch first.
+    flags = True, 1, 0.0, torch.is_grad_enabled(), len(weights) == 2, True
+    hidden, _, c_n = torch.lstm(x, (h_0.contiguous(), c_0.contiguous()), parameters, *flags)
+    return hidden, c_n

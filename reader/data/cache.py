@@ -1,9 +1,12 @@
 """Tokenised training files and parsed vectors, kept between runs under the hash of their source's content."""
 
 import hashlib
+import subprocess
+import sys
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,7 @@ from reader.storage import atomic_write, cache_folder
 
 # Raise this whenever reading, tokenising or the arrays' layout changes.
 _VERSION = 1
+_WORTH_A_PROCESS = 50_000_000  # bytes
 
 _Arrays = dict[str, NDArray[Any]]
 
@@ -39,7 +43,7 @@ def cached_corpus(path: Path, digest: str, size: int, overlap: int) -> tuple[Cor
         words, account = pack_strings(corpus.words), pack_strings(examples.describe() + notes)
         return {"words": words, "tokens": corpus.tokens, "rows": corpus.rows, "account": account}
 
-    arrays = _cached(f"corpus-{digest}-{size}-{overlap}", build)
+    arrays = _cached(_entry(f"corpus-{digest}-{size}-{overlap}"), build)
     return Corpus(unpack_strings(arrays["words"]), arrays["tokens"], arrays["rows"]), unpack_strings(arrays["account"])
 
 
@@ -48,12 +52,34 @@ def cached_vocabulary(path: Path, digest: str, dimensions: int | None) -> Vocabu
         vocabulary = Vocabulary.of(*load_vectors(path, dimensions=dimensions))
         return {"words": pack_strings(vocabulary.words), "vectors": vocabulary.vectors}
 
-    arrays = _cached(f"vectors-{digest}-{dimensions}", build)
+    arrays = _cached(_vectors_entry(digest, dimensions), build)
     return Vocabulary(unpack_strings(arrays["words"]), arrays["vectors"])
 
 
-def _cached(key: str, build: Callable[[], _Arrays]) -> _Arrays:
-    path = cache_folder() / "prepared" / f"{key}-v{_VERSION}.npz"
+@contextmanager
+def parsing_meanwhile(path: Path | None, digest: str, dimensions: int | None) -> Iterator[None]:
+    """Fill the cache for a large vector file on another core. If that fails, `cached_vocabulary` finds out why."""
+    if path is None or path.stat().st_size < _WORTH_A_PROCESS or _vectors_entry(digest, dimensions).exists():
+        yield
+        return
+    command = [sys.executable, "-m", __name__, str(path), digest, str(dimensions or 0)]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield
+        except BaseException:
+            process.kill()
+            raise
+
+
+def _vectors_entry(digest: str, dimensions: int | None) -> Path:
+    return _entry(f"vectors-{digest}-{dimensions or 0}")
+
+
+def _entry(key: str) -> Path:
+    return cache_folder() / "prepared" / f"{key}-v{_VERSION}.npz"
+
+
+def _cached(path: Path, build: Callable[[], _Arrays]) -> _Arrays:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             return dict(stored)
@@ -66,3 +92,7 @@ def _cached(key: str, build: Callable[[], _Arrays]) -> _Arrays:
     except OSError as error:
         warnings.warn(f"the next start will be as slow: cannot write the cache ({one_line(error)})", stacklevel=2)
     return arrays
+
+
+if __name__ == "__main__":
+    cached_vocabulary(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]) or None)

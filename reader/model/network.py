@@ -4,6 +4,8 @@ The encoder and the mixer each have two forms with one value. The direct form is
 work, and needs an LSTM that takes precomputed gates, which cuDNN does not.
 """
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -41,8 +43,9 @@ class Encoder(nn.Module):
         self.lstm = BiLSTM(config.vector_size + config.char_filters, config.hidden_size, backend)
 
     def forward(self, frozen: Tensor, learned: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        read: Callable[..., tuple[Tensor, tuple[Tensor, Tensor]]]
         if self.direct or not self.lstm.takes_gates(learned):
-            words, read = torch.cat([frozen, learned], 1), self.lstm.forward
+            words, read = torch.cat([frozen, learned], 1), self.lstm
         else:
             # The projection depends on the word alone. In two parts, it computes no gradient for the frozen one.
             weight, bias = self.lstm.input_projection()
@@ -91,15 +94,9 @@ class Pointer(nn.Module):
     def forward(self, mixed: Tensor, lengths: Tensor, mark: Tensor | None = None) -> Tensor:
         position = torch.arange(mixed.shape[1], device=mixed.device)
         x = mixed * _sequence_mask(mixed, self.dropout) if self.training and self.dropout else mixed
-        extra = [] if mark is None else [(position == mark[:, None]).to(x.dtype)[:, :, None]]
-        if self.lstm.takes_gates(x):
-            weight, bias = self.lstm.input_projection()
-            if extra:  # tensor cores want a multiple of 8 inputs
-                align = (0, -weight.shape[1] % 8)
-                x, weight = torch.cat([x, F.pad(extra[0], align)], 2), F.pad(weight, align)
-            hidden, _ = self.lstm.recur(F.linear(x, weight, bias), lengths)
-        else:
-            hidden, _ = self.lstm(torch.cat([x, *extra], 2), lengths)
+        if mark is not None:
+            x = torch.cat([x, (position == mark[:, None]).to(x.dtype)[:, :, None]], 2)
+        hidden, _ = self.lstm(x, lengths)
         logits = self.score(hidden)[:, :, 0]
         logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
         return torch.where(position < lengths[:, None], logits, float("-inf"))

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from reader.model.folder import save_config, save_vocabulary
-from reader.runtime import out_of_memory_advice
+from reader.runtime import keep_freed_memory, out_of_memory_advice
 from reader.training import run_folder
 from reader.training.graphs import GraphedStep
 from reader.training.loop import Trainer
@@ -29,6 +29,7 @@ def train(given: Mapping[str, Any], resume: bool, overwrite: bool, began: float)
         with ranks.leader_first():
             setup = prepare(given, resume, overwrite, ranks)
         ranks.wait()  # every rank has seen the folder before the first changes it
+        keep_freed_memory()
         if setup.runtime.device.type == "cuda":
             torch.cuda.set_device(setup.runtime.device)
             setup = replace(setup, runtime=setup.runtime.checked(setup.config))

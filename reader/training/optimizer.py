@@ -4,6 +4,7 @@ These call PyTorch's functional optimisers. Its optimiser classes import the com
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -40,7 +41,7 @@ class Optimizer:
         assert len(gradients) == len(parameters), "a parameter got no gradient"
         if limit := self._settings.clip_norm:
             torch._foreach_mul_(gradients, (limit / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1))
-        shared = {"fused": True, "lr": self.lr, "weight_decay": self._settings.l2, "maximize": False}
+        shared: dict[str, Any] = {"fused": True, "lr": self.lr, "weight_decay": self._settings.l2, "maximize": False}
         if self._settings.optimizer == "adam":
             mean, square, steps = (
                 [self.state[f"{kind}.{name}"] for name in self._parameters] for kind in ("mean", "square", "steps")
@@ -58,9 +59,9 @@ class Optimizer:
                 beta2=0.999,
                 eps=1e-8,
                 **shared,
-            )  # type: ignore[arg-type]
+            )
         else:
-            sgd(parameters, gradients, [None] * len(parameters), momentum=0.0, dampening=0.0, nesterov=False, **shared)  # type: ignore[arg-type]
+            sgd(parameters, gradients, [None] * len(parameters), momentum=0.0, dampening=0.0, nesterov=False, **shared)
         self.drop_gradients()
 
     def drop_gradients(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from reader.data.cache import cached_corpus, cached_vocabulary, fingerprint
+from reader.data.cache import cached_corpus, cached_vocabulary, fingerprint, parsing_meanwhile
 from reader.data.corpus import Corpus, has_unanswerable
 from reader.data.download import fetch_defaults
 from reader.data.examples import Examples
@@ -25,7 +25,7 @@ from reader.training.ranks import Ranks
 from reader.training.settings import MODEL_SHAPE, Settings, flag
 
 # Chosen so that the sample is learned in about a minute on two cores.
-_SAMPLE = {"vectors": "none", "batch_size": 16, "lr": 0.002}
+_SAMPLE: dict[str, Any] = {"vectors": "none", "batch_size": 16, "lr": 0.002}
 _SAMPLE_EPOCHS, _EPOCHS = 24, 10
 # These fix the model, the optimiser's state or the order of the data.
 _FIXED_ON_RESUME = (*MODEL_SHAPE, "max_context", "window_overlap", "empty_windows", "batch_size", "optimizer", "seed")
@@ -72,17 +72,18 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     config = _config(settings)
 
     train, dev, vectors = _files(settings, needs_vectors=vocabulary is None)
-    fingerprints = {"train": fingerprint(train), "dev": dev and fingerprint(dev)}
+    fingerprints = {"train": fingerprint(train), "dev": fingerprint(dev) if dev else None}
     if checkpoint:
         fingerprints["vectors"] = _vector_fingerprint(given, checkpoint)
         _refuse_other_data(checkpoint, fingerprints, {"train": train, "dev": dev, "vectors": given.get("vectors")})
     else:
-        fingerprints["vectors"] = vectors and fingerprint(vectors)
+        fingerprints["vectors"] = fingerprint(vectors) if vectors else None
 
-    dev_examples = _labelled(dev) if dev else None
-    corpus, account = cached_corpus(train, str(fingerprints["train"]), config.max_context, config.window_overlap)
-    if not len(corpus.rows):
-        raise InputError(f"{train}: nothing to train on; " + "; ".join(account))
+    with parsing_meanwhile(vectors, str(fingerprints["vectors"]), settings.vector_size):
+        dev_examples = _labelled(dev) if dev else None
+        corpus, account = cached_corpus(train, str(fingerprints["train"]), config.max_context, config.window_overlap)
+        if not len(corpus.rows):
+            raise InputError(f"{train}: nothing to train on; " + "; ".join(account))
     if vectors:
         vocabulary = cached_vocabulary(vectors, str(fingerprints["vectors"]), settings.vector_size)
     vocabulary = vocabulary or Vocabulary.empty()

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -56,7 +56,7 @@ def prepared(items: Iterable[_Item], build: Callable[[_Item], Batch], device: to
 
 def ahead(items: Iterable[_Item], build: Callable[[_Item], Batch]) -> Iterator[Batch]:
     with ThreadPoolExecutor(1) as thread:
-        waiting = deque()  # type: ignore[var-annotated]
+        waiting: deque[Future[Batch]] = deque()
         for item in items:
             waiting.append(thread.submit(build, item))
             if len(waiting) > _BATCHES_AHEAD:

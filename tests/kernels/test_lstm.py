@@ -103,6 +103,13 @@ class TestMeaning:
         with torch.no_grad():
             torch.testing.assert_close(ours(x, lengths), expected)
 
+    def test_gradients_accumulate(self, backend):
+        module, x = BiLSTM(5, 6, backend).to(DEVICE), torch.randn(2, 3, 5, device=DEVICE)
+        module(x, torch.tensor([3, 2]))[0].sum().backward()
+        doubled = [2 * parameter.grad for parameter in module.parameters()]
+        module(x, torch.tensor([3, 2]))[0].sum().backward()
+        torch.testing.assert_close([parameter.grad for parameter in module.parameters()], doubled)
+
     @pytest.mark.parametrize("used", [0, 1, 2])
     def test_one_output_alone_and_no_state(self, backend, used):
         inputs, lengths, _ = make(3, 5, 4, 6, torch.float32)

@@ -138,3 +138,13 @@ def test_the_cache_follows_content_and_survives_damage(tmp_path, monkeypatch):
         entry.write_bytes(entry.read_bytes()[:200])
     assert rows(tmp_path / "a") == 6
     assert len(loads) == 3
+
+
+def test_another_process_parses_large_vectors(tmp_path, monkeypatch):
+    monkeypatch.setenv("FUSED_READER_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(cache, "load_vectors", None)
+    path = toy.INPUTS / "vectors-clean.txt"
+    with cache.parsing_meanwhile(path, "digest", None):
+        pass
+    assert cache.cached_vocabulary(path, "digest", None).words == ["the", "bridge", ","]

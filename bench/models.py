@@ -1,0 +1,127 @@
+"""The reader and the plain V7s with the same weights and the same batches, ready to train or to answer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from bench import harness
+from bench.plain import PlainV7
+from kernels.selfcheck import compare
+from reader.answering import Engine
+from reader.api import Decoding, answer
+from reader.data.batches import Batch, Batcher
+from reader.data.corpus import training_corpus
+from reader.data.examples import Example
+from reader.data.sampling import epoch_batches, ladder
+from reader.data.vocabulary import Vocabulary, WordTable
+from reader.model.config import ModelConfig
+from reader.model.network import Network, span_loss
+from reader.runtime import Runtime
+from reader.training.graphs import CudaRecorder, GraphedStep
+from reader.training.optimizer import Optimizer
+from reader.training.settings import Settings
+from reader.training.step import Step
+
+USUAL, TUNED, READER = "plain, packed", "plain, unpacked", "reader"
+
+Run = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Models:
+    config: ModelConfig
+    runtime: Runtime
+    vocabulary: Vocabulary
+    batcher: Batcher
+    plan: list[np.ndarray]  # one epoch
+    chosen: list[np.ndarray]  # batches at evenly spaced quantiles of its lengths
+
+    @staticmethod
+    def of(examples: Sequence[Example], batch_size: int, batches: int) -> "Models":
+        config = ModelConfig()
+        corpus, _ = training_corpus(examples, config.max_context, config.window_overlap)
+        vectors = np.random.default_rng(0).standard_normal((len(corpus.words), config.vector_size), np.float32)
+        vectors /= 3
+        vocabulary = Vocabulary.of(corpus.words, vectors)
+        batcher = Batcher(corpus, WordTable.of(corpus.words, vocabulary, config.max_word_length))
+        plan = epoch_batches(corpus, batch_size, 1, 0, 0)
+        ordered = sorted(plan, key=lambda indices: corpus.rows["context_length"][indices].max())
+        chosen = [ordered[int((index + 0.5) / batches * len(ordered))] for index in range(batches)]
+        runtime = Runtime(*harness.device_and_dtype(), "eager" if harness.why_not_triton() else "triton")
+        return Models(config, runtime, vocabulary, batcher, plan, chosen)
+
+    def reader(self, backend: str | None = None, direct_encoder: bool = False, direct_mixer: bool = False) -> Network:
+        torch.manual_seed(0)
+        network = Network(self.config, torch.from_numpy(self.vocabulary.vectors), backend or self.runtime.backend)
+        network.encoder.direct, network.mixer.direct = direct_encoder, direct_mixer
+        return network.to(self.runtime.device)
+
+    def plain(self, packed: bool) -> PlainV7:
+        network = PlainV7(self.config, torch.from_numpy(self.vocabulary.vectors), packed)
+        return network.copy_weights(self.reader()).to(self.runtime.device)
+
+    def networks(self) -> dict[str, Callable[[], Any]]:
+        made: dict[str, Callable[[], Any]] = {USUAL: partial(self.plain, True), TUNED: partial(self.plain, False)}
+        if self.runtime.device.type == "cuda":
+            made[f"{TUNED}, torch.compile"] = lambda: torch.compile(self.plain(False), dynamic=True)
+            made[f"{READER}: char-CNN per distinct word, cuDNN"] = partial(self.reader, "eager")
+        first = "+ fused kernels" if self.runtime.backend == "triton" else "char-CNN per distinct word, own recurrence"
+        return made | {
+            f"{READER}: {first}": partial(self.reader, None, True, True),
+            f"{READER}: + encoder projection per distinct word": partial(self.reader, None, False, True),
+            f"{READER}: + mixer projection on the question's side": self.reader,
+        }
+
+    def batches(self, batcher: Batcher) -> list[Batch]:
+        built = [batcher.batch(indices) for indices in self.chosen]
+        return [batch.pinned() for batch in built] if self.runtime.device.type == "cuda" else built
+
+    def check(self, network: nn.Module) -> None:
+        """Start logits against the usual plain model's. End logits hang on an argmax, which rounding can move."""
+        batch = self.batcher.batch(self.chosen[0][:4]).to(self.runtime.device)
+        with torch.no_grad():
+            expected = self.plain(True).eval()(batch)[0]
+            with self.runtime.autocast():
+                found = network.eval()(batch)[0]
+        comparison = compare([found[expected.isfinite()]], [expected[expected.isfinite()]], self.runtime.dtype)
+        if not comparison.passed:
+            raise ValueError(f"wrong result: {comparison}")
+
+    def training(self, name: str, make: Callable[[], Any], graphs: bool = False) -> Run:
+        network, batcher = make(), self.batcher
+        step: Callable[[Batch], object]
+        if name.startswith(READER):
+            self.check(network)
+            step = own = Step(network, Optimizer(network, Settings()), self.runtime)
+            if graphs:
+                batcher = replace(batcher, ladder=ladder(batcher, self.plan))
+                step = GraphedStep(own, batcher.ladder, CudaRecorder(self.runtime.device))
+        else:
+            step = partial(
+                self._plain_step, network, torch.optim.Adam(network.parameters(), fused=name != USUAL or None)
+            )
+        network.train()
+        batches = self.batches(batcher)
+        return lambda: [step(batch) for batch in batches]
+
+    def _plain_step(self, network: nn.Module, optimizer: torch.optim.Optimizer, batch: Batch) -> None:
+        batch = batch.to(self.runtime.device)
+        with self.runtime.autocast():
+            loss = span_loss(network(batch), batch)
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), Settings.clip_norm)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def answering(
+        self, make: Callable[[], Any], pairs: list[tuple[str, str]], batch_size: int | None, threads: bool
+    ) -> Run:
+        """The plain models too get the reader's tokeniser, batching and span search."""
+        engine = Engine(make(), self.vocabulary, self.runtime)
+        engine = engine if threads else replace(engine, cpu_workers=1)
+        return lambda: list(answer(engine, pairs, Decoding(), batch_size))
