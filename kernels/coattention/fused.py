@@ -95,7 +95,8 @@ def summarise_backward(
     """Gradients of the context [B, M, H] and the question [B, N, H], through both softmaxes."""
     (B, M, H), N = context.shape, values.shape[1]
     tiles = tiles_for("coattention.summarise_backward")
-    block = _whole_row_block(tiles, context)
+    # This kernel holds three question tiles at once. At full height they spill registers under Triton 3.6.
+    block = _whole_row_block(tiles, context) | {"BN": 16}
     question_tiles, context_tiles = cdiv(N, block["BN"]), cdiv(M, block["BM"])
     splits = _splits(B * question_tiles, context_tiles, context.device)
 

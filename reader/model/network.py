@@ -65,19 +65,15 @@ class Mixer(nn.Module):
         self.lstm = BiLSTM(6 * config.hidden_size, config.hidden_size, backend)
 
     def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Tensor:
-        scale = 1.0
-        if self.training and self.dropout:
-            # Coattention averages rows, so one mask on both texts is the same mask on its result. The affinity
-            # gets the mask's 1 / (1 - p) twice, and the scale takes one back.
-            keep = _sequence_mask(context, self.dropout)
-            context, question, scale = context * keep, question * keep, 1 - self.dropout
         texts = context, question, *_masks(batch)
+        # Coattention reads the texts whole: noise in the affinity slows learning.
+        context = _sequence_dropout(context, self.dropout, self.training)
         if self.direct or not self.lstm.takes_gates(context):
-            attended = coattention(*texts, scale=scale, backend=self.backend)  # [B, M, 4L]
+            attended = coattention(*texts, backend=self.backend)  # [B, M, 4L]
             return self.lstm(torch.cat([context, attended], 2), batch.context_lengths)[0]
         weight, bias = self.lstm.input_projection()
         for_context, for_attended = weight.split([context.shape[2], 2 * context.shape[2]], 1)
-        attended = coattention(*texts, scale=scale, projection=for_attended.T, backend=self.backend)  # [B, M, 8L]
+        attended = coattention(*texts, projection=for_attended.T, backend=self.backend)  # [B, M, 8L]
         gates = F.linear(context.flatten(0, 1), for_context, bias).add_(attended.flatten(0, 1))
         return self.lstm.recur(gates.view_as(attended), batch.context_lengths)[0]
 
@@ -93,7 +89,7 @@ class Pointer(nn.Module):
 
     def forward(self, mixed: Tensor, lengths: Tensor, mark: Tensor | None = None) -> Tensor:
         position = torch.arange(mixed.shape[1], device=mixed.device)
-        x = mixed * _sequence_mask(mixed, self.dropout) if self.training and self.dropout else mixed
+        x = _sequence_dropout(mixed, self.dropout, self.training)
         if mark is not None:
             x = torch.cat([x, (position == mark[:, None]).to(x.dtype)[:, :, None]], 2)
         hidden, _ = self.lstm(x, lengths)
@@ -109,10 +105,9 @@ class Network(nn.Module):
         self.embedding = Embedding(config, vectors, backend)
         self.encoder, self.mixer = Encoder(config, backend), Mixer(config, backend)
         self.start, self.end = Pointer(config, backend, marked=False), Pointer(config, backend, marked=True)
-        for name, parameter in self.named_parameters():
+        # Every bias starts at zero. The customary forget bias of 1 makes this model learn more slowly.
+        for parameter in self.parameters():
             (nn.init.xavier_uniform_ if parameter.dim() > 1 else nn.init.zeros_)(parameter)
-            if "bias_ih" in name:  # forget gates start open
-                nn.init.ones_(parameter[config.hidden_size : 2 * config.hidden_size])
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Start and end logits, each [B, M], with -inf in the padding."""
@@ -146,6 +141,6 @@ def _masks(batch: Batch) -> tuple[Tensor, Tensor]:
     return context < batch.context_lengths[:, None], question < batch.question_lengths[:, None]
 
 
-def _sequence_mask(x: Tensor, dropout: float) -> Tensor:
-    """[B, 1, width]: one dropout mask per sequence, which is far cheaper to draw than one per token."""
-    return F.dropout(x.new_ones(x.shape[0], 1, x.shape[2]), dropout)
+def _sequence_dropout(x: Tensor, dropout: float, training: bool) -> Tensor:
+    """One mask per sequence, which is far cheaper to draw than one per token."""
+    return x * F.dropout(x.new_ones(x.shape[0], 1, x.shape[2]), dropout) if training and dropout else x

@@ -54,7 +54,7 @@ class Settings:
     lr_schedule: str = _setting(
         "optimisation", str, "constant", "linear falls to zero at the last step", choices=("constant", "linear"))
     warmup_steps: int = _setting("optimisation", int, 0, "steps over which the learning rate rises")
-    dropout: float = _setting("optimisation", float, _V7.dropout, "dropout on each BiLSTM's input; 0 turns off all")
+    dropout: float = _setting("optimisation", float, _V7.dropout, "dropout on the BiLSTMs' inputs; 0 turns off all")
     l2: float = _setting("optimisation", float, 0.0, "adds l2 / 2 times the squared weights to the objective")
     clip_norm: float = _setting("optimisation", float, 10.0, "largest norm of the gradient; 0 for no limit")
     seed: int = _setting("optimisation", int, 0, "fixes the initial weights, the order of the data and dropout")

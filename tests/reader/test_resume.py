@@ -192,15 +192,13 @@ def test_resuming_something_else_names_the_difference(unbroken, more, message):
 
 @pytest.mark.parametrize("version", [1])
 def test_each_stored_format_still_answers_and_resumes(tmp_path, version):
-    """The fixtures have random weights. Never write one again: add a folder for each new version."""
+    """The fixtures have random weights, from two steps at a rate of 0. Never rewrite one: add one for each version."""
     folder = shutil.copytree(STORED / f"version-{version}", tmp_path / "run")
     expected = json.loads((folder / "expected.json").read_text())
     found = Reader.from_pretrained(folder, device="cpu")(expected["question"], expected["context"], top_k=3)
     assert found == [pytest.approx(result, rel=1e-4) for result in expected["answers"]]
-    resume(folder, "--train", toy.INPUTS / "clean.json", "--max-steps", 3)
-    assert toy.metrics(folder, "loss")[-1] | {"seconds": 0} == pytest.approx(
-        expected["third_step"] | {"seconds": 0}, rel=1e-4
-    )
+    resume(folder, "--train", toy.INPUTS / "clean.json", "--max-steps", 4, "--lr", 0.1, "--device", "cpu")
+    assert [line["loss"] for line in toy.metrics(folder, "loss")] == pytest.approx(expected["losses"], rel=1e-4)
 
 
 def test_a_newer_or_damaged_checkpoint_is_refused(tmp_path, unbroken):
