@@ -13,9 +13,10 @@ def model(tmp_path_factory):
     """Has learned to find the colour, in windows of 16 tokens, and to abstain where there is none."""
     folder = tmp_path_factory.mktemp("trained")
     data = toy.colour_file(folder / "train.jsonl", 300, words=40, unanswerable=0.25)
-    words = [*toy.FILLER, *toy.COLOURS, "crimson"]
-    lines = [f"{word} {int(word not in toy.FILLER)} {int(word in toy.FILLER)}\n" for word in words]
-    (folder / "vectors.txt").write_text("".join(lines))
+    lines = [f"{word} 1 0\n" for word in [*toy.COLOURS, "красный"]] + [
+        f"{word} 0 1\n" for word in [*toy.FILLER, "дорога"]
+    ]
+    (folder / "vectors.txt").write_text("".join(lines), "utf-8")
     more = "--vectors", folder / "vectors.txt", "--max-context", 16, "--lr", 0.02, "--max-steps", 150, "--dropout", 0
     toy.train(folder / "model", data, *more)
     return folder / "model"

@@ -89,9 +89,12 @@ def test_score_is_shared_between_windows(qa):
 
 
 def test_a_word_that_training_never_saw_gets_its_vector(qa):
-    seen, unknown = (qa(QUESTION, CONTEXT.replace("green", word)) for word in ("Crimson", "Crimsom"))
-    assert seen["answer"] == "Crimson"
-    assert seen["score"] > unknown["score"] + 0.05
+    # The char-CNN drops these words' letters, so only a vector can tell them apart. The first has a colour's.
+    def chance(word):
+        found = qa(QUESTION, CONTEXT.replace("green", word), top_k=100)
+        return next(result["score"] for result in found if result["answer"] == word)
+
+    assert chance("Красный") > chance("дорога") != chance("нет") == chance("ничего")
 
 
 def test_abstains_only_when_allowed_and_by_the_threshold(qa):

@@ -80,7 +80,7 @@ def test_the_prompt_outlives_a_bad_question(run):
         (["--question", "", "--context", CONTEXT], "question is empty"),
         (["--question", QUESTION, "--context", " "], "context is empty"),
         (["--question", QUESTION], "needs --context"),
-        (["--question", QUESTION, "--context-file", "{model}/model.safetensors"], "expected text"),
+        (["--question", QUESTION, "--context-file", "{model}/model.safetensors"], "model.safetensors: "),
         (["--data", "{model}/config.json"], "no questions"),
         (["--data", "{data}", "--out", "{data}"], "also reads"),
         (["--data", "{data}", "--out", "{data}/p.json"], "cannot write"),

@@ -196,7 +196,7 @@ def test_each_stored_format_still_answers_and_resumes(tmp_path, version):
     folder = shutil.copytree(STORED / f"version-{version}", tmp_path / "run")
     expected = json.loads((folder / "expected.json").read_text())
     found = Reader.from_pretrained(folder, device="cpu")(expected["question"], expected["context"], top_k=3)
-    assert found == [pytest.approx(result, rel=1e-4) for result in expected["answers"]]
+    assert found == [result | {"score": pytest.approx(result["score"], rel=1e-4)} for result in expected["answers"]]
     resume(folder, "--train", toy.INPUTS / "clean.json", "--max-steps", 4, "--lr", 0.1, "--device", "cpu")
     assert [line["loss"] for line in toy.metrics(folder, "loss")] == pytest.approx(expected["losses"], rel=1e-4)
 
