@@ -13,6 +13,7 @@ from reader import limits
 from reader.answering import Engine, Reading
 from reader.data.files import StrPath
 from reader.errors import InputError
+from reader.model.config import ModelConfig
 from reader.model.folder import load_model
 from reader.runtime import Runtime
 from reader.spans import best_spans, log_total
@@ -103,17 +104,18 @@ def answer(
 ) -> Iterator[list[Result]]:
     """The best answers to each checked (question, context), in order."""
     for reading in engine.read(pairs, batch_size):
-        yield decode(reading, decoding, engine.network.config.abstains)
+        yield _decode(reading, decoding, engine.network.config)
 
 
-def decode(reading: Reading, decoding: Decoding, abstains: bool) -> list[Result]:
-    total = log_total(reading.start, abstains) + log_total(reading.end, abstains)
+def _decode(reading: Reading, decoding: Decoding, config: ModelConfig) -> list[Result]:
+    total = log_total(reading.start, config.abstains) + log_total(reading.end, config.abstains)
 
     def result(logit: float, start: int, end: int) -> Result:
         score = math.exp(min(0.0, logit - total))
         return {"answer": reading.context[start:end], "score": score, "start": start, "end": end}
 
-    spans = best_spans(reading.start, reading.end, decoding.top_k, decoding.max_answer_len)
+    # No model has seen an answer longer than its window, and the bound keeps the search linear.
+    spans = best_spans(reading.start, reading.end, decoding.top_k, min(decoding.max_answer_len, config.max_context))
     starts, ends = reading.tokens.starts, reading.tokens.ends
     results = [result(span.logit, int(starts[span.first]), int(ends[span.last])) for span in spans]
     if decoding.no_answer_threshold is not None:

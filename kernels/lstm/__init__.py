@@ -55,8 +55,9 @@ class BiLSTM(nn.Module):
         x = torch.where(real[:, :, None], x, 0)
         weight, bias = self.input_projection()
         dtype = compute_dtype(x)
-        # With a projection to do anyway, oneDNN's fused cell beats our loop, unless a state makes it mirror the rows.
-        onednn = _HAS_ONEDNN and state is None and dtype == torch.float32
+        # With a projection to do anyway, oneDNN's fused cell beats our loop. Not so when a state makes it mirror the
+        # rows, nor in training, where it faults in a large workspace on every call.
+        onednn = _HAS_ONEDNN and state is None and dtype == torch.float32 and not torch.is_grad_enabled()
         if self._fused(x) or (_loops_on_cpu(x) and not onednn):
             if align := -self.input_size % 8:  # tensor cores want a multiple of 8 inputs
                 x, weight = F.pad(x, (0, align)), F.pad(weight, (0, align))
