@@ -118,10 +118,7 @@ class Models:
         optimizer.step()
         optimizer.zero_grad()
 
-    def answering(
-        self, make: Callable[[], Any], pairs: list[tuple[str, str]], batch_size: int | None, threads: bool
-    ) -> Run:
-        """The plain models too get the reader's tokeniser, batching and span search."""
-        engine = Engine(make(), self.vocabulary, self.runtime)
-        engine = engine if threads else replace(engine, cpu_workers=1)
-        return lambda: list(answer(engine, pairs, Decoding(), batch_size))
+    def answering(self, make: Callable[[], Any], pairs: list[tuple[str, str]], size: int | None, **options: int) -> Run:
+        """The plain models too get the reader's tokeniser, batching and span search. `options` are the engine's."""
+        engine = Engine(make(), self.vocabulary, self.runtime, **options)
+        return lambda: list(answer(engine, pairs, Decoding(), size))

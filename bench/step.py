@@ -18,6 +18,7 @@ import torch
 from bench import harness, workloads
 from bench.models import READER, TUNED, USUAL, Models, Run
 from bench.results import Row
+from reader.answering import Engine
 from reader.data.examples import Example
 from reader.data.load import load_examples
 from reader.errors import one_line, run_command
@@ -95,15 +96,19 @@ def _training(models: Models, stack: ExitStack) -> Entries:
 def _answering(models: Models, pairs: list[tuple[str, str]], batch_size: int) -> Entries:
     networks = models.networks()
 
-    def entry(make: Callable[[], object], size: int | None = None, threads: bool = False) -> Callable[[], Run]:
-        return partial(models.answering, make, pairs, size, threads)
+    def entry(
+        make: Callable[[], object], size: int | None = None, workers: int = 1, words: int = 0
+    ) -> Callable[[], Run]:
+        return partial(models.answering, make, pairs, size, cpu_workers=workers, shared_words=words)
 
     # The reader's batch size may not be the baseline's best.
     entries = {f"{TUNED}, batch {batch_size}": entry(networks[TUNED], batch_size)}
     entries |= {name: entry(make) for name, make in networks.items()}
+    workers, words = Engine.cpu_workers, Engine.shared_words
+    entries[f"{READER}: + words shared between batches"] = entry(models.reader, words=words)
     if models.runtime.device.type == "cpu":
-        entries[f"{READER}: + batches on separate cores"] = entry(models.reader, threads=True)
-        entries[f"{CONTROL}: {TUNED} + batches on separate cores"] = entry(networks[TUNED], threads=True)
+        entries[f"{READER}: + batches on separate cores"] = entry(models.reader, None, workers, words)
+        entries[f"{CONTROL}: {TUNED} + batches on separate cores"] = entry(networks[TUNED], None, workers)
     return entries
 
 
@@ -130,7 +135,7 @@ def main() -> int:
     parser.add_argument("--task", nargs="+", choices=(TRAINING, ANSWERING), default=[TRAINING, ANSWERING])
     parser.add_argument("--batch-size", type=int, default=128 if on_gpu else 32)
     parser.add_argument("--batches", type=int, default=16 if on_gpu else 5, help="training batches in a round")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=5 if on_gpu else 3)
     args = parser.parse_args()
     if min(args.batch_size, args.batches, args.rounds - 1) < 1:
         parser.error("--batch-size and --batches must be at least 1, and --rounds at least 2")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from reader.data.batches import Batcher, Indices
 from reader.data.corpus import NO_ANSWER, Corpus, CorpusBuilder
@@ -19,6 +20,7 @@ from reader.runtime import Runtime
 from reader.spans import Logits
 
 _BATCH_TOKENS = {"cpu": 6_000, "cuda": 100_000}
+_WORDS_AT_ONCE = 2048  # bounds what the eager char-CNN holds
 _BATCHES_PER_CHUNK = 40  # windows are sorted by length within a chunk, so a larger one has less padding
 
 
@@ -38,6 +40,7 @@ class Engine:
     vocabulary: Vocabulary
     runtime: Runtime
     cpu_workers: int = 4  # the most batches that a CPU reads at once
+    shared_words: int = 40_000  # the most distinct words whose vectors a chunk's batches share, at 3 KB each
 
     def read(self, pairs: Iterable[tuple[str, str]], batch_size: int | None = None) -> Iterator[Reading]:
         """A reading for each (question, context), in order."""
@@ -68,14 +71,22 @@ class Engine:
     def _batcher(self, corpus: Corpus) -> Batcher:
         return Batcher(corpus, WordTable.of(corpus.words, self.vocabulary, self.network.config.max_word_length))
 
+    def _words(self, table: WordTable) -> Tensor:
+        ids = [torch.from_numpy(array).to(self.runtime.device) for array in (table.vector_ids, table.char_ids)]
+        with torch.no_grad(), self.runtime.autocast():
+            blocks = zip(ids[0].split(_WORDS_AT_ONCE), ids[1].int().split(_WORDS_AT_ONCE), strict=True)
+            return torch.cat([self.network.words(*block) for block in blocks])
+
     def _read_chunk(self, chunk: "_Chunk", budget: int, batch_size: int | None) -> list[Reading]:
         corpus = chunk.builder.finish()
         batcher = self._batcher(corpus)
         self.network.eval()
+        shared = [self._words(batcher.table)] if len(corpus.words) <= self.shared_words else []
 
         def read_batch(indices: Indices) -> None:
             with torch.no_grad(), self.runtime.autocast():
-                logits = torch.stack(self.network(batcher.batch(indices).to(self.runtime.device)), 1).cpu().numpy()
+                batch = batcher.batch(indices).to(self.runtime.device)
+                logits = torch.stack(self.network(batch, *shared), 1).cpu().numpy()
             if np.isnan(logits).any():
                 raise InputError("the model's output is not a number: its weights or vectors are damaged")
             for row, example, (start, end) in zip(indices, corpus.rows["example"][indices], logits, strict=True):

@@ -1,9 +1,12 @@
 """Train a reader. With no data flags, this downloads SQuAD v1.1 and GloVe."""
 
 import argparse
+import os
 import time
 from pathlib import Path
 
+from reader.data.cache import VectorLoader
+from reader.data.load import collector_paused
 from reader.errors import run_command
 from reader.training import settings
 
@@ -20,9 +23,13 @@ def main(arguments: list[str] | None = None) -> int:
     config, resume, overwrite = (flags.pop(name) for name in ("config", "resume", "overwrite"))
     given = (settings.from_toml(config) if config else {}) | settings.from_flags(flags)
 
-    from reader.training.job import train  # brings torch, which --help and a wrong setting need not wait for
+    with VectorLoader() as loader:
+        if given.get("vectors", "none") != "none" and not resume and os.environ.get("RANK", "0") == "0":
+            loader.start(Path(given["vectors"]), given.get("vector_size"))
+        with collector_paused():
+            from reader.training.job import train  # brings torch, which takes seconds
 
-    return train(given, resume, overwrite, began)
+        return train(given, resume, overwrite, loader, began)
 
 
 if __name__ == "__main__":

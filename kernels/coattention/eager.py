@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from kernels.masks import zero_padding
+
 
 def coattention(
     context: Tensor,
@@ -12,16 +14,15 @@ def coattention(
     scale: float,
     projection: Tensor | None,
 ) -> Tensor:
-    # Select, never multiply: zero times NaN is NaN.
-    context = torch.where(context_mask[:, :, None], context, 0)  # [B, M, H]
-    question = torch.where(question_mask[:, :, None], question, 0)  # [B, N, H]
+    context = zero_padding(context, context_mask)  # [B, M, H]
+    question = zero_padding(question, question_mask)  # [B, N, H]
     over_context, over_question = attention(context, question, context_mask, question_mask, scale)
 
-    summary = torch.where(question_mask[:, :, None], over_context @ context, 0)  # [B, N, H]
+    summary = zero_padding(over_context @ context, question_mask)  # [B, N, H]
     values = torch.cat([question, summary], -1)  # [B, N, 2H]
     if projection is not None:
         values = values @ projection  # [B, N, P]
-    return torch.where(context_mask[:, :, None], over_question @ values, 0)
+    return zero_padding(over_question @ values, context_mask, in_place=True)
 
 
 def attention(

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from kernels.backend import check_backend, use_triton
 from kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes, without_autocast
 from kernels.lstm import builtin, eager, op
+from kernels.masks import zero_padding
 
 # A program keeps all four gates of its rows in registers.
 MAX_HIDDEN_SIZE = 256
@@ -52,7 +53,7 @@ class BiLSTM(nn.Module):
         lengths, state = self._checked("x", x, self.input_size, lengths, state)
         real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
         # The recurrence skips padding, but the projection's weight gradient would multiply by it.
-        x = torch.where(real[:, :, None], x, 0)
+        x = zero_padding(x, real)
         weight, bias = self.input_projection()
         dtype = compute_dtype(x)
         # With a projection to do anyway, oneDNN's fused cell beats our loop. Not so when a state makes it mirror the

@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from kernels.masks import zero_padding
+
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and fp16 holds it
 
 State = tuple[Tensor, Tensor]
@@ -23,11 +25,11 @@ def bilstm(
     if B == 0 or T == 0:
         return x.new_zeros(B, T, 2 * H), (h_0.clone(), c_0.clone())
     lengths, time = lengths.clamp(0, T)[:, None], torch.arange(T, device=x.device)
-    real = (time < lengths)[:, :, None]
+    real = time < lengths
 
     align = (0, -(x.shape[2] + 1) % 8)  # tensor cores want a multiple of 8 inputs
     hold = torch.cat([x.new_full((H, 1), value) for value in (-_SATURATED, _SATURATED, 0, 0) * 2])
-    x = torch.cat([x, F.pad((~real).to(x.dtype), align)], 2)
+    x = torch.cat([x, F.pad((~real)[:, :, None].to(x.dtype), align)], 2)
     weights, biases = torch.cat([weight, F.pad(hold, align)], 1).unflatten(0, (2, -1)), bias.view(2, -1)
 
     if state is None:
@@ -36,7 +38,7 @@ def bilstm(
         ahead, back = hidden[:, :, :H], hidden[:, :, H:]
     else:
         # The padding would overwrite h_0, so the reverse direction reads each row mirrored, with its padding last.
-        mirror = torch.where(real[:, :, 0], lengths - 1 - time, time)[:, :, None]
+        mirror = torch.where(real, lengths - 1 - time, time)[:, :, None]
         ahead, c_ahead = _unpacked(x, h_0[:1], c_0[:1], weights[:1], recurrent[:1], biases[:1])
         back, c_back = _unpacked(
             x.gather(1, mirror.expand_as(x)), h_0[1:], c_0[1:], weights[1:], recurrent[1:], biases[1:]
@@ -46,14 +48,14 @@ def bilstm(
 
     last = ahead.gather(1, (lengths - 1).clamp(min=0)[:, :, None].expand(B, 1, H))[:, 0]
     h_n = torch.where(lengths > 0, torch.stack([last, back[:, 0]]), h_0)
-    return torch.where(real, hidden, 0), (h_n, c_n)
+    return zero_padding(hidden, real), (h_n, c_n)
 
 
 def recur(gates: Tensor, lengths: Tensor, state: State | None, recurrent: Tensor) -> tuple[Tensor, State]:
     """The built-in LSTM always projects its input, so precomputed gates go through the identity."""
     real = torch.arange(gates.shape[1], device=gates.device) < lengths[:, None]
     identity = torch.eye(gates.shape[2], device=gates.device, dtype=gates.dtype)
-    return bilstm(torch.where(real[:, :, None], gates, 0), lengths, state, identity, identity[0] * 0, recurrent)
+    return bilstm(zero_padding(gates, real), lengths, state, identity, identity[0] * 0, recurrent)
 
 
 def _unpacked(x: Tensor, h_0: Tensor, c_0: Tensor, weights: Tensor, recurrent: Tensor, biases: Tensor) -> State:

@@ -22,6 +22,7 @@ class Shape(NamedTuple):
 
 
 class Batch(NamedTuple):
+    word_ids: Tensor  # [U], indices into the corpus's words
     vector_ids: Tensor  # [U]
     char_ids: Tensor  # [U, W]
     context: Tensor  # [B, M], indices into U
@@ -62,6 +63,7 @@ class Batcher:
 
         context_lengths, question_lengths = _fill(rows["context_length"], B), _fill(rows["question_length"], B)
         arrays = (
+            _fill(words.astype(np.int64), U),
             _fill(self.table.vector_ids[words], U),
             _fill(self.table.char_ids[words].astype(np.int32), U),
             _ragged(slots[: len(context)], context_lengths, M),

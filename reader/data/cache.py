@@ -5,9 +5,11 @@ import subprocess
 import sys
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,10 @@ def fingerprint(path: Path) -> str:
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: expected a file, got a {'folder' if path.is_dir() else 'pipe or device'}")
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.sha256()
+        while block := file.read(1 << 24):  # large, so that a thread seldom has to win the interpreter's lock back
+            digest.update(block)
+        return digest.hexdigest()
 
 
 def cached_corpus(path: Path, digest: str, size: int, overlap: int) -> tuple[Corpus, list[str]]:
@@ -56,19 +61,39 @@ def cached_vocabulary(path: Path, digest: str, dimensions: int | None) -> Vocabu
     return Vocabulary(unpack_strings(arrays["words"]), arrays["vectors"])
 
 
-@contextmanager
-def parsing_meanwhile(path: Path | None, digest: str, dimensions: int | None) -> Iterator[None]:
-    """Fill the cache for a large vector file on another core. If that fails, `cached_vocabulary` finds out why."""
-    if path is None or path.stat().st_size < _WORTH_A_PROCESS or _vectors_entry(digest, dimensions).exists():
-        yield
-        return
-    command = [sys.executable, "-m", __name__, str(path), digest, str(dimensions or 0)]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+class VectorLoader(AbstractContextManager["VectorLoader"]):
+    """Hashes and loads a vector file while the caller does other things, such as importing torch and tokenising.
+
+    A large file is parsed into the cache by another process. If that fails, parsing it here finds out why.
+    """
+
+    def __init__(self) -> None:
+        self._loaded: Future[tuple[str, Vocabulary]] | None = None
+        self._parser: subprocess.Popen[bytes] | None = None
+
+    def start(self, path: Path, dimensions: int | None) -> "Future[tuple[str, Vocabulary]]":
+        """The file's fingerprint and vocabulary. A second call returns what the first began."""
+        if self._loaded is None:
+            self._loaded = Future()
+            Thread(target=self._load, args=(self._loaded, path, dimensions), daemon=True).start()
+        return self._loaded
+
+    def __exit__(self, *exception: object) -> None:
+        if self._parser:
+            self._parser.kill()
+        self._loaded = self._parser = None
+
+    def _load(self, loaded: "Future[tuple[str, Vocabulary]]", path: Path, dimensions: int | None) -> None:
         try:
-            yield
-        except BaseException:
-            process.kill()
-            raise
+            digest = fingerprint(path)
+            if path.stat().st_size >= _WORTH_A_PROCESS and not _vectors_entry(digest, dimensions).exists():
+                command = [sys.executable, "-m", __name__, str(path), digest, str(dimensions or 0)]
+                self._parser = parser = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                parser.wait()
+            if self._loaded is loaded:
+                loaded.set_result((digest, cached_vocabulary(path, digest, dimensions)))
+        except Exception as error:
+            loaded.set_exception(error)
 
 
 def _vectors_entry(digest: str, dimensions: int | None) -> Path:

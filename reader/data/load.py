@@ -25,7 +25,7 @@ def load_examples(path: StrPath) -> Examples:
     Wrong offsets are repaired and unusable records skipped, and the result counts both. A file that cannot be
     read, repeats an id or has no usable question raises InputError.
     """
-    with open_unpacked(path) as file, _collector_paused():
+    with open_unpacked(path) as file, collector_paused():
         text, encoding = decode_file(file)
         records = list(json_records(text)) if looks_like_json(text) else sheet_records(text)
         if all(record.question is None for record in records):
@@ -41,8 +41,8 @@ def load_examples(path: StrPath) -> Examples:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Loading makes a million objects and no cycles. Searching them for cycles would add a third to its time."""
+def collector_paused() -> Iterator[None]:
+    """For work that makes a million objects and no garbage. Searching them for cycles would add a third to its time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

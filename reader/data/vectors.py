@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, takewhile
 from typing import BinaryIO, cast
 
@@ -21,6 +22,7 @@ LINE_CHARACTERS = 1 << 20
 _DEFAULT_DIMENSIONS = 300
 _BLANK_LINES = 2_000
 _BLOCK_CHARACTERS = 1 << 18  # small enough that parsing a block stays in the processor's cache
+_READ_CHARACTERS = 1 << 22
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*", re.ASCII)
 
 _Line = tuple[int, str]  # its number in the file, and its text
@@ -100,10 +102,13 @@ def _blocks(file: BinaryIO) -> Iterator[list[_Line]]:
 
 
 def _texts(file: BinaryIO) -> Iterator[str]:
-    with io.TextIOWrapper(file, text_encoding(peek(file))) as stream:
+    # Unpacking takes a third of the time and releases the interpreter's lock, so a thread reads ahead.
+    with io.TextIOWrapper(file, text_encoding(peek(file))) as stream, ThreadPoolExecutor(1) as reader:
         try:
-            while text := stream.read(_BLOCK_CHARACTERS):
-                yield text
+            coming = reader.submit(stream.read, _READ_CHARACTERS)
+            while text := coming.result():
+                coming = reader.submit(stream.read, _READ_CHARACTERS)
+                yield from (text[start : start + _BLOCK_CHARACTERS] for start in range(0, len(text), _BLOCK_CHARACTERS))
         except UnicodeError:
             raise InputError("expected word vectors as UTF-8 text, got other bytes") from None
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor
 
 from reader.data.files import StrPath, parse_json
@@ -18,11 +17,12 @@ from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
 from reader.errors import InputError, one_line
 from reader.model.config import ModelConfig
 from reader.model.network import Network
-from reader.storage import write_file
+from reader.storage import atomic_write, write_file
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetensors"
 
+_DTYPE_NAMES = {torch.float32: "F32", torch.float16: "F16", torch.uint8: "U8"}
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
@@ -40,7 +40,19 @@ def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    write_file(path, save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, metadata))
+    """Write safetensors straight from memory. The library's `save` copies GloVe twice, which takes a second."""
+    widest_first = sorted(tensors.items(), key=lambda item: -item[1].element_size())  # keeps each one aligned
+    header: dict[str, Any] = {"__metadata__": metadata or {}}
+    offset = 0
+    for name, tensor in widest_first:
+        place = [offset, offset := offset + tensor.nbytes]
+        header[name] = {"dtype": _DTYPE_NAMES[tensor.dtype], "shape": list(tensor.shape), "data_offsets": place}
+    encoded = json.dumps(header).encode()
+    encoded += b" " * (-len(encoded) % 8)
+    with atomic_write(path) as file:
+        file.write(len(encoded).to_bytes(8, "little") + encoded)
+        for _, tensor in widest_first:
+            file.write(tensor.detach().cpu().flatten().contiguous().numpy().data)
 
 
 def load_model(name: StrPath, backend: str = "auto") -> tuple[Network, Vocabulary]:

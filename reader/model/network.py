@@ -4,8 +4,6 @@ The encoder and the mixer each have two forms with one value. The direct form is
 work, and needs an LSTM that takes precomputed gates, which cuDNN does not.
 """
 
-from collections.abc import Callable
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -27,10 +25,10 @@ class Embedding(nn.Module):
         self.filters = nn.Parameter(torch.empty(config.char_filters, config.char_size, config.char_filter_width))
         self.bias = nn.Parameter(torch.empty(config.char_filters))
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def forward(self, vector_ids: Tensor, char_ids: Tensor) -> tuple[Tensor, Tensor]:
         """The frozen [U, D] and the learned [U, F] part of each word's vector."""
-        learned = char_cnn(batch.char_ids, self.characters, self.filters, self.bias, backend=self.backend)
-        frozen = self.vectors.index_select(0, batch.vector_ids).to(learned.dtype)
+        learned = char_cnn(char_ids, self.characters, self.filters, self.bias, backend=self.backend)
+        frozen = self.vectors.index_select(0, vector_ids).to(learned.dtype)
         return self.dropout(frozen), self.dropout(learned)
 
 
@@ -42,15 +40,20 @@ class Encoder(nn.Module):
         self.direct = False
         self.lstm = BiLSTM(config.vector_size + config.char_filters, config.hidden_size, backend)
 
-    def forward(self, frozen: Tensor, learned: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        read: Callable[..., tuple[Tensor, tuple[Tensor, Tensor]]]
-        if self.direct or not self.lstm.takes_gates(learned):
-            words, read = torch.cat([frozen, learned], 1), self.lstm
-        else:
-            # The projection depends on the word alone. In two parts, it computes no gradient for the frozen one.
-            weight, bias = self.lstm.input_projection()
-            for_frozen, for_learned = weight.split([frozen.shape[1], learned.shape[1]], 1)
-            words, read = torch.addmm(F.linear(frozen, for_frozen, bias), learned, for_learned.T), self.lstm.recur
+    def per_word(self, frozen: Tensor, learned: Tensor) -> Tensor:
+        """All that depends on the word alone: its gates [U, 8L], or in the direct form its vector [U, D + F]."""
+        if not self._projects(learned):
+            return torch.cat([frozen, learned], 1)
+        # In two parts, the projection computes no gradient for the frozen one.
+        weight, bias = self.lstm.input_projection()
+        for_frozen, for_learned = weight.split([frozen.shape[1], learned.shape[1]], 1)
+        return torch.addmm(F.linear(frozen, for_frozen, bias), learned, for_learned.T)
+
+    def _projects(self, like: Tensor) -> bool:
+        return not self.direct and self.lstm.takes_gates(like)
+
+    def forward(self, words: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        read = self.lstm.recur if self._projects(words) else self.lstm
         question, state = read(F.embedding(batch.question, words), batch.question_lengths, None)  # [B, N, 2L]
         context, _ = read(F.embedding(batch.context, words), batch.context_lengths, state)  # [B, M, 2L]
         return context, question
@@ -109,16 +112,26 @@ class Network(nn.Module):
         for parameter in self.parameters():
             (nn.init.xavier_uniform_ if parameter.dim() > 1 else nn.init.zeros_)(parameter)
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Start and end logits, each [B, M], with -inf in the padding."""
-        context, question = self.encoder(*self.embedding(batch), batch)
+    def words(self, vector_ids: Tensor, char_ids: Tensor) -> Tensor:
+        return self.encoder.per_word(*self.embedding(vector_ids, char_ids))
+
+    def forward(self, batch: Batch, words: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Start and end logits, each [B, M], with -inf in the padding.
+
+        Batches can share one result of `self.words` for their whole corpus.
+        """
+        if words is None:
+            words = self.words(batch.vector_ids, batch.char_ids)
+        else:
+            batch = batch._replace(context=batch.word_ids[batch.context], question=batch.word_ids[batch.question])
+        context, question = self.encoder(words, batch)
         mixed = self.mixer(context, question, batch)  # [B, M, 2L]
         start = self.start(mixed, batch.context_lengths)
         return start, self.end(mixed, batch.context_lengths, start.argmax(1))
 
     def attention(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The mixer's softmaxes, over the context [B, N, M] and over the question [B, M, N]."""
-        context, question = self.encoder(*self.embedding(batch), batch)
+        context, question = self.encoder(self.words(batch.vector_ids, batch.char_ids), batch)
         return attention(context, question, *_masks(batch), 1.0)
 
 

@@ -4,6 +4,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from types import FrameType
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from reader.data.cache import VectorLoader
 from reader.model.folder import save_config, save_vocabulary
 from reader.runtime import keep_freed_memory, out_of_memory_advice
 from reader.training import run_folder
@@ -23,11 +25,11 @@ from reader.training.setup import Setup, prepare
 _ADVICE = "lower --batch-size, or else --max-context or --hidden-size, and start again with --overwrite"
 
 
-def train(given: Mapping[str, Any], resume: bool, overwrite: bool, began: float) -> int:
+def train(given: Mapping[str, Any], resume: bool, overwrite: bool, loader: VectorLoader, began: float) -> int:
     """Returns the exit status: 0, or 128 plus the signal that stopped the run. `began` is a `time.perf_counter`."""
     with join() as ranks:
         with ranks.leader_first():
-            setup = prepare(given, resume, overwrite, ranks)
+            setup = prepare(given, resume, overwrite, ranks, loader)
         ranks.wait()  # every rank has seen the folder before the first changes it
         keep_freed_memory()
         # Evaluation sets this, which also changes how MKL splits its sums. A resumed run must not differ in that.
@@ -37,10 +39,12 @@ def train(given: Mapping[str, Any], resume: bool, overwrite: bool, began: float)
             setup = replace(setup, runtime=setup.runtime.checked(setup.config))
 
         with out_of_memory_advice(_ADVICE), run_folder.exclusive(setup.folder) if ranks.leads else nullcontext():
-            trainer = Trainer(setup, ranks)
+            with ThreadPoolExecutor(1) as writer:  # the vectors take a second to reach the disk
+                written = writer.submit(_start_folder, setup, ranks)
+                trainer = Trainer(setup, ranks)
+            written.result()
             with _stopping_on_signals(trainer):
                 if ranks.leads:
-                    _start_folder(setup, ranks)
                     print("\n".join(_opening(trainer, time.perf_counter() - began)), file=sys.stderr)
                 reason = trainer.run()
                 ranks.wait()  # torchrun ends the others when one exits with a signal's status
@@ -50,6 +54,8 @@ def train(given: Mapping[str, Any], resume: bool, overwrite: bool, began: float)
 
 
 def _start_folder(setup: Setup, ranks: Ranks) -> None:
+    if not ranks.leads:
+        return
     if not setup.checkpoint:
         run_folder.clear(setup.folder)
     run_folder.write_record(setup.folder, setup.settings, setup.fingerprints, f"{ranks.count} x {setup.runtime}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import Tensor
 
-from reader.data.cache import cached_corpus, cached_vocabulary, fingerprint, parsing_meanwhile
+from reader.data.cache import VectorLoader, cached_corpus, fingerprint
 from reader.data.corpus import Corpus, has_unanswerable
 from reader.data.download import fetch_defaults
 from reader.data.examples import Examples
@@ -46,7 +46,7 @@ class Setup:
     notes: list[str]  # the account of the data
 
 
-def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Ranks) -> Setup:
+def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Ranks, loader: VectorLoader) -> Setup:
     """`given` holds only the settings that the user named."""
     folder = Path(
         given.get("out") or Path("runs", "sample" if given.get("sample") else given.get("model", Settings.model))
@@ -72,20 +72,18 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     config = _config(settings)
 
     train, dev, vectors = _files(settings, needs_vectors=vocabulary is None)
-    fingerprints = {"train": fingerprint(train), "dev": fingerprint(dev) if dev else None}
+    loading = loader.start(vectors, settings.vector_size) if vectors else None
+    fingerprints = {"train": fingerprint(train), "dev": fingerprint(dev) if dev else None, "vectors": None}
     if checkpoint:
         fingerprints["vectors"] = _vector_fingerprint(given, checkpoint)
         _refuse_other_data(checkpoint, fingerprints, {"train": train, "dev": dev, "vectors": given.get("vectors")})
-    else:
-        fingerprints["vectors"] = fingerprint(vectors) if vectors else None
 
-    with parsing_meanwhile(vectors, str(fingerprints["vectors"]), settings.vector_size):
-        dev_examples = _labelled(dev) if dev else None
-        corpus, account = cached_corpus(train, str(fingerprints["train"]), config.max_context, config.window_overlap)
-        if not len(corpus.rows):
-            raise InputError(f"{train}: nothing to train on; " + "; ".join(account))
-    if vectors:
-        vocabulary = cached_vocabulary(vectors, str(fingerprints["vectors"]), settings.vector_size)
+    dev_examples = _labelled(dev) if dev else None
+    corpus, account = cached_corpus(train, str(fingerprints["train"]), config.max_context, config.window_overlap)
+    if not len(corpus.rows):
+        raise InputError(f"{train}: nothing to train on; " + "; ".join(account))
+    if loading:
+        fingerprints["vectors"], vocabulary = loading.result()
     vocabulary = vocabulary or Vocabulary.empty()
 
     width = vocabulary.vectors.shape[1]

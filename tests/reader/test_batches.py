@@ -145,6 +145,5 @@ def test_another_process_parses_large_vectors(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "_WORTH_A_PROCESS", 0)
     monkeypatch.setattr(cache, "load_vectors", None)
     path = toy.INPUTS / "vectors-clean.txt"
-    with cache.parsing_meanwhile(path, "digest", None):
-        pass
-    assert cache.cached_vocabulary(path, "digest", None).words == ["the", "bridge", ","]
+    with cache.VectorLoader() as loader:
+        assert loader.start(path, None).result()[1].words == ["the", "bridge", ","]

@@ -52,6 +52,13 @@ def test_filler_rows_change_no_gradient(sample):
     assert not any(gradient.any() for gradient in toy.gradients(network, batcher.batch(rows[:0])).values())
 
 
+def test_batches_can_share_their_words(sample):
+    batcher, vocabulary = sample
+    network, batch = toy.network_of(toy.SMALL, vocabulary), batcher.batch(np.array([4, 2]))
+    words = network.words(torch.from_numpy(batcher.table.vector_ids), torch.from_numpy(batcher.table.char_ids))
+    torch.testing.assert_close(network(batch, words), network(batch))
+
+
 def test_is_the_plain_model(sample):
     batcher, vocabulary = sample
     network, batch = toy.network_of(toy.SMALL, vocabulary), batcher.batch(np.arange(6))
