@@ -135,7 +135,7 @@ def main() -> int:
     parser.add_argument("--task", nargs="+", choices=(TRAINING, ANSWERING), default=[TRAINING, ANSWERING])
     parser.add_argument("--batch-size", type=int, default=128 if on_gpu else 32)
     parser.add_argument("--batches", type=int, default=16 if on_gpu else 5, help="training batches in a round")
-    parser.add_argument("--rounds", type=int, default=5 if on_gpu else 3)
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     if min(args.batch_size, args.batches, args.rounds - 1) < 1:
         parser.error("--batch-size and --batches must be at least 1, and --rounds at least 2")

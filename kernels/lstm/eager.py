@@ -52,6 +52,11 @@ class _Order:
             lengths, sources[:steps].flatten(1), padding[:steps].flatten(1), targets.permute(2, 0, 1).flatten()
         )
 
+    def by_step(self, by_position: Tensor, out: Tensor) -> None:
+        """[B * T * 2, width] to [steps * 2 * B, width], with zeros for padding."""
+        torch.index_select(by_position, 0, self.sources.flatten(), out=out)
+        out.index_fill_(0, self.padding.flatten().nonzero()[:, 0], 0)
+
     def by_position(self, by_step: Tensor) -> Tensor:
         """[steps + 1, 2, B, width] to [B * T * 2, width]. The last slot is what padding gets."""
         return by_step.flatten(0, 2).index_select(0, self.targets)
@@ -68,7 +73,7 @@ class _Recurrence(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor, Tensor]:
         (B, T, _), H = gates.shape, weight.shape[2]
         order = _Order.of(lengths, T)
-        steps, shortest = len(order.sources), min(lengths.tolist(), default=0)
+        steps = len(order.sources)
         rows, recurrent = gates.reshape(B * T * 2, 4 * H), weight.mT.contiguous()
 
         hidden, cell = gates.new_empty(steps + 2, 2, B, H), gates.new_empty(steps + 1, 2, B, H)
@@ -76,15 +81,18 @@ class _Recurrence(torch.autograd.Function):
         # Without a backward pass, every step reuses one slot, which stays in cache.
         active = gates.new_empty(steps if keep else 1, 2, B, 4 * H)
         squashed = gates.new_empty(steps if keep else 1, 2, B, H)
-        views = (active, active.flatten(1, 2), *active.split(H, 3), squashed)
+        views = (active, *active.split(H, 3), squashed)
         slots = list(zip(*(view.unbind() for view in views), strict=True))
         h, c, minus_one = hidden.unbind(), cell.unbind(), gates.new_full((), -1)
 
-        for step, source in enumerate(order.sources):
-            z, z_rows, i, f, g, o, tanh_c = slots[step if keep else 0]
-            torch.index_select(rows, 0, source, out=z_rows)
-            if step >= shortest:
-                z_rows.index_fill_(0, order.padding[step].nonzero()[:, 0], 0)
+        if keep:  # all steps at once use every core, where one step's rows are too few to share out
+            order.by_step(rows, active.flatten(0, 2))
+
+        for step in range(steps):
+            z, i, f, g, o, tanh_c = slots[step if keep else 0]
+            if not keep:
+                # Padding reaches no result, so without a backward pass it may hold anything.
+                torch.index_select(rows, 0, order.sources[step], out=z.flatten(0, 1))
             z.baddbmm_(h[step], recurrent)
             # tanh(x) = 2 sigmoid(2x) - 1. That way one contiguous call covers all four gates, and PyTorch's sigmoid
             # takes half the time of its tanh.
@@ -116,9 +124,7 @@ class _Recurrence(torch.autograd.Function):
 
         d_hidden = torch.zeros_like(cell)
         if d_output is not None:
-            d_rows = d_hidden[1:].flatten(0, 2)
-            torch.index_select(d_output.reshape(B * T * 2, H), 0, order.sources.flatten(), out=d_rows)
-            d_rows.index_fill_(0, order.padding.flatten().nonzero()[:, 0], 0)
+            order.by_step(d_output.reshape(B * T * 2, H), d_hidden[1:].flatten(0, 2))
         if d_h_n is not None:
             d_hidden[order.last()] += d_h_n.transpose(0, 1)
         d_final_cell = None

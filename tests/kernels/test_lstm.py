@@ -132,6 +132,8 @@ class TestMeaning:
         for tensor in (inputs[0], gates, gradients[0]):
             tensor[torch.arange(6) >= lengths[:, None]] = float("nan")
         assert_identical(both(), clean)
+        with torch.no_grad():
+            torch.testing.assert_close(module.recur(gates, lengths)[0], clean[1][0][0])
 
     @pytest.mark.parametrize(("B", "T"), [(0, 3), (2, 0), (2, 3)])
     def test_no_steps_keep_the_state(self, backend, B, T):
