@@ -111,6 +111,8 @@ class Network(nn.Module):
         # Every bias starts at zero. The customary forget bias of 1 makes this model learn more slowly.
         for parameter in self.parameters():
             (nn.init.xavier_uniform_ if parameter.dim() > 1 else nn.init.zeros_)(parameter)
+        # Xavier's scale suits a matrix that sums its inputs. In a table it leaves the characters too faint to learn from.
+        nn.init.normal_(self.embedding.characters)
 
     def words(self, vector_ids: Tensor, char_ids: Tensor) -> Tensor:
         return self.encoder.per_word(*self.embedding(vector_ids, char_ids))

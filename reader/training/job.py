@@ -110,9 +110,6 @@ def _closing(trainer: Trainer, reason: str) -> list[str]:
         seconds, replays = trainer.step.setup_seconds, trainer.step.replays
         lines.append(f"of that, {seconds:.1f} s compiled kernels and captured CUDA graphs, which ran {replays:,} steps")
     best = "" if progress.best_step is None else f" (dev F1 {progress.best_f1:.2f}, from step {progress.best_step})"
-    more = (
-        "; continue with --resume"
-        if progress.step < trainer.last_step and not reason.startswith("stopped early")
-        else ""
-    )
+    done = progress.step >= trainer.last_step or reason.startswith(("finished", "stopped early"))
+    more = "" if done else "; continue with --resume"
     return [*lines, f"the model is in {trainer.setup.folder}{best}{more}"]

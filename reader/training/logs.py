@@ -16,6 +16,8 @@ from reader.training.checkpoint import Progress
 
 METRICS, CURVES, TENSORBOARD = "metrics.jsonl", "curves.png", "tensorboard"
 
+NO_LAST_STEP = sys.maxsize  # of a run whose length is in minutes
+
 _SECONDS_BETWEEN_PICTURES = 60
 
 Line = dict[str, float]
@@ -34,14 +36,15 @@ class Silent:
 
 class Log(Silent):
     def __init__(self, folder: Path, progress: Progress, last_step: int) -> None:
-        self._folder, self._first_step, self._last_step = folder, progress.step, last_step
+        total = None if last_step == NO_LAST_STEP else last_step
+        self._folder, self._first_step, self._of_total = folder, progress.step, "" if total is None else f"/{total}"
         self._lines = _lines_up_to(folder / METRICS, progress)
         write_file(folder / METRICS, b"".join(map(_encode, self._lines)))
         self._file = (folder / METRICS).open("ab", buffering=0)
         self._board: Any = None
         self._drawn = time.monotonic()
-        layout = "{l_bar}{bar}| step {n_fmt}/{total_fmt}{postfix}"
-        self._bar = tqdm(total=last_step, initial=progress.step, bar_format=layout, dynamic_ncols=True, disable=None)
+        layout = "step {n_fmt}{postfix}" if total is None else "{l_bar}{bar}| step {n_fmt}/{total_fmt}{postfix}"
+        self._bar = tqdm(total=total, initial=progress.step, bar_format=layout, dynamic_ncols=True, disable=None)
 
     def advance(self) -> None:
         self._bar.update()
@@ -50,7 +53,7 @@ class Log(Silent):
         self._record(line)
         status = f"loss {line['loss']:.3f}, {rate:,.0f} examples/s, {tqdm.format_interval(seconds_left)} left"
         if self._bar.disable:
-            self.say(f"step {line['step']}/{self._last_step}: {status}")
+            self.say(f"step {line['step']}{self._of_total}: {status}")
         else:
             self._bar.set_postfix_str(status)
 

@@ -23,7 +23,7 @@ from reader.model.folder import check_weights, reading, save_weights
 from reader.model.network import Network
 from reader.training.checkpoint import CHECKPOINT, Checkpoint, Progress
 from reader.training.graphs import CudaRecorder, GraphedStep
-from reader.training.logs import Log, Silent
+from reader.training.logs import NO_LAST_STEP, Log, Silent
 from reader.training.optimizer import Optimizer, learning_rate
 from reader.training.ranks import Ranks
 from reader.training.setup import Setup
@@ -54,7 +54,8 @@ class Trainer:
         self.batcher, first_epoch = Batcher(setup.corpus, table, setup.config.abstains), self._epoch(0)
         self.epoch_steps = len(first_epoch)
         by_epochs = None if self.settings.epochs is None else self.settings.epochs * self.epoch_steps
-        self.last_step = min(limit for limit in (by_epochs, self.settings.max_steps) if limit is not None)
+        limits = (by_epochs, self.settings.max_steps, NO_LAST_STEP)
+        self.last_step = min(limit for limit in limits if limit is not None)
 
         self.step: Callable[[Batch], Tensor] = Step(
             ranks.wrap(self.network, self.device), self.optimizer, setup.runtime
@@ -91,7 +92,7 @@ class Trainer:
                 with self._paused():
                     self._evaluate()
                     self._save()
-            reason, checkpoint_due = self._agree()
+            reason, checkpoint_due, seconds = self._agree()
             if reason:
                 return reason
             if checkpoint_due:
@@ -99,7 +100,7 @@ class Trainer:
                     self._save()
 
             progress.step += 1
-            lr = learning_rate(settings, progress.step, self.last_step)
+            lr = learning_rate(settings, progress.step, self.last_step, seconds)
             self.optimizer.lr.fill_(lr)
             seed_step(self.device, settings.seed, progress.step, self.ranks.rank)
             if not self.network.training:
@@ -125,23 +126,28 @@ class Trainer:
         """This rank's rows, weighted so that the mean of the ranks' gradients is that of the whole batch."""
         return self.batcher.batch(indices[self.ranks.rank :: self.ranks.count], self.ranks.count / len(indices))
 
-    def _agree(self) -> tuple[str | None, bool]:
-        """Why to stop, if at all, and whether a checkpoint is due. Clocks and signals differ between ranks."""
+    def _agree(self) -> tuple[str | None, bool, float]:
+        """Why to stop, whether a checkpoint is due, and the seconds trained. Clocks and signals differ by rank."""
         settings, progress, now = self.settings, self.progress, time.perf_counter()
         out_of_time = settings.max_minutes is not None and now - self._began >= 60 * settings.max_minutes
         due = now - self._saved_at >= 60 * settings.checkpoint_minutes
-        votes = self.ranks.total([self.signal == signal.SIGINT, self.signal == signal.SIGTERM, out_of_time, due])
+        trained = (progress.seconds + now - self._clock) * self.ranks.leads
+        signals = self.signal == signal.SIGINT, self.signal == signal.SIGTERM
+        *votes, seconds = self.ranks.total([*signals, out_of_time, due, trained])
         if votes[0] or votes[1]:
             self.signal = signal.SIGINT if votes[0] else signal.SIGTERM
         reasons = {
             "interrupted": self.signal is not None and bool(votes[0] or votes[1]),
-            "finished": progress.step >= self.last_step,
+            "finished": progress.step >= self.last_step or self._seconds_left(seconds) <= 0,
             f"stopped early after {progress.stale_epochs} epochs with no better dev F1": progress.stale_epochs
             >= (settings.patience or math.inf),
             "stopped by --max-minutes": votes[2],
         }
         counted = settings.checkpoint_every is not None and progress.step % settings.checkpoint_every == 0
-        return next((reason for reason, holds in reasons.items() if holds), None), bool(votes[3]) or counted
+        return next((reason for reason, holds in reasons.items() if holds), None), bool(votes[3]) or counted, seconds
+
+    def _seconds_left(self, trained: float) -> float:
+        return math.inf if self.settings.minutes is None else 60 * self.settings.minutes - trained
 
     @contextmanager
     def _paused(self) -> Iterator[None]:
@@ -181,6 +187,7 @@ class Trainer:
         loss = math.fsum(progress.unlogged_losses) / len(progress.unlogged_losses)
         elapsed = max(progress.seconds - seconds, 1e-9)
         left = (self.last_step - progress.step) * elapsed / (progress.step - step)
+        left = min(left, max(0.0, self._seconds_left(progress.seconds)))
         if self.settings.max_minutes is not None:
             left = min(left, max(0.0, 60 * self.settings.max_minutes - (time.perf_counter() - self._began)))
         line = {

@@ -69,10 +69,10 @@ class Optimizer:
             parameter.grad = None
 
 
-def learning_rate(settings: Settings, step: int, last_step: int) -> float:
-    """For a step counted from 1. It depends on nothing else, so resuming needs no state for it."""
-    if step <= settings.warmup_steps:
-        return settings.lr * step / settings.warmup_steps
-    if settings.lr_schedule == "linear":
-        return settings.lr * (last_step - step + 1) / (last_step - settings.warmup_steps)
-    return settings.lr
+def learning_rate(settings: Settings, step: int, last_step: int, seconds: float = 0.0) -> float:
+    """For a step counted from 1, after `seconds` of training. It falls with whichever budget has less left."""
+    left = 1 - seconds / (60 * settings.minutes) if settings.minutes else 1.0
+    if step > settings.warmup_steps:
+        left = min(left, (last_step - step + 1) / (last_step - settings.warmup_steps))
+    falling = {"constant": 1.0, "linear": left, "cooldown": 2 * left}[settings.lr_schedule]
+    return settings.lr * max(0.0, min(1.0, falling, step / max(settings.warmup_steps, 1)))

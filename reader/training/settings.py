@@ -52,15 +52,17 @@ class Settings:
     optimizer: str = _setting("optimisation", str, "adam", "the update rule", choices=("adam", "sgd"))
     lr: float = _setting("optimisation", float, 0.001, "learning rate")
     lr_schedule: str = _setting(
-        "optimisation", str, "constant", "linear falls to zero at the last step", choices=("constant", "linear"))
+        "optimisation", str, "constant", "linear falls to zero over the run, and cooldown over its second half",
+        choices=("constant", "linear", "cooldown"))
     warmup_steps: int = _setting("optimisation", int, 0, "steps over which the learning rate rises")
     dropout: float = _setting("optimisation", float, _V7.dropout, "dropout on the BiLSTMs' inputs; 0 turns off all")
     l2: float = _setting("optimisation", float, 0.0, "adds l2 / 2 times the squared weights to the objective")
     clip_norm: float = _setting("optimisation", float, 10.0, "largest norm of the gradient; 0 for no limit")
     seed: int = _setting("optimisation", int, 0, "fixes the initial weights, the order of the data and dropout")
 
-    epochs: int | None = _setting("stopping", int, None, "passes over the data (default: 10 without --max-steps)")
+    epochs: int | None = _setting("stopping", int, None, "passes over the data (default: 10, if no other length is given)")
     max_steps: int | None = _setting("stopping", int, None, "stop at this step; 0 saves the initial model")
+    minutes: float | None = _setting("stopping", float, None, "the run's length in training time, over all resumes")
     max_minutes: float | None = _setting("stopping", float, None, "stop, resumably, after training this long")
     patience: int | None = _setting("stopping", int, None, "stop after this many epochs with no better dev F1", least=1)
 

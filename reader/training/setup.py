@@ -27,6 +27,7 @@ from reader.training.settings import MODEL_SHAPE, Settings, flag
 # Chosen so that the sample is learned in about a minute on two cores.
 _SAMPLE: dict[str, Any] = {"vectors": "none", "batch_size": 16, "lr": 0.002}
 _SAMPLE_EPOCHS, _EPOCHS = 24, 10
+_LENGTHS = ("epochs", "max_steps", "minutes")
 # These fix the model, the optimiser's state or the order of the data.
 _FIXED_ON_RESUME = (*MODEL_SHAPE, "max_context", "window_overlap", "empty_windows", "batch_size", "optimizer", "seed")
 
@@ -117,8 +118,8 @@ def _resumed(stored: Settings, given: Mapping[str, Any], folder: Path) -> Settin
     _refuse_changes(asdict(stored), given, _FIXED_ON_RESUME, f"cannot resume {folder}: it has")
     # A time limit belongs to one invocation. A new length replaces the old, whichever way either is counted.
     reset: dict[str, Any] = {"max_minutes": None}
-    if "epochs" in given or "max_steps" in given:
-        reset |= {"epochs": None, "max_steps": None}
+    if given.keys() & _LENGTHS:
+        reset |= dict.fromkeys(_LENGTHS)
     if given.get("sample") or "train" in given:
         reset |= {"sample": False, "train": None}
     return replace(stored, **reset | dict(given))
@@ -137,7 +138,7 @@ def _resolved(settings: Settings, folder: Path, runtime: Runtime) -> Settings:
         "batch_size": 128 if runtime.device.type == "cuda" else 32,
         "window_overlap": min(ModelConfig.window_overlap, settings.max_context // 4),
     }
-    if settings.max_steps is None:
+    if settings.max_steps is None and settings.minutes is None:
         defaults["epochs"] = _SAMPLE_EPOCHS if settings.sample else _EPOCHS
     if settings.patience and settings.train and not settings.dev:
         raise InputError("--patience needs --dev, the questions whose score it watches")

@@ -74,7 +74,7 @@ def test_the_best_model_is_kept_and_patience_stops_the_run(tmp_path, colours, mo
 
 def test_a_non_finite_loss_names_its_steps_and_keeps_the_last_good_state(tmp_path, colours, monkeypatch):
     toy.train(tmp_path / "good", colours, "--max-steps", 6)
-    monkeypatch.setattr(loop, "learning_rate", lambda settings, step, last: float("nan") if step == 8 else settings.lr)
+    monkeypatch.setattr(loop, "learning_rate", lambda settings, step, *_: float("nan") if step == 8 else settings.lr)
     with pytest.raises(InputError, match="not finite at steps 9 to 10.*from step 6"):
         toy.train(tmp_path / "bad", colours, "--log-every", 5)
     toy.assert_same_state(tmp_path / "bad", tmp_path / "good")

@@ -1,0 +1,128 @@
+"""Train presets on an equal budget, and score each on the whole dev set. Other flags go to `reader.train`.
+
+Each run is a process of its own, and is scored once, at its end: dev never chooses a checkpoint.
+"""
+
+import argparse
+import json
+import math
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from bench import harness
+from bench.results import Row, device_name, markdown_table, save
+from reader import Reader
+from reader.data.download import fetch_defaults
+from reader.data.files import parse_json, read_text
+from reader.data.load import load_examples
+from reader.errors import InputError, run_command
+from reader.metric import percentages, score_each
+from reader.model.config import MODELS
+from reader.training.checkpoint import Checkpoint
+
+_PLACES = ("train", "dev", "vectors", "out", "init")
+
+
+def hold_out(train: Path, every: int, folder: Path) -> tuple[Path, Path]:
+    """Two files: the articles to train on, and one in `every` to score on."""
+    try:
+        articles = parse_json(read_text(train))["data"]
+        if not all("paragraphs" in article for article in articles):
+            raise KeyError
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"--hold-out needs articles in SQuAD's format, which {train} is not in") from None
+    if every < 2 or len(articles) < 2:
+        raise InputError(f"--hold-out {every} leaves none of the {len(articles)} articles to train on")
+    paths = folder / "kept.json", folder / "held-out.json"
+    for held, path in enumerate(paths):
+        path.write_text(json.dumps({"data": [x for i, x in enumerate(articles) if (i % every == 0) == held]}))
+    return paths
+
+
+def measure(model: str, flags: Sequence[str], dev: Path, folder: Path) -> Row:
+    """Train in `folder`, and score the result."""
+    examples = load_examples(dev)
+    command = [sys.executable, "-m", "reader.train", "--model", model, "--out", str(folder), *flags]
+    began = time.perf_counter()
+    if status := subprocess.run(command, check=False).returncode:
+        raise InputError(f"training {model} ended with status {status}")
+    whole, run = time.perf_counter() - began, Checkpoint.load(folder)
+
+    reader = Reader.from_pretrained(folder, device=run.settings.device)
+    questions, contexts = [example.question for example in examples], [example.context for example in examples]
+    answers = reader(questions, contexts, handle_impossible_answer=run.config.abstains)
+    scores = score_each(examples, {one.id: found["answer"] for one, found in zip(examples, answers, strict=True)})
+    exact, f1 = percentages(scores)
+    return {
+        "model": model,
+        "EM": round(exact, 2),
+        "F1": round(f1, 2),
+        "questions": len(scores),
+        "examples": run.progress.examples,
+        "training_seconds": round(run.progress.seconds, 1),
+        "whole_seconds": round(whole, 1),
+        "parameters": sum(weight.numel() for weight in run.weights.values()),
+        "vectors": f"{Path(run.settings.vectors or 'none').name}, {run.config.vector_size}d",
+        "seed": run.settings.seed,
+        "sha256": run.fingerprints,
+        "settings": {name: value for name, value in asdict(run.settings).items() if name not in _PLACES},
+    }
+
+
+def _budget(args: argparse.Namespace) -> tuple[str, list[str]]:
+    """Its name, and its flags."""
+    if args.examples is None:
+        unit, amount = ("minutes", args.minutes) if args.epochs is None else ("epochs", args.epochs)
+        size = ["--batch-size", str(args.batch_size)] if args.batch_size else []
+        return f"{amount:g} {unit}", [f"--{unit}", str(amount), *size]
+    size = max(1, args.batch_size or 32)
+    return f"{args.examples:,} examples", [f"--max-steps={math.ceil(args.examples / size)}", f"--batch-size={size}"]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m bench.accuracy", description=__doc__, allow_abbrev=False)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, metavar="NAME", help="default: all")
+    budget = parser.add_mutually_exclusive_group(required=True)
+    budget.add_argument("--examples", type=int, metavar="N", help="train on this many, rounded up to whole batches")
+    budget.add_argument("--minutes", type=float, metavar="X", help="train for this long")
+    budget.add_argument("--epochs", type=int, metavar="N", help="train for this many passes")
+    parser.add_argument("--batch-size", type=int, metavar="N", help="default: 32 with --examples, else the preset's")
+    parser.add_argument("--train", type=Path, metavar="FILE", help="default: download SQuAD v1.1")
+    scored = parser.add_mutually_exclusive_group()
+    scored.add_argument("--dev", type=Path, metavar="FILE")
+    scored.add_argument("--hold-out", type=int, metavar="N", help="score on one training article in N, not on dev")
+    parser.add_argument("--vectors", metavar="FILE", help="word vectors, or 'none' (default: download GloVe 6B)")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the trained models here")
+    parser.add_argument("--out", type=Path, default=Path("profiles/accuracy"), metavar="DIR", help="for the results")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    args, extra = _parser().parse_known_args(arguments)
+    if args.train and not (args.dev or args.hold_out):
+        raise InputError("--train needs --dev or --hold-out, to score on")
+    files = fetch_defaults(squad=not args.train, glove=not args.vectors)
+    train, dev, vectors = (getattr(args, name) or files.get(name) for name in ("train", "dev", "vectors"))
+    (budget, length), (device, _) = _budget(args), harness.device_and_dtype()
+    scored_on = f"one training article in {args.hold_out}" if args.hold_out else dev.name
+    with tempfile.TemporaryDirectory() as scratch:
+        if args.hold_out:
+            train, dev = hold_out(train, args.hold_out, Path(scratch))
+        flags = ["--train", str(train), "--vectors", str(vectors), *length, *extra]
+        for model in args.models:
+            name = re.sub(r"[^a-z0-9.]+", "-", f"{model} {budget} {' '.join(extra)} {device_name(device)}".lower())
+            row = {"model": model, "budget": budget, "flags": " ".join(extra), "scored_on": scored_on}
+            row |= measure(model, flags, dev, (args.keep or Path(scratch)) / name)
+            save(args.out / f"{name}.json", [row | {"hardware": device_name(device)}], device)
+            print(markdown_table([{key: row[key] for key in ("model", "budget", "EM", "F1", "examples")}]), flush=True)
+    return 0
+
+
+if __name__ == "__main__":
+    run_command(main)
