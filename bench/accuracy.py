@@ -4,6 +4,7 @@ Each run is a process of its own, and is scored once, at its end: dev never choo
 """
 
 import argparse
+import hashlib
 import json
 import math
 import re
@@ -15,8 +16,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import harness
-from bench.results import Row, device_name, markdown_table, save
+from bench import accuracy_report
+from bench.results import Row, device_name, save
 from reader import Reader
 from reader.data.download import fetch_defaults
 from reader.data.files import parse_json, read_text
@@ -24,6 +25,8 @@ from reader.data.load import load_examples
 from reader.errors import InputError, run_command
 from reader.metric import percentages, score_each
 from reader.model.config import MODELS
+from reader.runtime import Runtime
+from reader.storage import check_writable
 from reader.training.checkpoint import Checkpoint
 
 _PLACES = ("train", "dev", "vectors", "out", "init")
@@ -85,6 +88,12 @@ def _budget(args: argparse.Namespace) -> tuple[str, list[str]]:
     return f"{args.examples:,} examples", [f"--max-steps={math.ceil(args.examples / size)}", f"--batch-size={size}"]
 
 
+def _name(row: Row, *more: object) -> str:
+    """Only the same run again replaces a result."""
+    digest = hashlib.sha256(repr((row, more)).encode()).hexdigest()[:6]
+    return re.sub(r"[^\w.]+", "-", f"{row['model']} {row['budget'].replace(',', '')} {digest}")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench.accuracy", description=__doc__, allow_abbrev=False)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, metavar="NAME", help="default: all")
@@ -98,6 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     scored.add_argument("--dev", type=Path, metavar="FILE")
     scored.add_argument("--hold-out", type=int, metavar="N", help="score on one training article in N, not on dev")
     parser.add_argument("--vectors", metavar="FILE", help="word vectors, or 'none' (default: download GloVe 6B)")
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the trained models here")
     parser.add_argument("--out", type=Path, default=Path("profiles/accuracy"), metavar="DIR", help="for the results")
     return parser
@@ -107,20 +117,26 @@ def main(arguments: list[str] | None = None) -> int:
     args, extra = _parser().parse_known_args(arguments)
     if args.train and not (args.dev or args.hold_out):
         raise InputError("--train needs --dev or --hold-out, to score on")
+    for flag in {word.partition("=")[0] for word in extra} & {"--max-steps", "--max-minutes", "--model"}:
+        raise InputError(f"{flag} would change the budget or the preset: use --examples, --minutes and --models")
+    check_writable(args.out / accuracy_report.PLOT)
+    accuracy_report.saved_runs(args.out)  # a foreign file should not wait for a run to end
     files = fetch_defaults(squad=not args.train, glove=not args.vectors)
     train, dev, vectors = (getattr(args, name) or files.get(name) for name in ("train", "dev", "vectors"))
-    (budget, length), (device, _) = _budget(args), harness.device_and_dtype()
+    budget, length = _budget(args)
+    device = Runtime.choose(args.device, "auto", "auto").device
     scored_on = f"one training article in {args.hold_out}" if args.hold_out else dev.name
+    shared = {"budget": budget, "flags": " ".join(extra), "scored_on": scored_on, "hardware": device_name(device)}
     with tempfile.TemporaryDirectory() as scratch:
         if args.hold_out:
             train, dev = hold_out(train, args.hold_out, Path(scratch))
-        flags = ["--train", str(train), "--vectors", str(vectors), *length, *extra]
+        flags = ["--train", str(train), "--vectors", str(vectors), "--device", str(device), *length, *extra]
         for model in args.models:
-            name = re.sub(r"[^a-z0-9.]+", "-", f"{model} {budget} {' '.join(extra)} {device_name(device)}".lower())
-            row = {"model": model, "budget": budget, "flags": " ".join(extra), "scored_on": scored_on}
+            name = _name(row := {"model": model} | shared, Path(vectors).name, args.batch_size)
             row |= measure(model, flags, dev, (args.keep or Path(scratch)) / name)
-            save(args.out / f"{name}.json", [row | {"hardware": device_name(device)}], device)
-            print(markdown_table([{key: row[key] for key in ("model", "budget", "EM", "F1", "examples")}]), flush=True)
+            save(args.out / f"{name}.json", [row], device)
+            accuracy_report.plot(accuracy_report.saved_runs(args.out), args.out)
+    print(accuracy_report.table(accuracy_report.saved_runs(args.out)))
     return 0
 
 

@@ -52,7 +52,10 @@ class PlainV7(nn.Module):
 
     def copy_weights(self, reader: nn.Module) -> "PlainV7":
         renamed = {
-            name.removeprefix("embedding.").replace(".lstm", "").replace(".score", "_score"): tensor
+            name.removeprefix("embedding.")
+            .removeprefix("decoder.")
+            .replace(".lstm", "")
+            .replace(".score", "_score"): tensor
             for name, tensor in reader.state_dict().items()
         }
         self.load_state_dict(renamed)

@@ -18,7 +18,7 @@ from bench.results import Row, default_folder, device_name, markdown_table, save
 from bench.targets import targets
 
 # In order of importance, in case time runs out.
-PARTS = ("parity", "bilstm", "step", "coattn", "charcnn", "sweep", "breakdown", "documents", "startup")
+PARTS = ("parity", "bilstm", "step", "coattn", "charcnn", "spans", "sweep", "breakdown", "documents", "startup")
 
 
 def _run(part: str, folder: Path, seconds: float) -> Row:

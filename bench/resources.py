@@ -89,6 +89,16 @@ def _lstm(B: int, T: int, H: int, with_state: bool) -> Workload:
     return run
 
 
+def _span_scores(B: int, M: int, H: int, K: int) -> Workload:
+    def run(dtype: torch.dtype) -> None:
+        from kernels.span_scores import fused
+
+        inputs = _meta(dtype, B, M, H), _meta(dtype, B, M, H), _meta(dtype, H), _meta(torch.bool, B, M)
+        fused.backward(fused.forward(*inputs, K), *inputs)
+
+    return run
+
+
 # The first of each op is the model's own. Those that differ from it only in lengths must not compile anything new.
 WORKLOADS: dict[str, dict[str, Workload]] = {
     "coattention": {
@@ -105,6 +115,7 @@ WORKLOADS: dict[str, dict[str, Workload]] = {
         "other lengths": _lstm(1, 37, 100, False),
         "H 100, state": _lstm(128, 160, 100, True),
     },
+    "span_scores": {"H 100, K 30": _span_scores(128, 160, 100, 30), "other lengths": _span_scores(1, 1, 100, 30)},
 }
 # The ends of each op's range: `auto` relies on everything in between fitting too.
 EXTREMES: dict[str, dict[str, Workload]] = {
@@ -119,6 +130,7 @@ EXTREMES: dict[str, dict[str, Workload]] = {
         "300 filters of 1 x 256": _char_cnn(64, 16, 5000, 256, 1, 300),
     },
     "lstm": {f"H {H}": _lstm(8, 16, H, True) for H in (1, 33, 128, 256)},
+    "span_scores": {"H 1, K 1": _span_scores(8, 600, 1, 1), "H 1000, K 100": _span_scores(8, 600, 1000, 100)},
 }
 
 

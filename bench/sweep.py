@@ -10,7 +10,7 @@ from itertools import islice
 
 import torch
 
-from bench import bilstm, charcnn, coattn, harness
+from bench import bilstm, charcnn, coattn, harness, spans
 from bench.results import Row
 from kernels import selfcheck, tuning
 from kernels.backend import obstacle
@@ -21,6 +21,7 @@ _OPS = {
     "coattention": ("coattention", coattn.cases),
     "char_cnn": ("char_cnn", charcnn.cases),
     "lstm": ("BiLSTM", bilstm.cases),
+    "span_scores": ("span_scores", spans.cases),
 }
 
 

@@ -21,14 +21,18 @@ class _Target(NamedTuple):
 def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
     """The GPU's targets are set for an H100 in bf16, forward and backward."""
 
-    def op(part: str, column: str, batch: int = 128) -> dict[str, float]:
-        rows = [row for row in results[part] if row.get("pass") == BOTH and row["case"] == f"SQuAD, batch {batch}"]
+    def op(part: str, column: str, case: str = "SQuAD, batch 128") -> dict[str, float]:
+        rows = [row for row in results[part] if row.get("pass") == BOTH and row["case"] == case]
         return {row["provider"]: row[column] for row in rows}
 
     def speed_up(part: str, against: str | None) -> float:
         times = op(part, "ms")
         ours = times.pop("triton")
         return (times[against] if against else min(times.values())) / ours
+
+    def spans(column: str) -> float:
+        found = op("spans", column, "600 x 60, batch 32")
+        return found["triton"] / found["eager"]
 
     def step(task: str, column: str) -> float:
         return [row for row in results["step"] if row["task"].startswith(task) and row["provider"].startswith(READER)][
@@ -42,7 +46,9 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
         _Target("coattention, times eager", 4, lambda: speed_up("coattn", "eager")),
         _Target("coattention, times the best other", 1.5, lambda: speed_up("coattn", None)),
         _Target(
-            "coattention, share of bandwidth at 512", 0.6, lambda: op("coattn", "share_of_bandwidth", 512)["triton"]
+            "coattention, share of bandwidth at 512",
+            0.6,
+            lambda: op("coattn", "share_of_bandwidth", "SQuAD, batch 512")["triton"],
         ),
         _Target("char-CNN, times eager", 8, lambda: speed_up("charcnn", "eager")),
         _Target("char-CNN, times the best other", 2, lambda: speed_up("charcnn", None)),
@@ -54,6 +60,8 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
         ),
         _Target("BiLSTM, times packed cuDNN", 3, lambda: speed_up("bilstm", "eager")),
         _Target("BiLSTM, times unpacked cuDNN", 1.3, lambda: speed_up("bilstm", UNPACKED)),
+        _Target("span scorer at 600 tokens, times eager", 3, lambda: 1 / spans("ms")),
+        _Target("span scorer at 600 tokens, share of eager's memory", 0.1, lambda: spans("peak_MB"), True),
         _Target(
             "10 epochs at the step's rate, seconds",
             60,

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from kernels import BiLSTM, char_cnn, coattention
+from kernels import BiLSTM, char_cnn, coattention, span_scores
 
 # A backend's name to the op's result and the tensors to differentiate it by.
 Case = Callable[[str, torch.device], tuple[Tensor, list[Tensor]]]
@@ -65,10 +65,23 @@ def _bilstm(hidden_size: int, backend: str, device: torch.device) -> tuple[Tenso
     return lstm(x, torch.tensor([5, 2, 4]))[0], [x, *lstm.parameters()]
 
 
-def cases(hidden_size: int = 100, characters: tuple[int, int, int, int] = (250, 8, 5, 100)) -> dict[str, Case]:
+def _span_scores(width: int, max_length: int, backend: str, device: torch.device) -> tuple[Tensor, list[Tensor]]:
+    # Eighths are exact in every dtype, so that rounding cannot switch a ReLU.
+    start, end, weight = (
+        (torch.randint(-8, 9, shape) / 8).to(device).requires_grad_() for shape in (*[(2, 16, width)] * 2, (width,))
+    )
+    mask = (torch.arange(16) < torch.tensor([[16], [5]])).to(device)
+    scores = span_scores(start, end, weight, mask, max_length=max_length, backend=backend)
+    return scores.nan_to_num(float("nan"), neginf=-1.0), [start, end, weight]
+
+
+def cases(
+    hidden_size: int = 100, characters: tuple[int, int, int, int] = (250, 8, 5, 100), max_span: int = 30
+) -> dict[str, Case]:
     """A small case for each op, at a model's sizes. `characters` is V, E, K and F."""
     return {
         "coattention": partial(_coattention, 2 * hidden_size),
         "char_cnn": partial(_char_cnn, *characters),
         "BiLSTM": partial(_bilstm, hidden_size),
+        "span_scores": partial(_span_scores, hidden_size, max_span),
     }

@@ -14,7 +14,9 @@ from reader.data.tokens import Tokens, split_words, tokenize
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.data.windows import Window, windows
 from reader.errors import InputError
+from reader.model.config import ModelConfig
 from reader.model.network import Network
+from reader.model.scores import by_token
 from reader.page import HeatMap
 from reader.runtime import Runtime
 from reader.spans import Logits
@@ -30,8 +32,7 @@ class Reading:
 
     context: str
     tokens: Tokens
-    start: Logits
-    end: Logits
+    logits: Logits  # [tokens, 2 or K], as `by_token` lays them out
 
 
 @dataclass(frozen=True)
@@ -44,20 +45,20 @@ class Engine:
 
     def read(self, pairs: Iterable[tuple[str, str]], batch_size: int | None = None) -> Iterator[Reading]:
         """A reading for each (question, context), in order."""
-        config, budget = self.network.config, _BATCH_TOKENS[self.runtime.device.type]
-        chunk = _Chunk()
+        budget = _BATCH_TOKENS[self.runtime.device.type]
+        chunk = _Chunk(self.network.config)
         for question, context in pairs:
-            chunk.add(question, context, config.max_context, config.window_overlap)
+            chunk.add(question, context)
             if chunk.size >= _BATCHES_PER_CHUNK * budget:
                 yield from self._read_chunk(chunk, budget, batch_size)
-                chunk = _Chunk()
+                chunk = _Chunk(self.network.config)
         if chunk.readings:
             yield from self._read_chunk(chunk, budget, batch_size)
 
     def heat_map(self, question: str, context: str, offset: int) -> HeatMap:
-        """The coattention in the window that owns the character at `offset`."""
-        chunk = _Chunk()
-        chunk.add(question, context, self.network.config.max_context, self.network.config.window_overlap)
+        """The attention in the window that owns the character at `offset`."""
+        chunk = _Chunk(self.network.config)
+        chunk.add(question, context)
         tokens = chunk.readings[0].tokens
         token = min(int(tokens.ends.searchsorted(offset, side="right")), len(tokens) - 1)
         row, window = next((row, window) for row, window in enumerate(chunk.windows) if token < window.owned_end)
@@ -69,7 +70,10 @@ class Engine:
         return HeatMap(split_words(question), words, starts, over_question.numpy(), over_context.numpy().T)
 
     def _batcher(self, corpus: Corpus) -> Batcher:
-        return Batcher(corpus, WordTable.of(corpus.words, self.vocabulary, self.network.config.max_word_length))
+        config = self.network.config
+        return Batcher(
+            corpus, WordTable.of(corpus.words, self.vocabulary, config.max_word_length, config.matches_words)
+        )
 
     def _words(self, table: WordTable) -> Tensor:
         ids = [torch.from_numpy(array).to(self.runtime.device) for array in (table.vector_ids, table.char_ids)]
@@ -86,14 +90,14 @@ class Engine:
         def read_batch(indices: Indices) -> None:
             with torch.no_grad(), self.runtime.autocast():
                 batch = batcher.batch(indices).to(self.runtime.device)
-                logits = torch.stack(self.network(batch, *shared), 1).cpu().numpy()
+                logits = by_token(self.network(batch, *shared)).cpu().numpy()
             if np.isnan(logits).any():
                 raise InputError("the model's output is not a number: its weights or vectors are damaged")
-            for row, example, (start, end) in zip(indices, corpus.rows["example"][indices], logits, strict=True):
+            for row, example, found in zip(indices, corpus.rows["example"][indices], logits, strict=True):
                 window, reading = chunk.windows[row], chunk.readings[example]
                 owned = slice(window.owned_start, window.owned_end)
                 within = slice(window.owned_start - window.start, window.owned_end - window.start)
-                reading.start[owned], reading.end[owned] = start[within], end[within]
+                reading.logits[owned] = found[within]
 
         # Triton's interpreter is not thread-safe.
         threaded = self.runtime.device.type == "cpu" and self.runtime.backend != "triton"
@@ -140,20 +144,21 @@ def length_batches(corpus: Corpus, budget: int, batch_size: int | None) -> Itera
 class _Chunk:
     """Questions that are read together. A context that several share is tokenised once."""
 
-    def __init__(self) -> None:
-        self.builder, self.size = CorpusBuilder(), 0
+    def __init__(self, config: ModelConfig) -> None:
+        self.config, self.builder, self.size = config, CorpusBuilder(), 0
         self.readings: list[Reading] = []
         self.windows: list[Window] = []  # one for each row
         self._contexts: dict[str, tuple[Tokens, int]] = {}
 
-    def add(self, question: str, context: str, size: int, overlap: int) -> None:
+    def add(self, question: str, context: str) -> None:
         if context not in self._contexts:
             tokens = tokenize(context)
             self._contexts[context] = tokens, self.builder.add_text(tokens.words)
         (tokens, offset), words = self._contexts[context], split_words(question)
         asked = len(self.readings), self.builder.add_text(words), len(words)
-        for window in windows(len(tokens), size, overlap):
+        for window in windows(len(tokens), self.config.max_context, self.config.window_overlap):
             self.builder.add_row(*asked, offset + window.start, window.end - window.start, NO_ANSWER, NO_ANSWER, False)
             self.windows.append(window)
-        self.readings.append(Reading(context, tokens, *np.empty((2, len(tokens)), np.float32)))
+        columns = self.config.max_span if self.config.decoder == "spans" else 2
+        self.readings.append(Reading(context, tokens, np.empty((len(tokens), columns), np.float32)))
         self.size += len(tokens) + len(words)

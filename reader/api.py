@@ -16,7 +16,7 @@ from reader.errors import InputError
 from reader.model.config import ModelConfig
 from reader.model.folder import load_model
 from reader.runtime import Runtime
-from reader.spans import best_spans, log_total
+from reader.spans import best_scored_spans, best_spans, log_total
 
 Result = dict[str, Any]
 
@@ -108,14 +108,20 @@ def answer(
 
 
 def _decode(reading: Reading, decoding: Decoding, config: ModelConfig) -> list[Result]:
-    total = log_total(reading.start, config.abstains) + log_total(reading.end, config.abstains)
+    # No model has seen an answer longer than its window, and the bound keeps the search linear.
+    longest = min(decoding.max_answer_len, config.max_context)
+    if config.decoder == "spans":
+        total = log_total(reading.logits, config.abstains)
+        spans = best_scored_spans(reading.logits[:, :longest], decoding.top_k)
+    else:
+        start, end = reading.logits.T
+        total = log_total(start, config.abstains) + log_total(end, config.abstains)
+        spans = best_spans(start, end, decoding.top_k, longest)
 
     def result(logit: float, start: int, end: int) -> Result:
         score = math.exp(min(0.0, logit - total))
         return {"answer": reading.context[start:end], "score": score, "start": start, "end": end}
 
-    # No model has seen an answer longer than its window, and the bound keeps the search linear.
-    spans = best_spans(reading.start, reading.end, decoding.top_k, min(decoding.max_answer_len, config.max_context))
     starts, ends = reading.tokens.starts, reading.tokens.ends
     results = [result(span.logit, int(starts[span.first]), int(ends[span.last])) for span in spans]
     if decoding.no_answer_threshold is not None:

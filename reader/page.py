@@ -1,4 +1,4 @@
-"""One answer as a self-contained HTML page: the highlighted context, and the coattention as a heat map."""
+"""One answer as a self-contained HTML page: the highlighted context, and the attention as a heat map."""
 
 import html
 import re
@@ -43,7 +43,7 @@ td { min-width: 22px; padding: 0; background: var(--shade); print-color-adjust: 
 
 @dataclass(frozen=True)
 class HeatMap:
-    """The two softmaxes of the coattention, both [M, N], over the window of the context that holds the answer."""
+    """The two softmaxes of the mixer, both [M, N], over the window of the context that holds the answer."""
 
     question_words: list[str]
     context_words: list[str]
@@ -72,7 +72,7 @@ def render_page(question: str, context: str, answers: Sequence[Mapping[str, Any]
 {links if end else ""}
 <h2>Context</h2>
 <div class="context" dir="auto">{_text(context[:start])}{mark}{_text(context[end:])}</div>
-<h2>Coattention</h2>
+<h2>Attention</h2>
 {_window_note(context, heat)}
 <p class="key">Left: how each context word divides its attention over the question. A row sums to 100%.<br>
 {_key("q", heat.over_question)}</p>

@@ -42,11 +42,18 @@ class Runtime:
         return torch.autocast(self.device.type, self.dtype, cache_enabled=False)  # a cache would outlive a CUDA graph
 
     def checked(self, config: ModelConfig) -> "Runtime":
-        """Compare the kernels with eager at this model's sizes. On a mismatch auto goes eager, and triton stops."""
+        """Compare this model's kernels with eager, at its sizes. On a mismatch auto goes eager, and triton stops."""
         if self.backend == "eager":
             return self
         characters = config.char_vocab_size, config.char_size, config.char_filter_width, config.char_filters
-        for op, case in selfcheck.cases(config.hidden_size, characters).items():
+        used = {
+            "coattention": config.mixer not in ("aligned", "attention_flow"),
+            "char_cnn": config.char_filters > 0,
+            "span_scores": config.decoder == "spans",
+        }
+        for op, case in selfcheck.cases(config.hidden_size, characters, config.max_span).items():
+            if not used.get(op, True):
+                continue
             try:
                 comparison = selfcheck.check(case, self.device, self.dtype)
                 fault = None if comparison.passed else f"does not match eager PyTorch ({comparison})"

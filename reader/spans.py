@@ -1,5 +1,6 @@
-"""From start and end logits to the best spans, in time and memory linear in the document."""
+"""From logits to the best spans, in time and memory linear in the document."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ _BLOCK = 1 << 18  # spans scored at once
 
 
 class Span(NamedTuple):
-    logit: float  # start logit plus end logit
+    logit: float
     first: int
     last: int
 
@@ -21,10 +22,19 @@ def best_spans(start: Logits, end: Logits, count: int, max_length: int) -> list[
     """Up to `count` spans with first <= last < first + max_length, best first. Ties go to the earlier, then shorter."""
     width = min(max_length, len(start))
     ends = sliding_window_view(np.concatenate([end, np.full(width - 1, -np.inf)]), width)  # [first, last - first]
+    return _best(lambda rows: start[rows, None] + ends[rows], len(start), width, count)
+
+
+def best_scored_spans(logits: Logits, count: int) -> list[Span]:
+    """The same, where every span has a logit of its own, at [first, last - first]."""
+    return _best(logits.__getitem__, len(logits), logits.shape[1], count)
+
+
+def _best(block: Callable[[slice], Logits], length: int, width: int, count: int) -> list[Span]:
     rows = max(1, _BLOCK // width)
     best: list[Span] = []
-    for begin in range(0, len(start), rows):
-        scores = (start[begin : begin + rows, None] + ends[begin : begin + rows]).ravel()
+    for begin in range(0, length, rows):
+        scores = block(slice(begin, begin + rows)).ravel()
         cut = np.partition(scores, -count)[-count] if 1 < count < len(scores) else -np.inf
         chosen = scores.argmax(keepdims=True) if count == 1 else np.flatnonzero((scores >= cut) & (scores > -np.inf))
         for index in chosen[np.argsort(-scores[chosen], kind="stable")[:count]].tolist():

@@ -24,7 +24,7 @@ def rows(tmp_path_factory):
 @pytest.mark.parametrize(("arch", "limit"), [("sm_86", 99 * 1024), ("sm_90", 227 * 1024)])
 def test_every_kernel_fits_shared_memory(rows, arch, limit):
     compiled = [row for row in rows if row["arch"] == arch]
-    assert len({row["kernel"] for row in compiled}) == 9
+    assert len({row["kernel"] for row in compiled}) == 11
     assert max(row["shared_bytes"] for row in compiled) <= limit
 
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kernels import BiLSTM, backend, char_cnn, coattention, launch
+from kernels import BiLSTM, backend, char_cnn, coattention, launch, span_scores
 from tests.kernels.parity import DEVICE, ON_GPU, assert_identical, differentiate, launches, needs_gpu, needs_triton
 
 HALF = torch.bfloat16 if ON_GPU else torch.float16
@@ -44,7 +44,20 @@ def lstm_case(backend, device=DEVICE):
     return function, [torch.randn(shape, device=device) for shape in ((2, 4, 3), (2, 2, 4), (2, 2, 4))], "lstm_backward"
 
 
-@pytest.fixture(params=[coattention_case, projected_case, char_cnn_case, lstm_case])
+def span_case(backend, device=DEVICE):
+    mask = torch.arange(7, device=device) < torch.tensor([[7], [2]], device=device)
+
+    def function(*inputs):
+        return span_scores(*inputs, mask, max_length=3, backend=backend).nan_to_num(neginf=0.0)
+
+    return (
+        function,
+        [torch.randn(shape, device=device) for shape in ((2, 7, 8), (2, 7, 8), (8,))],
+        "span_scores_backward",
+    )
+
+
+@pytest.fixture(params=[coattention_case, projected_case, char_cnn_case, lstm_case, span_case])
 def case(request):
     def make(backend, **options):
         torch.manual_seed(0)
@@ -96,10 +109,10 @@ def test_eager_compiles_as_one_graph(case):
 
 @pytest.mark.parametrize("name", ["eager", pytest.param("triton", marks=needs_triton)])
 def test_autocast_gives_half_results_and_full_gradients(case, name):
-    function, inputs, _ = case(name)
+    function, inputs, kernel = case(name)
     exact = differentiate(function, inputs, None)
     outputs, gradients = differentiate(torch.autocast(DEVICE.type, HALF)(function), inputs, None)
-    assert {output.dtype for output in outputs} == {HALF}
+    assert {output.dtype for output in outputs} == {torch.float32 if kernel.startswith("span") else HALF}  # logits
     assert {gradient.dtype for gradient in gradients} == {torch.float32}
     for actual, expected in zip(outputs + gradients, exact[0] + exact[1], strict=True):
         assert (actual - expected).norm() < 8 * torch.finfo(HALF).eps * expected.norm()
@@ -153,7 +166,7 @@ def test_the_command_checks_every_kernel():
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
     done = subprocess.run([sys.executable, "-m", "kernels"], capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("matches eager") == 3
+    assert done.stdout.count("matches eager") == 4
 
 
 def test_everything_runs_without_triton(tmp_path):

@@ -33,6 +33,8 @@ class Batch(NamedTuple):
     last: Tensor  # [B]
     may_be_empty: Tensor  # [B] bool: whether "no answer here" competes with the tokens
     weight: Tensor  # [B]: each row's share of the loss; 0 for rows that only fill the shape
+    context_forms: Tensor  # [B, M, forms]: equal numbers for words that match
+    question_forms: Tensor  # [B, N, forms]
 
     @property
     def shape(self) -> Shape:
@@ -54,7 +56,9 @@ class Batcher:
 
     def batch(self, indices: Indices, weight: float | None = None) -> Batch:
         """`weight` is each row's share of the loss, by default that of a mean. No indices give one filler row."""
-        rows = self.corpus.rows[indices]
+        return self.of_rows(self.corpus.rows[indices], weight)
+
+    def of_rows(self, rows: NDArray[np.void], weight: float | None = None) -> Batch:
         context, question = (self._tokens(rows[text], rows[f"{text}_length"]) for text in ("context", "question"))
         words, slots = np.unique(np.concatenate([context, question]), return_inverse=True)
         longest = (int(rows[f"{text}_length"].max(initial=1)) for text in ("context", "question"))
@@ -62,18 +66,23 @@ class Batcher:
         B, M, N, U = next((rung for rung in self.ladder if np.less_equal(needed, rung).all()), needed)
 
         context_lengths, question_lengths = _fill(rows["context_length"], B), _fill(rows["question_length"], B)
+        context_slots = _ragged(slots[: len(context)], context_lengths, M)
+        question_slots = _ragged(slots[len(context) :], question_lengths, N)
+        forms = _fill(self.table.forms[words], U)
         arrays = (
             _fill(words.astype(np.int64), U),
             _fill(self.table.vector_ids[words], U),
             _fill(self.table.char_ids[words].astype(np.int32), U),
-            _ragged(slots[: len(context)], context_lengths, M),
+            context_slots,
             context_lengths,
-            _ragged(slots[len(context) :], question_lengths, N),
+            question_slots,
             question_lengths,
             _fill(rows["first"], B, -1),
             _fill(rows["last"], B, -1),
             _fill((rows["windowed"] != 0) | self.abstains, B, True),
             _fill(np.full(len(rows), weight or 1 / needed.rows, np.float32), B),
+            forms.take(context_slots, 0),
+            forms.take(question_slots, 0),
         )
         return Batch(*map(torch.from_numpy, arrays))
 

@@ -9,7 +9,7 @@ from reader.data.batches import Batcher, Indices, Shape
 from reader.data.corpus import NO_ANSWER, Corpus
 
 _JITTER = 4  # tokens of noise in the sort, so that batches differ between epochs; costs about 1.5% padding
-_RUNGS = (64, 96, 128, 160, 192, 256, 320, 384, 512)
+_RUNGS = (32, 64, 96, 128, 160, 192, 256, 320, 384, 512)
 _SAMPLES_PER_RUNG = 16
 
 

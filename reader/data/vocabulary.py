@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from reader.errors import InputError
 
+FORMS = 3
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -45,12 +47,23 @@ class WordTable:
 
     vector_ids: NDArray[np.int64]  # [words]
     char_ids: NDArray[np.uint8]  # [words, W]
+    forms: NDArray[np.int32]  # [words, FORMS], or no columns where the model does not match words
 
     @staticmethod
-    def of(words: list[str], vocabulary: Vocabulary, width: int) -> "WordTable":
+    def of(words: list[str], vocabulary: Vocabulary, width: int, with_forms: bool = False) -> "WordTable":
         """Characters are the ASCII codes among a word's first `width`, so a word's length costs nothing."""
         codes = np.array([word[:width].encode("ascii", "ignore") for word in words], f"S{width}")
-        return WordTable(vocabulary.rows(words), codes.view(np.uint8).reshape(len(words), width))
+        forms = _forms(words) if with_forms else np.zeros((len(words), 0), np.int32)
+        return WordTable(vocabulary.rows(words), codes.view(np.uint8).reshape(len(words), width), forms)
+
+
+def _forms(words: list[str]) -> NDArray[np.int32]:
+    """Numbers that are equal for words that are the same as written, in lower case, and in a rough stem."""
+    lowered = [word.lower() for word in words]
+    stems = [word[:5].removesuffix("s") if word.isalpha() else word for word in lowered]
+    numbers: dict[str, int] = {}
+    columns = [[numbers.setdefault(word, len(numbers)) for word in column] for column in (words, lowered, stems)]
+    return np.ascontiguousarray(np.array(columns, np.int32).T)
 
 
 def pack_strings(strings: list[str]) -> NDArray[np.uint8]:

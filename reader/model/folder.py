@@ -19,10 +19,11 @@ from reader.model.config import ModelConfig
 from reader.model.network import Network
 from reader.storage import atomic_write, write_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetensors"
 
 _DTYPE_NAMES = {torch.float32: "F32", torch.float16: "F16", torch.uint8: "U8"}
+_OLD_POINTER = re.compile(r"^(|mean\.|square\.|steps\.)(start\.|end\.)")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
@@ -63,7 +64,7 @@ def load_model(name: StrPath, backend: str = "auto") -> tuple[Network, Vocabular
         found = vocabulary.vectors.shape[1]
         raise InputError(f"{folder / VECTORS} has {found} dimensions, but {CONFIG} says {config.vector_size}")
     with reading(folder / WEIGHTS):
-        weights, _ = load_tensors(folder / WEIGHTS)
+        weights = current_names(load_tensors(folder / WEIGHTS)[0])
         # On the meta device a damaged configuration allocates nothing, and no random numbers are drawn.
         with torch.device("meta"):
             network = Network(config, torch.from_numpy(vocabulary.vectors), backend)
@@ -90,6 +91,14 @@ def load_vocabulary(folder: Path) -> Vocabulary:
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     with safe_open(path, "pt") as file:
         return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+
+
+def current_names(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Version 1 kept V7's pointers outside any decoder.
+
+    This goes by the name and not by the version, as a resumed run's best weights can be older than its configuration.
+    """
+    return {_OLD_POINTER.sub(r"\1decoder.\2", name): tensor for name, tensor in tensors.items()}
 
 
 def check_weights(network: Network, weights: Mapping[str, Tensor]) -> None:

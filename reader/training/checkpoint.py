@@ -8,10 +8,10 @@ from typing import Any
 from torch import Tensor
 
 from reader.model.config import ModelConfig
-from reader.model.folder import load_tensors, reading, save_tensors, without_version
+from reader.model.folder import current_names, load_tensors, reading, save_tensors, without_version
 from reader.training.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -50,7 +50,7 @@ class Checkpoint:
             tensors, metadata = load_tensors(folder / CHECKPOINT)
             record = without_version(json.loads(metadata["run"]), FORMAT_VERSION)
             weights, optimizer = (
-                {name.removeprefix(part): x for name, x in tensors.items() if name.startswith(part)}
+                current_names({name.removeprefix(part): x for name, x in tensors.items() if name.startswith(part)})
                 for part in ("weights/", "optimizer/")
             )
             settings, config = Settings(**record["settings"]), ModelConfig(**record["config"])

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count, islice, tee
 
 import numpy as np
 import torch
@@ -15,12 +15,14 @@ from torch import Tensor
 from reader.answering import Engine
 from reader.api import Decoding, abstention, answer
 from reader.data.batches import Batch, Batcher, Indices
-from reader.data.sampling import epoch_batches, ladder
+from reader.data.crops import ladder_with_crops, rows_for_step
+from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import WordTable
 from reader.errors import InputError
 from reader.metric import percentages, score_each
 from reader.model.folder import check_weights, reading, save_weights
 from reader.model.network import Network
+from reader.model.scores import by_token
 from reader.training.checkpoint import CHECKPOINT, Checkpoint, Progress
 from reader.training.graphs import CudaRecorder, GraphedStep
 from reader.training.logs import NO_LAST_STEP, Log, Silent
@@ -50,7 +52,9 @@ class Trainer:
         if setup.weights:
             self.network.load_state_dict(setup.weights)
 
-        table = WordTable.of(setup.corpus.words, setup.vocabulary, setup.config.max_word_length)
+        table = WordTable.of(
+            setup.corpus.words, setup.vocabulary, setup.config.max_word_length, setup.config.matches_words
+        )
         self.batcher, first_epoch = Batcher(setup.corpus, table, setup.config.abstains), self._epoch(0)
         self.epoch_steps = len(first_epoch)
         by_epochs = None if self.settings.epochs is None else self.settings.epochs * self.epoch_steps
@@ -61,7 +65,9 @@ class Trainer:
             ranks.wrap(self.network, self.device), self.optimizer, setup.runtime
         )
         if self.device.type == "cuda" and self.settings.cuda_graphs and ranks.count == 1:
-            self.batcher = replace(self.batcher, ladder=ladder(self.batcher, first_epoch))
+            self.batcher = replace(
+                self.batcher, ladder=ladder_with_crops(self.batcher, first_epoch, self.settings.crop)
+            )
             self.step = GraphedStep(self.step, self.batcher.ladder, CudaRecorder(self.device))
 
         self._losses: list[Tensor] = []  # still on the device
@@ -84,9 +90,8 @@ class Trainer:
 
     def _train(self) -> str:
         progress, settings = self.progress, self.settings
-        plan = islice(self._plan(), max(0, self.last_step - progress.step))
-        batches = prepared(plan, self._share, self.device)
-        sizes = map(len, self._plan())
+        plan, sizes = tee(islice(self._plan(), max(0, self.last_step - progress.step)))
+        batches = prepared(enumerate(plan, progress.step + 1), self._share, self.device)
         while True:
             if progress.step and progress.step % self.epoch_steps == 0:
                 with self._paused():
@@ -106,7 +111,7 @@ class Trainer:
             if not self.network.training:
                 self.network.train()
             self._losses.append(self.step(next(batches)))
-            progress.examples += next(sizes)
+            progress.examples += len(next(sizes))
             self.log.advance()
             if progress.step % settings.log_every == 0:
                 with self._paused():
@@ -122,9 +127,11 @@ class Trainer:
         epoch, done = divmod(self.progress.step, self.epoch_steps)
         return islice((indices for later in count(epoch) for indices in self._epoch(later)), done, None)
 
-    def _share(self, indices: Indices) -> Batch:
+    def _share(self, planned: tuple[int, Indices]) -> Batch:
         """This rank's rows, weighted so that the mean of the ranks' gradients is that of the whole batch."""
-        return self.batcher.batch(indices[self.ranks.rank :: self.ranks.count], self.ranks.count / len(indices))
+        step, indices = planned
+        rows = rows_for_step(self.setup.corpus.rows[indices], self.settings.crop, self.settings.seed, step)
+        return self.batcher.of_rows(rows[self.ranks.rank :: self.ranks.count], self.ranks.count / len(rows))
 
     def _agree(self) -> tuple[str | None, bool, float]:
         """Why to stop, whether a checkpoint is due, and the seconds trained. Clocks and signals differ by rank."""
@@ -176,9 +183,9 @@ class Trainer:
             return
         tensors = [*self.network.parameters(), *self.optimizer.state.values()]
         with torch.no_grad(), self.setup.runtime.autocast():
-            logits = self.network.eval()(self.batcher.batch(np.arange(1)).to(self.device))
+            logits = by_token(self.network.eval()(self.batcher.batch(np.arange(1)).to(self.device)))
             # Squaring overflows for weights so large that the next step would.
-            sound = torch.stack([tensor.square().sum() for tensor in tensors] + [x[0, 0] for x in logits]).isfinite()
+            sound = torch.stack([tensor.square().sum() for tensor in tensors] + [logits[0, 0].max()]).isfinite()
         if not sound.all():
             raise self._diverged(f"the weights or their output are not finite after step {self.progress.step}")
 

@@ -1,4 +1,4 @@
-"""Fused Adam and SGD, with the learning rate and the step count on the device, where a CUDA graph can read them.
+"""Adam, SGD and Muon, with the learning rate and the step count on the device, where a CUDA graph can read them.
 
 These call PyTorch's functional optimisers. Its optimiser classes import the compiler, which takes two seconds.
 """
@@ -11,22 +11,25 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
+from reader.training.muon import is_matrix, muon
 from reader.training.settings import Settings
 
 
 class Optimizer:
     def __init__(self, network: nn.Module, settings: Settings) -> None:
         self._settings = settings
-        self._parameters = dict(network.named_parameters())
+        self._parameters: dict[str, Tensor] = dict(network.named_parameters())
+        self._matrices = [name for name, parameter in self._parameters.items() if is_matrix(name, parameter)]
+        self._for_muon = self._matrices if settings.optimizer == "muon" else []
+        self._others = [name for name in self._parameters if name not in self._for_muon]
         device = next(network.parameters()).device
         self.lr = torch.full((), settings.lr, device=device)
         self.state: dict[str, Tensor] = {}
-        for name, parameter in self._parameters.items() if settings.optimizer == "adam" else ():
-            self.state[f"mean.{name}"], self.state[f"square.{name}"] = (
-                torch.zeros_like(parameter),
-                torch.zeros_like(parameter),
-            )
-            self.state[f"steps.{name}"] = torch.zeros((), device=device)
+        for name, parameter in self._parameters.items() if settings.optimizer != "sgd" else ():
+            self.state[f"mean.{name}"] = torch.zeros_like(parameter)
+            if name in self._others:
+                self.state[f"square.{name}"] = torch.zeros_like(parameter)
+                self.state[f"steps.{name}"] = torch.zeros((), device=device)
 
     def load(self, state: Mapping[str, Tensor]) -> None:
         for name, tensor in self.state.items():
@@ -35,44 +38,46 @@ class Optimizer:
     @torch.no_grad()
     def update(self) -> None:
         """Clip and apply the gradients, then drop them."""
-        parameters: list[Tensor] = list(self._parameters.values())
+        settings = self._settings
         # The fused kernels read each gradient in its parameter's memory order.
-        gradients = [parameter.grad.contiguous() for parameter in parameters if parameter.grad is not None]
-        assert len(gradients) == len(parameters), "a parameter got no gradient"
-        if limit := self._settings.clip_norm:
-            torch._foreach_mul_(gradients, (limit / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1))
-        shared: dict[str, Any] = {"fused": True, "lr": self.lr, "weight_decay": self._settings.l2, "maximize": False}
-        if self._settings.optimizer == "adam":
-            mean, square, steps = (
-                [self.state[f"{kind}.{name}"] for name in self._parameters] for kind in ("mean", "square", "steps")
-            )
-            adam(
-                parameters,
-                gradients,
-                mean,
-                square,
-                [],
-                steps,
-                capturable=self.lr.is_cuda,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                **shared,
-            )
-        else:
-            sgd(parameters, gradients, [None] * len(parameters), momentum=0.0, dampening=0.0, nesterov=False, **shared)
+        gradients = {name: x.grad.contiguous() for name, x in self._parameters.items() if x.grad is not None}
+        assert len(gradients) == len(self._parameters), "a parameter got no gradient"
+        if settings.clip_norm:
+            every = list(gradients.values())
+            torch._foreach_mul_(every, (settings.clip_norm / (nn.utils.get_total_norm(every) + 1e-6)).clamp(max=1))
+        if settings.weight_decay and self._matrices:
+            torch._foreach_mul_(_pick(self._parameters, self._matrices), 1 - self.lr * settings.weight_decay)
+        if self._for_muon:
+            parameters, chosen = _pick(self._parameters, self._for_muon), _pick(gradients, self._for_muon)
+            muon(parameters, chosen, _pick(self.state, self._for_muon, "mean."), self.lr, settings.l2)
+        self._update_others(_pick(self._parameters, self._others), _pick(gradients, self._others))
         self.drop_gradients()
+
+    def _update_others(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
+        shared: dict[str, Any] = {"fused": True, "lr": self.lr, "weight_decay": self._settings.l2, "maximize": False}
+        if self._settings.optimizer == "sgd":
+            sgd(parameters, gradients, [None] * len(parameters), momentum=0.0, dampening=0.0, nesterov=False, **shared)
+            return
+        mean, square, steps = (_pick(self.state, self._others, kind) for kind in ("mean.", "square.", "steps."))
+        shared |= {"capturable": self.lr.is_cuda, "amsgrad": False, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+        adam(parameters, gradients, mean, square, [], steps, **shared)
 
     def drop_gradients(self) -> None:
         for parameter in self._parameters.values():
             parameter.grad = None
 
 
+def _pick(tensors: Mapping[str, Tensor], names: list[str], prefix: str = "") -> list[Tensor]:
+    return [tensors[prefix + name] for name in names]
+
+
 def learning_rate(settings: Settings, step: int, last_step: int, seconds: float = 0.0) -> float:
     """For a step counted from 1, after `seconds` of training. It falls with whichever budget has less left."""
-    left = 1 - seconds / (60 * settings.minutes) if settings.minutes else 1.0
-    if step > settings.warmup_steps:
-        left = min(left, (last_step - step + 1) / (last_step - settings.warmup_steps))
-    falling = {"constant": 1.0, "linear": left, "cooldown": 2 * left}[settings.lr_schedule]
-    return settings.lr * max(0.0, min(1.0, falling, step / max(settings.warmup_steps, 1)))
+    time_spent = seconds / (60 * settings.minutes) if settings.minutes else 0.0
+    rising, falling = step / max(settings.warmup_steps, 1), 1.0
+    if settings.lr_schedule == "linear" and step > settings.warmup_steps:
+        falling = min(1 - time_spent, (last_step - step + 1) / (last_step - settings.warmup_steps))
+    elif settings.lr_schedule == "cooldown":
+        spent = max(time_spent, (step - 1) / last_step)
+        rising, falling = max(rising, 10 * spent), 2 * (1 - spent)  # a short run warms up in a tenth of its length
+    return settings.lr * max(0.0, min(1.0, rising, falling))

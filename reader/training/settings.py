@@ -11,7 +11,7 @@ from typing import Any
 
 from reader.data.files import read_text
 from reader.errors import InputError
-from reader.model.config import MODELS, ModelConfig
+from reader.model.config import ACTIVATIONS, COMBINATIONS, MODELS, ModelConfig
 
 _V7 = ModelConfig()
 
@@ -33,23 +33,30 @@ class Settings:
     init: str | None = _setting("data", str, None, "fine-tune this model folder or Hugging Face repository")
     out: str | None = _setting("data", Path, None, "folder for the run (default: runs/MODEL, or runs/sample)")
 
-    model: str = _setting("model", str, _V7.model, "the architecture", choices=MODELS)
+    model: str = _setting("model", str, _V7.model, "the preset; it changes some defaults", choices=MODELS)
     hidden_size: int = _setting("model", int, _V7.hidden_size, "units in each direction of each BiLSTM", least=1)
     char_vocab_size: int = _setting("model", int, _V7.char_vocab_size, "character codes with a vector", least=1)
     char_size: int = _setting("model", int, _V7.char_size, "width of a character's vector", least=1)
-    char_filters: int = _setting("model", int, _V7.char_filters, "filters of the char-CNN", least=1)
+    char_filters: int = _setting("model", int, _V7.char_filters, "filters of the char-CNN; 0 for none")
     char_filter_width: int = _setting("model", int, _V7.char_filter_width, "characters under a filter", least=1)
     max_word_length: int = _setting("model", int, _V7.max_word_length, "characters read of each word", least=1)
+    combine: str = _setting("model", str, _V7.combine, "how word and character vectors join", choices=COMBINATIONS)
+    special_tokens: int = _setting("model", int, _V7.special_tokens, "trainable vectors that unknown words share")
+    activation: str = _setting("model", str, _V7.activation, "of the dense layer in v1, v3 and v4", choices=ACTIVATIONS)
+    pool_size: int = _setting("model", int, _V7.pool_size, "pieces of each maxout unit, in v4 and dcn", least=1)
+    max_span: int = _setting("model", int, _V7.max_span, "longest span that rasor scores, in tokens", least=1)
+    fusion_layers: int = _setting("model", int, _V7.fusion_layers, "BiLSTMs after coattention, in fast", least=1)
 
     max_context: int = _setting("windows", int, _V7.max_context, "tokens read at once; more are windowed", least=3)
     window_overlap: int | None = _setting(
         "windows", int, None, "tokens that windows share (default: 128, or at most a quarter of --max-context)")
     empty_windows: int = _setting(
         "windows", int, 2, "windows without the answer that a long context adds to each epoch", least=1)
+    crop: int = _setting("windows", int, 0, "in seven steps of eight, train on this many tokens around the answer")
 
     batch_size: int | None = _setting(
         "optimisation", int, None, "rows in a step, over all ranks (default: 128 on a GPU, 32 on a CPU)", least=1)
-    optimizer: str = _setting("optimisation", str, "adam", "the update rule", choices=("adam", "sgd"))
+    optimizer: str = _setting("optimisation", str, "adam", "the update rule", choices=("adam", "sgd", "muon"))
     lr: float = _setting("optimisation", float, 0.001, "learning rate")
     lr_schedule: str = _setting(
         "optimisation", str, "constant", "linear falls to zero over the run, and cooldown over its second half",
@@ -57,10 +64,11 @@ class Settings:
     warmup_steps: int = _setting("optimisation", int, 0, "steps over which the learning rate rises")
     dropout: float = _setting("optimisation", float, _V7.dropout, "dropout on the BiLSTMs' inputs; 0 turns off all")
     l2: float = _setting("optimisation", float, 0.0, "adds l2 / 2 times the squared weights to the objective")
+    weight_decay: float = _setting("optimisation", float, 0.0, "each step shrinks the matrices by this times the rate")
     clip_norm: float = _setting("optimisation", float, 10.0, "largest norm of the gradient; 0 for no limit")
     seed: int = _setting("optimisation", int, 0, "fixes the initial weights, the order of the data and dropout")
 
-    epochs: int | None = _setting("stopping", int, None, "passes over the data (default: 10, if no other length is given)")
+    epochs: int | None = _setting("stopping", int, None, "passes over the data (default: 10, with no other length)")
     max_steps: int | None = _setting("stopping", int, None, "stop at this step; 0 saves the initial model")
     minutes: float | None = _setting("stopping", float, None, "the run's length in training time, over all resumes")
     max_minutes: float | None = _setting("stopping", float, None, "stop, resumably, after training this long")

@@ -17,6 +17,7 @@ from reader.data.vocabulary import Vocabulary
 from reader.errors import InputError
 from reader.model.config import ModelConfig
 from reader.model.folder import load_model, load_vocabulary
+from reader.model.presets import PRESETS
 from reader.runtime import Runtime
 from reader.storage import check_writable
 from reader.training import run_folder
@@ -57,7 +58,7 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     if resume:
         settings = _resumed(checkpoint.settings if checkpoint else run_folder.recorded_settings(folder), given, folder)
     else:
-        settings = Settings(**(_SAMPLE if given.get("sample") else {}) | dict(given))
+        settings = _new(given)
     runtime = Runtime.choose(ranks.device_name(settings.device), settings.precision, settings.backend)
 
     base, vocabulary, weights = None, None, None
@@ -70,7 +71,7 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
         inherited = {*MODEL_SHAPE, "max_context", "dropout"} | (set() if "max_context" in given else {"window_overlap"})
         settings = replace(settings, **{name: getattr(base, name) for name in inherited - given.keys()})
     settings = _resolved(settings, folder, runtime)
-    config = _config(settings)
+    config = _config(settings, base)
 
     train, dev, vectors = _files(settings, needs_vectors=vocabulary is None)
     loading = loader.start(vectors, settings.vector_size) if vectors else None
@@ -92,6 +93,10 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     notes = [f"train: {line}" for line in account] + [
         f"dev: {line}" for line in (dev_examples or Examples()).describe()
     ]
+    if config.decoder == "spans":
+        too_long = corpus.rows["example"][corpus.rows["last"] - corpus.rows["first"] >= config.max_span]
+        if count := len(set(too_long.tolist())):
+            notes.append(f"train: questions that teach nothing, as their answer is longer than --max-span: {count:,}")
     settings = replace(settings, vector_size=width)
     return Setup(
         settings, folder, runtime, config, vocabulary, corpus, dev_examples, fingerprints, weights, checkpoint, notes
@@ -112,6 +117,18 @@ def _check_request(given: Mapping[str, Any], folder: Path, resume: bool, overwri
             f"{folder} already holds a run: pass --resume to continue it, --overwrite to replace it, or another --out"
         )
     check_writable(folder / CHECKPOINT)
+
+
+def _new(given: Mapping[str, Any]) -> Settings:
+    """The preset's settings, under those that the user named. Its recipe is too rough for a model already trained."""
+    preset = {} if "init" in given else PRESETS[given.get("model", Settings.model)]
+    values = {name: value for name, value in preset.items() if hasattr(Settings, name)}
+    values = (_SAMPLE if given.get("sample") else {}) | values | dict(given)
+    if values.get("vectors") == "none" and values.get("char_filters") == 0 and "char_filters" not in given:
+        del values["char_filters"]  # with no word vectors, characters are all there is to read
+    if "lr_schedule" in preset and "max_minutes" in given and not given.keys() & _LENGTHS:
+        values["minutes"] = values.pop("max_minutes")  # the only budget that the schedule was given
+    return Settings(**values)
 
 
 def _resumed(stored: Settings, given: Mapping[str, Any], folder: Path) -> Settings:
@@ -145,9 +162,13 @@ def _resolved(settings: Settings, folder: Path, runtime: Runtime) -> Settings:
     return replace(settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None})
 
 
-def _config(settings: Settings) -> ModelConfig:
+def _config(settings: Settings, base: ModelConfig | None) -> ModelConfig:
+    """A model that exists keeps its parts, whatever its preset has become."""
     values = {field.name: getattr(settings, field.name, None) for field in fields(ModelConfig)}
-    return ModelConfig(**{name: value for name, value in values.items() if value is not None})
+    values = {name: value for name, value in values.items() if value is not None}
+    if base and base.decoder == "final_state" and settings.max_context != base.max_context:
+        raise InputError(f"{base.model} has an output for each position, so --max-context stays {base.max_context}")
+    return replace(base, **values) if base else ModelConfig.of(**values)
 
 
 def _files(settings: Settings, needs_vectors: bool) -> tuple[Path, Path | None, Path | None]:

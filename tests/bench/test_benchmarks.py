@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 import torch
 
-from bench import bilstm, charcnn, coattn, harness, workloads
+from bench import bilstm, charcnn, coattn, harness, spans, workloads
 
 DEVICE, _ = harness.device_and_dtype()
 FUSED = [] if harness.why_not_triton() else ["triton"]
@@ -14,6 +14,7 @@ PROVIDERS = {
     coattn: ["eager", "two SDPA calls", *COMPILED, *FUSED],
     charcnn: ["eager", "kernels, eager", *COMPILED, *FUSED],
     bilstm: ["eager", "kernels, eager", *FUSED],
+    spans: ["eager", *COMPILED, *FUSED],
 }
 
 

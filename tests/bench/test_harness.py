@@ -4,7 +4,7 @@ import tarfile
 import pytest
 import torch
 
-from bench import bilstm, charcnn, coattn, harness, report, step, workloads
+from bench import bilstm, charcnn, coattn, harness, report, spans, step, workloads
 from bench.harness import BOTH, FORWARD, Case
 from bench.targets import targets
 
@@ -18,7 +18,7 @@ def quick(monkeypatch):
     monkeypatch.setattr(workloads, "shapes", lambda device: {"tiny": (torch.tensor([9, 4]), torch.tensor([2, 3]))})
 
 
-@pytest.mark.parametrize("module", [coattn, charcnn, bilstm])
+@pytest.mark.parametrize("module", [coattn, charcnn, bilstm, spans])
 def test_every_provider_is_right_and_timed(module):
     (case,) = module.cases(False)
     rows = list(harness.measure(case))

@@ -150,7 +150,7 @@ def poison(folder):
         (lambda f: (f / "vectors.safetensors").unlink(), "vectors.safetensors is missing"),
         (lambda f: (f / "config.json").write_text("{"), "config.json"),
         (lambda f: (f / "config.json").write_text('{"model_type": "bert"}'), "format_version"),
-        (lambda f: edit_config(f, format_version=2, novelty=1), "version 2 is newer.*upgrade"),
+        (lambda f: edit_config(f, format_version=3, novelty=1), "version 3 is newer.*upgrade"),
         (lambda f: edit_config(f, hidden_size="8"), "hidden_size"),
         (lambda f: edit_config(f, hidden_size=900_000), "model.safetensors is damaged"),
         (lambda f: edit_config(f, vector_size=3), "2 dimensions"),

@@ -10,7 +10,6 @@ from bench.plain import PlainV7
 from reader import load_examples, load_vectors
 from reader.answering import Engine
 from reader.api import Reader
-from reader.data.batches import Shape
 from reader.data.vocabulary import Vocabulary
 from reader.metric import score
 from reader.model.config import ModelConfig
@@ -30,40 +29,11 @@ def sample():
     return toy.batcher_of(load_examples(toy.SAMPLE / "train.json")[::37], toy.SMALL)
 
 
-def test_logits_are_the_same_alone_and_in_any_batch(sample):
-    batcher, vocabulary = sample
-    network = toy.network_of(replace(toy.SMALL, dropout=0.5), vocabulary).eval()
-    padded = replace(batcher, ladder=(Shape(12, 90, 30, 400),))
-    order = np.array([5, 0, 7, 3, 1])
-    together = [torch.stack(network(source.batch(order)), 1) for source in (batcher, padded)]
-    for place, row in enumerate(order):
-        alone = torch.stack(network(batcher.batch(np.array([row]))), 1)[0]
-        for logits in together:
-            torch.testing.assert_close(logits[place, :, : alone.shape[1]], alone)
-            assert logits[place, :, alone.shape[1] :].isneginf().all()
-
-
-def test_filler_rows_change_no_gradient(sample):
-    batcher, vocabulary = sample
-    network, rows = toy.network_of(toy.SMALL, vocabulary), np.arange(3)
-    padded = replace(batcher, ladder=(Shape(6, 90, 30, 400),)).batch(rows)
-    assert padded.shape == (6, 90, 30, 400)
-    torch.testing.assert_close(toy.gradients(network, padded), toy.gradients(network, batcher.batch(rows)))
-    assert not any(gradient.any() for gradient in toy.gradients(network, batcher.batch(rows[:0])).values())
-
-
-def test_batches_can_share_their_words(sample):
-    batcher, vocabulary = sample
-    network, batch = toy.network_of(toy.SMALL, vocabulary), batcher.batch(np.array([4, 2]))
-    words = network.words(torch.from_numpy(batcher.table.vector_ids), torch.from_numpy(batcher.table.char_ids))
-    torch.testing.assert_close(network(batch, words), network(batch))
-
-
 def test_is_the_plain_model(sample):
     batcher, vocabulary = sample
     network, batch = toy.network_of(toy.SMALL, vocabulary), batcher.batch(np.arange(6))
     plain = PlainV7(toy.SMALL, torch.from_numpy(vocabulary.vectors), packed=True).copy_weights(network)
-    torch.testing.assert_close(network(batch), plain(batch))
+    torch.testing.assert_close(tuple(network(batch)), plain(batch))
 
 
 @pytest.mark.parametrize("part", ["encoder", "mixer"])

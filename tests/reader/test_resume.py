@@ -203,8 +203,8 @@ def test_each_stored_format_still_answers_and_resumes(tmp_path, version):
 
 def test_a_newer_or_damaged_checkpoint_is_refused(tmp_path, unbroken):
     path = shutil.copytree(unbroken, tmp_path / "run") / "checkpoint.safetensors"
-    save_tensors(path, load_tensors(path)[0], {"run": json.dumps({"format_version": 2})})
-    with pytest.raises(InputError, match="version 2 is newer"):
+    save_tensors(path, load_tensors(path)[0], {"run": json.dumps({"format_version": 3})})
+    with pytest.raises(InputError, match="version 3 is newer"):
         resume(path.parent)
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match="checkpoint.safetensors is damaged"):

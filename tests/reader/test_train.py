@@ -84,7 +84,8 @@ def test_a_non_finite_loss_names_its_steps_and_keeps_the_last_good_state(tmp_pat
 def test_weights_ruined_by_the_last_step_are_not_saved(tmp_path, colours):
     with pytest.raises(InputError, match="not finite after step 1"):
         toy.train(tmp_path, colours, "--max-steps", 1, "--lr", 1e30)
-    assert max(x.abs().max() for x in load_file(tmp_path / "model.safetensors").values()) <= 1
+    toy.train(tmp_path / "initial", colours, "--max-steps", 0)
+    assert (tmp_path / "model.safetensors").read_bytes() == (tmp_path / "initial" / "model.safetensors").read_bytes()
 
 
 @pytest.mark.parametrize("fail", [lambda: torch.empty(1 << 60, dtype=torch.uint8), lambda: bytearray(1 << 60)])
@@ -137,7 +138,8 @@ def test_settings_come_from_toml_and_flags_override_them(tmp_path):
     train.main(["--config", str(tmp_path / "run.toml"), "--char-filters", "6", "--optimizer", "sgd"])
     weights = load_file(tmp_path / "run" / "model.safetensors")
     shapes = [
-        tuple(weights[name].shape) for name in ("embedding.characters", "embedding.filters", "start.score.weight")
+        tuple(weights[name].shape)
+        for name in ("embedding.characters", "embedding.filters", "decoder.start.score.weight")
     ]
     assert shapes == [(128, 2), (6, 2, 4), (1, 6)]
 

@@ -69,7 +69,9 @@ def batcher_of(examples, config, vocabulary=None):
     corpus, _ = training_corpus(examples, config.max_context, config.window_overlap)
     vectors = np.random.default_rng(0).standard_normal((len(corpus.words), config.vector_size), np.float32)
     vocabulary = vocabulary or Vocabulary.of(corpus.words, vectors)
-    return Batcher(corpus, WordTable.of(corpus.words, vocabulary, config.max_word_length)), vocabulary
+    return Batcher(
+        corpus, WordTable.of(corpus.words, vocabulary, config.max_word_length, config.matches_words)
+    ), vocabulary
 
 
 def network_of(config, vocabulary, backend="auto"):
@@ -83,3 +85,8 @@ def gradients(network, batch):
 
 
 SMALL = ModelConfig(vector_size=6, char_filters=7, hidden_size=5, dropout=0.0)
+
+
+def small(name, **changes):
+    characters = {"char_filters": 7} if ModelConfig.of(name).char_filters else {}
+    return ModelConfig.of(name, **{"vector_size": 6, "hidden_size": 5, "dropout": 0.0} | characters | changes)

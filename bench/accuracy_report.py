@@ -1,0 +1,56 @@
+"""The table and the plot of every run that `bench.accuracy` has saved in a folder."""
+
+import json
+from importlib.util import find_spec
+from itertools import groupby
+from pathlib import Path
+
+from bench.results import Row, markdown_table
+from reader.errors import InputError
+from reader.model.config import MODELS
+
+PLOT = "f1-against-time.png"
+
+
+def saved_runs(folder: Path) -> list[Row]:
+    runs = []
+    for path in sorted(folder.glob("*.json")):
+        try:
+            rows = json.loads(path.read_bytes())["rows"]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is not a benchmark's result: move it, or pass another --out") from None
+        runs += [row for row in rows if "F1" in row]
+    return sorted(runs, key=lambda run: (run["scored_on"], MODELS.index(run["model"]), run["training_seconds"]))
+
+
+def table(runs: list[Row]) -> str:
+    shown = ("model", "budget", "flags", "EM", "F1", "examples", "training_seconds", "vectors", "seed", "hardware")
+    return markdown_table([{key: run[key] for key in (*shown, "scored_on")} for run in runs])
+
+
+def plot(runs: list[Row], folder: Path) -> None:
+    """A point for each run, and a panel for each set of questions. A line joins one preset's runs on one machine."""
+    if not runs or not find_spec("matplotlib"):
+        return
+    from matplotlib import colormaps
+    from matplotlib.figure import Figure
+
+    panels = {title: list(group) for title, group in groupby(runs, lambda run: run["scored_on"])}
+    figure = Figure(figsize=(8, 5 * len(panels)), layout="constrained")
+    for axes, (title, group) in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels.items(), strict=True):
+        machines = sorted({run["hardware"] for run in group})
+        for model, hardware in dict.fromkeys((run["model"], run["hardware"]) for run in group):
+            own = [run for run in group if (run["model"], run["hardware"]) == (model, hardware)]
+            minutes, scores = [run["training_seconds"] / 60 for run in own], [run["F1"] for run in own]
+            colour, marker = colormaps["tab20"](2 * MODELS.index(model) % 19), "osD^v"[machines.index(hardware) % 5]
+            axes.plot(minutes, scores, color=colour, marker=marker)
+            axes.annotate(model, (minutes[-1], scores[-1]), xytext=(6, -3), textcoords="offset points", fontsize=9)
+        for index, hardware in enumerate(machines):
+            axes.plot([], [], "osD^v"[index % 5], color="gray", label=hardware)
+        axes.set(xscale="log", xlabel="minutes of training", ylabel="F1")
+        axes.set_title(f"Scored on {title}", parse_math=False)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.margins(x=0.1)
+        axes.grid(alpha=0.3, which="both")
+        axes.legend(loc="lower right")
+    figure.savefig(folder / PLOT, dpi=90)

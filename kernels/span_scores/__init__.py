@@ -1,0 +1,34 @@
+"""A score for every short span of a text, from a hidden layer over its two ends."""
+
+import torch
+from torch import Tensor
+
+from kernels.backend import use_triton
+from kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes, without_autocast
+from kernels.span_scores import eager, op
+
+
+def span_scores(
+    start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, *, max_length: int = 30, backend: str = "auto"
+) -> Tensor:
+    """result[b, i, k] = weight . relu(start[b, i] + end[b, i + k]), for k < max_length, as [B, M, max_length].
+
+    `start` and `end` are [B, M, H] and `weight` is [H]. The bool mask [B, M] is True at real positions and may have
+    holes. A span that begins or ends under the mask, or past the text, scores -inf and passes no gradient on. What
+    lies under the mask, NaN included, reaches neither the result nor a gradient.
+
+    The result feeds a softmax, so it is fp32 even for 16-bit inputs. The kernels take any H and `max_length`, copy
+    strided inputs once, and have no second derivative.
+    """
+    check_tensor("start", start, ("B", "M", "H"), FLOATS)
+    (batch, length, width), device, dtypes = start.shape, start.device, partner_dtypes(start)
+    check_tensor("end", end, (batch, length, width), dtypes, device)
+    check_tensor("weight", weight, (width,), dtypes, device)
+    check_tensor("mask", mask, (batch, length), (torch.bool,), device)
+    if not isinstance(max_length, int) or max_length < 1:
+        raise ValueError(f"max_length must be a positive integer, got {max_length!r}")
+
+    dtype = compute_dtype(start)
+    run = op.span_scores if use_triton("span_scores", backend, device, dtype, None) else eager.span_scores
+    with without_autocast(device):
+        return run(start.to(dtype), end.to(dtype), weight.to(dtype), mask, max_length)

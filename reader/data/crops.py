@@ -1,0 +1,45 @@
+"""Training on a short stretch around the answer, which teaches nearly as much as the whole context and costs less."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reader.data.batches import Batcher, Indices, Shape
+from reader.data.corpus import NO_ANSWER
+from reader.data.sampling import ladder
+
+WHOLE_EVERY = 8  # these steps keep their contexts, so that the model learns to rank distant candidates too
+
+Rows = NDArray[np.void]
+
+
+def rows_for_step(rows: Rows, size: int, seed: int, step: int) -> Rows:
+    """They depend on nothing but the arguments. A `size` of 0 leaves every step whole."""
+    if not size or step % WHOLE_EVERY == 0:
+        return rows
+    return cropped(rows, size, np.random.default_rng([seed, step]))
+
+
+def cropped(rows: Rows, size: int, random: np.random.Generator) -> Rows:
+    """Each context cut to `size` tokens, or to its answer if that is longer. The answer may fall anywhere in it."""
+    first, last, length = rows["first"], rows["last"], rows["context_length"]
+    answered, kept = first != NO_ANSWER, np.minimum(length, np.maximum(size, last - first + 1))
+    around = np.clip(random.integers(last + 1 - kept, first + 1), 0, length - kept)
+    shift = np.where(answered, around, random.integers(0, length - kept + 1))
+
+    rows = rows.copy()
+    rows["context"] += shift
+    rows["context_length"] = kept
+    rows["first"] -= shift * answered
+    rows["last"] -= shift * answered
+    return rows
+
+
+def ladder_with_crops(batcher: Batcher, batches: list[Indices], size: int) -> tuple[Shape, ...]:
+    """A ladder with room for these batches both whole and cropped."""
+    rows = batcher.corpus.rows
+    if size:
+        batches = batches + [indices + len(rows) for indices in batches]
+        rows = np.concatenate([rows, cropped(rows, size, np.random.default_rng(0))])
+    return ladder(replace(batcher, corpus=replace(batcher.corpus, rows=rows)), batches)

@@ -1,0 +1,145 @@
+"""Decoders: from the mixer's states [B, M, 2L] to the logits of an answer. L is the hidden size."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kernels import BiLSTM, span_scores
+from reader.model.config import ModelConfig
+from reader.model.layers import Stack, at, masked_logits, maxout, real_positions, sequence_dropout
+from reader.model.mixers import Mixed
+from reader.model.scores import Pointers, Spans
+
+
+def _pointers(logits: Tensor, lengths: Tensor) -> Pointers:
+    """From [B, M, 2]."""
+    return Pointers(masked_logits(logits[:, :, 0], lengths), masked_logits(logits[:, :, 1], lengths))
+
+
+class Dense(nn.Module):
+    """One hidden layer, with ReLU or maxout, and dropout on it."""
+
+    def __init__(self, config: ModelConfig, outputs: int) -> None:
+        super().__init__()
+        self.dropout, self.pool_size = config.dropout, config.pool_size if config.activation == "maxout" else None
+        self.hidden = nn.Linear(2 * config.hidden_size, (self.pool_size or 1) * config.hidden_size)
+        self.output = nn.Linear(config.hidden_size, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = maxout(self.hidden(x), self.pool_size) if self.pool_size else self.hidden(x).relu()
+        return self.output(sequence_dropout(hidden, self.dropout, self.training))
+
+
+class FinalState(nn.Module):
+    """V1: a feed-forward net on the mixer's two final states, with an output for each position of a window."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.dense = Dense(config, 2 * config.max_context)
+
+    def forward(self, mixed: Mixed) -> Pointers:
+        ahead, back = mixed.states.chunk(2, 2)
+        final = torch.cat([at(ahead, (mixed.lengths - 1).clamp(min=0)), back[:, 0]], 1)
+        logits = self.dense(final[:, None]).view(len(final), -1, 2)
+        # Negative padding crops.
+        return _pointers(F.pad(logits, (0, 0, 0, ahead.shape[1] - logits.shape[1])), mixed.lengths)
+
+
+class Linear(nn.Module):
+    """V2: one weight vector for each pointer."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.dropout, self.score = config.dropout, nn.Linear(2 * config.hidden_size, 2)
+
+    def forward(self, mixed: Mixed) -> Pointers:
+        return _pointers(self.score(sequence_dropout(mixed.states, self.dropout, self.training)), mixed.lengths)
+
+
+class FeedForward(nn.Module):
+    """V3 and V4: a feed-forward net on each position."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.dense = Dense(config, 2)
+
+    def forward(self, mixed: Mixed) -> Pointers:
+        return _pointers(self.dense(mixed.states), mixed.lengths)
+
+
+class Pointer(nn.Module):
+    """A BiLSTM, then one logit per position. With `marked`, it also reads a one-hot of a given position."""
+
+    def __init__(self, config: ModelConfig, backend: str, *, marked: bool) -> None:
+        super().__init__()
+        self.dropout = config.dropout
+        self.lstm = BiLSTM(2 * config.hidden_size + marked, config.hidden_size, backend)
+        self.score = nn.Linear(2 * config.hidden_size, 1)
+
+    def forward(self, mixed: Mixed, mark: Tensor | None = None) -> Tensor:
+        x = sequence_dropout(mixed.states, self.dropout, self.training)
+        if mark is not None:
+            position = torch.arange(x.shape[1], device=x.device)
+            x = torch.cat([x, (position == mark[:, None]).to(x.dtype)[:, :, None]], 2)
+        hidden, _ = self.lstm(x, mixed.lengths)
+        return masked_logits(self.score(hidden)[:, :, 0], mixed.lengths)
+
+
+class Recurrent(nn.Module):
+    """V5: a BiLSTM for each pointer. From V6 on, the end's also reads where the start was predicted."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.marked = config.decoder == "marked_lstm"
+        self.start, self.end = Pointer(config, backend, marked=False), Pointer(config, backend, marked=self.marked)
+
+    def forward(self, mixed: Mixed) -> Pointers:
+        start = self.start(mixed)
+        return Pointers(start, self.end(mixed, start.argmax(1) if self.marked else None))
+
+
+class SpanScorer(nn.Module):
+    """RaSoR's: span (i, j) scores w . relu(W_s h[i] + W_e h[j] + b)."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.config, self.backend = config, backend
+        self.start = nn.Linear(2 * config.hidden_size, config.hidden_size)
+        self.end = nn.Linear(2 * config.hidden_size, config.hidden_size, bias=False)
+        self.weight = nn.Parameter(torch.empty(1, config.hidden_size))
+
+    def forward(self, mixed: Mixed) -> Spans:
+        x = sequence_dropout(mixed.states, self.config.dropout, self.training)
+        halves, real = (self.start(x), self.end(x)), real_positions(x, mixed.lengths)
+        return Spans(span_scores(*halves, self.weight[0], real, max_length=self.config.max_span, backend=self.backend))
+
+
+class Flow(nn.Module):
+    """BiDAF's: the start reads [G; M], and the end [G; M2], where M2 is one more BiLSTM on M."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.dropout, self.lstm = config.dropout, Stack(2 * config.hidden_size, 1, config, backend)
+        self.flow = nn.Linear(8 * config.hidden_size, 2)
+        self.start, self.end = (nn.Linear(2 * config.hidden_size, 1, bias=False) for _ in range(2))
+
+    def forward(self, mixed: Mixed) -> Pointers:
+        assert mixed.extra is not None
+        flow, first, second = (
+            sequence_dropout(x, self.dropout, self.training)
+            for x in (mixed.extra, mixed.states, self.lstm(mixed.states, mixed.lengths))
+        )
+        return _pointers(self.flow(flow) + torch.cat([self.start(first), self.end(second)], 2), mixed.lengths)
+
+
+class Bilinear(nn.Module):
+    """Each pointer's weight vector is computed from the summary of the question."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.dropout, self.weights = config.dropout, nn.Linear(2 * config.hidden_size, 4 * config.hidden_size)
+
+    def forward(self, mixed: Mixed) -> Pointers:
+        assert mixed.extra is not None
+        weights = self.weights(mixed.extra).unflatten(1, (2, -1))  # [B, 2, 2L]
+        return _pointers(mixed.states @ sequence_dropout(weights, self.dropout, self.training).mT, mixed.lengths)

@@ -1,0 +1,66 @@
+"""From a batch's U distinct words to their vectors. D is the pretrained width and F the char-CNN's."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kernels import char_cnn
+from reader.model.config import ModelConfig
+
+
+class Highway(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, 2 * width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, transformed = self.linear(x).chunk(2, -1)
+        return torch.lerp(x, transformed.relu(), gate.sigmoid())
+
+
+class Embedding(nn.Module):
+    vectors: Tensor
+
+    def __init__(self, config: ModelConfig, vectors: Tensor, backend: str) -> None:
+        super().__init__()
+        self.config, self.backend, self.dropout = config, backend, nn.Dropout(config.dropout)
+        self.register_buffer("vectors", vectors, persistent=False)
+        if config.char_filters:
+            self.characters = nn.Parameter(torch.empty(config.char_vocab_size, config.char_size))
+            self.filters = nn.Parameter(torch.empty(config.char_filters, config.char_size, config.char_filter_width))
+            self.bias = nn.Parameter(torch.empty(config.char_filters))
+        self.has_special = bool(config.special_tokens and config.vector_size)
+        if self.has_special:
+            self.special = nn.Parameter(torch.empty(config.special_tokens, config.vector_size))
+        if config.combine != "concat":
+            self.resize = nn.Linear(config.char_filters, config.vector_size)
+        if config.combine == "gate":
+            self.gate = nn.Linear(2 * config.vector_size, config.vector_size)
+        self.highway = nn.Sequential(*(Highway(config.word_size) for _ in range(config.highway_layers)))
+
+    def forward(self, vector_ids: Tensor, char_ids: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
+        """Each word's vector, in parts to be joined. Kept apart, a frozen part needs no gradient."""
+        parts = self._combined(vector_ids, char_ids, dtype)
+        if self.highway:
+            parts = (self.highway(torch.cat(parts, 1)),)
+        return tuple(self.dropout(part) for part in parts)
+
+    def _combined(self, vector_ids: Tensor, char_ids: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
+        word = self.vectors.index_select(0, vector_ids).to(dtype)  # [U, D]
+        if self.has_special:
+            special = F.embedding(self._special_ids(char_ids), self.special).to(dtype)
+            word = torch.where(vector_ids[:, None] == 0, special, word)
+        if not self.config.char_filters:
+            return (word,)
+        spelling = char_cnn(char_ids, self.characters, self.filters, self.bias, backend=self.backend)  # [U, F]
+        if self.config.combine == "concat":
+            return word, spelling
+        spelling = self.resize(spelling)  # [U, D]
+        if self.config.combine == "sum":
+            return (word + spelling,)
+        return (torch.lerp(word, spelling, self.gate(torch.cat([word, spelling], 1)).sigmoid()),)
+
+    def _special_ids(self, char_ids: Tensor) -> Tensor:
+        """A hash of the spelling, blind to case, so that an unknown word is the same token in both texts."""
+        position = torch.arange(1, char_ids.shape[1] + 1, device=char_ids.device)
+        return ((char_ids.long() & ~32) * position**3).sum(1) % 8191 % self.config.special_tokens

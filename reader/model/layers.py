@@ -1,0 +1,76 @@
+"""Small pieces that several parts of the model use. B is the batch, T a text's length and L the hidden size."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kernels import BiLSTM
+from reader.data.batches import Batch
+from reader.model.config import ModelConfig
+
+
+def real_positions(x: Tensor, lengths: Tensor) -> Tensor:
+    """[B, T], True before each row's length."""
+    return torch.arange(x.shape[1], device=x.device) < lengths[:, None]
+
+
+def masks(batch: Batch) -> tuple[Tensor, Tensor]:
+    return real_positions(batch.context, batch.context_lengths), real_positions(batch.question, batch.question_lengths)
+
+
+def masked_logits(logits: Tensor, lengths: Tensor) -> Tensor:
+    """[B, T] in at least fp32, with -inf in the padding."""
+    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    return torch.where(real_positions(logits, lengths), logits, float("-inf"))
+
+
+def masked_softmax(scores: Tensor, real: Tensor, dim: int) -> Tensor:
+    """Over nothing real it is uniform, where -inf would give NaN."""
+    return torch.where(real, scores, torch.finfo(scores.dtype).min).softmax(dim)
+
+
+def softmaxes(affinity: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+    """An affinity [B, N, M] as weights over the context [B, N, M] and over the question [B, M, N]."""
+    context, question = masks(batch)
+    return masked_softmax(affinity, context[:, None], 2), masked_softmax(affinity, question[:, :, None], 1).mT
+
+
+def sequence_dropout(x: Tensor, dropout: float, training: bool) -> Tensor:
+    """One mask per sequence, which is far cheaper to draw than one per token."""
+    return x * F.dropout(x.new_ones(x.shape[0], 1, x.shape[2]), dropout) if training and dropout else x
+
+
+def at(x: Tensor, positions: Tensor) -> Tensor:
+    """x [B, T, width] at one position of each row, as [B, width]."""
+    return x.gather(1, positions[:, None, None].expand(-1, 1, x.shape[2]))[:, 0]
+
+
+class Stack(nn.Module):
+    """BiLSTMs, one on another, with dropout on each one's input."""
+
+    def __init__(self, width: int, layers: int, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.dropout, widths = config.dropout, [width] + [2 * config.hidden_size] * (layers - 1)
+        self.layers = nn.ModuleList(BiLSTM(size, config.hidden_size, backend) for size in widths)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        for lstm in self.layers:
+            x, _ = lstm(sequence_dropout(x, self.dropout, self.training), lengths)
+        return x
+
+
+class Summary(nn.Module):
+    """A text's states [B, T, 2L] averaged under learned attention, as [B, 2L]."""
+
+    def __init__(self, hidden_size: int) -> None:
+        super().__init__()
+        self.hidden, self.score = nn.Linear(2 * hidden_size, hidden_size), nn.Linear(hidden_size, 1, bias=False)
+
+    def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
+        scores = self.score(self.hidden(states).relu()).mT  # [B, 1, T]
+        return (masked_softmax(scores, real_positions(states, lengths)[:, None], 2) @ states)[:, 0]
+
+
+def maxout(x: Tensor, pool_size: int) -> Tensor:
+    """[..., pool * width] to [..., width]. With the pool outermost the maximum is over whole vectors, so is fast."""
+    return x.unflatten(-1, (pool_size, -1)).amax(-2)

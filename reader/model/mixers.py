@@ -1,0 +1,152 @@
+"""Mixers: from an encoded context and question to a context that knows the question. L is the hidden size.
+
+`attention` gives a mixer's two softmaxes, over the context [B, N, M] and over the question [B, M, N], for display.
+"""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from kernels import BiLSTM, coattention
+from kernels.coattention.eager import attention
+from reader.data.batches import Batch
+from reader.model.config import ModelConfig
+from reader.model.layers import Stack, Summary, masked_softmax, masks, sequence_dropout, softmaxes
+
+
+class Mixed(NamedTuple):
+    states: Tensor  # [B, M, 2L]
+    lengths: Tensor  # [B]
+    extra: Tensor | None = None  # for the one decoder that goes with the mixer
+
+
+class Coattention(nn.Module):
+    """Coattention, then a BiLSTM over [context; coattention].
+
+    The direct form is the paper's. The other has the same value and applies the BiLSTM's projection to the question's
+    few rows. It needs an LSTM that takes precomputed gates.
+    """
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.direct, self.backend, self.dropout = False, backend, config.dropout
+        self.lstm = BiLSTM(6 * config.hidden_size, config.hidden_size, backend)
+
+    def texts(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """What coattention reads. Any rows that it adds to a text come last."""
+        return context, question, *masks(batch)
+
+    def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Mixed:
+        texts, lengths, M = self.texts(context, question, batch), batch.context_lengths, context.shape[1]
+        # Coattention reads the texts whole: noise in the affinity slows learning.
+        context = sequence_dropout(context, self.dropout, self.training)
+        if self.direct or not self.lstm.takes_gates(context):
+            attended = _first(coattention(*texts, backend=self.backend), M)  # [B, M, 4L]
+            return Mixed(self.lstm(torch.cat([context, attended], 2), lengths)[0], lengths)
+        weight, bias = self.lstm.input_projection()
+        for_context, for_attended = weight.split([context.shape[2], 2 * context.shape[2]], 1)
+        attended = _first(coattention(*texts, projection=for_attended.T, backend=self.backend), M)  # [B, M, 8L]
+        gates = F.linear(context.flatten(0, 1), for_context, bias).add_(attended.flatten(0, 1))
+        return Mixed(self.lstm.recur(gates.view(attended.shape), lengths)[0], lengths)
+
+    def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        over_context, over_question = attention(*self.texts(context, question, batch), 1.0)
+        M, N = context.shape[1], question.shape[1]
+        return over_context[:, :N, :M], over_question[:, :M, :N]
+
+
+class SentinelCoattention(Coattention):
+    """DCN's: each text gains a learned vector to attend to when no word fits, and the question a tanh layer."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__(config, backend)
+        self.sentinels = nn.Parameter(torch.empty(2, 2 * config.hidden_size))
+        self.question = nn.Linear(2 * config.hidden_size, 2 * config.hidden_size)
+
+    def texts(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        context, question = (
+            torch.cat([text, sentinel.to(text.dtype).expand(len(text), 1, -1)], 1)
+            for text, sentinel in zip((context, question), self.sentinels, strict=True)
+        )
+        context_mask, question_mask = (F.pad(mask, (0, 1), value=True) for mask in masks(batch))
+        return context, self.question(question).tanh(), context_mask, question_mask
+
+
+class Aligned(nn.Module):
+    """RaSoR's: two BiLSTMs over each word, the question's words aligned to it, and one summary of the question."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.key = nn.Linear(config.word_size, config.hidden_size)
+        self.question, self.summary = Stack(config.word_size, 1, config, backend), Summary(config.hidden_size)
+        self.context = Stack(2 * config.word_size + 2 * config.hidden_size, 2, config, backend)
+
+    def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Mixed:
+        aligned = self.attention(context, question, batch)[1] @ question
+        summary = self.summary(self.question(question, batch.question_lengths), batch.question_lengths)
+        joined = torch.cat([context, aligned, summary[:, None].expand(-1, context.shape[1], -1)], 2)
+        return Mixed(self.context(joined, batch.context_lengths), batch.context_lengths)
+
+    def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        return softmaxes(self.key(question).relu() @ self.key(context).relu().mT, batch)
+
+
+class AttentionFlow(nn.Module):
+    """BiDAF's: attention in both directions gives G [B, M, 8L], which is the extra, and two BiLSTMs read it."""
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        self.similarity = nn.Parameter(torch.empty(3, 2 * config.hidden_size))  # for c, q and c * q
+        self.lstm = Stack(8 * config.hidden_size, 2, config, backend)
+
+    def _affinity(self, context: Tensor, question: Tensor) -> Tensor:
+        """w . [c; q; c * q] as [B, N, M], with no vector for each pair."""
+        for_context, for_question, for_product = self.similarity
+        return (question * for_product + for_context) @ context.mT + question @ for_question[:, None]
+
+    def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Mixed:
+        context_mask, question_mask = masks(batch)
+        affinity = self._affinity(context, question)
+        affinity = torch.where(question_mask[:, :, None], affinity, torch.finfo(affinity.dtype).min)
+        attended = affinity.softmax(1).mT @ question  # [B, M, 2L]
+        salient = masked_softmax(affinity.amax(1), context_mask, 1)[:, None] @ context  # [B, 1, 2L]
+        flow = torch.cat([context, attended, context * attended, context * salient], 2)
+        return Mixed(self.lstm(flow, batch.context_lengths), batch.context_lengths, flow)
+
+    def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        return softmaxes(self._affinity(context, question), batch)
+
+
+class Fusion(nn.Module):
+    """Coattention, one dense layer over all that it gives, and BiLSTMs, each added to its input.
+
+    The dense layer makes the BiLSTM's input a third as wide as the paper's. The extra is the question's summary.
+    """
+
+    def __init__(self, config: ModelConfig, backend: str) -> None:
+        super().__init__()
+        width, self.backend = 2 * config.hidden_size, backend
+        self.summary = Summary(config.hidden_size)
+        self.own, self.attended = nn.Linear(width, width), nn.Linear(2 * width, width, bias=False)
+        self.product, self.asked = nn.Linear(width, width, bias=False), nn.Linear(width, width, bias=False)
+        self.layers = nn.ModuleList(Stack(width, 1, config, backend) for _ in range(config.fusion_layers))
+
+    def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Mixed:
+        summary = self.summary(question, batch.question_lengths)
+        attended = coattention(context, question, *masks(batch), backend=self.backend)  # [B, M, 4L]
+        product = context * attended[:, :, : context.shape[2]]
+        fused = self.own(context) + self.attended(attended) + self.product(product) + self.asked(summary)[:, None]
+        states = context + fused.relu()
+        for layer in self.layers:
+            states = states + layer(states, batch.context_lengths)
+        return Mixed(states, batch.context_lengths, summary)
+
+    def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        return attention(context, question, *masks(batch), 1.0)
+
+
+def _first(x: Tensor, rows: int) -> Tensor:
+    """A slice's backward pass copies the gradient, even if the slice is everything."""
+    return x if x.shape[1] == rows else x[:, :rows]

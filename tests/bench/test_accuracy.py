@@ -1,0 +1,44 @@
+import json
+from importlib.util import find_spec
+
+import pytest
+
+from bench import accuracy, accuracy_report
+from reader import InputError, Reader, load_examples
+from reader.metric import score
+from tests.reader import toy
+
+
+def test_presets_get_one_budget_and_are_scored_as_saved(tmp_path, colours, capsys):
+    files = "--train", colours, "--dev", colours, "--vectors", "none", "--out", tmp_path, "--keep", tmp_path / "kept"
+    budget = "--examples", 35, "--batch-size", 9, "--seed", 3
+    accuracy.main([str(x) for x in ("--models", "v2", "fast", *files, *budget, *toy.TINY)])
+    runs, examples = accuracy_report.saved_runs(tmp_path), load_examples(colours)
+    assert [(run["model"], run["examples"], run["seed"]) for run in runs] == [("v2", 36, 3), ("fast", 36, 3)]
+    for run in runs:
+        (folder,) = (tmp_path / "kept").glob(f"{run['model']}-*")
+        found = Reader.from_pretrained(folder)([x.question for x in examples], [x.context for x in examples])
+        expected = score(examples, {x.id: one["answer"] for x, one in zip(examples, found, strict=True)})
+        assert (run["EM"], run["F1"]) == pytest.approx((expected["exact_match"], expected["f1"]), abs=0.005)
+    assert "| fast " in capsys.readouterr().out
+    assert (tmp_path / accuracy_report.PLOT).exists() == bool(find_spec("matplotlib"))
+
+
+def test_held_out_articles_are_not_trained_on(tmp_path):
+    articles = [{"title": str(number), "paragraphs": []} for number in range(7)]
+    (tmp_path / "train.json").write_text(json.dumps({"data": articles}))
+    paths = accuracy.hold_out(tmp_path / "train.json", 3, tmp_path)
+    assert ["".join(x["title"] for x in json.loads(path.read_text())["data"]) for path in paths] == ["1245", "036"]
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ([], "needs --dev or --hold-out"),
+        (["--hold-out", "3"], "needs articles"),
+        (["--hold-out", "3", "--max-steps", "1"], "--max-steps would change the budget"),
+    ],
+)
+def test_a_run_that_cannot_be_compared_is_refused(tmp_path, colours, more, message):
+    with pytest.raises(InputError, match=message):
+        accuracy.main(["--epochs", "1", "--train", str(colours), "--vectors", "none", "--out", str(tmp_path), *more])
