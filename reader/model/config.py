@@ -46,7 +46,7 @@ class ModelConfig:
     activation: str = "relu"
     pool_size: int = 4
     max_span: int = 30
-    fusion_layers: int = 1
+    fusion_layers: int = 2
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -25,6 +25,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "mixer": "fusion",
         "decoder": "bilinear",
         "hidden_size": 64,
+        "fusion_layers": 2,
         "highway_layers": 1,
         "char_filters": 40,
         "char_filter_width": 3,
