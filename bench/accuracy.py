@@ -15,6 +15,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from bench import accuracy_report
 from bench.results import Row, device_name, save
@@ -35,7 +36,8 @@ _PLACES = ("train", "dev", "vectors", "out", "init")
 def hold_out(train: Path, every: int, folder: Path) -> tuple[Path, Path]:
     """Two files: the articles to train on, and one in `every` to score on."""
     try:
-        articles = parse_json(read_text(train))["data"]
+        document: Any = parse_json(read_text(train))
+        articles = document["data"]
         if not all("paragraphs" in article for article in articles):
             raise KeyError
     except (ValueError, KeyError, TypeError):
@@ -82,8 +84,8 @@ def _budget(args: argparse.Namespace) -> tuple[str, list[str]]:
     """Its name, and its flags."""
     if args.examples is None:
         unit, amount = ("minutes", args.minutes) if args.epochs is None else ("epochs", args.epochs)
-        size = ["--batch-size", str(args.batch_size)] if args.batch_size else []
-        return f"{amount:g} {unit}", [f"--{unit}", str(amount), *size]
+        batch = [] if args.batch_size is None else [f"--batch-size={args.batch_size}"]
+        return f"{amount:g} {unit}", [f"--{unit}", str(amount), *batch]
     size = max(1, args.batch_size or 32)
     return f"{args.examples:,} examples", [f"--max-steps={math.ceil(args.examples / size)}", f"--batch-size={size}"]
 
@@ -122,7 +124,8 @@ def main(arguments: list[str] | None = None) -> int:
     check_writable(args.out / accuracy_report.PLOT)
     accuracy_report.saved_runs(args.out)  # a foreign file should not wait for a run to end
     files = fetch_defaults(squad=not args.train, glove=not args.vectors)
-    train, dev, vectors = (getattr(args, name) or files.get(name) for name in ("train", "dev", "vectors"))
+    train, vectors = args.train or files["train"], args.vectors or files["vectors"]
+    dev = train if args.hold_out else args.dev or files["dev"]
     budget, length = _budget(args)
     device = Runtime.choose(args.device, "auto", "auto").device
     scored_on = f"one training article in {args.hold_out}" if args.hold_out else dev.name

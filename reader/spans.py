@@ -36,7 +36,7 @@ def _best(block: Callable[[slice], Logits], length: int, width: int, count: int)
     for begin in range(0, length, rows):
         scores = block(slice(begin, begin + rows)).ravel()
         cut = np.partition(scores, -count)[-count] if 1 < count < len(scores) else -np.inf
-        chosen = scores.argmax(keepdims=True) if count == 1 else np.flatnonzero((scores >= cut) & (scores > -np.inf))
+        chosen = scores.argmax(0, keepdims=True) if count == 1 else np.flatnonzero((scores >= cut) & (scores > -np.inf))
         for index in chosen[np.argsort(-scores[chosen], kind="stable")[:count]].tolist():
             first = begin + index // width
             best.append(Span(float(scores[index]), first, first + index % width))

@@ -90,17 +90,20 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
 
     width = vocabulary.vectors.shape[1]
     config = replace(config, vector_size=width, abstains=has_unanswerable(corpus) or bool(base and base.abstains))
-    notes = [f"train: {line}" for line in account] + [
-        f"dev: {line}" for line in (dev_examples or Examples()).describe()
-    ]
-    if config.decoder == "spans":
-        too_long = corpus.rows["example"][corpus.rows["last"] - corpus.rows["first"] >= config.max_span]
-        if count := len(set(too_long.tolist())):
-            notes.append(f"train: questions that teach nothing, as their answer is longer than --max-span: {count:,}")
+    notes = [f"train: {line}" for line in account + _unscored(corpus, config)]
+    notes += [f"dev: {line}" for line in (dev_examples or Examples()).describe()]
     settings = replace(settings, vector_size=width)
     return Setup(
         settings, folder, runtime, config, vocabulary, corpus, dev_examples, fingerprints, weights, checkpoint, notes
     )
+
+
+def _unscored(corpus: Corpus, config: ModelConfig) -> list[str]:
+    rows = corpus.rows
+    count = len(set(rows["example"][rows["last"] - rows["first"] >= config.max_span].tolist()))
+    if config.decoder != "spans" or not count:
+        return []
+    return [f"questions left out of the loss, as their answer is longer than --max-span: {count:,}"]
 
 
 def _check_request(given: Mapping[str, Any], folder: Path, resume: bool, overwrite: bool) -> None:
@@ -164,8 +167,8 @@ def _resolved(settings: Settings, folder: Path, runtime: Runtime) -> Settings:
 
 def _config(settings: Settings, base: ModelConfig | None) -> ModelConfig:
     """A model that exists keeps its parts, whatever its preset has become."""
-    values = {field.name: getattr(settings, field.name, None) for field in fields(ModelConfig)}
-    values = {name: value for name, value in values.items() if value is not None}
+    names = [field.name for field in fields(ModelConfig)]
+    values = {name: getattr(settings, name) for name in names if getattr(settings, name, None) is not None}
     if base and base.decoder == "final_state" and settings.max_context != base.max_context:
         raise InputError(f"{base.model} has an output for each position, so --max-context stays {base.max_context}")
     return replace(base, **values) if base else ModelConfig.of(**values)
