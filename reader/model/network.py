@@ -49,6 +49,12 @@ class Network(nn.Module):
         if config.char_filters:
             # Xavier's scale suits a matrix that sums its inputs. It leaves a table's rows too faint to learn from.
             nn.init.normal_(self.embedding.characters)
+        # Both affinities start as a plain dot product, under which a word already attends to itself in the other text.
+        # Through random weights the model has to discover matching, which takes tens of thousands of examples.
+        if isinstance(self.mixer, mixers.SentinelCoattention):
+            nn.init.eye_(self.mixer.question.weight)
+        elif isinstance(self.mixer, mixers.AttentionFlow):
+            nn.init.ones_(self.mixer.similarity[2])
 
     def words(self, vector_ids: Tensor, char_ids: Tensor) -> Tensor:
         dtype = compute_dtype(next(self.parameters()))

@@ -38,13 +38,14 @@ class Failing(Replaying):
         raise RuntimeError("operation not permitted when stream is capturing")
 
 
-def run(runtime, recorder=None, waits=False, strict=False):
-    config = replace(toy.SMALL, dropout=0.2)
+def run(runtime, recorder=None, waits=False, strict=False, preset="v7"):
+    config = toy.small(preset, dropout=0.2)
     batcher, vocabulary = toy.batcher_of(load_examples(toy.SAMPLE / "train.json")[::30], config)
     network = toy.network_of(config, vocabulary, runtime.backend).to(runtime.device)
     if waits:
         network.register_forward_hook(lambda module, inputs, outputs: outputs[0][0, 0].item() and None)
-    optimizer = Optimizer(network, Settings(optimizer="sgd" if waits else "adam"))
+    recipe = {"optimizer": "muon", "weight_decay": 0.1} if preset == "fast" else {}
+    optimizer = Optimizer(network, Settings(optimizer="sgd") if waits else Settings(**recipe))
     step = Step(network, optimizer, runtime)
     step = GraphedStep(step, LADDER, recorder) if recorder else step
     losses = []
@@ -62,11 +63,12 @@ def run(runtime, recorder=None, waits=False, strict=False):
     return step, (torch.stack(losses), network.state_dict())
 
 
-def test_each_batch_updates_the_weights_once():
+@pytest.mark.parametrize("preset", ["v7", "fast"])
+def test_each_batch_updates_the_weights_once(preset):
     runtime = Runtime.choose("cpu", "auto", "auto")
-    step, state = run(runtime, Replaying())
+    step, state = run(runtime, Replaying(), preset=preset)
     assert step.replays == 7
-    torch.testing.assert_close(state, run(runtime)[1], rtol=0, atol=0)
+    torch.testing.assert_close(state, run(runtime, preset=preset)[1], rtol=0, atol=0)
 
 
 def test_a_failed_capture_says_why_once_and_trains_on():
@@ -80,12 +82,13 @@ def test_a_failed_capture_says_why_once_and_trains_on():
 @needs_gpu
 @pytest.mark.parametrize("backend", ["eager", "triton"])
 @pytest.mark.parametrize("precision", ["fp32", "auto"])
-def test_real_graphs_equal_plain_steps_and_never_wait(backend, precision):
+@pytest.mark.parametrize("preset", ["v7", "paper", "dcn", "rasor", "bidaf", "fast"])
+def test_real_graphs_equal_plain_steps_and_never_wait(backend, precision, preset):
     runtime = Runtime.choose("cuda", precision, backend)
     with launches(*["lstm_backward"] * (backend == "triton")):
-        step, state = run(runtime, CudaRecorder(runtime.device), strict=True)
+        step, state = run(runtime, CudaRecorder(runtime.device), strict=True, preset=preset)
     assert step.replays == 7
-    torch.testing.assert_close(state, run(runtime)[1])
+    torch.testing.assert_close(state, run(runtime, preset=preset)[1])
 
 
 @needs_gpu

@@ -190,7 +190,7 @@ def test_resuming_something_else_names_the_difference(unbroken, more, message):
         resume(unbroken, *more)
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_each_stored_format_still_answers_and_resumes(tmp_path, version):
     """The fixtures have random weights, from two steps at a rate of 0. Never rewrite one: add one for each version."""
     folder = shutil.copytree(STORED / f"version-{version}", tmp_path / "run")
