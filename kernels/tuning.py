@@ -29,7 +29,7 @@ CANDIDATES: dict[str, list[Tiles]] = {
     "lstm.forward": [Tiles(8, 8, 1), Tiles(4, 8, 1), Tiles(16, 8, 1), Tiles(8, 4, 1)],
     "lstm.backward": [Tiles(8, 8, 1), Tiles(4, 8, 1), Tiles(16, 8, 1), Tiles(8, 4, 1)],
     "span_scores.forward": [Tiles(16, 4, 1), Tiles(8, 4, 1), Tiles(32, 4, 1), Tiles(32, 8, 1)],
-    "span_scores.backward": [Tiles(16, 4, 1), Tiles(8, 4, 1), Tiles(32, 4, 1), Tiles(32, 8, 1)],
+    "span_scores.backward": [Tiles(8, 4, 1), Tiles(16, 4, 1), Tiles(32, 4, 1), Tiles(32, 8, 1)],
 }
 
 _in_use = {name: candidates[0] for name, candidates in CANDIDATES.items()}
