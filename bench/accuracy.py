@@ -119,8 +119,8 @@ def main(arguments: list[str] | None = None) -> int:
     args, extra = _parser().parse_known_args(arguments)
     if args.train and not (args.dev or args.hold_out):
         raise InputError("--train needs --dev or --hold-out, to score on")
-    for flag in {word.partition("=")[0] for word in extra} & {"--max-steps", "--max-minutes", "--model"}:
-        raise InputError(f"{flag} would change the budget or the preset: use --examples, --minutes and --models")
+    if clash := {word.partition("=")[0] for word in extra} & {"--max-steps", "--max-minutes", "--model"}:
+        raise InputError(f"{min(clash)} would change the budget or the preset: use --examples, --minutes and --models")
     check_writable(args.out / accuracy_report.PLOT)
     accuracy_report.saved_runs(args.out)  # a foreign file should not wait for a run to end
     files = fetch_defaults(squad=not args.train, glove=not args.vectors)
