@@ -9,6 +9,11 @@ from reader.metric import score
 from tests.reader import toy
 
 
+@pytest.fixture
+def colours(tmp_path):
+    return toy.colour_file(tmp_path / "colours.jsonl", 45)
+
+
 def test_presets_get_one_budget_and_are_scored_as_saved(tmp_path, colours, capsys):
     files = "--train", colours, "--dev", colours, "--vectors", "none", "--out", tmp_path, "--keep", tmp_path / "kept"
     budget = "--examples", 35, "--batch-size", 9, "--seed", 3

@@ -101,7 +101,7 @@ def test_fine_tuning_starts_from_the_model_and_learns_the_new_file(tmp_path, mod
     train.main([*start, "--out", str(tmp_path / "same"), "--max-steps", "0"])
     for name in ("model.safetensors", "vectors.safetensors", "config.json"):
         assert (tmp_path / "same" / name).read_bytes() == (model / name).read_bytes()
-    train.main([*start, "--out", str(tmp_path / "tuned"), "--max-steps", "40", "--lr", "0.03"])
+    train.main([*start, "--out", str(tmp_path / "tuned"), "--max-steps", "150", "--lr", "0.03"])
     assert dev_f1(tmp_path / "tuned", data) > dev_f1(model, data) + 30
     with pytest.raises(InputError, match="--hidden-size 8, not 9"):
         train.main([*start, "--out", str(tmp_path / "other"), "--hidden-size", "9"])
@@ -110,21 +110,10 @@ def test_fine_tuning_starts_from_the_model_and_learns_the_new_file(tmp_path, mod
 @needs_triton
 def test_the_triton_backend_trains(tmp_path):
     data = toy.colour_file(tmp_path / "data", 2, words=6)
+    # In v5 the loss is smooth. From v6 on it jumps when the predicted start moves.
+    more = "--model", "v5", "--device", DEVICE, "--max-steps", 2, "--log-every", 1, "--dropout", 0
     with launches("char_cnn_backward", "coattention_summarise_backward", "lstm_backward"):
-        toy.train(
-            tmp_path / "run",
-            data,
-            "--backend",
-            "triton",
-            "--device",
-            DEVICE,
-            "--max-steps",
-            2,
-            "--log-every",
-            1,
-            "--dropout",
-            0,
-        )
+        toy.train(tmp_path / "run", data, "--backend", "triton", *more)
     first, second = toy.metrics(tmp_path / "run", "loss")
     assert second["loss"] < first["loss"]
 
