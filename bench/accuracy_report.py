@@ -50,6 +50,7 @@ def plot(runs: list[Row], folder: Path) -> None:
         axes.set(xscale="log", xlabel="minutes of training", ylabel="F1")
         axes.set_title(f"Scored on {title}", parse_math=False)
         axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
         axes.margins(x=0.1)
         axes.grid(alpha=0.3, which="both")
         axes.legend(loc="lower right")
