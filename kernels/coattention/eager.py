@@ -32,6 +32,11 @@ def attention(
     affinity = question @ context.mT  # [B, N, M]
     if scale != 1:
         affinity = affinity * scale
+    return softmaxes(affinity, context_mask, question_mask)
+
+
+def softmaxes(affinity: Tensor, context_mask: Tensor, question_mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The same, from any affinity [B, N, M]."""
     # With -inf, a softmax over nothing real would be NaN. This way it is uniform over rows that are all zero.
     lowest = torch.finfo(affinity.dtype).min
     over_context = torch.where(context_mask[:, None, :], affinity, lowest).softmax(2)

@@ -29,12 +29,6 @@ def masked_softmax(scores: Tensor, real: Tensor, dim: int) -> Tensor:
     return torch.where(real, scores, torch.finfo(scores.dtype).min).softmax(dim)
 
 
-def softmaxes(affinity: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-    """An affinity [B, N, M] as weights over the context [B, N, M] and over the question [B, M, N]."""
-    context, question = masks(batch)
-    return masked_softmax(affinity, context[:, None], 2), masked_softmax(affinity, question[:, :, None], 1).mT
-
-
 def sequence_dropout(x: Tensor, dropout: float, training: bool) -> Tensor:
     """One mask per sequence, which is far cheaper to draw than one per token."""
     return x * F.dropout(x.new_ones(x.shape[0], 1, x.shape[2]), dropout) if training and dropout else x

@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kernels import BiLSTM, coattention
-from kernels.coattention.eager import attention
+from kernels.coattention.eager import attention, softmaxes
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
-from reader.model.layers import Stack, Summary, masked_softmax, masks, sequence_dropout, softmaxes
+from reader.model.layers import Stack, Summary, masked_softmax, masks, sequence_dropout
 
 
 class Mixed(NamedTuple):
@@ -90,7 +90,7 @@ class Aligned(nn.Module):
         return Mixed(self.context(joined, batch.context_lengths), batch.context_lengths)
 
     def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        return softmaxes(self.key(question).relu() @ self.key(context).relu().mT, batch)
+        return softmaxes(self.key(question).relu() @ self.key(context).relu().mT, *masks(batch))
 
 
 class AttentionFlow(nn.Module):
@@ -116,7 +116,7 @@ class AttentionFlow(nn.Module):
         return Mixed(self.lstm(flow, batch.context_lengths), batch.context_lengths, flow)
 
     def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        return softmaxes(self._affinity(context, question), batch)
+        return softmaxes(self._affinity(context, question), *masks(batch))
 
 
 class Fusion(nn.Module):

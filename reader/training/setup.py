@@ -99,9 +99,11 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
 
 
 def _unscored(corpus: Corpus, config: ModelConfig) -> list[str]:
+    if config.decoder != "spans":
+        return []
     rows = corpus.rows
     count = len(set(rows["example"][rows["last"] - rows["first"] >= config.max_span].tolist()))
-    if config.decoder != "spans" or not count:
+    if not count:
         return []
     return [f"questions left out of the loss, as their answer is longer than --max-span: {count:,}"]
 
