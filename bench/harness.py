@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from bench.results import Row, default_folder, markdown_table, save
-from kernels.backend import interpreting, obstacle
+from kernels.backend import interpreting, obstacle, preferred
 from kernels.selfcheck import Comparison, compare
 from reader.errors import one_line
 from reader.training.graphs import CudaRecorder
@@ -44,11 +44,16 @@ def device_and_dtype() -> tuple[torch.device, torch.dtype]:
     return device, torch.bfloat16 if torch.cuda.get_device_capability()[0] >= 8 else torch.float32
 
 
-def why_not_triton() -> str | None:
+def why_no_kernels() -> str | None:
     device, dtype = device_and_dtype()
-    if device.type != "cuda":
-        return "there is no CUDA GPU"
-    return "TRITON_INTERPRET is set" if interpreting() else obstacle(device, dtype)
+    if device.type == "cuda" and interpreting():
+        return "TRITON_INTERPRET is set"
+    return obstacle(preferred("auto", device), device, dtype)
+
+
+def backend() -> str:
+    """The one to time on this machine."""
+    return "eager" if why_no_kernels() else preferred("auto", device_and_dtype()[0])
 
 
 def compiled(function: Provider) -> Provider:
@@ -204,18 +209,7 @@ def record(name: str, rows: Iterable[Row], out: Path | None) -> int:
         done.append({key: float(f"{value:.5g}") if isinstance(value, float) else value for key, value in row.items()})
         save(path, done, device)
     print(markdown_table(done))
-    if reason := why_not_triton():
-        print(f"Triton was not timed: {reason}.")
+    if reason := why_no_kernels():
+        print(f"Our kernels were not timed: {reason}.")
     print(f"Saved to {path}")
     return int(any("error" in row for row in done))
-
-
-def op_main(name: str, description: str | None, cases: Callable[[bool], Iterator[Case]]) -> int:
-    """`cases` is told whether to include `torch.compile`."""
-    options = parser(description)
-    options.add_argument("--compile", action="store_true", help="time torch.compile on a CPU too, which takes minutes")
-    args = options.parse_args()
-    torch.manual_seed(0)
-    return record(
-        name, (row for case in cases(args.compile or torch.cuda.is_available()) for row in measure(case)), args.out
-    )

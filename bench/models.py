@@ -52,7 +52,7 @@ class Models:
         plan = epoch_batches(corpus, batch_size, 1, 0, 0)
         ordered = sorted(plan, key=lambda indices: corpus.rows["context_length"][indices].max())
         chosen = [ordered[int((index + 0.5) / batches * len(ordered))] for index in range(batches)]
-        runtime = Runtime(*harness.device_and_dtype(), "eager" if harness.why_not_triton() else "triton")
+        runtime = Runtime(*harness.device_and_dtype(), harness.backend())
         return Models(config, runtime, vocabulary, batcher, plan, chosen)
 
     def reader(self, backend: str | None = None, direct_encoder: bool = False, direct_mixer: bool = False) -> Network:
@@ -70,7 +70,7 @@ class Models:
         if self.runtime.device.type == "cuda":
             made[f"{TUNED}, torch.compile"] = lambda: torch.compile(self.plain(False), dynamic=True)
             made[f"{READER}: char-CNN per distinct word, cuDNN"] = partial(self.reader, "eager")
-        first = "+ fused kernels" if self.runtime.backend == "triton" else "char-CNN per distinct word, own recurrence"
+        first = "char-CNN per distinct word" if self.runtime.backend == "eager" else "+ fused kernels"
         return made | {
             f"{READER}: {first}": partial(self.reader, None, True, True),
             f"{READER}: + encoder projection per distinct word": partial(self.reader, None, False, True),

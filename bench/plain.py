@@ -5,27 +5,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from kernels.char_cnn.cases import plain_char_cnn
+from kernels.coattention.cases import plain_coattention
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 
 State = tuple[Tensor, Tensor]
-
-
-def plain_coattention(context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor) -> Tensor:
-    affinity = context @ question.mT
-    summary = affinity.masked_fill(~context_mask[:, :, None], float("-inf")).softmax(1).mT @ context
-    weights = affinity.masked_fill(~question_mask[:, None, :], float("-inf")).softmax(2) * context_mask[:, :, None]
-    return weights @ torch.cat([question, summary], 2)
-
-
-def plain_char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    ids = char_ids.flatten(0, -2)
-    real = ids != 0
-    scores = F.conv1d((F.embedding(ids, embedding) * real[:, :, None]).mT, weight, bias)  # [words, F, windows]
-    # A window counts if its last character is real. So does the first window of a short word.
-    counts = torch.cat([real[:, :1], real[:, weight.shape[2] :]], 1)
-    pooled = scores.masked_fill(~counts[:, None, :], float("-inf")).max(2).values
-    return pooled.relu().view(*char_ids.shape[:-1], -1)
 
 
 class PlainV7(nn.Module):

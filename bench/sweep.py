@@ -10,24 +10,19 @@ from itertools import islice
 
 import torch
 
-from bench import bilstm, charcnn, coattn, harness, spans
+from bench import harness, ops
 from bench.results import Row
 from kernels import selfcheck, tuning
 from kernels.backend import obstacle
+from kernels.cases import FOLDERS, Sizes
 from reader.errors import one_line
 
-# By the first part of a kernel's name: its self-check, and its benchmark's cases.
-_OPS = {
-    "coattention": ("coattention", coattn.cases),
-    "char_cnn": ("char_cnn", charcnn.cases),
-    "lstm": ("BiLSTM", bilstm.cases),
-    "span_scores": ("span_scores", spans.cases),
-}
+_OPS = {folder: op for op, folder in FOLDERS.items()}
 
 
 def _try(op: str, case: harness.Case | None) -> Row:
     device, dtype = harness.device_and_dtype()
-    comparison = harness.parity(case, "triton") if case else selfcheck.check(selfcheck.cases()[op], device, dtype)
+    comparison = harness.parity(case, "triton") if case else selfcheck.check(op, Sizes(), "triton", device, dtype)
     if not comparison.passed:
         return {"error": f"wrong result: {comparison}"}
     if case is None:
@@ -39,18 +34,18 @@ def _try(op: str, case: harness.Case | None) -> Row:
 
 def rows() -> Iterator[Row]:
     """The time is that of the whole op, forward and backward, at batch 128."""
-    if reason := obstacle(*harness.device_and_dtype()):
+    if reason := obstacle("triton", *harness.device_and_dtype()):
         yield {"note": f"nothing was swept: {reason}"}
         return
     from triton.runtime.errors import OutOfResources
 
     for name, candidates in tuning.CANDIDATES.items():
-        op, cases = _OPS[name.partition(".")[0]]
-        case = None if harness.why_not_triton() else next(islice(cases(False), 1, None))
+        folder = name.partition(".")[0]
+        case = next(islice(ops.cases(folder, False), 1, None)) if harness.backend() == "triton" else None
         for tiles in candidates:
             try:
                 with tuning.trying(name, tiles):
-                    found = _try(op, case)
+                    found = _try(_OPS[folder], case)
             except OutOfResources:
                 found = {"note": "does not fit this GPU"}
             except Exception as error:  # one candidate's failure must not lose the others

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from bench.bilstm import UNPACKED
 from bench.harness import BOTH
 from bench.models import READER
 from bench.results import Row
 from bench.step import ANSWERING, TRAINING
 from bench.workloads import SQUAD_QUESTIONS
+from kernels.lstm.cases import UNPACKED
 
 
 class _Target(NamedTuple):

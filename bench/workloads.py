@@ -13,8 +13,6 @@ SQUAD_QUESTIONS = 87_599
 _LEVELS = (0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999, 1)
 _CONTEXT = (23, 38, 63, 85, 101, 111, 121, 132, 145, 161, 183, 220, 254, 337, 468, 590, 600)
 _QUESTION = (3, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 17, 19, 23, 30, 37, 60)
-# Thousandths of the tokens that have 1, 2, ... 16 characters.
-_WORD_LENGTHS = np.array([164, 133, 165, 131, 92, 78, 76, 58, 41, 28, 15, 9, 5, 3, 1, 1]) / 1000
 _QUESTIONS_PER_CONTEXT = 4.64
 _WORDS = 100_000
 _ZIPF = 1.17  # a sorted batch of 32 then has as many distinct words as one of SQuAD does
@@ -25,25 +23,19 @@ def _lengths(random: np.random.Generator, count: int, quantiles: tuple[int, ...]
 
 
 def shapes(device: torch.device) -> dict[str, tuple[Tensor, Tensor]]:
-    """Context and question lengths for each case: random batches, unsorted, and the paper's full 600 x 60."""
+    """Context and question lengths for each case: unsorted random batches, a median example, and 600 x 60."""
     random, on_gpu = np.random.default_rng(0), device.type == "cuda"
     cases = {}
     for size in (32, 128, 512) if on_gpu else (32,):
         context, question = (torch.from_numpy(_lengths(random, size, text)) for text in (_CONTEXT, _QUESTION))
         cases[f"SQuAD, batch {size}"] = context, question
+    if not on_gpu:
+        cases["SQuAD, batch 1"] = (
+            torch.tensor([_CONTEXT[_LEVELS.index(0.5)]]),
+            torch.tensor([_QUESTION[_LEVELS.index(0.5)]]),
+        )
     size = 32 if on_gpu else 8
     return cases | {f"600 x 60, batch {size}": (torch.full((size,), 600), torch.full((size,), 60))}
-
-
-def mask(lengths: Tensor, device: torch.device) -> Tensor:
-    return (torch.arange(int(lengths.max())) < lengths[:, None]).to(device)
-
-
-def char_ids(real: Tensor, width: int = 16) -> Tensor:
-    """[..., width] for a mask of real tokens [...]."""
-    lengths = 1 + torch.multinomial(torch.from_numpy(_WORD_LENGTHS), real.numel(), replacement=True).view(real.shape)
-    letters = torch.randint(33, 127, (*real.shape, width), dtype=torch.int32)
-    return (letters * (torch.arange(width) < lengths[..., None])).to(real.device) * real[..., None]
 
 
 def words(count: int = _WORDS) -> list[str]:

@@ -1,18 +1,21 @@
-"""Which backend runs, and why."""
+"""Which backend runs, and why. Nothing else in the project decides that."""
 
 import warnings
 from functools import cache
+from importlib import import_module
 
 import torch
+from torch.autograd import forward_ad
 
-BACKENDS = ("auto", "triton", "eager")
+BACKENDS = ("auto", "triton", "numba", "eager")
 KERNEL_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
+_FOR_DEVICE = {"cuda": "triton", "cpu": "numba"}
 _announced: set[tuple[str, str]] = set()
 
 
 class KernelUnavailable(RuntimeError):
-    """`backend="triton"` was asked for where the kernel cannot run."""
+    """A backend was asked for by name where its kernel cannot run."""
 
 
 def check_backend(backend: str) -> None:
@@ -20,34 +23,55 @@ def check_backend(backend: str) -> None:
         raise ValueError(f"backend must be one of {', '.join(BACKENDS)}; got {backend!r}")
 
 
-def use_triton(op: str, backend: str, device: torch.device, dtype: torch.dtype, too_large: str | None) -> bool:
-    """Decide one call. `too_large` says why the op's tiles would not fit a GPU, if they would not."""
+def preferred(backend: str, device: torch.device) -> str:
+    """What `backend` stands for on this device, if nothing is in the way."""
+    return _FOR_DEVICE.get(device.type, "eager") if backend == "auto" else backend
+
+
+def choose(op: str, backend: str, device: torch.device, dtype: torch.dtype, too_large: str | None = None) -> str:
+    """The backend of one call, never "auto". `too_large` says why the op's tiles would not fit a GPU."""
     check_backend(backend)
-    if backend == "eager" or (backend == "auto" and device.type != "cuda"):
-        return False
-    reason = obstacle(device, dtype, too_large)
+    wanted = preferred(backend, device)
+    if wanted == "eager":
+        return wanted
+    # A recorded graph should load where this package is absent, and float64 on a CPU is asked for to check numbers.
+    recording = torch.jit.is_tracing() or torch.compiler.is_exporting()
+    if backend == "auto" and (transforming() or recording or (wanted == "numba" and dtype == torch.float64)):
+        return "eager"
+    if transforming():
+        raise KernelUnavailable(
+            f'{op} has no {wanted} kernel for forward mode or torch.func; use backend="auto" or backend="eager"'
+        )
+    reason = obstacle(wanted, device, dtype, too_large)
     if reason is None:
-        return True
-    if backend == "triton":
-        raise KernelUnavailable(f"{op} cannot use Triton: {reason}")
+        return wanted
+    if backend != "auto":
+        raise KernelUnavailable(f"{op} cannot use {wanted.title()}: {reason}")
     if (op, reason) not in _announced:
         _announced.add((op, reason))
         warnings.warn(f"{op} uses eager PyTorch: {reason}", stacklevel=3)
-    return False
+    return "eager"
+
+
+def transforming() -> bool:
+    """Whether forward mode or a transform of `torch.func` is under way. Neither can see into a kernel."""
+    return forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
 
 
 # This is all that `torch.compiler.assume_constant_result` does, less its two-second import of the compiler.
-use_triton._dynamo_marked_constant = True  # type: ignore[attr-defined]
+choose._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
-def obstacle(device: torch.device, dtype: torch.dtype, too_large: str | None = None) -> str | None:
-    """Why no kernel can serve such tensors, or None if one can."""
+def obstacle(backend: str, device: torch.device, dtype: torch.dtype, too_large: str | None = None) -> str | None:
+    """Why no kernel of "triton" or "numba" can serve such tensors, or None if one can."""
     if dtype not in KERNEL_DTYPES:
         return f"the kernels take float32, float16 and bfloat16, not {dtype}"
     if device.type == "meta":
         return None  # only shapes are computed
-    if reason := _import_failure():
+    if reason := _import_failure(backend):
         return reason
+    if backend == "numba":
+        return None if device.type == "cpu" else f"the tensors are on {device.type}, and its kernels are for a CPU"
     if interpreting() and device.type in ("cpu", "cuda"):
         return "Triton's interpreter computes bfloat16 wrongly" if dtype == torch.bfloat16 else None
     if device.type != "cuda":
@@ -62,17 +86,13 @@ def obstacle(device: torch.device, dtype: torch.dtype, too_large: str | None = N
 
 @cache
 def interpreting() -> bool:
-    if _import_failure():
-        return False
-    import triton
-
-    return bool(triton.knobs.runtime.interpret)
+    return not _import_failure("triton") and bool(import_module("triton").knobs.runtime.interpret)
 
 
 @cache
-def _import_failure() -> str | None:
+def _import_failure(backend: str) -> str | None:
     try:
-        import triton  # noqa: F401
+        package = import_module(backend)
     except ImportError as error:
-        return f"Triton cannot be imported ({error})"
-    return None
+        return f"{backend.title()} cannot be imported ({error})"
+    return "NUMBA_DISABLE_JIT is set" if backend == "numba" and package.config.DISABLE_JIT else None

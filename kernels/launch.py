@@ -8,7 +8,7 @@ import torch
 
 from kernels.tuning import Tiles
 
-# Launches by kernel name since import. Tests and self-checks read it to prove that a kernel ran.
+# Launches by kernel name since import, with "numba." before those of a CPU. Tests read it to prove that a kernel ran.
 counts: Counter[str] = Counter()
 
 # Off a GPU the launchers plan for an H100, so that the interpreter runs the grids and paths that a GPU gets.

@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--no-answer-threshold", type=float, metavar="P", help="from 0 to 1; higher abstains less (default: 0.5)")
     add("--batch-size", type=int, metavar="N", help="most windows read at once; lower it to save memory")
     add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
-    add("--backend", default="auto", choices=("auto", "triton", "eager"), help="what runs the hot paths")
+    add("--backend", default="auto", help="what runs the hot paths: auto, triton, numba or eager")
     add("--precision", default="fp32", choices=("auto", "bf16", "fp32"), help="bf16 is faster on a GPU (default: fp32)")
     return parser
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import torch
 
 from kernels import selfcheck
-from kernels.backend import BACKENDS, KernelUnavailable, obstacle
+from kernels.backend import BACKENDS, KernelUnavailable, obstacle, preferred
+from kernels.cases import FOLDERS, Sizes
 from reader.errors import InputError, one_line
 from reader.model.config import ModelConfig
 
@@ -32,8 +33,8 @@ class Runtime:
         if precision == "auto":
             precision = "bf16" if chosen.type == "cuda" and torch.cuda.get_device_capability(chosen)[0] >= 8 else "fp32"
         dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-        if backend == "triton" and (reason := obstacle(chosen, dtype)):
-            raise InputError(f"the triton backend cannot run: {reason}")
+        if backend not in ("auto", "eager") and (reason := obstacle(backend, chosen, dtype)):
+            raise InputError(f"the {backend} backend cannot run: {reason}")
         return Runtime(chosen, dtype, backend)
 
     def autocast(self) -> AbstractContextManager[object]:
@@ -42,28 +43,29 @@ class Runtime:
         return torch.autocast(self.device.type, self.dtype, cache_enabled=False)  # a cache would outlive a CUDA graph
 
     def checked(self, config: ModelConfig) -> "Runtime":
-        """Compare this model's kernels with eager, at its sizes. On a mismatch auto goes eager, and triton stops."""
+        """Compare this model's kernels with eager, at its sizes. On a mismatch auto goes eager, and others stop."""
         if self.backend == "eager":
             return self
         characters = config.char_vocab_size, config.char_size, config.char_filter_width, config.char_filters
+        sizes, kernels = Sizes(config.hidden_size, characters, config.max_span), preferred(self.backend, self.device)
         used = {
             "coattention": config.mixer not in ("aligned", "attention_flow"),
             "char_cnn": config.char_filters > 0,
             "span_scores": config.decoder == "spans",
         }
-        for op, case in selfcheck.cases(config.hidden_size, characters, config.max_span).items():
+        for op in FOLDERS:
             if not used.get(op, True):
                 continue
             try:
-                comparison = selfcheck.check(case, self.device, self.dtype)
+                comparison = selfcheck.check(op, sizes, kernels, self.device, self.dtype)
                 fault = None if comparison.passed else f"does not match eager PyTorch ({comparison})"
             except KernelUnavailable as error:
-                if self.backend == "triton":
+                if self.backend != "auto":
                     raise InputError(str(error)) from None
                 fault = None  # the op itself says why it uses eager
             except Exception as error:  # Triton's compiler, ptxas and the driver share no base error
                 fault = f"failed ({type(error).__name__}: {one_line(error)[:300]})"
-            if fault and self.backend == "triton":
+            if fault and self.backend != "auto":
                 raise InputError(f"the {op} kernel {fault}; pass --backend eager")
             if fault:
                 warnings.warn(f"the {op} kernel {fault}; using eager PyTorch", stacklevel=2)

@@ -3,15 +3,28 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from kernels import BiLSTM, backend, char_cnn, coattention, launch, span_scores
-from tests.kernels.parity import DEVICE, ON_GPU, assert_identical, differentiate, launches, needs_gpu, needs_triton
+from tests.kernels.parity import (
+    BACKENDS,
+    DEVICE,
+    KERNEL_BACKENDS,
+    ON_GPU,
+    assert_identical,
+    differentiate,
+    launches,
+    needs_gpu,
+    needs_numba,
+    needs_triton,
+)
 
 HALF = torch.bfloat16 if ON_GPU else torch.float16
+every_kernel = pytest.mark.parametrize("name", KERNEL_BACKENDS)
 
 
 def coattention_case(backend, projected=False, device=DEVICE):
@@ -66,8 +79,8 @@ def case(request):
     return make
 
 
-@needs_triton
-def test_opcheck(case):
+@every_kernel
+def test_opcheck(case, name):
     calls = []
 
     class Recorder(TorchDispatchMode):
@@ -76,25 +89,27 @@ def test_opcheck(case):
                 calls.append((op, args))
             return op(*args, **kwargs or {})
 
-    function, inputs, _ = case("triton")
+    function, inputs, _ = case(name)
     with Recorder():
         differentiate(function, inputs, None)
-    assert len(calls) == 2
-    for (op, args), differentiable in zip(calls, (True, False), strict=True):
+    backward = [op.name().endswith("_backward") for op, _ in calls]
+    assert 2 * sum(backward) == len(calls) > 0
+    for op, args in calls:
+        differentiable = not op.name().endswith("_backward")
         leaves = torch.utils._pytree.tree_map_only(
             torch.Tensor, lambda x, on=differentiable: x.detach().requires_grad_(on and x.is_floating_point()), args
         )
         assert set(torch.library.opcheck(op, leaves).values()) == {"SUCCESS"}
 
 
-@needs_triton
+@every_kernel
 @pytest.mark.parametrize("autocast", [False, True])
-def test_compiles_as_one_graph(case, autocast):
+def test_compiles_as_one_graph(case, name, autocast):
     torch.compiler.reset()
-    function, inputs, kernel = case("triton")
+    function, inputs, kernel = case(name)
     function = torch.autocast(DEVICE.type, HALF, enabled=autocast)(function)
     compiled = torch.compile(function, fullgraph=True, backend="inductor" if ON_GPU else "aot_eager")
-    with launches(kernel):
+    with launches(kernel, backend=name):
         actual = differentiate(compiled, inputs, None)
     tolerance = {"rtol": 2 * torch.finfo(HALF).eps, "atol": 2 * torch.finfo(HALF).eps} if autocast else {}
     torch.testing.assert_close(actual, differentiate(function, inputs, None), **tolerance)
@@ -107,7 +122,7 @@ def test_eager_compiles_as_one_graph(case):
     torch.testing.assert_close(differentiate(compiled, inputs, None), differentiate(function, inputs, None))
 
 
-@pytest.mark.parametrize("name", ["eager", pytest.param("triton", marks=needs_triton)])
+@pytest.mark.parametrize("name", BACKENDS)
 def test_autocast_gives_half_results_and_full_gradients(case, name):
     function, inputs, kernel = case(name)
     exact = differentiate(function, inputs, None)
@@ -118,17 +133,24 @@ def test_autocast_gives_half_results_and_full_gradients(case, name):
         assert (actual - expected).norm() < 8 * torch.finfo(HALF).eps * expected.norm()
 
 
-@needs_triton
-def test_repeats_bit_for_bit(case):
-    function, inputs, kernel = case("triton")
-    with launches(kernel):
+@every_kernel
+def test_repeats_bit_for_bit(case, name):
+    function, inputs, kernel = case(name)
+    with launches(kernel, backend=name):
         first = differentiate(function, inputs, None)
-    for _ in range(50 if ON_GPU else 1):
+    for _ in range(50 if ON_GPU or name == "numba" else 1):
         assert_identical(differentiate(function, inputs, None), first)
 
 
-def test_auto_is_eager_on_the_cpu(case):
-    function, inputs, _ = case("auto", device="cpu")
+@needs_numba
+def test_auto_is_numba_on_the_cpu(case):
+    function, inputs, kernel = case("auto")
+    with launches(kernel, backend="numba"):
+        differentiate(function, inputs, None)
+
+
+def test_eager_launches_nothing(case):
+    function, inputs, _ = case("eager")
     before = launch.counts.copy()
     differentiate(function, inputs, None)
     assert launch.counts == before
@@ -142,10 +164,17 @@ def test_auto_is_triton_on_a_gpu_and_launches_where_the_tensors_are(case):
 
 
 def test_triton_never_falls_back(case, monkeypatch):
-    monkeypatch.setattr(backend, "_import_failure", lambda: None)
+    monkeypatch.setattr(backend, "_import_failure", lambda name: None)
     monkeypatch.setattr(backend, "interpreting", lambda: False)
     function, inputs, _ = case("triton", device="cpu")
     with pytest.raises(RuntimeError, match="TRITON_INTERPRET=1"):
+        function(*inputs)
+
+
+def test_numba_never_falls_back(case, monkeypatch):
+    monkeypatch.setattr(backend, "_import_failure", lambda name: "it is absent")
+    function, inputs, _ = case("numba", device="cpu")
+    with pytest.raises(RuntimeError, match="cannot use Numba: it is absent"):
         function(*inputs)
 
 
@@ -153,11 +182,11 @@ def test_triton_never_falls_back(case, monkeypatch):
     ("capability", "too_large", "reason"), [((7, 5), None, "7.5"), ((9, 0), "too wide", "too wide")]
 )
 def test_auto_says_once_why_a_gpu_gets_eager(monkeypatch, recwarn, capability, too_large, reason):
-    monkeypatch.setattr(backend, "_import_failure", lambda: None)
+    monkeypatch.setattr(backend, "_import_failure", lambda name: None)
     monkeypatch.setattr(backend, "interpreting", lambda: False)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
     for _ in range(2):
-        assert not backend.use_triton("some op", "auto", torch.device("cuda"), torch.float16, too_large)
+        assert backend.choose("some op", "auto", torch.device("cuda"), torch.float16, too_large) == "eager"
     assert [reason in str(warning.message) for warning in recwarn] == [True]
 
 
@@ -166,13 +195,13 @@ def test_the_command_checks_every_kernel():
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
     done = subprocess.run([sys.executable, "-m", "kernels"], capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("matches eager") == 4
+    assert done.stdout.count("matches eager") == (8 if find_spec("numba") else 4)
 
 
-def test_everything_runs_without_triton(tmp_path):
+def test_everything_runs_without_triton_and_numba(tmp_path):
     script = f"""
 import runpy, sys
-sys.modules["triton"] = None
+sys.modules["triton"] = sys.modules["numba"] = None
 for sys.argv in (["kernels"], ["reader.train", "--sample", "--max-steps", "1", "--out", {str(tmp_path)!r}]):
     try:
         runpy.run_module(sys.argv[0], run_name="__main__")
@@ -181,5 +210,5 @@ for sys.argv in (["kernels"], ["reader.train", "--sample", "--max-steps", "1", "
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "Triton cannot be imported" in done.stdout
+    assert "Triton cannot be imported" in done.stdout and "Numba cannot be imported" in done.stdout
     assert (tmp_path / "model.safetensors").exists()

@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
-from kernels.backend import use_triton
-from kernels.char_cnn import eager, op
-from kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes, without_autocast
+from kernels.backend import choose
+from kernels.char_cnn import op
+from kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes
 
-# A program keeps whole filters, of E * K weights each, on chip.
+# A Triton program keeps whole filters, of E * K weights each, on chip.
 MAX_FILTER_SIZE = 256
 
 
@@ -19,7 +19,7 @@ def char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, 
     takes the gradient.
 
     An id outside the table counts as a character whose vector is zero: raising would make the host wait for the GPU.
-    On a GPU the kernels take E * K up to 256, and have no second derivative.
+    On a GPU the kernels take E * K up to 256.
     """
     check_tensor("embedding", embedding, ("V", "E"), FLOATS)
     device, dtypes = embedding.device, partner_dtypes(embedding)
@@ -35,11 +35,7 @@ def char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, 
     dtype = compute_dtype(embedding)
     fits = weight.shape[1] * weight.shape[2] <= MAX_FILTER_SIZE
     too_large = None if fits else f"a filter of more than {MAX_FILTER_SIZE} weights does not fit on chip"
-    fused = use_triton("char_cnn", backend, device, dtype, too_large)
+    chosen = choose("char_cnn", backend, device, dtype, too_large)
     words = char_ids.flatten(0, -2) if char_ids.dim() > 1 else char_ids[None]
-    with without_autocast(device):
-        if fused:
-            result = op.char_cnn(words, embedding, weight, bias, dtype)
-        else:
-            result = eager.char_cnn(words, embedding.to(dtype), weight.to(dtype), bias.to(dtype))
+    (result,) = op.char_cnn(chosen, backend, words, embedding, weight, bias, dtype)
     return result.view(*char_ids.shape[:-1], weight.shape[0])

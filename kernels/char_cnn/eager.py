@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> Tensor:
+    embedding, weight, bias = embedding.to(dtype), weight.to(dtype), bias.to(dtype)
     K = weight.shape[2]
     ids = F.pad(char_ids.long(), (0, max(K - char_ids.shape[1], 0)))  # [words, W], with W >= K
     position = torch.arange(ids.shape[1], device=ids.device)

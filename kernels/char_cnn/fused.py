@@ -1,4 +1,4 @@
-"""The char-CNN in Triton: one launch forward, and one launch and a sum backward. All tensors are contiguous.
+"""The char-CNN in Triton: one launch forward, and one launch and its sums backward. All tensors are contiguous.
 
 A window is a row of K * E numbers, gathered straight from the table, so the convolution is one dot per window
 position. [words, F, W] is never stored.
@@ -10,6 +10,7 @@ import triton.language as tl
 from torch import Tensor
 
 from kernels import launch
+from kernels.char_cnn.op import winner_dtype
 from kernels.launch import cdiv, dot_precision, padded
 from kernels.tuning import Tiles, tiles_for
 
@@ -17,23 +18,26 @@ _FILTER_TILE_BYTES = 16384  # 100 filters of 5 x 8, padded to 128 x 64, in 16 bi
 _TABLE_TILE = 4096  # 250 codes of width 8, padded to 256 x 16
 
 
-def forward(
-    char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, dtype: torch.dtype, winner_dtype: torch.dtype
-) -> tuple[Tensor, Tensor]:
+def forward(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> list[Tensor]:
+    """The kernels round the parameters to `dtype` as they load them, which saves autocast's six casts."""
     (words, W), F = char_ids.shape, weight.shape[0]
     tiles = tiles_for("char_cnn.forward")
     block = _block(tiles, embedding, weight, dtype)
     result = weight.new_empty(words, F, dtype=dtype)
-    winner = weight.new_empty(words, F, dtype=winner_dtype)
+    winner = weight.new_empty(words, F, dtype=winner_dtype(char_ids))
     launch.run(
         char_cnn_forward, cdiv(words, block["BW"]) * cdiv(F, block["BF"]), tiles,
         char_ids, embedding, weight, bias, result, winner, words, W,
         **block, PRECISION=dot_precision(dtype),
     )  # fmt: skip
-    return result, winner
+    return [result, winner]
 
 
-def backward(d_result: Tensor, winner: Tensor, char_ids: Tensor, embedding: Tensor, weight: Tensor) -> Tensor:
+def backward(
+    d_results: list[Tensor], saved: list[Tensor], wanted: list[bool],
+    char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, dtype: torch.dtype,
+) -> list[Tensor | None]:  # fmt: skip
+    (d_result,), (winner,) = d_results, saved
     (words, W), (V, E), F = char_ids.shape, embedding.shape, weight.shape[0]
     tiles = tiles_for("char_cnn.backward")
     block = _block(tiles, embedding, weight, d_result.dtype)
@@ -46,7 +50,8 @@ def backward(d_result: Tensor, winner: Tensor, char_ids: Tensor, embedding: Tens
         d_result, winner, char_ids, embedding, weight, partials, words, W, groups,
         **block, BV=codes, BE=padded(E), PRECISION=dot_precision(d_result.dtype),
     )  # fmt: skip
-    return partials.sum(0)
+    shares = partials.split([embedding.numel(), weight.numel(), F], 1)
+    return [None, *(share.sum(0).view(x.shape) for share, x in zip(shares, (embedding, weight, bias), strict=True))]
 
 
 def _block(tiles: Tiles, embedding: Tensor, weight: Tensor, dtype: torch.dtype) -> dict[str, int]:

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from kernels.backend import use_triton
-from kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes, without_autocast
-from kernels.coattention import eager, op
+from kernels.backend import choose
+from kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes
+from kernels.coattention import op
 
-# A program keeps whole rows on chip.
+# A Triton program keeps whole rows on chip.
 MAX_WIDTH = 512
 
 
@@ -32,8 +32,8 @@ def coattention(
     question rows and not on the M context rows.
 
     Masked rows of the result are zero, as is an example with nothing real on one side. What lies under a mask, NaN
-    included, reaches neither the result nor a gradient. On a GPU the kernels take H up to 512, copy strided inputs
-    once, and have no second derivative.
+    included, reaches neither the result nor a gradient. The kernels copy strided inputs once, and on a GPU take H up
+    to 512.
     """
     check_tensor("context", context, ("B", "M", "H"), FLOATS)
     batch, length, width = context.shape
@@ -50,8 +50,6 @@ def coattention(
         projection = projection.to(dtype)
 
     too_large = f"a width above {MAX_WIDTH} does not fit on chip" if width > MAX_WIDTH else None
-    fused = use_triton("coattention", backend, device, dtype, too_large)
-    context, question = context.to(dtype), question.to(dtype)
-    with without_autocast(device):
-        run = op.coattention if fused else eager.coattention
-        return run(context, question, context_mask, question_mask, float(scale), projection)
+    chosen = choose("coattention", backend, device, dtype, too_large)
+    inputs = context.to(dtype), question.to(dtype), context_mask, question_mask, float(scale), projection
+    return op.coattention(chosen, backend, *inputs)[0].to(dtype)

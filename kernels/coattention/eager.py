@@ -22,7 +22,7 @@ def coattention(
     values = torch.cat([question, summary], -1)  # [B, N, 2H]
     if projection is not None:
         values = values @ projection  # [B, N, P]
-    return zero_padding(over_question @ values, context_mask, in_place=True)
+    return zero_padding(over_question @ values, context_mask)
 
 
 def attention(

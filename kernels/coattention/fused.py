@@ -18,6 +18,36 @@ _TUNED_ROW_BYTES = 512  # a row of 200, padded to 256, in 16 bits
 _MIN_TILES_PER_SPLIT = 4  # a split costs one more launch, which a shorter walk would not earn back
 
 
+def forward(
+    context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor, scale: float,
+    projection: Tensor | None,
+) -> list[Tensor]:  # fmt: skip
+    affinity, values, column_lse = summarise(context, question, context_mask, question_mask, scale)
+    attended = values if projection is None else (values @ projection).contiguous()
+    result, row_lse = attend(affinity, attended, context_mask, question_mask)
+    return [result, values, affinity, column_lse, row_lse] + ([] if projection is None else [attended])
+
+
+def backward(
+    d_results: list[Tensor], saved: list[Tensor], wanted: list[bool],
+    context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor, scale: float,
+    projection: Tensor | None,
+) -> list[Tensor | None]:  # fmt: skip
+    (values, affinity, column_lse, row_lse), masks = saved[:4], (context_mask, question_mask)
+    attended = values if projection is None else saved[4]
+    d_attended, d_weights, row_delta = attend_backward(d_results[0], affinity, attended, row_lse, *masks)
+    d_values = d_attended if projection is None else (d_attended @ projection.mT).contiguous()
+    d_context, d_question = summarise_backward(
+        d_values, d_weights, row_delta, context, affinity, values, column_lse, row_lse, *masks, scale
+    )
+    d_projection = None
+    if projection is not None and wanted[5]:
+        if projection.dim() == 2:
+            values, d_attended = values.flatten(0, 1), d_attended.flatten(0, 1)
+        d_projection = values.mT @ d_attended
+    return [d_context, d_question, None, None, None, d_projection]
+
+
 def summarise(
     context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor, scale: float
 ) -> tuple[Tensor, Tensor, Tensor]:

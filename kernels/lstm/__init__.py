@@ -1,20 +1,12 @@
 """A one-layer bidirectional LSTM with per-row lengths."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kernels.backend import check_backend, use_triton
-from kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes, without_autocast
-from kernels.lstm import builtin, eager, op
-from kernels.masks import zero_padding
-
-# A program keeps all four gates of its rows in registers.
-MAX_HIDDEN_SIZE = 256
-
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-
-State = tuple[Tensor, Tensor]
+from kernels.backend import check_backend
+from kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes
+from kernels.lstm import layer
+from kernels.lstm.layer import State
 
 
 class BiLSTM(nn.Module):
@@ -24,8 +16,7 @@ class BiLSTM(nn.Module):
     and a row of length 0 keeps its state. Lengths on the CPU are checked; elsewhere they are clamped to 0..T, because
     a check would make the host wait.
 
-    On a GPU the kernels take hidden sizes up to 256, and cuDNN serves the rest. Neither the kernels nor the CPU
-    recurrence has a second derivative.
+    On a GPU the kernels take hidden sizes up to 256, and cuDNN serves the rest.
     """
 
     def __init__(self, input_size: int, hidden_size: int, backend: str = "auto") -> None:
@@ -51,24 +42,12 @@ class BiLSTM(nn.Module):
     def forward(self, x: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """x [B, T, I], lengths [B] and (h_0, c_0), each [2, B, H], give output [B, T, 2H] and (h_n, c_n)."""
         lengths, state = self._checked("x", x, self.input_size, lengths, state)
-        real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
-        # The recurrence skips padding, but the projection's weight gradient would multiply by it.
-        x = zero_padding(x, real)
-        weight, bias = self.input_projection()
-        dtype = compute_dtype(x)
-        # With a projection to do anyway, oneDNN's fused cell beats our loop. Not so when a state makes it mirror the
-        # rows, nor in training, where it faults in a large workspace on every call.
-        onednn = _HAS_ONEDNN and state is None and dtype == torch.float32 and not torch.is_grad_enabled()
-        if self._fused(x) or (_loops_on_cpu(x) and not onednn):
-            if align := -self.input_size % 8:  # tensor cores want a multiple of 8 inputs
-                x, weight = F.pad(x, (0, align)), F.pad(weight, (0, align))
-            return self._recur(F.linear(x, weight, bias), lengths, state)
-        with without_autocast(x.device):
-            return builtin.bilstm(x.to(dtype), lengths, state, weight.to(dtype), bias.to(dtype), self._recurrent(dtype))
+        return layer.read(x, lengths, state, *self.input_projection(), self._recurrent(), self.backend)
 
     def recur(self, gates: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """The recurrence alone, on gates [B, T, 8H] such as `F.linear(x, *self.input_projection())`."""
-        return self._recur(gates, *self._checked("gates", gates, 8 * self.hidden_size, lengths, state))
+        lengths, state = self._checked("gates", gates, 8 * self.hidden_size, lengths, state)
+        return layer.recur(gates, lengths, state, self._recurrent(), self.backend)
 
     def input_projection(self) -> tuple[Tensor, Tensor]:
         """Weight [8H, I] and summed biases [8H]: the forward direction's i, f, g and o, then the reverse's."""
@@ -77,23 +56,11 @@ class BiLSTM(nn.Module):
         return weight, torch.cat([self.bias_ih_l0 + self.bias_hh_l0, self.bias_ih_l0_reverse + self.bias_hh_l0_reverse])
 
     def takes_gates(self, x: Tensor) -> bool:
-        """Whether `recur` is the cheap entry for tensors like `x`. Where cuDNN serves, `forward` is."""
-        return self._fused(x) or _loops_on_cpu(x)
+        """Whether `recur` is the cheap entry for tensors like `x`. Where PyTorch's own LSTM serves, `forward` is."""
+        return layer.backend_for(x, self.hidden_size, self.backend) != "eager"
 
-    def _fused(self, x: Tensor) -> bool:
-        fits = self.hidden_size <= MAX_HIDDEN_SIZE
-        too_large = None if fits else f"a hidden size above {MAX_HIDDEN_SIZE} does not fit on chip, so cuDNN serves"
-        return use_triton("BiLSTM", self.backend, x.device, compute_dtype(x), too_large)
-
-    def _recurrent(self, dtype: torch.dtype) -> Tensor:
-        return torch.stack([self.weight_hh_l0, self.weight_hh_l0_reverse]).to(dtype)
-
-    def _recur(self, gates: Tensor, lengths: Tensor, state: State | None) -> tuple[Tensor, State]:
-        dtype = compute_dtype(gates)
-        unfused = eager.recur if _loops_on_cpu(gates) else builtin.recur
-        run = op.recur if self._fused(gates) else unfused
-        with without_autocast(gates.device):
-            return run(gates.to(dtype), lengths, state, self._recurrent(dtype))
+    def _recurrent(self) -> Tensor:
+        return torch.stack([self.weight_hh_l0, self.weight_hh_l0_reverse])
 
     def _checked(
         self, name: str, x: Tensor, width: int, lengths: Tensor, state: State | None
@@ -116,8 +83,3 @@ class BiLSTM(nn.Module):
             check_tensor("state[1]", state[1], (2, batch, self.hidden_size), partner_dtypes(x), device)
             state = state[0].to(compute_dtype(x)), state[1].to(compute_dtype(x))
         return lengths.to(device), state
-
-
-def _loops_on_cpu(x: Tensor) -> bool:
-    """Whether eager is our own loop. Its length is data, which `torch.compile` cannot trace."""
-    return x.device.type == "cpu" and not torch.compiler.is_compiling()

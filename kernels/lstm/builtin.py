@@ -1,4 +1,4 @@
-"""The eager BiLSTM on PyTorch's built-in LSTM, which is cuDNN on a GPU and oneDNN on an x86 CPU.
+"""The eager backend on PyTorch's built-in LSTM, which is cuDNN on a GPU and oneDNN on an x86 CPU.
 
 Packing needs the lengths on the host, which would stall a GPU and rule out CUDA graphs, and it loses both libraries'
 fastest kernels. So the input stays unpacked, and one extra feature marks the padding. Its weights shut the input gate
@@ -16,23 +16,23 @@ _SATURATED = 1e4  # the sigmoid of this is exactly 1, and fp16 holds it
 State = tuple[Tensor, Tensor]
 
 
-def bilstm(
+def lstm(
     x: Tensor, lengths: Tensor, state: State | None, weight: Tensor, bias: Tensor, recurrent: Tensor
 ) -> tuple[Tensor, State]:
-    """x [B, T, I] with zeros in the padding, weight [8H, I], bias [8H] and recurrent [2, 4H, H]."""
-    (B, T, _), H = x.shape, recurrent.shape[2]
-    h_0, c_0 = state or (x.new_zeros(2, B, H), x.new_zeros(2, B, H))
+    """x [B, T, I] with zeros in the padding, weight [D * 4H, I], bias [D * 4H] and recurrent [D, 4H, H]."""
+    (B, T, _), (D, _, H) = x.shape, recurrent.shape
+    h_0, c_0 = state or (x.new_zeros(D, B, H), x.new_zeros(D, B, H))
     if B == 0 or T == 0:
-        return x.new_zeros(B, T, 2 * H), (h_0.clone(), c_0.clone())
+        return x.new_zeros(B, T, D * H), (h_0.clone(), c_0.clone())
     lengths, time = lengths.clamp(0, T)[:, None], torch.arange(T, device=x.device)
     real = time < lengths
 
     align = (0, -(x.shape[2] + 1) % 8)  # tensor cores want a multiple of 8 inputs
-    hold = torch.cat([x.new_full((H, 1), value) for value in (-_SATURATED, _SATURATED, 0, 0) * 2])
+    hold = torch.cat([x.new_full((H, 1), value) for value in (-_SATURATED, _SATURATED, 0, 0) * D])
     x = torch.cat([x, F.pad((~real)[:, :, None].to(x.dtype), align)], 2)
-    weights, biases = torch.cat([weight, F.pad(hold, align)], 1).unflatten(0, (2, -1)), bias.view(2, -1)
+    weights, biases = torch.cat([weight, F.pad(hold, align)], 1).unflatten(0, (D, -1)), bias.view(D, -1)
 
-    if state is None:
+    if state is None or D == 1:
         # A cell of zero gives an h of zero, so the reverse direction leaves the padding in the state that it began in.
         hidden, c_n = _unpacked(x, h_0, c_0, weights, recurrent, biases)
         ahead, back = hidden[:, :, :H], hidden[:, :, H:]
@@ -47,7 +47,7 @@ def bilstm(
         hidden, c_n = torch.cat([ahead, back], 2), torch.cat([c_ahead, c_back])
 
     last = ahead.gather(1, (lengths - 1).clamp(min=0)[:, :, None].expand(B, 1, H))[:, 0]
-    h_n = torch.where(lengths > 0, torch.stack([last, back[:, 0]]), h_0)
+    h_n = torch.where(lengths > 0, torch.stack([last, back[:, 0]][:D]), h_0)
     return zero_padding(hidden, real), (h_n, c_n)
 
 
@@ -55,7 +55,7 @@ def recur(gates: Tensor, lengths: Tensor, state: State | None, recurrent: Tensor
     """The built-in LSTM always projects its input, so precomputed gates go through the identity."""
     real = torch.arange(gates.shape[1], device=gates.device) < lengths[:, None]
     identity = torch.eye(gates.shape[2], device=gates.device, dtype=gates.dtype)
-    return bilstm(zero_padding(gates, real), lengths, state, identity, identity[0] * 0, recurrent)
+    return lstm(zero_padding(gates, real), lengths, state, identity, identity[0] * 0, recurrent)
 
 
 def _unpacked(x: Tensor, h_0: Tensor, c_0: Tensor, weights: Tensor, recurrent: Tensor, biases: Tensor) -> State:

@@ -1,4 +1,4 @@
-"""The LSTM recurrence in Triton: one persistent launch for both directions, each way. All tensors are contiguous.
+"""The LSTM recurrence in Triton: one persistent launch for all D directions, each way.
 
 Tiles are [units, rows], the transpose of the usual. The weights are then the dot's left operand, which the warps
 split between them, and a tile can have as few as 8 rows. Few rows mean short steps and many busy multiprocessors.
@@ -23,15 +23,15 @@ _SLICE = tl.constexpr(16)
 def forward(
     gates: Tensor, lengths: Tensor, weight: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool
 ) -> list[Tensor]:
-    (B, T, _), H = gates.shape, weight.shape[2]
+    (B, T, _), (D, _, H) = gates.shape, weight.shape
     tiles = tiles_for("lstm.forward")
     block = _block(tiles, weight)
-    output, h_n, c_n = gates.new_empty(B, T, 2 * H), gates.new_empty(2, B, H), gates.new_empty(2, B, H)
+    output, h_n, c_n = gates.new_empty(B, T, D * H), gates.new_empty(D, B, H), gates.new_empty(D, B, H)
     active = torch.empty_like(gates) if keep else None
     previous = torch.empty_like(output) if keep or not block["RESIDENT"] else None
     cells = torch.empty_like(output, dtype=torch.float32) if keep else None
     launch.run(
-        lstm_forward, 2 * cdiv(B, tiles.rows), tiles,
+        lstm_forward, D * cdiv(B, tiles.rows), tiles,
         gates, lengths, weight, h_0, c_0, output, h_n, c_n, active, previous, cells, B, T,
         **block, PRECISION=dot_precision(gates.dtype),
     )  # fmt: skip
@@ -39,30 +39,33 @@ def forward(
 
 
 def backward(
-    d_output: Tensor,
-    d_h_n: Tensor | None,
-    d_c_n: Tensor | None,
-    active: Tensor,
-    cells: Tensor,
-    lengths: Tensor,
-    weight: Tensor,
-) -> tuple[Tensor, Tensor, Tensor]:
-    (B, T, _), H = active.shape, weight.shape[2]
+    d_results: list[Tensor | None], saved: list[Tensor], wanted: list[bool],
+    gates: Tensor, lengths: Tensor, weight: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool,
+) -> list[Tensor | None]:  # fmt: skip
+    active, previous, cells = saved or forward(gates, lengths, weight, h_0, c_0, True)[3:]
+    (B, T, _), (D, _, H) = gates.shape, weight.shape
+    d_output = torch.zeros_like(previous) if d_results[0] is None else d_results[0]
     tiles = tiles_for("lstm.backward")
-    d_gates, d_h_0, d_c_0 = torch.empty_like(active), active.new_empty(2, B, H), active.new_empty(2, B, H)
+    d_gates, d_h_0, d_c_0 = torch.empty_like(active), active.new_empty(D, B, H), active.new_empty(D, B, H)
     launch.run(
-        lstm_backward, 2 * cdiv(B, tiles.rows), tiles,
-        d_output, d_h_n, d_c_n, active, cells, lengths, weight, d_gates, d_h_0, d_c_0, B, T,
+        lstm_backward, D * cdiv(B, tiles.rows), tiles,
+        d_output, *d_results[1:], active, cells, lengths, weight, d_gates, d_h_0, d_c_0, B, T,
         **_block(tiles, weight), PRECISION=dot_precision(active.dtype),
     )  # fmt: skip
-    return d_gates, d_h_0, d_c_0
+    d_weight = None
+    if wanted[2]:
+        # One [D * 4H, D * H] product, of which the diagonal blocks are wanted. Two of [4H, H] would be half the
+        # arithmetic, but at H = 100 their rows are not 16-byte aligned, which cuBLAS's fastest kernels require.
+        blocks = (d_gates.flatten(0, 1).T @ previous.flatten(0, 1)).view(D, 4 * H, D, H)
+        d_weight = torch.stack([blocks[d, :, d] for d in range(D)])
+    return [d_gates, None, d_weight, d_h_0, d_c_0]
 
 
 def _block(tiles: Tiles, weight: Tensor) -> dict[str, int]:
-    H = weight.shape[2]
+    D, _, H = weight.shape
     needed = 4 * padded(H) ** 2 * weight.element_size() + _EXCHANGE_BYTES
     resident = weight.element_size() == 2 and needed <= launch.shared_memory(weight.device)
-    return {"H": H, "BH": padded(H), "BB": tiles.rows, "RESIDENT": resident}
+    return {"D": D, "H": H, "BH": padded(H), "BB": tiles.rows, "RESIDENT": resident}
 
 
 @triton.jit
@@ -94,7 +97,7 @@ def _store_gates(
 
 @triton.jit
 def _load_state(state: tl.tensor, offsets: tl.tensor, inside: tl.tensor) -> tl.tensor:
-    """A [BH, BB] tile of a [2, B, H] tensor in fp32, or zeros if `state` is None."""
+    """A [BH, BB] tile of a [D, B, H] tensor in fp32, or zeros if `state` is None."""
     if state is None:
         tile = tl.zeros(offsets.shape, tl.float32)
     else:
@@ -103,28 +106,29 @@ def _load_state(state: tl.tensor, offsets: tl.tensor, inside: tl.tensor) -> tl.t
 
 
 @triton.jit
-def _rows(lengths: tl.tensor, B: tl.tensor, T: tl.tensor, BB: tl.constexpr) -> tuple[tl.tensor, ...]:
+def _rows(lengths: tl.tensor, B: tl.tensor, T: tl.tensor, D: tl.constexpr, BB: tl.constexpr) -> tuple[tl.tensor, ...]:
     """This program's direction, its rows [1, BB] and their lengths, and the longest of them."""
-    row = (tl.program_id(0) // 2).to(tl.int64) * BB + tl.arange(0, BB)[None, :]
+    row = (tl.program_id(0) // D).to(tl.int64) * BB + tl.arange(0, BB)[None, :]
     length = tl.minimum(tl.maximum(tl.load(lengths + row, row < B, other=0), 0), T).to(tl.int32)
-    return tl.program_id(0) % 2, row, length, tl.max(length)
+    return tl.program_id(0) % D, row, length, tl.max(length)
 
 
 @triton.jit(do_not_specialize=["B", "T"])
 def lstm_forward(
-    gates: tl.tensor,  # [B, T, 2, 4H]
+    gates: tl.tensor,  # [B, T, D, 4H]
     lengths: tl.tensor,  # [B]
-    weight: tl.tensor,  # [2, 4H, H]
-    h_0: tl.tensor,  # [2, B, H], or None
-    c_0: tl.tensor,  # [2, B, H], or None
-    output: tl.tensor,  # out [B, T, 2, H]
-    h_n: tl.tensor,  # out [2, B, H]
-    c_n: tl.tensor,  # out [2, B, H]
-    active: tl.tensor,  # out [B, T, 2, 4H], or None
-    previous: tl.tensor,  # out [B, T, 2, H], or None
-    cells: tl.tensor,  # out [B, T, 2, H], or None
+    weight: tl.tensor,  # [D, 4H, H]
+    h_0: tl.tensor,  # [D, B, H], or None
+    c_0: tl.tensor,  # [D, B, H], or None
+    output: tl.tensor,  # out [B, T, D, H]
+    h_n: tl.tensor,  # out [D, B, H]
+    c_n: tl.tensor,  # out [D, B, H]
+    active: tl.tensor,  # out [B, T, D, 4H], or None
+    previous: tl.tensor,  # out [B, T, D, H], or None
+    cells: tl.tensor,  # out [B, T, D, H], or None
     B: tl.tensor,
     T: tl.tensor,
+    D: tl.constexpr,
     H: tl.constexpr,
     BH: tl.constexpr,
     BB: tl.constexpr,
@@ -137,10 +141,10 @@ def lstm_forward(
     activated gates and the h and c that each step started from.
     """
     dtype: tl.constexpr = gates.dtype.element_ty
-    direction, row, length, longest = _rows(lengths, B, T, BB)
+    direction, row, length, longest = _rows(lengths, B, T, D, BB)
     unit = tl.arange(0, BH)[:, None]
     inside = (unit < H) & (row < B)
-    origin = row * T * 2 + direction  # each row's place in [B, T, 2] at time 0
+    origin = row * T * D + direction  # each row's place in [B, T, D] at time 0
     state = (direction * B + row) * H + unit
     h, c = _load_state(h_0, state, inside), _load_state(c_0, state, inside)
 
@@ -150,12 +154,12 @@ def lstm_forward(
         w_i, w_f, w_g, w_o = _load_gates(weight + source, H * H, (unit < H) & (source < H))
 
     t, advance = direction * (longest - 1), 1 - 2 * direction
-    x_i, x_f, x_g, x_o = _load_gates(gates + (origin + 2 * t) * (4 * H) + unit, H, inside & _live(t, length))
+    x_i, x_f, x_g, x_o = _load_gates(gates + (origin + D * t) * (4 * H) + unit, H, inside & _live(t, length))
     for _ in range(longest):
-        live, place = _live(t, length), origin + 2 * t
+        live, place = _live(t, length), origin + D * t
         i, f, g, o = x_i.to(tl.float32), x_f.to(tl.float32), x_g.to(tl.float32), x_o.to(tl.float32)
         t += advance
-        x_i, x_f, x_g, x_o = _load_gates(gates + (origin + 2 * t) * (4 * H) + unit, H, inside & _live(t, length))
+        x_i, x_f, x_g, x_o = _load_gates(gates + (origin + D * t) * (4 * H) + unit, H, inside & _live(t, length))
 
         h_in = h.to(dtype)
         if previous is not None:
@@ -186,7 +190,7 @@ def lstm_forward(
     tl.store(c_n + state, c.to(dtype), inside)
     zeros = tl.zeros([BH, BB], dtype)
     for rest in range(longest, T):
-        place = origin + 2 * rest
+        place = origin + D * rest
         tl.store(output + place * H + unit, zeros, inside)
         if active is not None:
             _store_gates(active + place * (4 * H) + unit, H, zeros, zeros, zeros, zeros, inside)
@@ -206,18 +210,19 @@ def _load_step(
 
 @triton.jit(do_not_specialize=["B", "T"])
 def lstm_backward(
-    d_output: tl.tensor,  # [B, T, 2, H]
-    d_h_n: tl.tensor,  # [2, B, H], or None
-    d_c_n: tl.tensor,  # [2, B, H], or None
-    active: tl.tensor,  # [B, T, 2, 4H]
-    cells: tl.tensor,  # [B, T, 2, H]
+    d_output: tl.tensor,  # [B, T, D, H]
+    d_h_n: tl.tensor,  # [D, B, H], or None
+    d_c_n: tl.tensor,  # [D, B, H], or None
+    active: tl.tensor,  # [B, T, D, 4H]
+    cells: tl.tensor,  # [B, T, D, H]
     lengths: tl.tensor,  # [B]
-    weight: tl.tensor,  # [2, 4H, H]
-    d_gates: tl.tensor,  # out [B, T, 2, 4H]
-    d_h_0: tl.tensor,  # out [2, B, H]
-    d_c_0: tl.tensor,  # out [2, B, H]
+    weight: tl.tensor,  # [D, 4H, H]
+    d_gates: tl.tensor,  # out [B, T, D, 4H]
+    d_h_0: tl.tensor,  # out [D, B, H]
+    d_c_0: tl.tensor,  # out [D, B, H]
     B: tl.tensor,
     T: tl.tensor,
+    D: tl.constexpr,
     H: tl.constexpr,
     BH: tl.constexpr,
     BB: tl.constexpr,
@@ -229,10 +234,10 @@ def lstm_backward(
     Padding loads as gates of zero, which makes its gradients zero. The weights' gradient is one matmul afterwards.
     """
     dtype: tl.constexpr = active.dtype.element_ty
-    direction, row, length, longest = _rows(lengths, B, T, BB)
+    direction, row, length, longest = _rows(lengths, B, T, D, BB)
     unit = tl.arange(0, BH)[:, None]
     inside = (unit < H) & (row < B)
-    origin = row * T * 2 + direction
+    origin = row * T * D + direction
     state = (direction * B + row) * H + unit
     d_h, d_c = _load_state(d_h_n, state, inside), _load_state(d_c_n, state, inside)
 
@@ -243,15 +248,15 @@ def lstm_backward(
 
     t, advance = (1 - direction) * (longest - 1), 2 * direction - 1
     x_i, x_f, x_g, x_o, x_c, x_d = _load_step(
-        d_output, active, cells, origin + 2 * t, unit, inside & _live(t, length), H
+        d_output, active, cells, origin + D * t, unit, inside & _live(t, length), H
     )
     for _ in range(longest):
-        live, place = _live(t, length), origin + 2 * t
+        live, place = _live(t, length), origin + D * t
         i, f, g, o = x_i.to(tl.float32), x_f.to(tl.float32), x_g.to(tl.float32), x_o.to(tl.float32)
         c_before, d_out = x_c, x_d.to(tl.float32)
         t += advance
         x_i, x_f, x_g, x_o, x_c, x_d = _load_step(
-            d_output, active, cells, origin + 2 * t, unit, inside & _live(t, length), H
+            d_output, active, cells, origin + D * t, unit, inside & _live(t, length), H
         )
 
         tanh_c = _tanh(f * c_before + i * g)
@@ -281,4 +286,4 @@ def lstm_backward(
     tl.store(d_c_0 + state, d_c.to(dtype), inside)
     zeros = tl.zeros([BH, BB], dtype)
     for rest in range(longest, T):
-        _store_gates(d_gates + (origin + 2 * rest) * (4 * H) + unit, H, zeros, zeros, zeros, zeros, inside)
+        _store_gates(d_gates + (origin + D * rest) * (4 * H) + unit, H, zeros, zeros, zeros, zeros, inside)

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from kernels.backend import use_triton
-from kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes, without_autocast
-from kernels.span_scores import eager, op
+from kernels.backend import choose
+from kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes
+from kernels.span_scores import op
 
 
 def span_scores(
@@ -17,8 +17,8 @@ def span_scores(
     holes. A span that begins or ends under the mask, or past the text, scores -inf and passes no gradient on. What
     lies under the mask, NaN included, reaches neither the result nor a gradient.
 
-    The result feeds a softmax, so it is fp32 even for 16-bit inputs. The kernels take any H and `max_length`, copy
-    strided inputs once, and have no second derivative.
+    The result feeds a softmax, so it is fp32 even for 16-bit inputs. The kernels take any H and `max_length`, and
+    copy strided inputs once.
     """
     check_tensor("start", start, ("B", "M", "H"), FLOATS)
     (batch, length, width), device, dtypes = start.shape, start.device, partner_dtypes(start)
@@ -29,6 +29,5 @@ def span_scores(
         raise ValueError(f"max_length must be a positive integer, got {max_length!r}")
 
     dtype = compute_dtype(start)
-    run = op.span_scores if use_triton("span_scores", backend, device, dtype, None) else eager.span_scores
-    with without_autocast(device):
-        return run(start.to(dtype), end.to(dtype), weight.to(dtype), mask, max_length)
+    chosen = choose("span_scores", backend, device, dtype)
+    return op.span_scores(chosen, backend, start.to(dtype), end.to(dtype), weight.to(dtype), mask, max_length)[0]

@@ -17,7 +17,7 @@ from kernels.tuning import tiles_for
 _WIDEST_TILE, _LENGTHS_PER_TILE = 128, 32
 
 
-def forward(start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, K: int) -> Tensor:
+def forward(start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, K: int) -> list[Tensor]:
     (B, M, H), tiles = start.shape, tiles_for("span_scores.forward")
     scores = start.new_empty(B, M, K, dtype=torch.float32)
     launch.run(
@@ -25,22 +25,23 @@ def forward(start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, K: int) ->
         start, end, weight, mask, scores, B * M, M,
         H=H, K=K, BM=tiles.rows, BH=min(padded(H), _WIDEST_TILE), BK=_LENGTHS_PER_TILE,
     )  # fmt: skip
-    return scores
+    return [scores]
 
 
 def backward(
-    d_scores: Tensor, start: Tensor, end: Tensor, weight: Tensor, mask: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
+    d_results: list[Tensor], saved: list[Tensor], wanted: list[bool],
+    start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, K: int,
+) -> list[Tensor]:  # fmt: skip
     (B, M, H), tiles = start.shape, tiles_for("span_scores.backward")
     row_tiles, columns = cdiv(B * M, tiles.rows), min(padded(H), _WIDEST_TILE)
     d_start, d_end = torch.empty_like(start), torch.empty_like(end)
     partials = start.new_empty(row_tiles, H, dtype=torch.float32)
     launch.run(
         span_scores_backward, row_tiles * cdiv(H, columns), tiles,
-        d_scores, start, end, weight, mask, d_start, d_end, partials, B * M, M,
-        H=H, K=d_scores.shape[2], BM=tiles.rows, BH=columns,
+        d_results[0], start, end, weight, mask, d_start, d_end, partials, B * M, M,
+        H=H, K=K, BM=tiles.rows, BH=columns,
     )  # fmt: skip
-    return d_start, d_end, partials.sum(0).to(weight.dtype)
+    return [d_start, d_end, partials.sum(0)]
 
 
 @triton.jit(do_not_specialize=["rows", "M"])

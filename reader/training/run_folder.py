@@ -63,7 +63,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 def write_record(folder: Path, settings: Settings, fingerprints: dict[str, str | None], hardware: str) -> None:
     versions = {"python": platform.python_version()}
-    for package in ("fused-reader", "torch", "triton", "numpy"):
+    for package in ("fused-reader", "torch", "triton", "numba", "numpy"):
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     record = {"settings": asdict(settings), "sha256": fingerprints, "versions": versions, "hardware": hardware}

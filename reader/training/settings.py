@@ -80,7 +80,7 @@ class Settings:
     max_answer_len: int = _setting("records", int, 30, "longest answer on dev, in tokens", least=1)
 
     device: str | None = _setting("hardware", str, None, "cpu, cuda or cuda:N (default: a GPU if there is one)")
-    backend: str = _setting("hardware", str, "auto", "what runs the hot paths", choices=("auto", "triton", "eager"))
+    backend: str = _setting("hardware", str, "auto", "what runs the hot paths: auto, triton, numba or eager")
     precision: str = _setting(
         "hardware", str, "auto", "auto is bf16 on sm_80 and later, otherwise fp32", choices=("auto", "bf16", "fp32"))
     cuda_graphs: bool = _setting("hardware", bool, True, "replay each step from a CUDA graph, on one GPU")

@@ -4,7 +4,7 @@ import tarfile
 import pytest
 import torch
 
-from bench import bilstm, charcnn, coattn, harness, report, spans, step, workloads
+from bench import harness, ops, report, step, workloads
 from bench.harness import BOTH, FORWARD, Case
 from bench.targets import targets
 
@@ -18,15 +18,15 @@ def quick(monkeypatch):
     monkeypatch.setattr(workloads, "shapes", lambda device: {"tiny": (torch.tensor([9, 4]), torch.tensor([2, 3]))})
 
 
-@pytest.mark.parametrize("module", [coattn, charcnn, bilstm, spans])
-def test_every_provider_is_right_and_timed(module):
-    (case,) = module.cases(False)
+@pytest.mark.parametrize("folder", ops.FOLDERS.values())
+def test_every_provider_is_right_and_timed(folder):
+    (case,) = ops.cases(folder, False)
     rows = list(harness.measure(case))
     assert [(row.get("pass"), row["provider"]) for row in rows] == [
         (mode, name) for mode in (FORWARD, BOTH) for name in case.providers
     ]
     assert all(row["ms"] > 0 and row["peak_MB"] > 0 for row in rows)
-    assert ("triton" in case.providers) == (DEVICE.type == "cuda")
+    assert ("triton" if DEVICE.type == "cuda" else "numba") in case.providers
 
 
 def test_a_wrong_or_failing_provider_gets_no_time_and_loses_no_other(tmp_path):
@@ -72,7 +72,7 @@ def test_gpu_targets_are_ratios_within_one_case():
 
 
 def test_the_report_keeps_what_finished(tmp_path):
-    (case,) = coattn.cases(False)
+    (case,) = ops.cases("coattention", False)
     harness.record("coattn", harness.measure(case), tmp_path)
     report.write(tmp_path, [report._run("bilstm", tmp_path, 0)])
     text = (tmp_path / "README.md").read_text()

@@ -10,19 +10,31 @@ from kernels import launch
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")
-# The interpreter computes bf16 dots wrongly. Without a GPU, test_compile.py covers bf16.
-DTYPES = [torch.float32, torch.float16] + ([torch.bfloat16] if ON_GPU else [])
 
 needs_triton = pytest.mark.skipif(find_spec("triton") is None, reason="Triton is not installed")
+needs_numba = pytest.mark.skipif(
+    ON_GPU or find_spec("numba") is None, reason="needs Numba, and no GPU in sight: set CUDA_VISIBLE_DEVICES="
+)
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a CUDA GPU")
+
+_NEEDS = {"triton": needs_triton, "numba": needs_numba}
+KERNEL_BACKENDS = [pytest.param(name, marks=mark) for name, mark in _NEEDS.items()]
+BACKENDS = ["eager", *KERNEL_BACKENDS]
+# The interpreter computes bf16 dots wrongly. Without a GPU, test_compile.py covers Triton's bf16.
+BACKENDS_AND_DTYPES = [
+    pytest.param(name, dtype, marks=mark, id=f"{name}-{dtype}")
+    for name, mark in _NEEDS.items()
+    for dtype in (torch.float32, torch.float16, torch.bfloat16)
+    if ON_GPU or (name, dtype) != ("triton", torch.bfloat16)
+]
 
 
 @contextmanager
-def launches(*names):
-    """Fail unless each named kernel is launched inside."""
+def launches(*names, backend="triton"):
+    """Fail unless each named kernel of that backend is launched inside."""
     before = launch.counts.copy()
     yield
-    assert set(names) <= set(launch.counts - before)
+    assert {f"numba.{name}" if backend == "numba" else name for name in names} <= set(launch.counts - before)
 
 
 def differentiate(function, inputs, gradients):
@@ -51,7 +63,7 @@ def rounding_floor(dtype):
 
 
 def assert_parity(fused, eager, exact, dtype):
-    """Each argument is a result of `differentiate`. Triton may err twice as much as eager; gradients, three times."""
+    """Each argument is a result of `differentiate`. A kernel may err twice as much as eager; gradients, three times."""
     for kind, factor in ((0, 2), (1, 3)):
         for index, (ours, plain, truth) in enumerate(zip(fused[kind], eager[kind], exact[kind], strict=True)):
             assert ours.dtype == plain.dtype

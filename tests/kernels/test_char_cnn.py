@@ -6,20 +6,19 @@ import torch.nn.functional as F
 
 from kernels import char_cnn, launch
 from tests.kernels.parity import (
+    BACKENDS,
+    BACKENDS_AND_DTYPES,
     DEVICE,
-    DTYPES,
     ON_GPU,
     assert_exact,
     assert_identical,
     assert_parity,
     differentiate,
     launches,
-    needs_triton,
     strided,
 )
 
 KERNELS = ["char_cnn_forward", "char_cnn_backward"]
-BACKENDS = ["eager", pytest.param("triton", marks=needs_triton)]
 # words, W, V, E, K, F
 SHAPES = [
     (1, 1, 2, 1, 1, 1),
@@ -53,35 +52,34 @@ def make(words, W, V, E, K, filters, dtype):
     return ids.to(DEVICE), [x.to(DEVICE, dtype) for x in grid], [torch.randn(words, filters).to(DEVICE, dtype)]
 
 
-def check(ids, inputs, gradients):
+def check(backend, ids, inputs, gradients):
     doubles = [x.double() for x in inputs]
     exact = differentiate(partial(reference, ids), doubles, gradients)
     eager = partial(char_cnn, ids, backend="eager")
     assert_exact(differentiate(eager, doubles, gradients), exact)
-    with launches(*KERNELS):
-        fused = differentiate(partial(char_cnn, ids, backend="triton"), inputs, gradients)
+    with launches(*KERNELS, backend=backend):
+        fused = differentiate(partial(char_cnn, ids, backend=backend), inputs, gradients)
     assert_parity(fused, differentiate(eager, inputs, gradients), exact, inputs[0].dtype)
 
 
-@needs_triton
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize(("backend", "dtype"), BACKENDS_AND_DTYPES)
 class TestParity:
     @pytest.mark.parametrize("shape", SHAPES, ids=str)
-    def test_sizes(self, shape, dtype):
-        check(*make(*shape, dtype))
+    def test_sizes(self, backend, shape, dtype):
+        check(backend, *make(*shape, dtype))
 
-    def test_parameters_off_the_grid(self, dtype):
+    def test_parameters_off_the_grid(self, backend, dtype):
         ids, inputs, gradients = make(12, 9, 250, 8, 5, 20, dtype)
-        check(ids, [torch.randn_like(x) for x in inputs], gradients)
+        check(backend, ids, [torch.randn_like(x) for x in inputs], gradients)
 
-    def test_a_program_sums_several_tiles(self, dtype, monkeypatch):
+    def test_a_program_sums_several_tiles(self, backend, dtype, monkeypatch):
         monkeypatch.setattr(launch, "multiprocessors", lambda device: 1)
-        check(*make(150, 6, 20, 4, 3, 10, dtype))
+        check(backend, *make(150, 6, 20, 4, 3, 10, dtype))
 
     @pytest.mark.parametrize("id_dtype", [torch.int32, torch.uint8], ids=str)
-    def test_strided_inputs_and_expanded_gradient(self, dtype, id_dtype):
+    def test_strided_inputs_and_expanded_gradient(self, backend, dtype, id_dtype):
         ids, inputs, _ = make(9, 8, 250, 4, 3, 10, dtype)
-        check(strided(ids.to(id_dtype)), [strided(x) for x in inputs], None)
+        check(backend, strided(ids.to(id_dtype)), [strided(x) for x in inputs], None)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

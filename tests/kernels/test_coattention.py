@@ -5,20 +5,19 @@ import torch
 
 from kernels import coattention
 from tests.kernels.parity import (
+    BACKENDS,
+    BACKENDS_AND_DTYPES,
     DEVICE,
-    DTYPES,
     ON_GPU,
     assert_exact,
     assert_identical,
     assert_parity,
     differentiate,
     launches,
-    needs_triton,
     strided,
 )
 
 KERNELS = [f"coattention_{name}" for name in ("summarise", "attend", "attend_backward", "summarise_backward")]
-BACKENDS = ["eager", pytest.param("triton", marks=needs_triton)]
 SHAPES = [(1, 1, 1, 1), (3, 7, 5, 9), (2, 65, 33, 17), (2, 70, 12, 200), (1, 129, 70, 65)]
 if ON_GPU:
     SHAPES += [(32, 600, 60, 200), (200, 143, 12, 200), (2, 3000, 20, 512)]
@@ -55,40 +54,39 @@ def call(context, question, projection=None, *, masks, scale, backend):
     return coattention(context, question, *masks, scale=scale, projection=projection, backend=backend)
 
 
-def check(inputs, masks, gradients, scale):
+def check(backend, inputs, masks, gradients, scale):
     doubles = [x.double() for x in inputs]
     exact = differentiate(partial(reference, masks=masks, scale=scale), doubles, gradients)
     eager = partial(call, masks=masks, scale=scale, backend="eager")
     assert_exact(differentiate(eager, doubles, gradients), exact)
-    with launches(*KERNELS):
-        fused = differentiate(partial(call, masks=masks, scale=scale, backend="triton"), inputs, gradients)
+    with launches(*KERNELS, backend=backend):
+        fused = differentiate(partial(call, masks=masks, scale=scale, backend=backend), inputs, gradients)
     assert_parity(fused, differentiate(eager, inputs, gradients), exact, inputs[0].dtype)
 
 
-@needs_triton
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize(("backend", "dtype"), BACKENDS_AND_DTYPES)
 class TestParity:
     @pytest.mark.parametrize("shape", SHAPES, ids=str)
-    def test_sizes(self, shape, dtype):
-        check(*make(*shape, dtype), scale=shape[3] ** -0.5)
+    def test_sizes(self, backend, shape, dtype):
+        check(backend, *make(*shape, dtype), scale=shape[3] ** -0.5)
 
-    def test_peaked_softmaxes(self, dtype):
-        check(*make(2, 70, 12, 200, dtype), scale=1.0)
+    def test_peaked_softmaxes(self, backend, dtype):
+        check(backend, *make(2, 70, 12, 200, dtype), scale=1.0)
 
     @pytest.mark.parametrize("projection", [(18, 1), (18, 129), (3, 18, 5)], ids=str)
-    def test_projection(self, projection, dtype):
-        check(*make(3, 20, 6, 9, dtype, projection), scale=-0.4)
+    def test_projection(self, backend, projection, dtype):
+        check(backend, *make(3, 20, 6, 9, dtype, projection), scale=-0.4)
 
-    def test_long_context_is_split_and_merged(self, dtype):
+    def test_long_context_is_split_and_merged(self, backend, dtype):
         inputs, masks, gradients = make(3, 1100, 5, 8, dtype)
         masks[0][0, :700] = False  # whole shares with nothing real
         masks[0][2] = False
-        with launches("coattention_merge"):
-            check(inputs, masks, gradients, 0.5)
+        with launches(*["coattention_merge"] * (backend == "triton")):
+            check(backend, inputs, masks, gradients, 0.5)
 
-    def test_strided_inputs_and_expanded_gradient(self, dtype):
+    def test_strided_inputs_and_expanded_gradient(self, backend, dtype):
         inputs, masks, _ = make(3, 20, 6, 9, dtype, (18, 7))
-        check([strided(x) for x in inputs], [strided(mask) for mask in masks], None, 0.5)
+        check(backend, [strided(x) for x in inputs], [strided(mask) for mask in masks], None, 0.5)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

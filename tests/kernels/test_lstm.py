@@ -9,8 +9,9 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from kernels import BiLSTM, launch
 from kernels.lstm import builtin
 from tests.kernels.parity import (
+    BACKENDS,
+    BACKENDS_AND_DTYPES,
     DEVICE,
-    DTYPES,
     ON_GPU,
     assert_exact,
     assert_identical,
@@ -18,12 +19,10 @@ from tests.kernels.parity import (
     differentiate,
     launches,
     needs_gpu,
-    needs_triton,
     strided,
 )
 
 KERNELS = ["lstm_forward", "lstm_backward"]
-BACKENDS = ["eager", pytest.param("triton", marks=needs_triton)]
 NAMES = [name for name, _ in nn.LSTM(1, 1, bidirectional=True).named_parameters()]
 SHAPES = [(1, 1, 1, 1), (3, 7, 5, 9), (9, 5, 4, 17), (4, 6, 8, 100), (2, 3, 4, 129)]  # B, T, I, H
 if ON_GPU:
@@ -63,30 +62,32 @@ def call(x, h_0, c_0, *parameters, lengths, backend, stateless=False):
     return output, *state
 
 
-def check(inputs, lengths, gradients):
+def check(backend, inputs, lengths, gradients):
     doubles = [x.double() for x in inputs]
     exact = differentiate(partial(reference, lengths=lengths), doubles, gradients)
     eager = partial(call, lengths=lengths, backend="eager")
     assert_exact(differentiate(eager, doubles, gradients), exact)
-    with launches(*KERNELS):
-        fused = differentiate(partial(call, lengths=lengths, backend="triton"), inputs, gradients)
+    with launches(*KERNELS, backend=backend):
+        fused = differentiate(partial(call, lengths=lengths, backend=backend), inputs, gradients)
     assert_parity(fused, differentiate(eager, inputs, gradients), exact, inputs[0].dtype)
 
 
-@needs_triton
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize(("backend", "dtype"), BACKENDS_AND_DTYPES)
 class TestParity:
     @pytest.mark.parametrize("shape", SHAPES, ids=str)
-    def test_sizes(self, shape, dtype):
-        check(*make(*shape, dtype))
+    def test_sizes(self, backend, shape, dtype):
+        check(backend, *make(*shape, dtype))
 
-    def test_weights_stream_on_a_card_with_99_kb(self, dtype, monkeypatch):
+    def test_many_rows_make_several_groups(self, backend, dtype):
+        check(backend, *make(53, 3, 4, 5, dtype))
+
+    def test_weights_stream_on_a_card_with_99_kb(self, backend, dtype, monkeypatch):
         monkeypatch.setattr(launch, "shared_memory", lambda device: 99 * 1024)
-        check(*make(3, 4, 8, 100, dtype))
+        check(backend, *make(3, 4, 8, 100, dtype))
 
-    def test_strided_inputs_expanded_gradient_and_all_rows_short(self, dtype):
+    def test_strided_inputs_expanded_gradient_and_all_rows_short(self, backend, dtype):
         inputs, lengths, _ = make(3, 7, 5, 9, dtype)
-        check([strided(x) for x in inputs], strided(lengths.clamp(max=4).to(DEVICE, torch.int32)), None)
+        check(backend, [strided(x) for x in inputs], strided(lengths.clamp(max=4).to(DEVICE, torch.int32)), None)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -143,15 +144,16 @@ class TestMeaning:
         assert_identical((output, final), (torch.zeros(B, T, 8, device=DEVICE), state))
 
 
-@pytest.mark.parametrize("entry", ["bilstm", "recur"])
+@pytest.mark.parametrize("entry", ["lstm", "recur"])
 def test_the_cudnn_path_on_any_device(entry):
     inputs, lengths, gradients = make(5, 7, 6, 9, torch.float64)
     lengths = lengths.to(DEVICE)
+    real = (torch.arange(7, device=DEVICE) < lengths[:, None])[:, :, None]
 
     def through_builtin(x, h_0, c_0, *p):
         weight, bias = torch.cat([p[0], p[4]]), torch.cat([p[2] + p[3], p[6] + p[7]])
-        if entry == "bilstm":
-            output, state = builtin.bilstm(x, lengths, (h_0, c_0), weight, bias, torch.stack([p[1], p[5]]))
+        if entry == "lstm":
+            output, state = builtin.lstm(x * real, lengths, (h_0, c_0), weight, bias, torch.stack([p[1], p[5]]))
         else:
             output, state = builtin.recur(F.linear(x, weight, bias), lengths, (h_0, c_0), torch.stack([p[1], p[5]]))
         return output, *state

@@ -5,20 +5,19 @@ import torch
 
 from kernels import span_scores
 from tests.kernels.parity import (
+    BACKENDS,
+    BACKENDS_AND_DTYPES,
     DEVICE,
-    DTYPES,
     ON_GPU,
     assert_exact,
     assert_identical,
     assert_parity,
     differentiate,
     launches,
-    needs_triton,
     strided,
 )
 
 KERNELS = ["span_scores_forward", "span_scores_backward"]
-BACKENDS = ["eager", pytest.param("triton", marks=needs_triton)]
 # B, M, H, K
 SHAPES = [(1, 1, 1, 1), (3, 7, 5, 30), (2, 37, 100, 30), (2, 9, 129, 3), (1, 40, 16, 33)]
 if ON_GPU:
@@ -56,26 +55,25 @@ def make(B, M, H, K, dtype):
     return mask.to(DEVICE), K, inputs, [torch.randn(B, M, K).to(DEVICE)]
 
 
-def check(mask, K, inputs, gradients):
+def check(backend, mask, K, inputs, gradients):
     doubles = [x.double() for x in inputs]
     exact = differentiate(partial(reference, mask, K), doubles, gradients)
     eager = partial(finite, mask, K, "eager")
     assert_exact(differentiate(eager, doubles, gradients), exact)
-    with launches(*KERNELS):
-        fused = differentiate(partial(finite, mask, K, "triton"), inputs, gradients)
+    with launches(*KERNELS, backend=backend):
+        fused = differentiate(partial(finite, mask, K, backend), inputs, gradients)
     assert_parity(fused, differentiate(eager, inputs, gradients), exact, inputs[0].dtype)
 
 
-@needs_triton
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize(("backend", "dtype"), BACKENDS_AND_DTYPES)
 class TestParity:
     @pytest.mark.parametrize("shape", SHAPES, ids=str)
-    def test_sizes(self, shape, dtype):
-        check(*make(*shape, dtype))
+    def test_sizes(self, backend, shape, dtype):
+        check(backend, *make(*shape, dtype))
 
-    def test_strided_inputs_and_expanded_gradient(self, dtype):
+    def test_strided_inputs_and_expanded_gradient(self, backend, dtype):
         mask, K, inputs, _ = make(2, 9, 6, 4, dtype)
-        check(strided(mask), K, [strided(x) for x in inputs], None)
+        check(backend, strided(mask), K, [strided(x) for x in inputs], None)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

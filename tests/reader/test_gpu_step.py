@@ -1,12 +1,12 @@
 """CUDA graphs and the start-up check. Their logic is tested everywhere, and the real thing on a GPU."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pytest
 import torch
 
-from kernels.char_cnn import op
 from reader import InputError, load_examples
 from reader.data.batches import Shape
 from reader.runtime import Runtime
@@ -14,9 +14,10 @@ from reader.training.graphs import CudaRecorder, GraphedStep
 from reader.training.optimizer import Optimizer
 from reader.training.settings import Settings
 from reader.training.step import Step, ahead, seed_step
-from tests.kernels.parity import DEVICE, launches, needs_gpu, needs_triton
+from tests.kernels.parity import DEVICE, ON_GPU, launches, needs_gpu, needs_numba, needs_triton
 from tests.reader import toy
 
+NATIVE, needs_native = ("triton", needs_triton) if ON_GPU else ("numba", needs_numba)
 LADDER = (Shape(4, 64, 24, 256),)
 PLAN = [np.arange(4), np.arange(4, 7), np.arange(5), np.arange(2, 6), np.arange(1)]  # the third is off the ladder
 
@@ -99,20 +100,22 @@ def test_a_really_failed_capture_leaves_the_gpu_usable():
     torch.testing.assert_close(state, run(runtime, waits=True)[1])
 
 
-@needs_triton
+@needs_native
 def test_the_start_up_check_passes_right_kernels():
     runtime = Runtime.choose(DEVICE, "auto", "auto")
-    with launches("char_cnn_backward", "coattention_summarise_backward", "lstm_backward"):
+    with launches("char_cnn_backward", "coattention_summarise_backward", "lstm_backward", backend=NATIVE):
         assert runtime.checked(toy.SMALL) == runtime
 
 
-@needs_triton
+@needs_native
 @pytest.mark.parametrize(
     ("fault", "message"), [(lambda right: 1.5 * right, "does not match"), (lambda right: 1 / 0, "failed")]
 )
 def test_the_start_up_check_catches_a_wrong_gradient(monkeypatch, fault, message):
-    monkeypatch.setattr(op, "backward", lambda *arguments, right=op.backward: fault(right(*arguments)))
+    module = import_module(f"kernels.char_cnn.{'fused' if ON_GPU else 'cpu'}")
+    right = module.backward
+    monkeypatch.setattr(module, "backward", lambda *arguments: [None, *map(fault, right(*arguments)[1:])])
     with pytest.warns(UserWarning, match=f"char_cnn kernel {message}"):
         assert Runtime.choose(DEVICE, "auto", "auto").checked(toy.SMALL).backend == "eager"
     with pytest.raises(InputError, match=f"char_cnn kernel {message}"):
-        Runtime.choose(DEVICE, "auto", "triton").checked(toy.SMALL)
+        Runtime.choose(DEVICE, "auto", NATIVE).checked(toy.SMALL)

@@ -7,6 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from bench.plain import PlainV7
+from kernels import BiLSTM
 from reader import load_examples, load_vectors
 from reader.answering import Engine
 from reader.api import Reader
@@ -18,7 +19,7 @@ from reader.runtime import Runtime
 from reader.training.optimizer import Optimizer
 from reader.training.settings import Settings
 from reader.training.step import Step
-from tests.kernels.parity import DEVICE, launches, needs_triton
+from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, launches
 from tests.reader import toy
 
 BACKWARD_KERNELS = "char_cnn_backward", "coattention_summarise_backward", "lstm_backward"
@@ -37,7 +38,8 @@ def test_is_the_plain_model(sample):
 
 
 @pytest.mark.parametrize("part", ["encoder", "mixer"])
-def test_each_shortcut_equals_its_direct_form_with_dropout(sample, part):
+def test_each_shortcut_equals_its_direct_form_with_dropout(sample, part, monkeypatch):
+    monkeypatch.setattr(BiLSTM, "takes_gates", lambda self, x: True)  # in float64 it would not
     batcher, vocabulary = sample
     network, found = toy.network_of(replace(toy.SMALL, dropout=0.3), vocabulary).double(), []
     for direct in (False, True):
@@ -47,11 +49,11 @@ def test_each_shortcut_equals_its_direct_form_with_dropout(sample, part):
     torch.testing.assert_close(*found, rtol=1e-9, atol=1e-12)
 
 
-def assert_backends_agree(batcher, vocabulary, config, rows):
+def assert_backends_agree(backend, batcher, vocabulary, config, rows):
     batch = batcher.batch(rows).to(DEVICE)
     exact = toy.gradients(toy.network_of(config, vocabulary, "eager").double(), batcher.batch(rows))
-    with launches(*BACKWARD_KERNELS):
-        fused = toy.gradients(toy.network_of(config, vocabulary, "triton").to(DEVICE), batch)
+    with launches(*BACKWARD_KERNELS, backend=backend):
+        fused = toy.gradients(toy.network_of(config, vocabulary, backend).to(DEVICE), batch)
     for name, gradient in exact.items():
         # A softmax ignores a shift, so the pointers' biases have no gradient to speak of.
         assert gradient.norm() > 1e-6 or name.endswith("score.bias"), name
@@ -60,17 +62,17 @@ def assert_backends_agree(batcher, vocabulary, config, rows):
         )
 
 
-@needs_triton
-def test_every_gradient_matches_between_backends():
+@pytest.mark.parametrize("backend", KERNEL_BACKENDS)
+def test_every_gradient_matches_between_backends(backend):
     examples = load_examples(toy.INPUTS / "clean.json")
-    assert_backends_agree(*toy.batcher_of(examples, toy.SMALL), toy.SMALL, np.array([0, 5]))
+    assert_backends_agree(backend, *toy.batcher_of(examples, toy.SMALL), toy.SMALL, np.array([0, 5]))
 
 
-@needs_triton
-def test_every_gradient_matches_at_full_size_on_squad(real_data):
+@pytest.mark.parametrize("backend", KERNEL_BACKENDS)
+def test_every_gradient_matches_at_full_size_on_squad(real_data, backend):
     shortest = sorted(load_examples(real_data / "dev-v1.1.json.gz"), key=lambda example: len(example.context))
     config = ModelConfig(dropout=0.0)
-    assert_backends_agree(*toy.batcher_of(shortest[:20:10], config), config, np.arange(2))
+    assert_backends_agree(backend, *toy.batcher_of(shortest[:20:10], config), config, np.arange(2))
 
 
 @pytest.mark.parametrize("backend", ["eager", "triton"])

@@ -20,7 +20,7 @@ from reader.training.checkpoint import Checkpoint
 from reader.training.optimizer import Optimizer
 from reader.training.settings import Settings
 from reader.training.step import Step
-from tests.kernels.parity import DEVICE, launches, needs_triton
+from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, launches
 from tests.reader import toy
 from tests.reader.toy import small
 
@@ -79,18 +79,18 @@ def test_a_step_never_waits_for_the_host_and_runs_in_bf16(examples, name):
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
 
 
-@needs_triton
+@pytest.mark.parametrize("backend", KERNEL_BACKENDS)
 @pytest.mark.parametrize(
     ("name", "kernel"),
     [("dcn", "coattention_summarise_backward"), ("rasor", "span_scores_backward"), ("fast", "char_cnn_backward")],
 )
-def test_every_gradient_matches_between_backends(tmp_path, name, kernel):
+def test_every_gradient_matches_between_backends(tmp_path, name, kernel, backend):
     config = small(name, max_span=4)
     batcher, vocabulary = toy.batcher_of(load_examples(toy.colour_file(tmp_path / "data", 2, words=7)), config)
     batch = batcher.batch(np.arange(2))
     exact = toy.gradients(toy.network_of(config, vocabulary, "eager").double(), batch)
-    with launches(kernel, "lstm_backward"):
-        fused = toy.gradients(toy.network_of(config, vocabulary, "triton").to(DEVICE), batch.to(DEVICE))
+    with launches(kernel, "lstm_backward", backend=backend):
+        fused = toy.gradients(toy.network_of(config, vocabulary, backend).to(DEVICE), batch.to(DEVICE))
     for key, gradient in exact.items():
         # A softmax ignores a shift, so some biases have a gradient of zero, and only rounding is left of it.
         assert (fused[key].cpu() - gradient).norm() <= 1e-4 * gradient.norm() + 1e-6, key

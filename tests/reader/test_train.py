@@ -13,7 +13,7 @@ from reader.metric import score
 from reader.training import loop
 from reader.training.optimizer import Optimizer, learning_rate
 from reader.training.settings import Settings
-from tests.kernels.parity import DEVICE, launches, needs_triton
+from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, launches
 from tests.reader import toy
 
 
@@ -107,13 +107,13 @@ def test_fine_tuning_starts_from_the_model_and_learns_the_new_file(tmp_path, mod
         train.main([*start, "--out", str(tmp_path / "other"), "--hidden-size", "9"])
 
 
-@needs_triton
-def test_the_triton_backend_trains(tmp_path):
+@pytest.mark.parametrize("backend", KERNEL_BACKENDS)
+def test_a_named_backend_trains(tmp_path, backend):
     data = toy.colour_file(tmp_path / "data", 2, words=6)
     # In v5 the loss is smooth. From v6 on it jumps when the predicted start moves.
     more = "--model", "v5", "--device", DEVICE, "--max-steps", 2, "--log-every", 1, "--dropout", 0
-    with launches("char_cnn_backward", "coattention_summarise_backward", "lstm_backward"):
-        toy.train(tmp_path / "run", data, "--backend", "triton", *more)
+    with launches("char_cnn_backward", "coattention_summarise_backward", "lstm_backward", backend=backend):
+        toy.train(tmp_path / "run", data, "--backend", backend, *more)
     first, second = toy.metrics(tmp_path / "run", "loss")
     assert second["loss"] < first["loss"]
 

@@ -1,0 +1,125 @@
+"""From a Python function to machine code that PyTorch's threads can call, compiled on first use and then cached."""
+
+import hashlib
+import inspect
+import struct
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from types import FunctionType
+from typing import Any, get_args
+
+import numba
+import torch
+from llvmlite import ir
+from numba import types
+from numba.core import event
+from numba.extending import intrinsic
+
+from kernels.cpu.vectors import FLOATS, LANES, Pointer
+
+# Kernels allocate nothing and raise nothing. Their vectors are explicit, so the vectorisers would only cost time.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_TYPES = {
+    int: types.int64,
+    float: types.float64,
+    torch.float32: FLOATS,
+    torch.int64: Pointer(types.int64),
+    torch.bool: Pointer(types.uint8),
+}
+
+# For the functions that kernels call.
+helper: Callable[[Callable[..., Any]], Any] = numba.njit(
+    no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS
+)
+
+
+class Kernel:
+    """Decorates `function(task, scratch, ...)`, which does one task. Its annotations give the other arguments' types.
+
+    `scratch` is memory that only the calling thread uses, and that holds whatever its last task left there.
+    """
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self.__name__, self._function = function.__name__, function
+        annotations = [parameter.annotation for parameter in inspect.signature(function).parameters.values()][2:]
+        self.kinds = [kind if kind in (int, float) else get_args(kind)[1] for kind in annotations]
+        # Before the arguments come the next task, the number of tasks, and the scratch's address and size.
+        self.layout = struct.Struct("4q" + "".join("d" if kind is float else "q" for kind in self.kinds))
+
+    @cached_property
+    def compiled(self) -> Any:
+        names = {"_body": helper(self._function), "_arguments": _unpacker([_TYPES[kind] for kind in self.kinds])}
+        entry = FunctionType(_work.__code__, globals() | names)
+        return native(entry, self.__name__, types.void(types.int64, types.int64, _TYPES[torch.int64]))
+
+
+_body: Any = None  # each kernel has a copy of `_work` with its own two
+_arguments: Any = None
+
+
+def _work(worker: int, _: int, block: Any) -> None:
+    """One thread's part of a launch. It takes tasks until none is left, so a slow core takes fewer."""
+    scratch = _floats_at(block[2]) + worker * block[3]
+    task = _take(block)
+    while task < block[1]:
+        _body(task, scratch, *_arguments(block + 4))
+        task = _take(block)
+
+
+@intrinsic
+def _take(_: Any, counter: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.atomic_rmw("add", values[0], ir.IntType(64)(1), "monotonic")
+
+    return types.int64(counter), emit
+
+
+@intrinsic
+def _floats_at(_: Any, address: Any) -> Any:
+    return FLOATS(address), lambda context, builder, _, args: builder.inttoptr(args[0], context.get_value_type(FLOATS))
+
+
+def _unpacker(kinds: Sequence[types.Type]) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        slots = [builder.gep(values[0], [ir.IntType(64)(index)]) for index in range(len(kinds))]
+        typed = [context.get_value_type(kind).as_pointer() for kind in kinds]
+        loaded = [builder.load(builder.bitcast(*pair)) for pair in zip(slots, typed, strict=True)]
+        return context.make_tuple(builder, signature.return_type, loaded)
+
+    return intrinsic(lambda _, block: (types.Tuple(kinds)(block), emit))
+
+
+def native(function: Any, name: str, signature: Any) -> Any:
+    """A C function. Numba keeps it beside this file or, where that is read-only, in the user's cache folder."""
+    # Numba names its files after the function, and notices changes to one source file only.
+    function.__qualname__ = f"{name}_{LANES}_{_source_digest()}"
+    with event.install_listener("numba:run_pass", _Notice()):
+        try:
+            return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+        except (RuntimeError, OSError):  # no folder can be written, or the disk is full
+            _say("they cannot be cached, so the next start compiles them again; set NUMBA_CACHE_DIR to a folder")
+            return numba.cfunc(signature, **_OPTIONS)(function)
+
+
+@cache
+def _source_digest() -> str:
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("cpu/*.py"), *package.glob("*/cpu.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+class _Notice(event.Listener):
+    """Hears of a compiler pass, which a function from the cache never causes."""
+
+    def on_start(self, _: event.Event) -> None:
+        _say("compiling for this processor, which takes a few seconds for each op")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@cache
+def _say(message: str) -> None:
+    print(f"CPU kernels: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,126 @@
+"""The matrix product that every CPU kernel calls: c = addend + a @ b, a tile of registers at a time.
+
+    c, addend   (first float, row stride). An addend with a stride of 0 is a bias, and it may be c itself
+    a           (first float, row stride, depth stride). Its floats are read singly, so a transpose is free
+    b           (first float, depth stride, panel stride). A panel is PANEL columns that lie side by side
+
+Each entry sums over the depth in an order that the depth alone decides. So a row's result does not depend on the rows
+around it, nor on how a product is split into tasks.
+"""
+
+from itertools import product
+from typing import Any
+
+from llvmlite import binding
+from numba import types
+from numba.core import cgutils
+
+from kernels.cpu.compiler import helper, native
+from kernels.cpu.rows import Matrix
+from kernels.cpu.vectors import (
+    FLOATS,
+    INDEX,
+    LANES,
+    REGISTER,
+    Floats,
+    emit_first,
+    emit_load,
+    emit_splat,
+    emit_store,
+    instruction,
+)
+
+Operand = tuple[Floats, int, int]
+
+_VECTORS = 4
+PANEL = _VECTORS * LANES
+ROWS = 3 if LANES == 8 else 6  # AVX2 has 16 registers, and AVX-512 and NEON have 32
+DEPTH = 128  # of a panel, at most 32 KB, stays in the first cache while every row passes
+
+_PARAMETERS = (FLOATS, INDEX, FLOATS, INDEX, FLOATS, INDEX, INDEX, FLOATS, INDEX, INDEX, INDEX, INDEX)
+_NO_ADDEND = -1
+
+
+@instruction(types.none, *_PARAMETERS)
+def _tile(builder: Any, *arguments: Any) -> None:
+    """Up to ROWS x PANEL entries. Each size has its own loop, so that every sum has a register."""
+    *operands, rows, columns, depth = arguments
+    number = rows.type
+    # A whole panel needs no mask. It is case 0, and the others go by their number of vectors.
+    vectors = builder.udiv(builder.add(columns, number(LANES - 1)), number(LANES))
+    case = builder.select(builder.icmp_signed("==", columns, number(PANEL)), number(0), vectors)
+    done = builder.append_basic_block()
+    switch = builder.switch(builder.add(builder.mul(case, number(ROWS)), rows), done)
+    for width, height in product(range(_VECTORS + 1), range(1, ROWS + 1)):
+        block = builder.append_basic_block()
+        switch.add_case(number(width * ROWS + height), block)
+        builder.position_at_end(block)
+        last = emit_first(builder, builder.sub(columns, number((width - 1) * LANES))) if width else None
+        _emit_tile(builder, operands, height, [None] * ((width or _VECTORS) - 1) + [last], depth)
+        builder.branch(done)
+    builder.position_at_end(done)
+
+
+def _emit_tile(builder: Any, operands: list[Any], height: int, masks: list[Any], depth: Any) -> None:
+    c, c_row, addend, addend_row, a, a_row, a_depth, b, b_depth = operands
+    number = depth.type
+
+    def at(pointer: Any, stride: Any, index: Any, vector: int = 0) -> Any:
+        return builder.gep(pointer, [builder.add(builder.mul(stride, index), number(vector * LANES))])
+
+    def add(place: Any, value: Any) -> None:
+        builder.store(builder.fadd(builder.load(place), value, flags=("contract",)), place)
+
+    places = product(range(height), range(len(masks)))
+    sums = {place: cgutils.alloca_once_value(builder, REGISTER(None)) for place in places}
+    with cgutils.for_range(builder, depth) as loop:
+        column = at(a, a_depth, loop.index)
+        left = [emit_splat(builder, builder.load(at(column, a_row, number(i)))) for i in range(height)]
+        right = [emit_load(builder, at(b, b_depth, loop.index, j), mask) for j, mask in enumerate(masks)]
+        # The shorter side stays in registers while the longer passes through one.
+        for i, j in sorted(sums, key=lambda place: place[height < len(masks)]):
+            add(sums[i, j], builder.fmul(left[i], right[j], flags=("contract",)))
+    with builder.if_then(builder.icmp_signed("!=", addend_row, number(_NO_ADDEND))):
+        for (i, j), place in sums.items():
+            add(place, emit_load(builder, at(addend, addend_row, number(i), j), masks[j]))
+    for (i, j), place in sums.items():
+        emit_store(builder, at(c, c_row, number(i), j), builder.load(place), masks[j])
+
+
+def _product(
+    c: Floats, c_row: int, addend: Floats, addend_row: int, a: Floats, a_row: int, a_depth: int,
+    b: Floats, b_depth: int, b_panel: int, rows: int, columns: int, depth: int,
+) -> None:  # fmt: skip
+    parts = max(1, (depth + DEPTH - 1) // DEPTH)
+    for j in range(0, columns, PANEL):
+        for part in range(parts):
+            k, end = part * depth // parts, (part + 1) * depth // parts
+            so_far, so_far_row = (c, c_row) if part else (addend, addend_row)
+            panel = b + (j // PANEL * b_panel + k * b_depth)
+            i = 0
+            while i < rows:
+                # Two middling tiles keep the multipliers busier than a full one and a sliver.
+                height = min(rows - i, ROWS) if rows - i <= ROWS or rows - i >= 2 * ROWS else (rows - i + 1) // 2
+                _tile(
+                    c + (i * c_row + j), c_row, so_far + (i * so_far_row + j), so_far_row,
+                    a + (i * a_row + k * a_depth), a_row, a_depth, panel, b_depth,
+                    height, min(columns - j, PANEL), end - k,
+                )  # fmt: skip
+                i += height
+
+
+# Kernels call one compiled copy by name. Inlined, its thirty loops would be compiled again for each of them.
+_SIGNATURE = types.void(*_PARAMETERS, INDEX)
+_compiled = native(_product, "product", _SIGNATURE)
+binding.add_symbol("fused_kernels_product", _compiled.address)
+_external = types.ExternalFunction("fused_kernels_product", _SIGNATURE)
+
+
+@helper
+def multiply_add(c: Matrix, addend: Matrix, a: Operand, b: Operand, rows: int, columns: int, depth: int) -> None:
+    _external(c[0], c[1], addend[0], addend[1], a[0], a[1], a[2], b[0], b[1], b[2], rows, columns, depth)
+
+
+@helper
+def multiply(c: Matrix, a: Operand, b: Operand, rows: int, columns: int, depth: int) -> None:
+    _external(c[0], c[1], c[0], _NO_ADDEND, a[0], a[1], a[2], b[0], b[1], b[2], rows, columns, depth)

@@ -1,0 +1,237 @@
+"""Two types that Numba lacks: a vector register of LANES floats, and a pointer that can be moved.
+
+Vectors have + - * / and comparisons, with each other and with numbers. Arithmetic follows IEEE 754, so NaN and infinity
+propagate. The one liberty taken is that a product and a sum may fuse. A pointer has `p + n` and `p[n]`, unchecked.
+"""
+
+import operator
+import os
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numba
+import torch
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Vector = Any
+Floats = Annotated[Any, torch.float32]
+Integers = Annotated[Any, torch.int64]
+Flags = Annotated[Any, torch.bool]
+
+
+def _lanes() -> int:
+    """The host's width. LLVM compiles any width for any host: the tests set FUSED_KERNELS_LANES to run others."""
+    if asked := os.environ.get("FUSED_KERNELS_LANES"):
+        if asked not in ("4", "8", "16"):
+            raise ValueError(f"FUSED_KERNELS_LANES must be 4, 8 or 16, got {asked!r}")
+        return int(asked)
+    features = numba.config.CPU_FEATURES
+    features = (binding.get_host_cpu_features().flatten() if features is None else features).split(",")
+    return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
+
+
+LANES = _lanes()
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+REGISTER, _INTS, _BITS = (ir.VectorType(element, LANES) for element in (_FLOAT, _INT, ir.IntType(1)))
+
+
+class _Register(types.Type):
+    def __init__(self, name: str, llvm: ir.Type) -> None:
+        super().__init__(name)
+        self.llvm = llvm
+
+
+class Pointer(types.CPointer):
+    """A type of its own, so that `+` means nothing new for the pointers of other users of Numba."""
+
+    def __init__(self, dtype: types.Type) -> None:
+        super().__init__(dtype)
+        self.name = f"pointer to {dtype}"
+
+
+register_model(_Register)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
+register_model(Pointer)(models.PointerModel)
+_vector, _mask = _Register("vector", REGISTER), _Register("mask", _BITS)
+
+
+def emit_splat(builder: Any, value: Any) -> Any:
+    empty = ir.VectorType(value.type, LANES)(ir.Undefined)
+    return builder.shuffle_vector(builder.insert_element(empty, value, _INT(0)), empty, _INTS(None))
+
+
+def emit_first(builder: Any, count: Any) -> Any:
+    """The mask of the first `count` lanes."""
+    count = builder.select(builder.icmp_signed("<", count, count.type(LANES)), count, count.type(LANES))
+    return builder.icmp_signed("<", _INTS(list(range(LANES))), emit_splat(builder, builder.trunc(count, _INT)))
+
+
+def emit_load(builder: Any, pointer: Any, mask: Any = None) -> Any:
+    """Lanes outside the mask are zero, and their memory is not touched."""
+    pointer = builder.bitcast(pointer, REGISTER.as_pointer())
+    if mask is None:
+        return builder.load(pointer, align=4, typ=REGISTER)
+    return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", REGISTER, pointer, _INT(4), mask, REGISTER(None))
+
+
+def emit_store(builder: Any, pointer: Any, value: Any, mask: Any = None) -> None:
+    pointer = builder.bitcast(pointer, REGISTER.as_pointer())
+    if mask is None:
+        builder.store(value, pointer, align=4)
+    else:
+        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), value, pointer, _INT(4), mask)
+
+
+def _call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: types.Type) -> Any:
+    return value if kind == _vector else emit_splat(builder, context.cast(builder, value, kind, types.float32))
+
+
+def _define(functions: tuple[Any, ...], result: types.Type, emit: Callable[..., Any]) -> None:
+    """Give an operator a meaning where at least one side is a vector."""
+
+    def typer(a: types.Type, b: types.Type) -> types.Type | None:
+        return result if _vector in (a, b) else None
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *(_as_vector(context, builder, *x) for x in zip(values, signature.args, strict=True)))
+
+    for function in functions:
+        type_callable(function)(lambda context: typer)
+        for sides in ((_Register, _Register), (_Register, types.Number), (types.Number, _Register)):
+            lower_builtin(function, *sides)(lower)
+
+
+_FUSE = ("contract",)
+_define((operator.add, operator.iadd), _vector, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_define((operator.sub, operator.isub), _vector, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
+_define((operator.mul, operator.imul), _vector, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
+_define((operator.truediv,), _vector, lambda builder, a, b: builder.fdiv(a, b))
+_define((operator.gt,), _mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
+_define((operator.lt,), _mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+_define((operator.le,), _mask, lambda builder, a, b: builder.fcmp_ordered("<=", a, b))
+_define((operator.eq,), _mask, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
+
+type_callable(operator.add)(lambda context: lambda a, b: a if isinstance(a, Pointer) else None)
+lower_builtin(operator.add, Pointer, types.Integer)(lambda context, builder, _, args: builder.gep(args[0], [args[1]]))
+
+
+def instruction(result: types.Type, *parameters: types.Type | None) -> Callable[[Callable[..., Any]], Any]:
+    """Make a function that emits LLVM callable from kernels. A parameter of None takes a vector or a number."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            given = zip(cgutils.unpack_tuple(builder, packed[0]), signature.args[0], parameters, strict=True)
+            values = [
+                context.cast(builder, value, kind, wanted) if wanted else _as_vector(context, builder, value, kind)
+                for value, kind, wanted in given
+            ]
+            value = emit(builder, *values)
+            return context.get_dummy_value() if value is None else value
+
+        def typer(context: Any, *arguments: types.Type) -> tuple[Any, Any]:
+            return result(types.StarArgTuple.from_types(arguments)), lower
+
+        typer.__name__ = emit.__name__
+        return intrinsic(typer)
+
+    return decorate
+
+
+FLOATS, INDEX = Pointer(types.float32), types.int64
+
+
+@instruction(_vector, None)
+def splat(builder: Any, value: Any) -> Any:
+    return value
+
+
+@instruction(_vector, FLOATS, INDEX)
+def load(builder: Any, pointer: Any, count: Any) -> Any:
+    """The first min(count, LANES) floats, then zeros. Masks are slow before AVX-512, so only a row's end has one."""
+    result = cgutils.alloca_once(builder, REGISTER)
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), likely=True) as (whole, part):
+        with whole:
+            builder.store(emit_load(builder, pointer), result)
+        with part:
+            builder.store(emit_load(builder, pointer, emit_first(builder, count)), result)
+    return builder.load(result)
+
+
+@instruction(types.none, FLOATS, None, INDEX)
+def store(builder: Any, pointer: Any, value: Any, count: Any) -> None:
+    """The first min(count, LANES) lanes."""
+    with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), likely=True) as (whole, part):
+        with whole:
+            emit_store(builder, pointer, value)
+        with part:
+            emit_store(builder, pointer, value, emit_first(builder, count))
+
+
+@instruction(types.none, FLOATS)
+def prefetch(builder: Any, pointer: Any) -> None:
+    """Ask for a cache line. This is a hint and no access, so any address will do."""
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
+
+
+@instruction(_mask, INDEX)
+def first_lanes(builder: Any, count: Any) -> Any:
+    return emit_first(builder, count)
+
+
+@instruction(_vector, _mask, None, None)
+def where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
+    return builder.select(mask, a, b)
+
+
+@instruction(_mask, None, None)
+def beats(builder: Any, challenger: Any, best: Any) -> Any:
+    """As in `torch.max`: it is greater, or it is the first NaN."""
+    return builder.and_(builder.fcmp_unordered(">", challenger, best), builder.fcmp_ordered("==", best, best))
+
+
+@instruction(_vector, None)
+def power_of_two(builder: Any, shifted: Any) -> Any:
+    """2 ** n, from a float whose lowest bits hold n. It is 0 for n = -127, and infinity for n = 128."""
+    exponent = builder.add(builder.bitcast(shifted, _INTS), _INTS([127] * LANES))
+    return builder.bitcast(builder.shl(exponent, _INTS([23] * LANES)), REGISTER)
+
+
+def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    for step in range(1, LANES.bit_length()):
+        partners = _INTS([lane ^ (LANES >> step) for lane in range(LANES)])
+        value = combine(value, builder.shuffle_vector(value, value, partners))
+    return builder.extract_element(value, _INT(0))
+
+
+@instruction(types.float32, None)
+def total(builder: Any, value: Any) -> Any:
+    return _fold(builder, value, builder.fadd)
+
+
+@instruction(types.float32, None)
+def largest(builder: Any, value: Any) -> Any:
+    """For a softmax's shift, so it may pass over a NaN."""
+    return _fold(builder, value, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@instruction(types.none, FLOATS, INDEX, FLOATS, INDEX)
+def transpose_square(builder: Any, target: Any, target_row: Any, source: Any, source_row: Any) -> None:
+    """LANES x LANES floats. Interleaving the two halves of the rows, log2(LANES) times, transposes them."""
+
+    def row(pointer: Any, stride: Any, index: int) -> Any:
+        return builder.gep(pointer, [builder.mul(stride, stride.type(index))])
+
+    half, rows = LANES // 2, [emit_load(builder, row(source, source_row, index)) for index in range(LANES)]
+    orders = [_INTS([first + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for first in (0, half)]
+    for _ in range(1, LANES.bit_length()):
+        rows = [builder.shuffle_vector(rows[i], rows[i + half], order) for i in range(half) for order in orders]
+    for index, value in enumerate(rows):
+        emit_store(builder, row(target, target_row, index), value)

@@ -1,0 +1,71 @@
+"""The LSTM's cases, as `kernels/cases.py` describes them."""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
+
+from kernels.cases import Benchmark, Sizes, meta
+from kernels.lstm import BiLSTM
+
+INPUT_SIZE, HIDDEN_SIZE = 200, 100
+UNPACKED = "nn.LSTM, unpacked"
+
+
+def check(sizes: Sizes, backend: str, device: torch.device) -> tuple[Tensor, list[Tensor]]:
+    lstm, x = BiLSTM(16, sizes.hidden_size, backend).to(device), torch.randn(3, 5, 16).to(device).requires_grad_()
+    return lstm(x, torch.tensor([5, 2, 4]))[0], [x, *lstm.parameters()]
+
+
+def _launch(B: int, T: int, H: int, with_state: bool, dtype: torch.dtype) -> None:
+    from kernels.lstm import fused
+
+    state = meta(dtype, 2, B, H) if with_state else None
+    inputs = meta(dtype, B, T, 8 * H), meta(torch.int64, B), meta(dtype, 2, 4 * H, H), state, state
+    output, _, _, *saved = fused.forward(*inputs, True)
+    fused.backward([output, state, state], saved, [True] * len(inputs), *inputs, True)
+    fused.forward(*inputs, False)
+
+
+LAUNCHES = {
+    "H 100": partial(_launch, 128, 160, 100, False),
+    "other lengths": partial(_launch, 1, 37, 100, False),
+    "H 100, state": partial(_launch, 128, 160, 100, True),
+}
+EXTREMES = {f"H {H}": partial(_launch, 8, 16, H, True) for H in (1, 33, 128, 256)}
+
+
+def _ours(module: BiLSTM, lengths: Tensor, x: Tensor, *parameters: Tensor) -> Tensor:
+    names = [name for name, _ in module.named_parameters()]
+    return torch.func.functional_call(module, dict(zip(names, parameters, strict=True)), (x, lengths))[0]
+
+
+def _builtin(lengths: Tensor | None, x: Tensor, *parameters: Tensor) -> Tensor:
+    """The call that nn.LSTM makes, on parameters that are passed in."""
+    state = tuple(x.new_zeros(2, 2, len(x), HIDDEN_SIZE))
+    flags = True, 1, 0.0, torch.is_grad_enabled(), True  # biases, layers, dropout, training, bidirectional
+    if lengths is None:
+        return torch.lstm(x, state, parameters, *flags, True)[0]
+    packed = pack_padded_sequence(x, lengths, batch_first=True)
+    hidden = torch.lstm(packed.data, packed.batch_sizes, state, parameters, *flags)[0]
+    return pad_packed_sequence(PackedSequence(hidden, packed.batch_sizes), batch_first=True)[0]
+
+
+def benchmark(contexts: Tensor, questions: Tensor, device: torch.device, dtype: torch.dtype) -> Benchmark:
+    lengths = contexts.sort(descending=True).values  # spares packing its own sort
+    # On a GPU these are views of the one flat buffer that cuDNN reads in place.
+    parameters = nn.LSTM(INPUT_SIZE, HIDDEN_SIZE, bidirectional=True).to(device, dtype).parameters()
+    x = torch.randn(len(lengths), int(lengths[0]), INPUT_SIZE, device=device, dtype=dtype) / 3
+    tokens = int(lengths.sum())
+    moved = dtype.itemsize * (tokens * INPUT_SIZE + x.shape[0] * x.shape[1] * 2 * HIDDEN_SIZE)
+    flops = 2 * tokens * 8 * HIDDEN_SIZE * (INPUT_SIZE + HIDDEN_SIZE)
+    return Benchmark(
+        [x, *parameters],
+        lambda backend: partial(_ours, BiLSTM(INPUT_SIZE, HIDDEN_SIZE, backend), lengths.to(device)),
+        {"eager": partial(_builtin, lengths), UNPACKED: partial(_builtin, None)},
+        (moved, 2 * moved),
+        (flops, 3 * flops),
+        traceable=False,
+        inexact={UNPACKED: "none: it reads the padding"},
+    )

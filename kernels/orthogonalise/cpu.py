@@ -1,0 +1,80 @@
+"""The iteration on a CPU. The matrices are small, so each goes to one core whole, and stays in its cache."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from kernels.cpu import launch
+from kernels.cpu.compiler import Kernel, helper
+from kernels.cpu.rows import Matrix, copy, transpose
+from kernels.cpu.tiles import PANEL, multiply
+from kernels.cpu.vectors import LANES, Floats, Integers, load, splat, store, total
+from kernels.orthogonalise.eager import EPSILON, STEPS, A, B, C
+
+
+def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
+    flat, table, offset = torch.cat([matrix.detach().reshape(-1) for matrix in matrices]).float(), [], 0
+    for matrix in matrices:
+        table.append((offset, *matrix.shape))
+        offset += matrix.numel()
+    table.sort(key=lambda entry: -(min(entry[1:]) ** 2) * sum(entry[1:]))  # slowest first, so the cores end together
+    size = max((rows + 2 * LANES) * (columns + 2 * LANES) for _, rows, columns in table)
+    launch.run(newton_schulz, len(table), 4 * size, flat, torch.tensor(table, device="cpu"), size)
+    pieces = flat.to(matrices[0].dtype).split([matrix.numel() for matrix in matrices])
+    return [piece.view(matrix.shape) for piece, matrix in zip(pieces, matrices, strict=True)]
+
+
+@helper
+def _stride(width: int) -> int:
+    """An odd number of vectors, so that the rows of a panel spread over all of the cache's sets."""
+    return ((width + LANES - 1) // LANES | 1) * LANES
+
+
+@helper
+def _symmetric_product(c: Matrix, a: Matrix, b: Matrix, size: int, depth: int) -> None:
+    """c = a @ b where that is symmetric. Panels are computed down to the diagonal, and mirrored."""
+    for j in range(0, size, PANEL):
+        width = min(PANEL, size - j)
+        multiply((c[0] + j, c[1]), (a[0], a[1], 1), (b[0] + j, b[1], PANEL), j + width, width, depth)
+        transpose((c[0] + j * c[1], c[1]), (c[0] + j, c[1]), j, width)
+
+
+@Kernel
+def newton_schulz(task: int, scratch: Floats, flat: Floats, table: Integers, size: int) -> None:
+    """A task owns one matrix, which it replaces. x is the matrix or its transpose, whichever is wide."""
+    matrix, rows, columns = flat + table[3 * task], table[3 * task + 1], table[3 * task + 2]
+    short, long = min(rows, columns), max(rows, columns)
+    wide, narrow = _stride(long), _stride(short)
+    x, other, gram, polynomial = scratch, scratch + size, scratch + 2 * size, scratch + 3 * size
+
+    squares = splat(0.0)
+    for i in range(0, rows * columns, LANES):
+        entries = load(matrix + i, rows * columns - i)
+        squares += entries * entries
+    norm = total(squares) ** 0.5 + EPSILON
+    for i in range(0, rows * columns, LANES):
+        store(matrix + i, load(matrix + i, rows * columns - i) / norm, rows * columns - i)
+    if rows > columns:
+        transpose((x, wide), (matrix, columns), rows, columns)
+    else:
+        for i in range(rows):
+            copy(x + i * wide, matrix + i * columns, columns)
+
+    for _ in range(STEPS):
+        transpose((other, narrow), (x, wide), short, long)
+        _symmetric_product((gram, narrow), (x, wide), (other, narrow), short, long)
+        _symmetric_product((polynomial, narrow), (gram, narrow), (gram, narrow), short, short)
+        for i in range(short):
+            for j in range(i * narrow, i * narrow + short, LANES):
+                n = i * narrow + short - j
+                store(polynomial + j, B * load(gram + j, n) + C * load(polynomial + j, n), n)
+            polynomial[i * narrow + i] += A
+        multiply((other, wide), (polynomial, narrow, 1), (x, wide, PANEL), short, long, short)
+        x, other = other, x
+
+    if rows > columns:
+        transpose((matrix, columns), (x, wide), short, long)
+    else:
+        for i in range(rows):
+            copy(matrix + i * columns, x + i * wide, columns)

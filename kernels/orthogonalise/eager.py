@@ -1,0 +1,32 @@
+"""The iteration in plain PyTorch."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+# The quintic of Jordan et al. (2024), which takes singular values to about 1.
+STEPS, A, B, C = 5, 3.4445, -4.775, 2.0315
+EPSILON = 1e-12
+
+
+def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """Matrices of one shape share their matmuls."""
+    by_shape = defaultdict(list)
+    results: dict[int, Tensor] = {}
+    for index, matrix in enumerate(matrices):
+        by_shape[matrix.shape].append(index)
+    for indices in by_shape.values():
+        results |= dict(zip(indices, _iterate(torch.stack([matrices[index] for index in indices])), strict=True))
+    return [results[index] for index in range(len(matrices))]
+
+
+def _iterate(x: Tensor) -> Tensor:
+    tall = x.shape[1] > x.shape[2]
+    x = x.mT if tall else x
+    x = x / (x.norm(dim=(1, 2), keepdim=True) + EPSILON)
+    for _ in range(STEPS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=B, alpha=C), x, beta=A)
+    return (x.mT if tall else x).contiguous()
