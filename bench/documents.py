@@ -15,8 +15,6 @@ from reader.api import Reader
 def rows() -> Iterator[Row]:
     models = Models.of(workloads.examples(1000), 32, 1)
     reader, device = Reader(Engine(models.reader(), models.vocabulary, models.runtime)), models.runtime.device
-    # The profiler that counts a CPU's tensors sees only its own thread.
-    one_thread = Reader(Engine(models.reader(), models.vocabulary, models.runtime, cpu_workers=1))
     for words in (10_000, 100_000):
         (example,) = workloads.examples(1, context_words=words)
         ask = partial(reader, example.question, example.context)
@@ -30,10 +28,7 @@ def rows() -> Iterator[Row]:
             "seconds": statistics.median(times),
             "spread": harness.spread(times),
             "microseconds_per_word": 1e6 * statistics.median(times) / words,
-            "peak_tensors_per_worker_MB": harness.peak_bytes(
-                partial(one_thread, example.question, example.context), device
-            )
-            / 1e6,
+            "peak_tensors_MB": harness.peak_bytes(ask, device) / 1e6,
             "peak_text_and_logits_MB": text_bytes / 1e6,
         }
 

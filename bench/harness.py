@@ -1,6 +1,7 @@
 """One way to check and time an op's providers, and the command line that every benchmark shares."""
 
 import argparse
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,14 +12,17 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from bench.results import Row, default_folder, markdown_table, save
+from bench.results import PROFILES, SCRATCH, Row, device_folder, legend, markdown_table, save
 from kernels.backend import interpreting, obstacle, preferred
+from kernels.linear import linear
 from kernels.selfcheck import Comparison, compare
 from reader.errors import one_line
 from reader.training.graphs import CudaRecorder
 
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler that counts memory would announce each start and stop
+
 FORWARD, BOTH = "forward", "forward+backward"
-_CPU_SECONDS, _GPU_REPEATS = 0.6, 50
+_CPU_SECONDS, _CPU_TURNS, _GPU_REPEATS = 0.15, 5, 50
 
 Provider = Callable[..., Tensor]
 Work = Callable[[], Tensor]
@@ -90,7 +94,7 @@ def seconds(run: Callable[[], object], device: torch.device) -> list[float]:
     run()
     if device.type != "cuda":
         times: list[float] = []
-        while len(times) < 3 or sum(times) < _CPU_SECONDS:
+        while len(times) < 2 or sum(times) < _CPU_SECONDS:
             began = time.perf_counter()
             run()
             times.append(time.perf_counter() - began)
@@ -104,6 +108,15 @@ def seconds(run: Callable[[], object], device: torch.device) -> list[float]:
         end.record()
     torch.cuda.synchronize()
     return [start.elapsed_time(end) / 1000 for start, end in events]
+
+
+def in_turns(runs: Mapping[str, Callable[[], object]], device: torch.device) -> dict[str, list[float]]:
+    """Each run's timings. A CPU's speed drifts, so there they take several turns."""
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(1 if device.type == "cuda" else _CPU_TURNS):
+        for name, run in runs.items():
+            times[name] += seconds(run, device)
+    return times
 
 
 def spread(times: list[float]) -> float:
@@ -128,15 +141,18 @@ def peak_bytes(run: Callable[[], object], device: torch.device) -> int:
 
 @cache
 def ceilings() -> tuple[float, float]:
-    """Measured here: bytes a second of a large copy, read plus written, and FLOP a second of a large matmul."""
+    """Measured here: bytes a second of a large copy, read plus written, and FLOP a second of a large matmul, at best."""
     device, dtype = device_and_dtype()
     size, side = (1 << 30, 8192) if device.type == "cuda" else (1 << 27, 1024)
     source, target = torch.ones(2, size // 4, device=device)
     matrix = torch.randn(side, side, device=device, dtype=dtype)
-    copy, product = (
-        statistics.median(seconds(run, device)) for run in (lambda: target.copy_(source), lambda: matrix @ matrix)
-    )
-    return 2 * size / copy, 2 * side**3 / product
+    runs: dict[str, Callable[[], object]] = {"copy": lambda: target.copy_(source), "torch": lambda: matrix @ matrix}
+    if device.type == "cpu":  # which library is fastest depends on who made the processor
+        runs["ours"] = partial(linear, matrix, matrix, backend=backend())
+        if torch.backends.mkldnn.is_available():
+            runs["oneDNN"] = partial(torch.nn.functional.linear, matrix.to_mkldnn(), matrix.to_mkldnn())
+    best = {name: min(times) for name, times in in_turns(runs, device).items()}
+    return 2 * size / best.pop("copy"), 2 * side**3 / min(best.values())
 
 
 def _one_entry(run: Work) -> Tensor:
@@ -177,7 +193,7 @@ def measure(case: Case) -> Iterator[Row]:
     for mode in (FORWARD, BOTH):
         plain = {provider: passes[mode] for provider, passes in runs.items()}
         timed, graphs = graphed(plain, device) if case.graphs and device.type == "cuda" else (plain, "no")
-        times = {provider: seconds(run, device) for provider, run in timed.items()}
+        times = in_turns(timed, device)
         medians = {provider: statistics.median(found) for provider, found in times.items()}
         for provider, median in medians.items():
             yield {
@@ -191,24 +207,28 @@ def measure(case: Case) -> Iterator[Row]:
                 "share_of_bandwidth": case.least_bytes[mode] / median / bandwidth,
                 "share_of_FLOPs": case.least_flops[mode] / median / flops,
                 "parity": errors.get(provider, case.inexact.get(provider)),
-                "CUDA_graphs": graphs,
-            }
+            } | ({"CUDA_graphs": graphs} if device.type == "cuda" else {})
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
-    made.add_argument("--out", type=Path, metavar="DIR", help="folder for the results (default: profiles/<device>)")
+    device, where = device_and_dtype()[0], made.add_mutually_exclusive_group()
+    scratch, committed = device_folder(SCRATCH, device), device_folder(PROFILES, device)
+    where.add_argument("--out", type=Path, default=scratch, metavar="DIR", help=f"for the results (default: {scratch})")
+    where.add_argument(
+        "--update-profiles", action="store_const", const=committed, dest="out", help=f"overwrite those in {committed}"
+    )
     return made
 
 
-def record(name: str, rows: Iterable[Row], out: Path | None) -> int:
+def record(name: str, rows: Iterable[Row], out: Path) -> int:
     """Save each row as it comes, then print them all. Returns 1 if any holds an error."""
     device, _ = device_and_dtype()
-    path, done = (out or default_folder(device)) / f"{name}.json", []
+    path, done = out / f"{name}.json", []
     for row in rows:
         done.append({key: float(f"{value:.5g}") if isinstance(value, float) else value for key, value in row.items()})
         save(path, done, device)
-    print(markdown_table(done))
+    print(markdown_table(done), legend(done), sep="\n\n")
     if reason := why_no_kernels():
         print(f"Our kernels were not timed: {reason}.")
     print(f"Saved to {path}")

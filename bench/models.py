@@ -16,18 +16,22 @@ from reader.answering import Engine
 from reader.api import Decoding, answer
 from reader.data.batches import Batch, Batcher
 from reader.data.corpus import training_corpus
+from reader.data.crops import ladder_with_crops, rows_for_step
 from reader.data.examples import Example
-from reader.data.sampling import epoch_batches, ladder
+from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.model.config import ModelConfig
 from reader.model.network import Network, span_loss
+from reader.model.presets import PRESETS
 from reader.runtime import Runtime
 from reader.training.graphs import CudaRecorder, GraphedStep
+from reader.training.muon import is_matrix
 from reader.training.optimizer import Optimizer
 from reader.training.settings import Settings
 from reader.training.step import Step
 
-USUAL, TUNED, READER = "plain, packed", "plain, unpacked", "reader"
+USUAL, TUNED, FALLBACK, READER = "plain, packed", "plain, unpacked", "reader, eager backend", "reader"
+_VECTOR_SIZES = {"v7": 300, "fast": 50}
 
 Run = Callable[[], object]
 
@@ -39,26 +43,32 @@ class Models:
     vocabulary: Vocabulary
     batcher: Batcher
     plan: list[np.ndarray]  # one epoch
-    chosen: list[np.ndarray]  # batches at evenly spaced quantiles of its lengths
+    chosen: list[np.ndarray]  # the rows of batches at evenly spaced quantiles of its lengths
+    settings: Settings
 
     @staticmethod
-    def of(examples: Sequence[Example], batch_size: int, batches: int) -> "Models":
-        config = ModelConfig()
+    def of(examples: Sequence[Example], batch_size: int, batches: int, model: str = "v7") -> "Models":
+        config = ModelConfig.of(model=model, vector_size=_VECTOR_SIZES[model])
+        settings = Settings(**{name: value for name, value in PRESETS[model].items() if hasattr(Settings, name)})
         corpus, _ = training_corpus(examples, config.max_context, config.window_overlap)
         vectors = np.random.default_rng(0).standard_normal((len(corpus.words), config.vector_size), np.float32)
         vectors /= 3
         vocabulary = Vocabulary.of(corpus.words, vectors)
-        batcher = Batcher(corpus, WordTable.of(corpus.words, vocabulary, config.max_word_length))
+        batcher = Batcher(corpus, WordTable.of(corpus.words, vocabulary, config.max_word_length, config.matches_words))
         plan = epoch_batches(corpus, batch_size, 1, 0, 0)
         ordered = sorted(plan, key=lambda indices: corpus.rows["context_length"][indices].max())
         chosen = [ordered[int((index + 0.5) / batches * len(ordered))] for index in range(batches)]
+        if settings.crop:  # the recipe reads one batch in eight whole, and crops the rest
+            chosen = [indices for indices in chosen for _ in range(8)]
+        chosen = [rows_for_step(corpus.rows[rows], settings.crop, 0, step) for step, rows in enumerate(chosen, 1)]
         runtime = Runtime(*harness.device_and_dtype(), harness.backend())
-        return Models(config, runtime, vocabulary, batcher, plan, chosen)
+        return Models(config, runtime, vocabulary, batcher, plan, chosen, settings)
 
     def reader(self, backend: str | None = None, direct_encoder: bool = False, direct_mixer: bool = False) -> Network:
         torch.manual_seed(0)
         network = Network(self.config, torch.from_numpy(self.vocabulary.vectors), backend or self.runtime.backend)
-        network.encoder.direct, network.mixer.direct = direct_encoder, direct_mixer
+        if direct_mixer:
+            network.encoder.direct, network.mixer.direct = direct_encoder, direct_mixer
         return network.to(self.runtime.device)
 
     def plain(self, packed: bool) -> PlainV7:
@@ -66,6 +76,8 @@ class Models:
         return network.copy_weights(self.reader()).to(self.runtime.device)
 
     def networks(self) -> dict[str, Callable[[], Any]]:
+        if self.config.model != "v7":
+            return {FALLBACK: partial(self.reader, "eager"), READER: self.reader}
         made: dict[str, Callable[[], Any]] = {USUAL: partial(self.plain, True), TUNED: partial(self.plain, False)}
         if self.runtime.device.type == "cuda":
             made[f"{TUNED}, torch.compile"] = lambda: torch.compile(self.plain(False), dynamic=True)
@@ -78,14 +90,28 @@ class Models:
         }
 
     def batches(self, batcher: Batcher) -> list[Batch]:
-        built = [batcher.batch(indices) for indices in self.chosen]
+        built = [batcher.of_rows(rows) for rows in self.chosen]
         return [batch.pinned() for batch in built] if self.runtime.device.type == "cuda" else built
 
+    def flops(self) -> float:
+        """What the chosen batches need, forward and backward: no padding, no optimiser, each product on its fewest rows."""
+        total, matrices = 0.0, {name: x.numel() for name, x in self.reader().named_parameters() if is_matrix(name, x)}
+        for batch in self.batches(self.batcher):
+            (B, _, _, U), m, n = batch.shape, int(batch.context_lengths.sum()), int(batch.question_lengths.sum())
+            rows = {"embedding": U, "encoder.key": U, "encoder.lstm.weight_ih": U, "encoder": m + n}
+            rows |= {"mixer.summary": n, "mixer.attended": n, "mixer.lstm.weight_ih": (m + 2 * n) // 3}
+            rows |= {"mixer.asked": B, "decoder.weights": B, "": m}
+            total += sum(
+                size * next(rows[key] for key in rows if name.startswith(key)) for name, size in matrices.items()
+            )
+            total += int(batch.context_lengths @ batch.question_lengths) * 8 * self.config.hidden_size  # coattention
+        return 6 * total
+
     def check(self, network: nn.Module) -> None:
-        """Start logits against the usual plain model's. End logits hang on an argmax, which rounding can move."""
-        batch = self.batcher.batch(self.chosen[0][:4]).to(self.runtime.device)
+        """Start logits against the first provider's. End logits can hang on an argmax, which rounding can move."""
+        batch = self.batcher.of_rows(self.chosen[0][:4]).to(self.runtime.device)
         with torch.no_grad():
-            expected = self.plain(True).eval()(batch)[0]
+            expected = next(iter(self.networks().values()))().eval()(batch)[0]
             with self.runtime.autocast():
                 found = network.eval()(batch)[0]
         comparison = compare([found[expected.isfinite()]], [expected[expected.isfinite()]], self.runtime.dtype)
@@ -97,9 +123,10 @@ class Models:
         step: Callable[[Batch], object]
         if name.startswith(READER):
             self.check(network)
-            step = own = Step(network, Optimizer(network, Settings()), self.runtime)
+            settings = replace(self.settings, backend=network.embedding.backend)
+            step = own = Step(network, Optimizer(network, settings), self.runtime)
             if graphs:
-                batcher = replace(batcher, ladder=ladder(batcher, self.plan))
+                batcher = replace(batcher, ladder=ladder_with_crops(batcher, self.plan, settings.crop))
                 step = GraphedStep(own, batcher.ladder, CudaRecorder(self.runtime.device))
         else:
             step = partial(

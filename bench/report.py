@@ -14,11 +14,12 @@ from pathlib import Path
 import torch
 
 from bench import harness
-from bench.results import Row, default_folder, device_name, markdown_table, save
+from bench.results import Row, device_name, legend, markdown_table, save
 from bench.targets import targets
 
 # In order of importance, in case time runs out.
 PARTS = ("parity", "bilstm", "step", "coattn", "charcnn", "spans", "sweep", "breakdown", "documents", "startup")
+_SHOWN = (*PARTS, "release")  # `bench.release` needs data and a commit to compare with, so it is run by hand
 
 
 def _run(part: str, folder: Path, seconds: float) -> Row:
@@ -50,7 +51,9 @@ def _plot(rows: list[Row], value: str, label: str, path: Path) -> None:
     figure = Figure(figsize=(8, 0.6 + sum(0.7 + 0.28 * len(group) for group in groups.values())), layout="constrained")
     for axes, (title, group) in zip(figure.subplots(len(groups), squeeze=False)[:, 0], groups.items(), strict=True):
         names = [row["provider"] for row in group]
-        colours = ["tab:orange" if name.startswith(("triton", "reader", "kernels")) else "tab:gray" for name in names]
+        colours = [
+            "tab:orange" if name.startswith(("triton", "numba", "reader", "kernels")) else "tab:gray" for name in names
+        ]
         axes.bar_label(axes.barh(names, [row[value] for row in group], color=colours), fmt="%.3g", padding=3)
         axes.set_title(title, loc="left", fontsize="medium")
         axes.invert_yaxis()
@@ -62,14 +65,16 @@ def _plot(rows: list[Row], value: str, label: str, path: Path) -> None:
 def write(folder: Path, outcomes: list[Row]) -> None:
     """Build the report from whatever results the folder holds."""
     device = harness.device_and_dtype()[0]
-    stored = {part: json.loads(path.read_text()) for part in PARTS if (path := folder / f"{part}.json").exists()}
+    stored = {part: json.loads(path.read_text()) for part in _SHOWN if (path := folder / f"{part}.json").exists()}
     results = {part: content["rows"] for part, content in stored.items()}
     text = [f"# {device_name(device)}", "## Targets", markdown_table(targets(results, device.type == "cuda"))]
     if problems := [outcome for outcome in outcomes if outcome["outcome"] != "done"]:
         text += ["## Parts that did not finish", markdown_table(problems)]
+    text += ["## Columns", legend([row for rows in results.values() for row in rows])]
     for part, rows in results.items():
         about = stored[part]["environment"]
-        versions = f"commit {about['commit']}, torch {about['torch']}, Triton {about['triton']}, {about['date']}"
+        packages = (f"{name} {about[name]}" for name in ("commit", "torch", "triton", "numba") if about.get(name))
+        versions = ", ".join([*packages, about["date"]])
         text += [f"## {part}", f"`{about['command']}`: {versions}.", markdown_table(rows)]
         value, label = ("per_second", "examples a second") if part == "step" else ("ms", "forward+backward, ms")
         if find_spec("matplotlib") and any("provider" in row and value in row for row in rows):
@@ -78,7 +83,7 @@ def write(folder: Path, outcomes: list[Row]) -> None:
     (folder / "README.md").write_text("\n\n".join(text) + "\n")
     with tarfile.open(folder / "report.tar.gz", "w:gz") as archive:
         for path in sorted(folder.iterdir()):
-            if path.name == "README.md" or (path.stem in PARTS and path.suffix in (".json", ".png")):
+            if path.name == "README.md" or (path.stem in _SHOWN and path.suffix in (".json", ".png")):
                 archive.add(path, f"{folder.resolve().name}/{path.name}")
 
 
@@ -89,7 +94,7 @@ def main() -> int:
     )
     parser.add_argument("--minutes", type=float, default=7.5 if torch.cuda.is_available() else 20, help="time limit")
     args = parser.parse_args()
-    folder = args.out or default_folder(harness.device_and_dtype()[0])
+    folder = args.out
     folder.mkdir(parents=True, exist_ok=True)
     deadline, outcomes = time.perf_counter() + 60 * args.minutes, []
     for part in args.only:

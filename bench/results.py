@@ -18,6 +18,26 @@ from reader.storage import write_file
 
 Row = dict[str, Any]
 
+PROFILES, SCRATCH = Path("profiles"), Path("runs/bench")  # git keeps the first and ignores the second
+
+_COLUMNS = {
+    "provider": '"numba" and "triton" are our kernels, "kernels, eager" is their fallback, and "eager" is plain PyTorch',
+    "ms": "the median time",
+    "spread": "the distance between the quartiles, as a share of the median",
+    "speed_vs_eager": "eager's time divided by this one",
+    "peak_MB": "the most that tensors took at once, beyond the inputs",
+    "share_of_bandwidth": "the bytes that must move, a second, as a share of a large copy's on this machine",
+    "share_of_FLOPs": "the arithmetic on real positions, a second, as a share of the fastest large matmul's here",
+    "parity": "the largest relative error against eager, in the result or a gradient",
+    "CUDA_graphs": "whether every provider ran from a CUDA graph",
+    "per_second": "questions a second, at the median time",
+    "vs_packed": "times the speed of plain PyTorch with packed LSTMs",
+    "vs_best_unpacked": "times the speed of the best plain PyTorch with unpacked LSTMs, which read the padding",
+    "vs_fallback": "times the speed of the same reader on the eager backend",
+    "warm_up_seconds": "the first round, with any compiling, which is not counted",
+    "speed_up": "the median over the rounds of the release's time divided by ours",
+}
+
 
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
@@ -27,8 +47,8 @@ def device_name(device: torch.device) -> str:
     return f"CPU {model[1] if model else platform.machine()}, {torch.get_num_threads()} threads"
 
 
-def default_folder(device: torch.device) -> Path:
-    return Path("profiles") / re.sub(r"[^a-z0-9]+", "-", device_name(device).lower()).strip("-")
+def device_folder(root: Path, device: torch.device) -> Path:
+    return root / re.sub(r"[^a-z0-9]+", "-", device_name(device).lower()).strip("-")
 
 
 def environment(device: torch.device) -> Row:
@@ -40,6 +60,7 @@ def environment(device: torch.device) -> Row:
         "python": platform.python_version(),
         "torch": torch.__version__,
         "triton": _version("triton"),
+        "numba": _version("numba"),
         "cuda": torch.version.cuda,
         "commit": _commit(),
         "command": " ".join(["python -m", spec.name if spec else "?", *arguments]),
@@ -61,6 +82,14 @@ def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
     widths = [max(3, *(len(line[i]) for line in cells)) for i in range(len(columns))]
     cells.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in cells)
+
+
+def legend(rows: Sequence[Mapping[str, Any]]) -> str:
+    """A Markdown list of what the columns mean."""
+    present = {column for row in rows for column in row}
+    if "speed_vs_eager" not in present:
+        present.discard("provider")  # elsewhere providers have whole names
+    return "\n".join(f"- {name.replace('_', ' ')}: {text}." for name, text in _COLUMNS.items() if name in present)
 
 
 def _cell(value: Any) -> str:

@@ -1,22 +1,18 @@
-"""V7 as a whole, with 300-dimensional vectors: training steps, and answering from raw text.
+"""Whole models: training steps, and answering from raw text. V7 has 300-dimensional vectors, and `fast` 50.
 
-The reader's rows add one optimisation at a time. All providers get the same batches, and take turns in each round.
-A control gives the plain model an optimisation that is not particular to the reader. It is no baseline.
+V7's rows add one optimisation at a time. All providers get the same batches, threads and allocator, and take turns.
 """
 
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import torch
 
 from bench import harness, workloads
-from bench.models import READER, TUNED, USUAL, Models, Run
+from bench.models import FALLBACK, READER, TUNED, USUAL, Models, Run
 from bench.results import Row
 from reader.answering import Engine
 from reader.data.examples import Example
@@ -24,7 +20,8 @@ from reader.data.load import load_examples
 from reader.errors import one_line, run_command
 from reader.runtime import keep_freed_memory
 
-TRAINING, ANSWERING, CONTROL = "training", "answering", "control"
+TRAINING, ANSWERING = "training", "answering"
+MODELS = "v7", "fast"
 
 Entries = dict[str, Callable[[], Run]]
 
@@ -58,72 +55,48 @@ def race(task: str, count: int, entries: Entries, rounds: int, device: torch.dev
             "spread": harness.spread(list(times[name])),
             "vs_packed": rate / rates[USUAL] if USUAL in rates else None,
             "vs_best_unpacked": rate / tuned if tuned else None,
+            "vs_fallback": rate / rates[FALLBACK] if FALLBACK in rates else None,
             "warm_up_seconds": warm_up[name],
         }
 
 
-_worker_run: Run
-
-
-def _start_worker(models: Models, plain: bool) -> None:
-    global _worker_run
-    keep_freed_memory()
-    _worker_run = (
-        models.training(TUNED, partial(models.plain, False)) if plain else models.training(READER, models.reader)
-    )
-
-
-def _run_worker() -> None:
-    _worker_run()
-
-
-def _with_kept_memory(stack: ExitStack, models: Models, plain: bool) -> Run:
-    """The allocator's setting holds for a whole process, so these providers each get their own."""
-    worker = stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"), _start_worker, (models, plain)))
-    return lambda: worker.submit(_run_worker).result()
-
-
-def _training(models: Models, stack: ExitStack) -> Entries:
+def _training(models: Models) -> Entries:
     entries: Entries = {name: partial(models.training, name, make) for name, make in models.networks().items()}
     if models.runtime.device.type == "cuda":
-        return entries | {f"{READER}: + CUDA graphs": partial(models.training, READER, models.reader, True)}
-    return entries | {
-        f"{READER}: + freed memory kept": partial(_with_kept_memory, stack, models, False),
-        f"{CONTROL}: {TUNED} + freed memory kept": partial(_with_kept_memory, stack, models, True),
-    }
+        entries[f"{READER}: + CUDA graphs"] = partial(models.training, READER, models.reader, True)
+    return entries
 
 
 def _answering(models: Models, pairs: list[tuple[str, str]], batch_size: int) -> Entries:
     networks = models.networks()
+    if TUNED not in networks:
+        return {name: partial(models.answering, make, pairs, None) for name, make in networks.items()}
 
-    def entry(
-        make: Callable[[], object], size: int | None = None, workers: int = 1, words: int = 0
-    ) -> Callable[[], Run]:
-        return partial(models.answering, make, pairs, size, cpu_workers=workers, shared_words=words)
+    def entry(make: Callable[[], object], size: int | None = None, words: int = 0) -> Callable[[], Run]:
+        return partial(models.answering, make, pairs, size, shared_words=words)
 
     # The reader's batch size may not be the baseline's best.
     entries = {f"{TUNED}, batch {batch_size}": entry(networks[TUNED], batch_size)}
     entries |= {name: entry(make) for name, make in networks.items()}
-    workers, words = Engine.cpu_workers, Engine.shared_words
-    entries[f"{READER}: + words shared between batches"] = entry(models.reader, words=words)
-    if models.runtime.device.type == "cpu":
-        entries[f"{READER}: + batches on separate cores"] = entry(models.reader, None, workers, words)
-        entries[f"{CONTROL}: {TUNED} + batches on separate cores"] = entry(networks[TUNED], None, workers)
-    return entries
+    return entries | {f"{READER}: + words shared between batches": entry(models.reader, words=Engine.shared_words)}
 
 
 def rows(
-    examples: Sequence[Example], tasks: Sequence[str], batch_size: int, batches: int, rounds: int
-) -> Iterator[Row]:
-    models = Models.of(examples, batch_size, batches)
-    device = models.runtime.device
-    if TRAINING in tasks:
-        with ExitStack() as stack:
-            count = sum(map(len, models.chosen))
-            yield from race(f"{TRAINING}, batch {batch_size}", count, _training(models, stack), rounds, device)
-    if ANSWERING in tasks:
-        pairs = [(example.question, example.context) for example in examples[: 4 * batch_size * batches]]
-        yield from race(ANSWERING, len(pairs), _answering(models, pairs, batch_size), rounds, device)
+    examples: Sequence[Example], tasks: Sequence[str], batch_size: int, batches: int, rounds: int,
+    names: Sequence[str] = MODELS,
+) -> Iterator[Row]:  # fmt: skip
+    for name in names:
+        models = Models.of(examples, batch_size, batches, name)
+        device = models.runtime.device
+        if TRAINING in tasks:
+            task, count = f"{TRAINING} {name}, batch {batch_size}", sum(map(len, models.chosen))
+            for row in race(task, count, _training(models), rounds, device):
+                if "per_second" in row:
+                    row["share_of_FLOPs"] = row["per_second"] / count * models.flops() / harness.ceilings()[1]
+                yield row
+        if ANSWERING in tasks:
+            pairs = [(example.question, example.context) for example in examples[: 4 * batch_size * batches]]
+            yield from race(f"{ANSWERING} {name}", len(pairs), _answering(models, pairs, batch_size), rounds, device)
 
 
 def main() -> int:
@@ -133,6 +106,7 @@ def main() -> int:
         "--data", type=Path, metavar="FILE", help="labelled questions (default: random, shaped like SQuAD)"
     )
     parser.add_argument("--task", nargs="+", choices=(TRAINING, ANSWERING), default=[TRAINING, ANSWERING])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--batch-size", type=int, default=128 if on_gpu else 32)
     parser.add_argument("--batches", type=int, default=16 if on_gpu else 5, help="training batches in a round")
     parser.add_argument("--rounds", type=int, default=5)
@@ -140,7 +114,9 @@ def main() -> int:
     if min(args.batch_size, args.batches, args.rounds - 1) < 1:
         parser.error("--batch-size and --batches must be at least 1, and --rounds at least 2")
     examples = load_examples(args.data) if args.data else workloads.examples(workloads.SQUAD_QUESTIONS)
-    return harness.record("step", rows(examples, args.task, args.batch_size, args.batches, args.rounds), args.out)
+    keep_freed_memory()
+    found = rows(examples, args.task, args.batch_size, args.batches, args.rounds, args.models)
+    return harness.record("step", found, args.out)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """The project's speed and memory targets, read off one run's results."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from bench.harness import BOTH
 from bench.models import READER
+from bench.release import GOALS, RELEASE
 from bench.results import Row
 from bench.step import ANSWERING, TRAINING
 from bench.workloads import SQUAD_QUESTIONS
@@ -35,9 +37,15 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
         return found["triton"] / found["eager"]
 
     def step(task: str, column: str) -> float:
-        return [row for row in results["step"] if row["task"].startswith(task) and row["provider"].startswith(READER)][
-            -1
-        ][column]
+        rows = [row for row in results["step"] if row["task"].startswith(f"{task} v7")]
+        return [row for row in rows if row["provider"].startswith(READER)][-1][column]
+
+    def on_cpu(part: str, column: str, against: str = "eager", batch: int = 32) -> float:
+        found = op(part, column, f"SQuAD, batch {batch}")
+        return found[against] / found["numba"]
+
+    def against_release(measure: str) -> float:
+        return {row["measure"]: row["speed_up"] for row in results["release"]}[measure]
 
     def startup(index: int, column: str) -> float:
         return results["startup"][index][column]
@@ -69,7 +77,17 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
             True,
         ),
     ]
-    cpu = [_Target("answering, times the tuned plain version", 1.7, lambda: step(ANSWERING, "vs_best_unpacked"))]
+    cpu = [
+        _Target("BiLSTM at batch 32, times unpacked nn.LSTM", 2.5, lambda: on_cpu("bilstm", "ms", UNPACKED)),
+        _Target("BiLSTM at batch 1, times unpacked nn.LSTM", 1.5, lambda: on_cpu("bilstm", "ms", UNPACKED, 1)),
+        _Target("coattention, times eager", 2.5, lambda: on_cpu("coattn", "ms")),
+        _Target("char-CNN, times eager", 10, lambda: on_cpu("charcnn", "ms")),
+        _Target("char-CNN, share of eager's memory", 0.25, lambda: 1 / on_cpu("charcnn", "peak_MB"), True),
+        _Target("span scorer, times eager", 10, lambda: on_cpu("spans", "ms")),
+        _Target("span scorer, share of eager's memory", 0.25, lambda: 1 / on_cpu("spans", "peak_MB"), True),
+        *(_Target(f"{what}, times {RELEASE}", goal, partial(against_release, what)) for what, goal in GOALS.items()),
+        _Target("answering, times the tuned plain version", 1.7, lambda: step(ANSWERING, "vs_best_unpacked")),
+    ]
     both = [
         _Target("training, times the usual plain version", 8 if on_gpu else 2.7, lambda: step(TRAINING, "vs_packed")),
         _Target(

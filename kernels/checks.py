@@ -30,7 +30,15 @@ def check_tensor(
 def _has_shape(tensor: Tensor, shape: tuple[int | str, ...]) -> bool:
     if tensor.dim() != len(shape):
         return False
-    return all(isinstance(wanted, str) or size == wanted for size, wanted in zip(tensor.shape, shape, strict=True))
+    for size, wanted in zip(tensor.shape, shape, strict=True):  # noqa: SIM110  (a generator takes twice as long)
+        if not isinstance(wanted, str) and size != wanted:
+            return False
+    return True
+
+
+def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """`tensor.to(dtype)`, which takes microseconds even with nothing to do."""
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 
 def compute_dtype(tensor: Tensor) -> torch.dtype:
@@ -50,4 +58,4 @@ def without_autocast(device: torch.device) -> AbstractContextManager[object]:
 
 
 def _autocasting(device: torch.device) -> bool:
-    return device.type != "meta" and torch.is_autocast_enabled(device.type)
+    return torch._C._is_any_autocast_enabled() and device.type != "meta" and torch.is_autocast_enabled(device.type)

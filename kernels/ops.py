@@ -19,12 +19,13 @@ import torch
 from torch import Tensor
 
 from kernels.backend import preferred, transforming
-from kernels.checks import without_autocast
+from kernels.checks import cast, without_autocast
 from kernels.cpu import launch  # noqa: F401  (it must hear of a fork that comes before the first kernel)
 
 # `torch.library.custom_op` would do the registering, but its first call imports the compiler, which takes two seconds.
 _LIBRARY = torch.library.Library("fused_reader", "FRAGMENT")
 _MODULES = {"triton": "fused", "numba": "cpu"}
+_PLAIN = (Tensor, torch.nn.Parameter)
 
 
 class Op:
@@ -48,15 +49,27 @@ class Op:
         )
         torch.library.register_autograd(self._forward, self._differentiate, setup_context=self._save, lib=_LIBRARY)
 
+        def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, ...]:
+            self._save(ctx, arguments, output := self._run_forward(*arguments))
+            return tuple(output)
+
+        methods = {"forward": forward, "backward": lambda ctx, *gradients: self._differentiate(ctx, list(gradients))}
+        self._direct: Any = type(name, (torch.autograd.Function,), {k: staticmethod(v) for k, v in methods.items()})
+
     def __call__(self, chosen: str, asked: str, *inputs: Any) -> Sequence[Tensor]:
         """The results, from the backend that `choose` gave for the one that was asked for."""
         with without_autocast(inputs[0].device):
             if chosen == "eager":
                 return self._defined(*inputs)
             if chosen == "numba":
-                inputs = tuple(x.float() if isinstance(x, Tensor) and x.is_floating_point() else x for x in inputs)
+                inputs = tuple(
+                    cast(x, torch.float32) if isinstance(x, Tensor) and x.is_floating_point() else x for x in inputs
+                )
             # Copied here, a strided input is saved as its copy and not copied again for backward.
-            return self._forward(*_dense(inputs), asked)[: self._results]
+            arguments = *_dense(inputs), asked
+            if not unobserved(inputs):
+                return self._forward(*arguments)[: self._results]
+            return (self._direct.apply if wants_gradient(inputs) else self._run_forward)(*arguments)[: self._results]
 
     def _defined(self, *inputs: Any) -> Sequence[Tensor]:
         results = self._definition(*inputs)
@@ -74,7 +87,7 @@ class Op:
         backend = _module(self._folder, asked, inputs[0].device)
         with without_autocast(inputs[0].device):
             gradients = backend.backward(_dense(d_results), _dense(saved), wanted, *inputs)
-        return [gradient.to(x.dtype) for gradient, x, on in zip(gradients, inputs, wanted, strict=False) if on]
+        return [cast(gradient, x.dtype) for gradient, x, on in zip(gradients, inputs, wanted, strict=False) if on]
 
     def _save(self, ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
         ctx.mark_non_differentiable(*output[self._results :])
@@ -95,8 +108,9 @@ class Op:
         elif transformed:
             raise _no_derivative(self.name, asked, "batched or forward-mode gradient")
         else:
+            backward = self._run_backward if unobserved((*given, *inputs)) else self._backward
             with torch.no_grad():
-                found = self._backward(d_results, list(tensors[len(ctx.constants) :]), ctx.wanted, *inputs, asked)
+                found = backward(d_results, list(tensors[len(ctx.constants) :]), ctx.wanted, *inputs, asked)
             if torch.is_grad_enabled():
                 error = _no_derivative(self.name, asked, "second derivative")
                 found = _Refusal.apply(error, len(found), *found, *given, *compress(inputs, ctx.wanted))
@@ -115,6 +129,18 @@ class Op:
             results, incoming = zip(*pairs, strict=True)
             leaves = list(compress(inputs, wanted))
             return torch.autograd.grad(results, leaves, incoming, create_graph=again, allow_unused=True)
+
+
+def unobserved(values: Sequence[Any]) -> bool:
+    """Whether a call can skip the dispatcher, which takes longer than a small kernel: nothing traces or wraps it."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack():
+        return False
+    tensors = [x for x in values if isinstance(x, Tensor)]
+    return all(type(x) in _PLAIN and not x.is_meta for x in tensors) and not torch.overrides.has_torch_function(tensors)
+
+
+def wants_gradient(values: Sequence[Any]) -> bool:
+    return torch.is_grad_enabled() and any(isinstance(x, Tensor) and x.requires_grad for x in values)
 
 
 class _Refusal(torch.autograd.Function):

@@ -1,7 +1,6 @@
 """Run the network over questions and documents of any length, a bounded number of tokens at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,9 +20,9 @@ from reader.page import HeatMap
 from reader.runtime import Runtime
 from reader.spans import Logits
 
-_BATCH_TOKENS = {"cpu": 6_000, "cuda": 100_000}
+_BATCH_TOKENS = {"cpu": 4_000, "cuda": 100_000}
 _WORDS_AT_ONCE = 2048  # bounds what the eager char-CNN holds
-_BATCHES_PER_CHUNK = 40  # windows are sorted by length within a chunk, so a larger one has less padding
+_BATCHES_PER_CHUNK = 60  # windows are sorted by length within a chunk, so a larger one has less padding
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,6 @@ class Engine:
     network: Network
     vocabulary: Vocabulary
     runtime: Runtime
-    cpu_workers: int = 4  # the most batches that a CPU reads at once
     shared_words: int = 40_000  # the most distinct words whose vectors a chunk's batches share, at 3 KB each
 
     def read(self, pairs: Iterable[tuple[str, str]], batch_size: int | None = None) -> Iterator[Reading]:
@@ -63,7 +61,7 @@ class Engine:
         token = min(int(tokens.ends.searchsorted(offset, side="right")), len(tokens) - 1)
         row, window = next((row, window) for row, window in enumerate(chunk.windows) if token < window.owned_end)
         batch = self._batcher(chunk.builder.finish()).batch(np.array([row])).to(self.runtime.device)
-        with torch.no_grad(), self.runtime.autocast():
+        with torch.inference_mode(), self.runtime.autocast():
             over_context, over_question = (weights[0].float().cpu() for weights in self.network.eval().attention(batch))
         shown = slice(window.start, window.end)
         words, starts = tokens.words[shown], tokens.starts[shown].tolist()
@@ -77,18 +75,19 @@ class Engine:
 
     def _words(self, table: WordTable) -> Tensor:
         ids = [torch.from_numpy(array).to(self.runtime.device) for array in (table.vector_ids, table.char_ids)]
-        with torch.no_grad(), self.runtime.autocast():
+        with torch.inference_mode(), self.runtime.autocast():
             blocks = zip(ids[0].split(_WORDS_AT_ONCE), ids[1].int().split(_WORDS_AT_ONCE), strict=True)
             return torch.cat([self.network.words(*block) for block in blocks])
 
     def _read_chunk(self, chunk: "_Chunk", budget: int, batch_size: int | None) -> list[Reading]:
         corpus = chunk.builder.finish()
         batcher = self._batcher(corpus)
-        self.network.eval()
+        if self.network.training:
+            self.network.eval()
         shared = [self._words(batcher.table)] if len(corpus.words) <= self.shared_words else []
 
-        def read_batch(indices: Indices) -> None:
-            with torch.no_grad(), self.runtime.autocast():
+        for indices in length_batches(corpus, budget, batch_size):
+            with torch.inference_mode(), self.runtime.autocast():
                 batch = batcher.batch(indices).to(self.runtime.device)
                 logits = by_token(self.network(batch, *shared)).cpu().numpy()
             if np.isnan(logits).any():
@@ -98,35 +97,7 @@ class Engine:
                 owned = slice(window.owned_start, window.owned_end)
                 within = slice(window.owned_start - window.start, window.owned_end - window.start)
                 reading.logits[owned] = found[within]
-
-        # Triton's interpreter is not thread-safe.
-        threaded = self.runtime.device.type == "cpu" and self.runtime.backend != "triton"
-        _share_cores(read_batch, list(length_batches(corpus, budget, batch_size)), self.cpu_workers if threaded else 1)
         return chunk.readings
-
-
-def _share_cores(read: Callable[[Indices], None], batches: list[Indices], workers: int) -> None:
-    """On a CPU, read several batches at once, each on its share of the cores.
-
-    Most of a recurrence's operations are too small for PyTorch to split, so one batch leaves all but one core idle
-    for much of the time.
-    """
-    cores = torch.get_num_threads()
-    workers = min(workers, cores, len(batches))
-    if workers == 1:
-        for indices in batches:
-            read(indices)
-        return
-
-    def take_share() -> None:
-        torch.get_num_threads()  # a thread's first call would otherwise undo the next
-        torch.set_num_threads(cores // workers)
-
-    try:
-        with ThreadPoolExecutor(workers, initializer=take_share) as pool:
-            list(pool.map(read, batches))
-    finally:
-        torch.set_num_threads(cores)  # the setting is also the default for threads yet to start
 
 
 def length_batches(corpus: Corpus, budget: int, batch_size: int | None) -> Iterator[Indices]:

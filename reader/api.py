@@ -15,7 +15,7 @@ from reader.data.files import StrPath
 from reader.errors import InputError
 from reader.model.config import ModelConfig
 from reader.model.folder import load_model
-from reader.runtime import Runtime
+from reader.runtime import Runtime, expect_large_blocks
 from reader.spans import best_scored_spans, best_spans, log_total
 
 Result = dict[str, Any]
@@ -85,6 +85,7 @@ class Reader:
 
 def open_engine(model: StrPath, device: str | torch.device | None, backend: str, precision: str) -> Engine:
     runtime = Runtime.choose(device, precision, backend)
+    expect_large_blocks()
     network, vocabulary = load_model(model, backend)
     return Engine(network.to(runtime.device), vocabulary, runtime)
 

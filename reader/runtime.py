@@ -104,6 +104,15 @@ def keep_freed_memory() -> None:
         libc.mallopt(trim_threshold, 1 << 30)
 
 
+def expect_large_blocks() -> None:
+    """Most of the same gain for a library, which should change no setting of its host's.
+
+    glibc keeps twice as much freed memory as the largest block under 32 MiB that it has seen freed. This one is never
+    touched, so it costs nothing.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
+
+
 @contextmanager
 def out_of_memory_advice(advice: str) -> Iterator[None]:
     try:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Logits = NDArray[np.float32]
@@ -20,8 +19,11 @@ class Span(NamedTuple):
 
 def best_spans(start: Logits, end: Logits, count: int, max_length: int) -> list[Span]:
     """Up to `count` spans with first <= last < first + max_length, best first. Ties go to the earlier, then shorter."""
+    if count == 1 and (first := int(start.argmax())) <= (last := int(end.argmax())) < first + max_length:
+        return [Span(float(start[first]) + float(end[last]), first, last)]  # as it mostly is, and found far sooner
     width = min(max_length, len(start))
-    ends = sliding_window_view(np.concatenate([end, np.full(width - 1, -np.inf)]), width)  # [first, last - first]
+    padded = np.concatenate([end, np.full(width - 1, -np.inf)])
+    ends = np.ndarray((len(end), width), padded.dtype, padded, 0, 2 * padded.strides)  # a view: [first, last - first]
     return _best(lambda rows: start[rows, None] + ends[rows], len(start), width, count)
 
 
@@ -46,6 +48,4 @@ def _best(block: Callable[[slice], Logits], length: int, width: int, count: int)
 
 def log_total(logits: Logits, with_nothing: bool) -> float:
     """The log of a softmax's denominator. `with_nothing` adds the fixed logit 0 of "no answer"."""
-    peak = float(logits.max())
-    total = peak + float(np.log(np.exp(logits.astype(np.float64) - peak).sum()))
-    return float(np.logaddexp(total, 0.0)) if with_nothing else total
+    return float(np.logaddexp.reduce(logits, None, np.float64, initial=0.0 if with_nothing else -np.inf))

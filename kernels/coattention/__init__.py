@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from kernels.backend import choose
-from kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes
+from kernels.checks import FLOATS, cast, check_tensor, compute_dtype, partner_dtypes
 from kernels.coattention import op
 
 # A Triton program keeps whole rows on chip.
@@ -47,9 +47,9 @@ def coattention(
     if projection is not None:
         batched = isinstance(projection, Tensor) and projection.dim() == 3
         check_tensor("projection", projection, (batch, 2 * width, "P") if batched else (2 * width, "P"), dtypes, device)
-        projection = projection.to(dtype)
+        projection = cast(projection, dtype)
 
     too_large = f"a width above {MAX_WIDTH} does not fit on chip" if width > MAX_WIDTH else None
     chosen = choose("coattention", backend, device, dtype, too_large)
-    inputs = context.to(dtype), question.to(dtype), context_mask, question_mask, float(scale), projection
-    return op.coattention(chosen, backend, *inputs)[0].to(dtype)
+    inputs = cast(context, dtype), cast(question, dtype), context_mask, question_mask, float(scale), projection
+    return cast(op.coattention(chosen, backend, *inputs)[0], dtype)

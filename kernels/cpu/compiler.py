@@ -1,5 +1,6 @@
 """From a Python function to machine code that PyTorch's threads can call, compiled on first use and then cached."""
 
+import ctypes
 import hashlib
 import inspect
 import struct
@@ -47,6 +48,7 @@ class Kernel:
         self.kinds = [kind if kind in (int, float) else get_args(kind)[1] for kind in annotations]
         # Before the arguments come the next task, the number of tasks, and the scratch's address and size.
         self.layout = struct.Struct("4q" + "".join("d" if kind is float else "q" for kind in self.kinds))
+        self.block = ctypes.c_int64 * (4 + len(self.kinds))
 
     @cached_property
     def compiled(self) -> Any:
@@ -106,7 +108,7 @@ def native(function: Any, name: str, signature: Any) -> Any:
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("cpu/*.py"), *package.glob("*/cpu.py")])
+    sources = sorted([*package.glob("cpu/*.py"), *package.glob("*/cpu*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 

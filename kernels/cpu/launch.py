@@ -34,7 +34,7 @@ def threads() -> int:
 
 
 def run(kernel: Any, tasks: int, scratch: int, *args: Any) -> None:
-    """Do tasks 0 to `tasks` - 1, without the GIL. Each thread gets `scratch` floats."""
+    """Do tasks 0 to `tasks` - 1, without the GIL. Each thread gets `scratch` floats. None is an `absent` tensor."""
     if tasks == 0:
         return
     counts[f"numba.{kernel.__name__}"] += 1
@@ -48,12 +48,15 @@ def call(kernel: Any, tasks: int, memory: torch.Tensor, *args: Any) -> None:
     for argument, kind in zip(args, kernel.kinds, strict=True):
         if kind is int or kind is float:
             values.append(argument)
+        elif argument is None:
+            values.append(0)
         elif argument.dtype is kind and argument.is_cpu:
             values.append(argument.data_ptr())
         else:
             raise TypeError(f"{kernel.__name__} takes {kind} on the CPU, got {argument.dtype} on {argument.device}")
     workers, size = memory.shape
-    block = ctypes.create_string_buffer(kernel.layout.pack(0, tasks, memory.data_ptr(), size, *values))
+    block = kernel.block()
+    kernel.layout.pack_into(block, 0, 0, tasks, memory.data_ptr(), size, *values)
     if _parallel_for()(0, workers, 1, kernel.compiled.address, block):
         raise RuntimeError(f"PyTorch could not run {kernel.__name__} on its threads")
 

@@ -181,6 +181,12 @@ def prefetch(builder: Any, pointer: Any) -> None:
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
 
 
+@intrinsic
+def absent(_: Any, pointer: Any) -> Any:
+    """Whether the launch had None for this tensor."""
+    return types.boolean(pointer), lambda context, builder, _, args: cgutils.is_null(builder, args[0])
+
+
 @instruction(_mask, INDEX)
 def first_lanes(builder: Any, count: Any) -> Any:
     return emit_first(builder, count)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from kernels.backend import choose, preferred
-from kernels.checks import check_tensor, compute_dtype, partner_dtypes
+from kernels.checks import cast, check_tensor, compute_dtype, partner_dtypes
 from kernels.linear import op
 from kernels.masks import zero_padding
 
@@ -26,4 +26,4 @@ def linear(
         check_tensor("bias", bias, weight.shape[:1], partner_dtypes(x), x.device)
     if real is not None:
         check_tensor("real", real, x.shape[:-1], (torch.bool,), x.device)
-    return op.linear("numba", backend, x, weight, bias, real)[0].to(dtype)
+    return cast(op.linear("numba", backend, x, weight, bias, real)[0], dtype)

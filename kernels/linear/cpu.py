@@ -1,16 +1,18 @@
 """Matrix products over the real rows of a batch. R is the number of rows, I of inputs and P of outputs."""
 
-import torch
+from math import prod
+
 from torch import Tensor
 
 from kernels.cpu import launch
-from kernels.cpu.compiler import Kernel
-from kernels.cpu.rows import copy, fill, run_end, transpose
+from kernels.cpu.compiler import Kernel, helper
+from kernels.cpu.rows import Matrix, copy, fill, run_end, transpose
 from kernels.cpu.tiles import DEPTH, PANEL, multiply, multiply_add
-from kernels.cpu.vectors import LANES, Flags, Floats, load, store
+from kernels.cpu.vectors import LANES, Flags, Floats, absent, load, store
 from kernels.launch import cdiv
 
 _TASK_ROWS = 48, 192  # the fewest and most rows that share one pass over the weights
+_FEW_ROWS = 256  # up to here the rows stay in the second cache, and each task packs its own panel
 _BLOCK = 192, 256  # the most of a weight's gradient that one task sums: with its operands, 400 KB
 
 
@@ -37,15 +39,16 @@ def packed(weight: Tensor, *, transposed: bool) -> Tensor:
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None, real: Tensor | None, *, transposed: bool) -> Tensor:
     """x [..., I] @ weight [I, P], or its transpose, + bias. Rows that are not `real` are not read, and give zeros."""
-    R, P = x.shape[:-1].numel(), weight.shape[0 if transposed else 1]
-    result = x.new_empty(*x.shape[:-1], P)
+    *leading, I = x.shape  # noqa: E741
+    R, P = prod(leading), weight.shape[0 if transposed else 1]
+    result = x.new_empty(*leading, P)
+    if R <= _FEW_ROWS:
+        launch.run(linear_panel, cdiv(P, PANEL), I * PANEL, x, weight, bias, real, result, R, I, P, transposed)
+        return result
     fewest, most = _TASK_ROWS
     rows = min(most, fewest * max(1, R // (8 * fewest * launch.threads())))
-    launch.run(
-        linear_rows, cdiv(R, rows), 0,
-        x, packed(weight, transposed=transposed), x.new_zeros(P) if bias is None else bias, _mask(real, R), result,
-        R, x.shape[-1], P, rows,
-    )  # fmt: skip
+    panels = packed(weight, transposed=transposed)
+    launch.run(linear_rows, cdiv(R, rows), 0, x, panels, bias, real, result, R, I, P, rows)
     return result
 
 
@@ -62,26 +65,45 @@ def outer_sum(a: Tensor, b: Tensor, real: Tensor | None, groups: int = 1) -> tup
     down, across = cdiv(P, height), max(1, cdiv(I, width))
     launch.run(
         linear_outer_sum, groups * down * across, DEPTH * (height + width),
-        a, b, _mask(real, R), result, sums, R, P, I, groups, height, width, down, across,
+        a, b, real, result, sums, R, P, I, groups, height, width, down, across,
     )  # fmt: skip
     return result, sums
 
 
-def _mask(real: Tensor | None, rows: int) -> Tensor:
-    return torch.ones(rows, dtype=torch.bool, device="cpu") if real is None else real
+@helper
+def pack(target: Floats, weight: Floats, first: int, depth: int, columns: int, transposed: int) -> None:
+    """The panel that starts at column `first`. What lies past the last column is never read, so it is not written."""
+    width = min(PANEL, columns - first)
+    if transposed:
+        transpose((target, PANEL), (weight + first * depth, depth), width, depth)
+    else:
+        for k in range(depth):
+            copy(target + k * PANEL, weight + (k * columns + first), width)
+
+
+@helper
+def _real_rows(
+    result: Matrix, x: Floats, panels: Floats, bias: Floats, has_bias: int, real: Flags,
+    begin: int, limit: int, inputs: int, columns: int,
+) -> None:  # fmt: skip
+    """Each run of real rows is multiplied where it lies."""
+    while begin < limit:
+        end = limit if absent(real) else run_end(real, begin, limit)
+        c, a = (result[0] + begin * result[1], result[1]), (x + begin * inputs, inputs, 1)
+        if not (absent(real) or real[begin]):
+            for row in range(end - begin):
+                fill(c[0] + row * c[1], 0.0, columns)
+        elif has_bias:
+            multiply_add(c, (bias, 0), a, (panels, PANEL, inputs * PANEL), end - begin, columns, inputs)
+        else:
+            multiply(c, a, (panels, PANEL, inputs * PANEL), end - begin, columns, inputs)
+        begin = end
 
 
 @Kernel
 def pack_panel(task: int, _: Floats, weight: Floats, panels: Floats, depth: int, columns: int, transposed: int) -> None:
-    """A task owns one panel. What lies past the last column is never read, so it is not written."""
     matrix, panel = divmod(task, (columns + PANEL - 1) // PANEL)
-    source, target, first = weight + matrix * depth * columns, panels + task * depth * PANEL, panel * PANEL
-    width = min(PANEL, columns - first)
-    if transposed:
-        transpose((target, PANEL), (source + first * depth, depth), width, depth)
-    else:
-        for k in range(depth):
-            copy(target + k * PANEL, source + (k * columns + first), width)
+    pack(panels + task * depth * PANEL, weight + matrix * depth * columns, panel * PANEL, depth, columns, transposed)
 
 
 @Kernel
@@ -89,16 +111,19 @@ def linear_rows(
     task: int, _: Floats, x: Floats, panels: Floats, bias: Floats, real: Flags, result: Floats,
     R: int, inputs: int, P: int, rows: int,
 ) -> None:  # fmt: skip
-    """A task owns `rows` rows of the result, and multiplies each run of real ones where it lies."""
-    begin, limit = task * rows, min(R, (task + 1) * rows)
-    while begin < limit:
-        end = run_end(real, begin, limit)
-        if real[begin]:
-            a, b = (x + begin * inputs, inputs, 1), (panels, PANEL, inputs * PANEL)
-            multiply_add((result + begin * P, P), (bias, 0), a, b, end - begin, P, inputs)
-        else:
-            fill(result + begin * P, 0.0, (end - begin) * P)
-        begin = end
+    """A task owns `rows` rows of the result."""
+    _real_rows((result, P), x, panels, bias, not absent(bias), real, task * rows, min(R, (task + 1) * rows), inputs, P)
+
+
+@Kernel
+def linear_panel(
+    task: int, scratch: Floats, x: Floats, weight: Floats, bias: Floats, real: Flags, result: Floats,
+    R: int, inputs: int, P: int, transposed: int,
+) -> None:  # fmt: skip
+    """A task owns one panel of the result's columns."""
+    j = task * PANEL
+    pack(scratch, weight, j, inputs, P, transposed)
+    _real_rows((result + j, P), x, scratch, bias + j, not absent(bias), real, 0, R, inputs, min(PANEL, P - j))
 
 
 @Kernel
@@ -115,7 +140,7 @@ def linear_outer_sum(
     while row < R or not started:
         depth = 0
         while row < R and depth < DEPTH:
-            if real[row]:
+            if absent(real) or real[row]:
                 copy(left + depth * height, a + ((row * groups + group) * P + i), rows)
                 source = b + ((row * groups + group) * inputs + j)
                 for first in range(0, columns, PANEL):

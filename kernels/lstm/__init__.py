@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from kernels.backend import check_backend
-from kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes
+from kernels.checks import FLOATS, INTEGERS, cast, check_tensor, compute_dtype, partner_dtypes
 from kernels.lstm import layer
-from kernels.lstm.layer import State
+from kernels.lstm.layer import Direction, State
 
 
 class BiLSTM(nn.Module):
@@ -42,25 +42,26 @@ class BiLSTM(nn.Module):
     def forward(self, x: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """x [B, T, I], lengths [B] and (h_0, c_0), each [2, B, H], give output [B, T, 2H] and (h_n, c_n)."""
         lengths, state = self._checked("x", x, self.input_size, lengths, state)
-        return layer.read(x, lengths, state, *self.input_projection(), self._recurrent(), self.backend)
+        return layer.read(x, lengths, state, self._directions(), self.backend)
 
     def recur(self, gates: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """The recurrence alone, on gates [B, T, 8H] such as `F.linear(x, *self.input_projection())`."""
         lengths, state = self._checked("gates", gates, 8 * self.hidden_size, lengths, state)
-        return layer.recur(gates, lengths, state, self._recurrent(), self.backend)
+        return layer.recur(gates, lengths, state, layer.recurrent_weights(self._directions()), self.backend)
 
     def input_projection(self) -> tuple[Tensor, Tensor]:
         """Weight [8H, I] and summed biases [8H]: the forward direction's i, f, g and o, then the reverse's."""
-        weight = torch.cat([self.weight_ih_l0, self.weight_ih_l0_reverse])
-        # Summing after the cat would leave both biases' `.grad` as views of one buffer.
-        return weight, torch.cat([self.bias_ih_l0 + self.bias_hh_l0, self.bias_ih_l0_reverse + self.bias_hh_l0_reverse])
+        return layer.input_projection(self._directions())
 
     def takes_gates(self, x: Tensor) -> bool:
         """Whether `recur` is the cheap entry for tensors like `x`. Where PyTorch's own LSTM serves, `forward` is."""
         return layer.backend_for(x, self.hidden_size, self.backend) != "eager"
 
-    def _recurrent(self) -> Tensor:
-        return torch.stack([self.weight_hh_l0, self.weight_hh_l0_reverse])
+    def _directions(self) -> tuple[Direction, Direction]:
+        return (
+            (self.weight_ih_l0, self.weight_hh_l0, self.bias_ih_l0, self.bias_hh_l0),
+            (self.weight_ih_l0_reverse, self.weight_hh_l0_reverse, self.bias_ih_l0_reverse, self.bias_hh_l0_reverse),
+        )
 
     def _checked(
         self, name: str, x: Tensor, width: int, lengths: Tensor, state: State | None
@@ -71,9 +72,9 @@ class BiLSTM(nn.Module):
         check_tensor(name, x, None, partner_dtypes(self.weight_hh_l0))
         batch, steps = x.shape[:2]
         check_tensor("lengths", lengths, (batch,), INTEGERS)
-        lengths = lengths.long()
-        if lengths.device.type == "cpu" and batch and not torch.compiler.is_compiling():
-            shortest, longest = int(lengths.min()), int(lengths.max())
+        lengths = cast(lengths, torch.int64)
+        if lengths.is_cpu and batch and not torch.compiler.is_compiling():
+            shortest, longest = min(each := lengths.tolist()), max(each)
             if shortest < 0 or longest > steps:
                 raise ValueError(f"lengths must lie in 0..{steps}, got {shortest if shortest < 0 else longest}")
         if state is not None:

@@ -51,24 +51,34 @@ def backward(
 
 def _walk(kernel: Kernel, lengths: Tensor, T: int, weight: Tensor, *arguments: Tensor | bool) -> None:
     B, (D, _, H) = len(lengths), weight.shape
+    tasks, rows, row = plan(B, D, H)
+    launch.run(kernel, tasks, 6 * rows * row, *arguments, *by_length(lengths, T), B, T, D, H, rows, row)
+
+
+def plan(B: int, D: int, H: int) -> tuple[int, int, int]:
+    """The number of tasks, the rows in a group, and the floats that a state takes in scratch."""
     most = _GROUP if 4 * H * H <= _CACHED_WEIGHTS else 4 * _GROUP
     rows = max(1, cdiv(B, max(cdiv(B, most), cdiv(launch.threads(), D))))
     rows = cdiv(rows, ROWS) * ROWS if rows > 2 * ROWS else rows
     row = cdiv(H, LANES) * LANES + LANES  # one vector more, so that rows do not share the cache's sets
-    launch.run(
-        kernel, D * cdiv(B, rows), 6 * rows * row,
-        *arguments, *lengths.clamp(0, T).sort(descending=True, stable=True), B, T, D, H, rows, row,
-    )  # fmt: skip
+    return D * cdiv(B, rows), rows, row
+
+
+def by_length(lengths: Tensor, T: int) -> tuple[Tensor, Tensor]:
+    """The lengths, clamped and longest first, and the row that each came from."""
+    clamped = [min(max(length, 0), T) for length in lengths.tolist()]
+    order = sorted(range(len(clamped)), key=clamped.__getitem__, reverse=True)
+    return torch.asarray([clamped[b] for b in order], device="cpu"), torch.asarray(order, device="cpu")
 
 
 @helper
-def _place(example: int, length: int, step: int, d: int, T: int, D: int) -> int:
+def place_of(example: int, length: int, step: int, d: int, T: int, D: int) -> int:
     """The row of a [B, T, D] tensor."""
     return (example * T + (length - 1 - step if d else step)) * D + d
 
 
 @helper
-def _zero_padding(tensor: Floats, example: int, length: int, d: int, T: int, D: int, width: int) -> None:
+def zero_padding(tensor: Floats, example: int, length: int, d: int, T: int, D: int, width: int) -> None:
     for t in range(length, T):
         fill(tensor + ((example * T + t) * D + d) * width, 0.0, width)
 
@@ -98,7 +108,7 @@ def lstm_forward(
             running -= 1
         multiply((recurrent, 4 * row), (hidden, row, 1), weight, running, 4 * H, H)
         for r in range(running):
-            place = _place(examples[r], lengths[r], step, d, T, D)
+            place = place_of(examples[r], lengths[r], step, d, T, D)
             for u in range(0, H, LANES):
                 x, z, n = gates + (place * 4 * H + u), recurrent + (r * 4 * row + u), H - u
                 for k in range(4):
@@ -124,11 +134,11 @@ def lstm_forward(
     for r in range(count):
         copy(h_state + (d * B + examples[r]) * H, hidden + r * row, H)
         copy(c_state + (d * B + examples[r]) * H, cell + r * row, H)
-        _zero_padding(output, examples[r], lengths[r], d, T, D, H)
+        zero_padding(output, examples[r], lengths[r], d, T, D, H)
         if keep:
-            _zero_padding(active, examples[r], lengths[r], d, T, D, 4 * H)
-            _zero_padding(previous, examples[r], lengths[r], d, T, D, H)
-            _zero_padding(cells, examples[r], lengths[r], d, T, D, H)
+            zero_padding(active, examples[r], lengths[r], d, T, D, 4 * H)
+            zero_padding(previous, examples[r], lengths[r], d, T, D, H)
+            zero_padding(cells, examples[r], lengths[r], d, T, D, H)
 
 
 @Kernel
@@ -152,7 +162,7 @@ def lstm_backward(
         while running < count and lengths[running] > step:
             running += 1
         for r in range(running):
-            place, ahead = _place(examples[r], lengths[r], step, d, T, D), D * (2 * d - 1) * H
+            place, ahead = place_of(examples[r], lengths[r], step, d, T, D), D * (2 * d - 1) * H
             for u in range(0, H, LANES):
                 a, at, n = active + (place * 4 * H + u), place * H + u, H - u
                 for k in range(4):
@@ -175,4 +185,4 @@ def lstm_backward(
     for r in range(count):
         copy(d_h_state + (d * B + examples[r]) * H, d_hidden + r * row, H)
         copy(d_c_state + (d * B + examples[r]) * H, d_cell + r * row, H)
-        _zero_padding(d_gates, examples[r], lengths[r], d, T, D, 4 * H)
+        zero_padding(d_gates, examples[r], lengths[r], d, T, D, 4 * H)

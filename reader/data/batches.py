@@ -41,6 +41,8 @@ class Batch(NamedTuple):
         return Shape(len(self.context), self.context.shape[1], self.question.shape[1], len(self.vector_ids))
 
     def to(self, device: torch.device | str) -> "Batch":
+        if self.context.device == device:
+            return self
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
 
     def pinned(self) -> "Batch":

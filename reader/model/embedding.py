@@ -6,12 +6,13 @@ from torch import Tensor, nn
 
 from kernels import char_cnn
 from reader.model.config import ModelConfig
+from reader.model.layers import Affine
 
 
 class Highway(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, backend: str) -> None:
         super().__init__()
-        self.linear = nn.Linear(width, 2 * width)
+        self.linear = Affine(width, 2 * width, backend)
 
     def forward(self, x: Tensor) -> Tensor:
         gate, transformed = self.linear(x).chunk(2, -1)
@@ -36,7 +37,7 @@ class Embedding(nn.Module):
             self.resize = nn.Linear(config.char_filters, config.vector_size)
         if config.combine == "gate":
             self.gate = nn.Linear(2 * config.vector_size, config.vector_size)
-        self.highway = nn.Sequential(*(Highway(config.word_size) for _ in range(config.highway_layers)))
+        self.highway = nn.Sequential(*(Highway(config.word_size, backend) for _ in range(config.highway_layers)))
 
     def forward(self, vector_ids: Tensor, char_ids: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
         """Each word's vector, in parts to be joined. Kept apart, a frozen part needs no gradient."""

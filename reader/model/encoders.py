@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kernels import BiLSTM
+from kernels.linear import linear
 from reader.data.batches import Batch
 from reader.data.vocabulary import FORMS
 from reader.model.config import ModelConfig
@@ -46,9 +47,11 @@ class Encoder(nn.Module):
         """Each word's gates [U, 8L], or in the direct form its vector."""
         if not self._projects(parts[0]):
             return torch.cat(parts, 1)
-        weight, gates = self.lstm.input_projection()
-        for part, columns in zip(parts, weight.split([part.shape[1] for part in parts], 1), strict=True):
-            gates = torch.addmm(gates, part, columns.T)
+        weight, bias = self.lstm.input_projection()
+        columns = weight.split([part.shape[1] for part in parts], 1)
+        gates = linear(parts[0], columns[0], bias, backend=self.lstm.backend)
+        for part, more in zip(parts[1:], columns[1:], strict=True):
+            gates = gates + linear(part, more, backend=self.lstm.backend)
         return gates
 
     def _projects(self, like: Tensor) -> bool:
@@ -83,18 +86,18 @@ class Matching(nn.Module):
             F.embedding(text, words).split([words.shape[1] - _KEY_SIZE, _KEY_SIZE], 2)
             for text in (batch.context, batch.question)
         )
-        pairs = pair_features(question_keys @ context_keys.mT, batch)
-        context, question = (
-            torch.cat([text, _FEATURE_SCALE * pairs.amax(over).mT], 2) for text, over in ((context, 2), (question, 3))
-        )
+        features = match_features(question_keys @ context_keys.mT, batch)
+        context, question = (torch.cat(parts, 2) for parts in zip((context, question), features, strict=True))
         return self.lstm(context, batch.context_lengths)[0], self.lstm(question, batch.question_lengths)[0]
 
 
-def pair_features(similarity: Tensor, batch: Batch) -> Tensor:
-    """[B, FORMS + 2, N, M] from a similarity [B, N, M]. None is negative, and all are zero in the padding."""
+def match_features(similarity: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+    """The context's [B, M, FORMS + 2] and the question's, from a similarity [B, N, M]. The padding's are zero."""
     context_mask, question_mask = masks(batch)
-    real = (question_mask[:, :, None] & context_mask[:, None])[:, None]
+    real = question_mask[:, :, None] & context_mask[:, None]
     equal = batch.question_forms.mT[:, :, :, None] == batch.context_forms.mT.contiguous()[:, :, None]
-    same = (equal & real).to(similarity.dtype)
-    share = same[:, -1:] / same[:, -1:].sum(3, keepdim=True).clamp(min=1)
-    return torch.cat([same, share.to(same.dtype), similarity[:, None].relu() * real], 1)
+    same = equal.view(torch.uint8) & real[:, None]  # [B, FORMS, N, M]. As bytes, the maxima are several times faster
+    stems = same[:, -1].to(similarity.dtype)
+    graded = torch.stack([stems / stems.sum(2, keepdim=True).clamp(min=1).to(stems.dtype), similarity.relu() * real], 1)
+    context, question = (_FEATURE_SCALE * torch.cat([same.amax(over), graded.amax(over)], 1).mT for over in (2, 3))
+    return context, question

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kernels import BiLSTM
+from kernels.linear import linear
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 
@@ -37,6 +38,17 @@ def sequence_dropout(x: Tensor, dropout: float, training: bool) -> Tensor:
 def at(x: Tensor, positions: Tensor) -> Tensor:
     """x [B, T, width] at one position of each row, as [B, width]."""
     return x.gather(1, positions[:, None, None].expand(-1, 1, x.shape[2]))[:, 0]
+
+
+class Affine(nn.Linear):
+    """`nn.Linear` on the backend's product, for the wide layers that every word or token goes through."""
+
+    def __init__(self, inputs: int, outputs: int, backend: str, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, bias)
+        self.backend = backend
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias, backend=self.backend)
 
 
 class Stack(nn.Module):

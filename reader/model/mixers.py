@@ -11,9 +11,10 @@ from torch import Tensor, nn
 
 from kernels import BiLSTM, coattention
 from kernels.coattention.eager import attention, softmaxes
+from kernels.linear import linear
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
-from reader.model.layers import Stack, Summary, masked_softmax, masks, sequence_dropout
+from reader.model.layers import Affine, Stack, Summary, masked_softmax, masks, sequence_dropout
 
 
 class Mixed(NamedTuple):
@@ -48,7 +49,7 @@ class Coattention(nn.Module):
         weight, bias = self.lstm.input_projection()
         for_context, for_attended = weight.split([context.shape[2], 2 * context.shape[2]], 1)
         attended = _first(coattention(*texts, projection=for_attended.T, backend=self.backend), M)  # [B, M, 8L]
-        gates = F.linear(context.flatten(0, 1), for_context, bias).add_(attended.flatten(0, 1))
+        gates = linear(context.flatten(0, 1), for_context, bias, backend=self.backend).add_(attended.flatten(0, 1))
         return Mixed(self.lstm.recur(gates.view(attended.shape), lengths)[0], lengths)
 
     def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -129,16 +130,21 @@ class Fusion(nn.Module):
         super().__init__()
         width, self.backend = 2 * config.hidden_size, backend
         self.summary = Summary(config.hidden_size)
-        self.own, self.attended = nn.Linear(width, width), nn.Linear(2 * width, width, bias=False)
-        self.product, self.asked = nn.Linear(width, width, bias=False), nn.Linear(width, width, bias=False)
+        self.own, self.attended = Affine(width, width, backend), nn.Linear(2 * width, width, bias=False)
+        self.product, self.asked = Affine(width, width, backend, bias=False), nn.Linear(width, width, bias=False)
         self.layers = nn.ModuleList(Stack(width, 1, config, backend) for _ in range(config.fusion_layers))
 
     def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Mixed:
         summary = self.summary(question, batch.question_lengths)
-        attended = coattention(context, question, *masks(batch), backend=self.backend)  # [B, M, 4L]
-        product = context * attended[:, :, : context.shape[2]]
-        fused = self.own(context) + self.attended(attended) + self.product(product) + self.asked(summary)[:, None]
-        states = context + fused.relu()
+        # The question has far fewer rows, so `attended` is applied there. The identity passes its words through too.
+        weight = self.attended.weight.T
+        projection = torch.cat([torch.eye(*weight.shape, dtype=weight.dtype, device=weight.device), weight], 1)
+        mixed = coattention(context, question, *masks(batch), projection=projection, backend=self.backend)
+        aligned, attended = mixed.chunk(2, 2)  # [B, M, 2L] each
+        fused = (
+            self.own(context).add_(attended).add_(self.product(context * aligned)).add_(self.asked(summary)[:, None])
+        )
+        states = context + fused.relu_()
         for layer in self.layers:
             states = states + layer(states, batch.context_lengths)
         return Mixed(states, batch.context_lengths, summary)

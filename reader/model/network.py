@@ -43,10 +43,14 @@ class Network(nn.Module):
         self.encoder = _ENCODERS[config.encoder](config, backend)
         self.mixer = _MIXERS[config.mixer](config, backend)
         self.decoder = _DECODERS[config.decoder](config, backend)
+        if not next(self.parameters()).is_meta:  # there PyTorch would import its compiler, which takes two seconds
+            self._initialise()
+
+    def _initialise(self) -> None:
         # Every bias starts at zero. The customary forget bias of 1 makes these models learn more slowly.
         for parameter in self.parameters():
             (nn.init.xavier_uniform_ if parameter.dim() > 1 else nn.init.zeros_)(parameter)
-        if config.char_filters:
+        if self.config.char_filters:
             # Xavier's scale suits a matrix that sums its inputs. It leaves a table's rows too faint to learn from.
             nn.init.normal_(self.embedding.characters)
         # Both affinities start as a plain dot product, under which a word already attends to itself in the other text.

@@ -32,8 +32,6 @@ def train(given: Mapping[str, Any], resume: bool, overwrite: bool, loader: Vecto
             setup = prepare(given, resume, overwrite, ranks, loader)
         ranks.wait()  # every rank has seen the folder before the first changes it
         keep_freed_memory()
-        # Evaluation sets this, which also changes how MKL splits its sums. A resumed run must not differ in that.
-        torch.set_num_threads(torch.get_num_threads())
         if setup.runtime.device.type == "cuda":
             torch.cuda.set_device(setup.runtime.device)
             setup = replace(setup, runtime=setup.runtime.checked(setup.config))

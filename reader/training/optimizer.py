@@ -49,7 +49,7 @@ class Optimizer:
             torch._foreach_mul_(_pick(self._parameters, self._matrices), 1 - self.lr * settings.weight_decay)
         if self._for_muon:
             parameters, chosen = _pick(self._parameters, self._for_muon), _pick(gradients, self._for_muon)
-            muon(parameters, chosen, _pick(self.state, self._for_muon, "mean."), self.lr, settings.l2)
+            muon(parameters, chosen, _pick(self.state, self._for_muon, "mean."), self.lr, settings.l2, settings.backend)
         self._update_others(_pick(self._parameters, self._others), _pick(gradients, self._others))
         self.drop_gradients()
 

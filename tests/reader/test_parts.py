@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench import workloads
+from kernels.orthogonalise.eager import orthogonalise
 from reader import InputError, load_examples
 from reader.data.corpus import NO_ANSWER, ROW
 from reader.data.crops import cropped, ladder_with_crops, rows_for_step
@@ -16,11 +17,10 @@ from reader.data.examples import Answer, Example
 from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.model.config import ModelConfig
-from reader.model.encoders import pair_features
+from reader.model.encoders import match_features
 from reader.model.mixers import Mixed
 from reader.model.scores import Guesses, Spans, by_token, span_loss
 from reader.spans import best_scored_spans
-from reader.training.muon import orthogonalised
 from reader.training.optimizer import Optimizer
 from reader.training.settings import Settings
 from tests.reader import toy
@@ -134,7 +134,7 @@ def test_bidafs_attention_flow():
 def test_words_match_as_written_in_lower_case_and_by_stem():
     example = Example("1", "Дорога Paris ships 123456", "дорога мост Paris ship shipping ships 123457", ())
     _, batch = build(small("fast"), [example])
-    assert pair_features(torch.zeros(1, 4, 7), batch)[0].amax(1)[:4].tolist() == [
+    assert (match_features(torch.zeros(1, 4, 7), batch)[0][0].T[:4] / 2).tolist() == [
         [0, 0, 1, 0, 0, 1, 0],
         [1, 0, 1, 0, 0, 1, 0],
         [1, 0, 1, 1, 0, 1, 0],
@@ -190,17 +190,6 @@ def test_cropped_batches_have_a_rung_of_their_own():
     assert set(shapes) == {padded.ladder[0]} and padded.ladder[0].context == 32
 
 
-@pytest.mark.parametrize("shape", [(2, 12, 40), (2, 40, 12)])
-def test_orthogonalising_keeps_the_singular_vectors_and_evens_out_the_values(shape):
-    torch.manual_seed(0)
-    x = torch.randn(shape, dtype=torch.float64) * torch.tensor([1e-3, 1e3])[:, None, None]
-    left, _, right = torch.linalg.svd(x, full_matrices=False)
-    values = left.mT @ orthogonalised(x) @ right.mT
-    diagonal = values.diagonal(dim1=1, dim2=2)
-    torch.testing.assert_close(values, diagonal.diag_embed())
-    assert diagonal.min() > 0.6 and diagonal.max() < 1.25
-
-
 def test_muon_moves_matrices_and_adam_the_rest():
     torch.manual_seed(0)
     layer = torch.nn.Linear(16, 9)
@@ -211,5 +200,5 @@ def test_muon_moves_matrices_and_adam_the_rest():
         layer.weight.grad, layer.bias.grad = gradient.clone(), torch.ones(9)
         optimizer.update()
         mean = 0.9 * mean + gradient
-        weight = 0.95 * weight - 0.1 * 0.2 * 4 * orthogonalised((gradient + 0.9 * mean)[None])[0]
+        weight = 0.95 * weight - 0.1 * 0.2 * 4 * orthogonalise([gradient + 0.9 * mean])[0]
     torch.testing.assert_close((layer.weight.detach(), layer.bias.detach()), (weight, bias - 0.3))
