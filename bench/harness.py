@@ -141,7 +141,7 @@ def peak_bytes(run: Callable[[], object], device: torch.device) -> int:
 
 @cache
 def ceilings() -> tuple[float, float]:
-    """Measured here: bytes a second of a large copy, read plus written, and FLOP a second of a large matmul, at best."""
+    """The best seen here: bytes a second of a large copy, read plus written, and FLOP a second of a large matmul."""
     device, dtype = device_and_dtype()
     size, side = (1 << 30, 8192) if device.type == "cuda" else (1 << 27, 1024)
     source, target = torch.ones(2, size // 4, device=device)

@@ -60,9 +60,9 @@ class Models:
         chosen = [ordered[int((index + 0.5) / batches * len(ordered))] for index in range(batches)]
         if settings.crop:  # the recipe reads one batch in eight whole, and crops the rest
             chosen = [indices for indices in chosen for _ in range(8)]
-        chosen = [rows_for_step(corpus.rows[rows], settings.crop, 0, step) for step, rows in enumerate(chosen, 1)]
+        drawn = [rows_for_step(corpus.rows[rows], settings.crop, 0, step) for step, rows in enumerate(chosen, 1)]
         runtime = Runtime(*harness.device_and_dtype(), harness.backend())
-        return Models(config, runtime, vocabulary, batcher, plan, chosen, settings)
+        return Models(config, runtime, vocabulary, batcher, plan, drawn, settings)
 
     def reader(self, backend: str | None = None, direct_encoder: bool = False, direct_mixer: bool = False) -> Network:
         torch.manual_seed(0)
@@ -94,7 +94,7 @@ class Models:
         return [batch.pinned() for batch in built] if self.runtime.device.type == "cuda" else built
 
     def flops(self) -> float:
-        """What the chosen batches need, forward and backward: no padding, no optimiser, each product on its fewest rows."""
+        """Forward and backward, with no padding and no optimiser, and with each product on its fewest rows."""
         total, matrices = 0.0, {name: x.numel() for name, x in self.reader().named_parameters() if is_matrix(name, x)}
         for batch in self.batches(self.batcher):
             (B, _, _, U), m, n = batch.shape, int(batch.context_lengths.sum()), int(batch.question_lengths.sum())

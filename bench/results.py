@@ -21,7 +21,7 @@ Row = dict[str, Any]
 PROFILES, SCRATCH = Path("profiles"), Path("runs/bench")  # git keeps the first and ignores the second
 
 _COLUMNS = {
-    "provider": '"numba" and "triton" are our kernels, "kernels, eager" is their fallback, and "eager" is plain PyTorch',
+    "provider": '"numba" and "triton" are our kernels, "kernels, eager" their fallback, and "eager" is plain PyTorch',
     "ms": "the median time",
     "spread": "the distance between the quartiles, as a share of the median",
     "speed_vs_eager": "eager's time divided by this one",

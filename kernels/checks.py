@@ -30,7 +30,7 @@ def check_tensor(
 def _has_shape(tensor: Tensor, shape: tuple[int | str, ...]) -> bool:
     if tensor.dim() != len(shape):
         return False
-    for size, wanted in zip(tensor.shape, shape, strict=True):  # noqa: SIM110  (a generator takes twice as long)
+    for size, wanted in zip(tensor.shape, shape, strict=True):  # a generator would take twice as long
         if not isinstance(wanted, str) and size != wanted:
             return False
     return True

@@ -35,10 +35,16 @@ class Op:
     """
 
     def __init__(
-        self, name: str, definition: Callable[..., Any], shapes: Callable[..., list[Tensor]], results: int = 1
+        self,
+        name: str,
+        definition: Callable[..., Any],
+        shapes: Callable[..., list[Tensor]],
+        results: int = 1,
+        modules: dict[str, str] = _MODULES,
     ) -> None:
         self.name, self._definition, self._shapes, self._results = name, definition, shapes, results
-        self._folder = shapes.__module__.rpartition(".")[0]
+        folder = shapes.__module__.rpartition(".")[0]
+        self._module = cache(lambda asked, device: import_module(f"{folder}.{modules[preferred(asked, device)]}"))
         schema = torch.library.infer_schema(shapes, mutates_args=())
         self._forward = _register(name, schema, self._run_forward, self._forward_shapes)
         self._backward = _register(
@@ -80,11 +86,11 @@ class Op:
 
     def _run_forward(self, *arguments: Any) -> list[Tensor]:
         *inputs, asked = _dense(arguments)
-        return _module(self._folder, asked, inputs[0].device).forward(*inputs)
+        return self._module(asked, inputs[0].device).forward(*inputs)
 
     def _run_backward(self, d_results: list[Any], saved: list[Tensor], wanted: list[bool], *arguments: Any) -> Any:
         *inputs, asked = _dense(arguments)
-        backend = _module(self._folder, asked, inputs[0].device)
+        backend = self._module(asked, inputs[0].device)
         with without_autocast(inputs[0].device):
             gradients = backend.backward(_dense(d_results), _dense(saved), wanted, *inputs)
         return [cast(gradient, x.dtype) for gradient, x, on in zip(gradients, inputs, wanted, strict=False) if on]
@@ -176,8 +182,3 @@ def _gradient_shapes(d_results: list[Any], saved: list[Tensor], wanted: list[boo
 
 def _dense(values: Sequence[Any]) -> list[Any]:
     return [x.contiguous() if isinstance(x, Tensor) else x for x in values]
-
-
-@cache
-def _module(folder: str, asked: str, device: torch.device) -> Any:
-    return import_module(f"{folder}.{_MODULES[preferred(asked, device)]}")

@@ -29,11 +29,11 @@ def backward(
     return [d_x, d_weight, d_bias, None]
 
 
-def packed(weight: Tensor, *, transposed: bool) -> Tensor:
-    """Matrices [..., I, P], or their transposes, as [..., panels, I, PANEL], in the order that a product reads."""
-    depth, columns = weight.shape[:-3:-1] if transposed else weight.shape[-2:]
-    panels = weight.new_empty(*weight.shape[:-2], cdiv(columns, PANEL), depth, PANEL)
-    launch.run(pack_panel, panels.shape[:-2].numel(), 0, weight, panels, depth, columns, transposed)
+def _packed(weight: Tensor, *, transposed: bool) -> Tensor:
+    """A matrix [I, P], or its transpose, as [panels, I, PANEL], in the order that a product reads."""
+    depth, columns = weight.shape[::-1] if transposed else weight.shape
+    panels = weight.new_empty(cdiv(columns, PANEL), depth, PANEL)
+    launch.run(pack_panel, len(panels), 0, weight, panels, depth, columns, transposed)
     return panels
 
 
@@ -47,7 +47,7 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None, real: Tensor | None,
         return result
     fewest, most = _TASK_ROWS
     rows = min(most, fewest * max(1, R // (8 * fewest * launch.threads())))
-    panels = packed(weight, transposed=transposed)
+    panels = _packed(weight, transposed=transposed)
     launch.run(linear_rows, cdiv(R, rows), 0, x, panels, bias, real, result, R, I, P, rows)
     return result
 
@@ -102,8 +102,7 @@ def _real_rows(
 
 @Kernel
 def pack_panel(task: int, _: Floats, weight: Floats, panels: Floats, depth: int, columns: int, transposed: int) -> None:
-    matrix, panel = divmod(task, (columns + PANEL - 1) // PANEL)
-    pack(panels + task * depth * PANEL, weight + matrix * depth * columns, panel * PANEL, depth, columns, transposed)
+    pack(panels + task * depth * PANEL, weight, task * PANEL, depth, columns, transposed)
 
 
 @Kernel

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 
 from kernels.backend import check_backend
 from kernels.checks import FLOATS, INTEGERS, cast, check_tensor, compute_dtype, partner_dtypes
-from kernels.lstm import layer
-from kernels.lstm.layer import Direction, State
+from kernels.lstm import eager, layer
+from kernels.lstm.eager import Direction
+from kernels.lstm.layer import State
 
 
 class BiLSTM(nn.Module):
@@ -47,11 +48,11 @@ class BiLSTM(nn.Module):
     def recur(self, gates: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """The recurrence alone, on gates [B, T, 8H] such as `F.linear(x, *self.input_projection())`."""
         lengths, state = self._checked("gates", gates, 8 * self.hidden_size, lengths, state)
-        return layer.recur(gates, lengths, state, layer.recurrent_weights(self._directions()), self.backend)
+        return layer.recur(gates, lengths, state, eager.recurrent_weights(self._directions()), self.backend)
 
     def input_projection(self) -> tuple[Tensor, Tensor]:
         """Weight [8H, I] and summed biases [8H]: the forward direction's i, f, g and o, then the reverse's."""
-        return layer.input_projection(self._directions())
+        return eager.input_projection(self._directions())
 
     def takes_gates(self, x: Tensor) -> bool:
         """Whether `recur` is the cheap entry for tensors like `x`. Where PyTorch's own LSTM serves, `forward` is."""

@@ -1,12 +1,36 @@
-"""The recurrence in plain PyTorch, one step at a time. D is the number of directions.
+"""The LSTM in plain PyTorch, one step at a time. D is the number of directions.
 
 It serves the derivatives that nothing else has. Otherwise the eager backend runs `builtin.py`, which is far quicker.
 """
 
+from collections.abc import Sequence
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from kernels.masks import zero_padding
+
+Direction = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # weight_ih, weight_hh, bias_ih and bias_hh
+
+
+def input_projection(directions: Sequence[Direction]) -> tuple[Tensor, Tensor]:
+    """Weight [D * 4H, I] and summed biases [D * 4H]."""
+    # Summing after the cat would leave both biases' `.grad` as views of one buffer.
+    biases = [w.new_zeros(len(w)) if a is None or b is None else a + b for w, _, a, b in directions]
+    return torch.cat([direction[0] for direction in directions]), torch.cat(biases)
+
+
+def recurrent_weights(directions: Sequence[Direction]) -> Tensor:
+    return torch.stack([direction[1] for direction in directions])
+
+
+def layer(
+    x: Tensor, lengths: Tensor, directions: Sequence[Direction], h_0: Tensor | None, c_0: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
+    gates = F.linear(zero_padding(x, real), *input_projection(directions))
+    return recur(gates, lengths, recurrent_weights(directions), h_0, c_0)
 
 
 def recur(

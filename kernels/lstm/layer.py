@@ -10,6 +10,7 @@ from kernels.backend import choose, transforming
 from kernels.checks import cast, compute_dtype, without_autocast
 from kernels.linear import linear
 from kernels.lstm import builtin, op
+from kernels.lstm.eager import Direction, input_projection, recurrent_weights
 from kernels.masks import zero_padding
 from kernels.ops import unobserved, wants_gradient
 
@@ -17,18 +18,6 @@ from kernels.ops import unobserved, wants_gradient
 MAX_HIDDEN_SIZE = 256
 
 State = tuple[Tensor, Tensor]
-Direction = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # weight_ih, weight_hh, bias_ih and bias_hh
-
-
-def input_projection(directions: Sequence[Direction]) -> tuple[Tensor, Tensor]:
-    """Weight [D * 4H, I] and summed biases [D * 4H]."""
-    # Summing after the cat would leave both biases' `.grad` as views of one buffer.
-    biases = [w.new_zeros(len(w)) if a is None or b is None else a + b for w, _, a, b in directions]
-    return torch.cat([direction[0] for direction in directions]), torch.cat(biases)
-
-
-def recurrent_weights(directions: Sequence[Direction]) -> Tensor:
-    return torch.stack([direction[1] for direction in directions])
 
 
 def backend_for(x: Tensor, hidden_size: int, backend: str) -> str:
@@ -42,12 +31,13 @@ def read(
 ) -> tuple[Tensor, State]:
     """x [B, T, I] gives [B, T, D * H] and the state."""
     chosen, dtype = backend_for(x, directions[0][1].shape[1], backend), compute_dtype(x)
-    alike = dtype == x.dtype == directions[0][0].dtype == torch.float32
-    tensors = x, *(state or ()), *directions[0], *directions[-1]
-    if chosen == "numba" and alike and not wants_gradient(tensors) and unobserved(tensors):
-        from kernels.lstm import cpu_inference
-
-        return cpu_inference.read(x, lengths, state, directions)
+    parameters = *directions[0], *(directions[1] if len(directions) == 2 else [None] * 4)
+    tensors = x, *(state or ()), *parameters
+    # A tracer gets the two operators below, which serve every backend and dtype.
+    if chosen == "numba" and dtype == x.dtype == directions[0][0].dtype == torch.float32 and unobserved(tensors):
+        keep = wants_gradient(tensors)
+        output, h_n, c_n = op.layer(chosen, backend, x, lengths, *(state or (None, None)), keep, *parameters)
+        return output, (h_n, c_n)
     (weight, bias), recurrent = input_projection(directions), recurrent_weights(directions)
     # The recurrence skips padding, but the projection's weight gradient would multiply by it.
     real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]

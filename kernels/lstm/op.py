@@ -1,4 +1,6 @@
-"""The recurrence as a PyTorch operator. D is the number of directions."""
+"""The recurrence, and on a CPU the whole layer, as PyTorch operators. D is the number of directions."""
+
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,3 +22,19 @@ def _shapes(
 
 
 recur = Op("lstm", lambda *inputs: eager.recur(*inputs[:-1]), _shapes, results=3)
+
+
+def _layer_shapes(
+    x: Tensor, lengths: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool,
+    w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None, b_hh: Tensor | None,
+    w_ih_reverse: Tensor | None, w_hh_reverse: Tensor | None, b_ih_reverse: Tensor | None, b_hh_reverse: Tensor | None,
+    backend: str,
+) -> list[Tensor]:  # fmt: skip
+    return _shapes(x, lengths, w_hh.expand(1 if w_hh_reverse is None else 2, -1, -1), h_0, c_0, keep, backend)
+
+
+def _layer(x: Tensor, lengths: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool, *flat: Any) -> Any:
+    return eager.layer(x, lengths, [flat[:4]] if flat[4] is None else [flat[:4], flat[4:]], h_0, c_0)
+
+
+layer = Op("lstm_layer", _layer, _layer_shapes, results=3, modules={"numba": "cpu_layer"})
