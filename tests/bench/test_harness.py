@@ -55,6 +55,8 @@ def test_peak_memory_counts_what_is_alive_at_once():
 def test_the_step_benchmark_feeds_the_targets():
     rows = list(step.rows(workloads.examples(8, context_words=12), [step.TRAINING, step.ANSWERING], 2, 1, 2))
     assert [row for row in rows if "error" in row] == []
+    assert all(row["share_of_FLOPs"] > 0 for row in rows if row["task"].startswith("training"))
+    assert {row["task"] for row in rows} >= {"training fast, batch 2", "answering fast"}
     measured = {row["measure"]: row["measured"] for row in targets({"step": rows}, DEVICE.type == "cuda")}
     assert measured["training, times the tuned plain version"] > 0
     assert measured["first step, seconds"] == "not measured"
@@ -79,3 +81,20 @@ def test_the_report_keeps_what_finished(tmp_path):
     assert "out of time" in text and "two SDPA calls" in text
     with tarfile.open(tmp_path / "report.tar.gz") as archive:
         assert {name.split("/")[1] for name in archive.getnames()} >= {"README.md", "coattn.json"}
+
+
+def test_committed_profiles_are_written_only_when_asked():
+    parse = harness.parser("").parse_args
+    assert [parse(flags).out.parts[0] for flags in ([], ["--update-profiles"], ["--out", "x"])] == [
+        "runs",
+        "profiles",
+        "x",
+    ]
+
+
+def test_the_table_explains_its_columns(tmp_path, capsys):
+    (case,) = ops.cases("span_scores", False)
+    rows = list(harness.measure(case))
+    harness.record("spans", rows, tmp_path)
+    printed = capsys.readouterr().out
+    assert [name for name in rows[0] if f"- {name.replace('_', ' ')}: " not in printed] == ["case", "pass"]

@@ -1,5 +1,9 @@
+import os
+
 import pytest
 import torch
+
+from tests.kernels.guards import guarded_call
 
 
 @pytest.fixture(autouse=True)
@@ -19,3 +23,9 @@ def seeded_with_poisoned_memory(monkeypatch):
 
     monkeypatch.setattr(torch, "empty_like", poisoned(torch.empty_like))
     monkeypatch.setattr(torch.Tensor, "new_empty", poisoned(torch.Tensor.new_empty))
+
+
+@pytest.fixture(autouse=True)
+def guarded_cpu_launches(monkeypatch):
+    if os.name == "posix":
+        monkeypatch.setattr("kernels.cpu.launch.call", guarded_call)

@@ -1,5 +1,9 @@
 import json
+import pickle
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -179,3 +183,22 @@ def test_a_hub_id_fetches_only_the_model_files(model, tmp_path, monkeypatch):
     assert len(list(Path(tmp_path).iterdir())) == 3
     with pytest.raises(InputError, match="someone/else: no such model folder"):
         Reader.from_pretrained("someone/else")
+
+
+def test_answering_imports_no_compiler_and_sets_no_thread_count(model):
+    script = f"""
+import sys, torch
+from reader import Reader
+torch.set_num_threads = None
+qa = Reader.from_pretrained({str(model)!r}, device="cpu")
+assert len(qa([{QUESTION!r}] * 8, {CONTEXT!r}, batch_size=2)) == 8
+assert "torch._dynamo" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_reader_that_has_answered_can_be_pickled_and_shared_by_threads(qa):
+    expected, copy = qa(QUESTION, CONTEXT), pickle.loads(pickle.dumps(qa))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: copy(QUESTION, CONTEXT), range(20))) == [expected] * 20

@@ -1,0 +1,121 @@
+"""The CPU kernels as a guest in someone's process: other processors, the cache, threads, fork and pickling."""
+
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+
+from kernels import BiLSTM
+from tests.kernels.calls import CASES
+from tests.kernels.parity import assert_identical, differentiate, launches, needs_numba
+
+pytestmark = needs_numba
+ROOT = Path(__file__).parents[1]
+
+
+def python(*arguments, cwd=ROOT, **environment):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=os.environ | environment, timeout=400)
+
+
+def test_the_vector_widths_that_this_machine_lacks():
+    from kernels.cpu.vectors import LANES
+
+    def run(lanes):
+        script = f"""
+import pytest, kernels.cpu.vectors
+assert kernels.cpu.vectors.LANES == {lanes}
+raise SystemExit(pytest.main(["-qx", "-p", "no:cacheprovider", "tests/kernels", "-k", "numba and not float16"]))
+"""
+        return python("-c", script, FUSED_KERNELS_LANES=str(lanes), OMP_WAIT_POLICY="passive")
+
+    with ThreadPoolExecutor(2) as pool:
+        for done in pool.map(run, {4, 8, 16} - {LANES}):
+            assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the signal differs elsewhere")
+@pytest.mark.parametrize("fault", ["result[3] = 1.0", "result[0] = (result + -1)[0]", "scratch[16] = 1.0"])
+def test_the_fences_catch_a_planted_fault(tmp_path, fault):
+    script = f"""
+import torch
+from kernels.cpu import launch
+from kernels.cpu.compiler import Kernel
+from kernels.cpu.vectors import Floats
+from tests.kernels.guards import guarded_call
+
+@Kernel
+def faulty(task: int, scratch: Floats, result: Floats, on: int):
+    result[2] = scratch[15] = 1.0
+    if on:
+        {fault}
+
+launch.call = guarded_call
+for on in (0, 1):
+    launch.run(faulty, 1, 16, torch.zeros(3), on)
+    print("survived", on, flush=True)
+"""
+    done = python("-c", script, NUMBA_CACHE_DIR=str(tmp_path))
+    assert (done.stdout, done.returncode) == ("survived 0\n", -signal.SIGSEGV), done.stderr
+
+
+def test_a_read_only_install_compiles_once_and_says_so(tmp_path):
+    shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "kernels/cpu/__pycache__").touch()  # even root cannot make a folder where a file is
+    script = """
+import sys, torch, kernels
+assert "numba" not in sys.modules
+x = torch.ones(1, 2, 3)
+print(kernels.span_scores(x, x, x[0, 0], x[:, :, 0] > 0, max_length=1, backend="numba").tolist())
+"""
+    homes = [tmp_path / "home", tmp_path / "home", tmp_path / "kernels/cpu/__pycache__"]
+    runs = [python("-c", script, cwd=tmp_path, HOME=str(x), XDG_CACHE_HOME=str(x), NUMBA_CACHE_DIR="") for x in homes]
+    assert [done.stdout for done in runs] == ["[[[6.0], [6.0]]]\n"] * 3, runs
+    assert [done.stderr.count("compiling") for done in runs] == [1, 0, 1]
+    assert ["NUMBA_CACHE_DIR" in done.stderr for done in runs] == [False, False, True]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_results_depend_on_neither_the_callers_threads_nor_torchs(case):
+    function, inputs, kernel = case("numba")
+    with launches(kernel, backend="numba"):
+        expected = differentiate(function, inputs, None)
+    with ThreadPoolExecutor(4) as pool:
+        assert_identical(list(pool.map(lambda _: differentiate(function, inputs, None), range(40))), [expected] * 40)
+    before = torch.get_num_threads()
+    try:
+        for threads in (1, 5):
+            torch.set_num_threads(threads)
+            assert_identical(differentiate(function, inputs, None), expected)
+    finally:
+        torch.set_num_threads(before)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_gets_the_same_result():
+    script = """
+import os, signal, torch
+from kernels import BiLSTM
+lstm, x, lengths = BiLSTM(3, 4, "numba"), torch.randn(4, 5, 3), torch.tensor([5, 1, 2, 3])
+expected = lstm(x, lengths)[0]
+if not os.fork():
+    signal.alarm(60)
+    os._exit(0 if torch.equal(lstm(x, lengths)[0], expected) else 1)
+assert os.wait()[1] == 0 and torch.equal(lstm(x, lengths)[0], expected)
+"""
+    done = python("-c", script, OMP_NUM_THREADS="2")
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_module_that_has_run_can_be_pickled():
+    lstm, inputs = BiLSTM(3, 4, "numba"), (torch.randn(2, 5, 3), torch.tensor([5, 2]))
+    expected = lstm(*inputs)
+    with launches("lstm_forward", backend="numba"):
+        assert_identical(pickle.loads(pickle.dumps(lstm))(*inputs), expected)
