@@ -13,16 +13,17 @@ import torch
 from torch import Tensor
 
 from bench.results import PROFILES, SCRATCH, Row, device_folder, legend, markdown_table, save
-from kernels.backend import interpreting, obstacle, preferred
-from kernels.linear import linear
-from kernels.selfcheck import Comparison, compare
+from fused_kernels.backend import interpreting, obstacle, preferred
+from fused_kernels.linear import linear
+from fused_kernels.selfcheck import Comparison, compare
 from reader.errors import one_line
 from reader.training.graphs import CudaRecorder
 
 os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler that counts memory would announce each start and stop
 
 FORWARD, BOTH = "forward", "forward+backward"
-_CPU_SECONDS, _CPU_TURNS, _GPU_REPEATS = 0.15, 5, 50
+_CPU_SECONDS, _CPU_TURNS, _GPU_REPEATS = 0.08, 7, 50
+_CPU_LONGEST = 5  # seconds, after which three turns will do
 
 Provider = Callable[..., Tensor]
 Work = Callable[[], Tensor]
@@ -91,14 +92,9 @@ def parity(case: Case, provider: str) -> Comparison:
 
 def seconds(run: Callable[[], object], device: torch.device) -> list[float]:
     """Repeated timings. On a GPU they are by events, each after L2 has been flushed."""
-    run()
     if device.type != "cuda":
-        times: list[float] = []
-        while len(times) < 2 or sum(times) < _CPU_SECONDS:
-            began = time.perf_counter()
-            run()
-            times.append(time.perf_counter() - began)
-        return times
+        return in_turns({"": run}, device)[""]
+    run()
     flush = torch.empty(256 << 20, dtype=torch.uint8, device=device)
     events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(_GPU_REPEATS)]
     for start, end in events:
@@ -112,10 +108,19 @@ def seconds(run: Callable[[], object], device: torch.device) -> list[float]:
 
 def in_turns(runs: Mapping[str, Callable[[], object]], device: torch.device) -> dict[str, list[float]]:
     """Each run's timings. A CPU's speed drifts, so there they take several turns."""
+    if device.type == "cuda":
+        return {name: seconds(run, device) for name, run in runs.items()}
     times: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(1 if device.type == "cuda" else _CPU_TURNS):
+    for turn in range(_CPU_TURNS):
+        if turn >= 3 and sum(map(sum, times.values())) > _CPU_LONGEST:
+            break
         for name, run in runs.items():
-            times[name] += seconds(run, device)
+            found: list[float] = []
+            while not found or sum(found) < _CPU_SECONDS:
+                began = time.perf_counter()
+                run()
+                found.append(time.perf_counter() - began)
+            times[name] += found[1:] or found  # the first finds another provider's data in the cache
     return times
 
 

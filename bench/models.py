@@ -11,7 +11,7 @@ from torch import nn
 
 from bench import harness
 from bench.plain import PlainV7
-from kernels.selfcheck import compare
+from fused_kernels.selfcheck import compare
 from reader.answering import Engine
 from reader.api import Decoding, answer
 from reader.data.batches import Batch, Batcher

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import torch
 
-import kernels.cases
 from bench import harness, workloads
 from bench.harness import BOTH, FORWARD, Case
+from fused_kernels import cases as op_cases
 from reader.runtime import keep_freed_memory
 
 FOLDERS = {"coattn": "coattention", "charcnn": "char_cnn", "bilstm": "lstm", "spans": "span_scores"}
@@ -16,7 +16,7 @@ FALLBACK = "kernels, eager"
 def cases(folder: str, with_compile: bool) -> Iterator[Case]:
     device, dtype = harness.device_and_dtype()
     for name, lengths in workloads.shapes(device).items():
-        made = kernels.cases.of(folder).benchmark(*lengths, device, dtype)
+        made = op_cases.of(folder).benchmark(*lengths, device, dtype)
         providers = made.plain | {FALLBACK: made.ours("eager")}
         if with_compile and made.traceable:
             providers["torch.compile"] = harness.compiled(made.plain["eager"])

@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from kernels.char_cnn.cases import plain_char_cnn
-from kernels.coattention.cases import plain_coattention
+from fused_kernels.char_cnn.cases import plain_char_cnn
+from fused_kernels.coattention.cases import plain_coattention
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 

@@ -19,12 +19,12 @@ from bench.targets import targets
 
 # In order of importance, in case time runs out.
 PARTS = ("parity", "bilstm", "step", "coattn", "charcnn", "spans", "sweep", "breakdown", "documents", "startup")
-_SHOWN = (*PARTS, "release")  # `bench.release` needs data and a commit to compare with, so it is run by hand
+_SHOWN = (*PARTS, "lstm", "release")  # these two take many minutes, so they are run by hand
 
 
 def _run(part: str, folder: Path, seconds: float) -> Row:
     (folder / f"{part}.json").unlink(missing_ok=True)  # an old result must not pass for this run's
-    command = ["kernels"] if part == "parity" else [f"bench.{part}", "--out", str(folder)]
+    command = ["fused_kernels"] if part == "parity" else [f"bench.{part}", "--out", str(folder)]
     began = time.perf_counter()
     try:
         done = subprocess.run([sys.executable, "-m", *command], capture_output=True, text=True, timeout=max(seconds, 0))

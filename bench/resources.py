@@ -19,7 +19,7 @@ from unittest import mock
 import torch
 
 from bench.results import environment, markdown_table, save
-from kernels import cases, launch, tuning
+from fused_kernels import cases, launch, tuning
 
 SHARED_MEMORY = {80: 163 * 1024, 86: 99 * 1024, 90: 227 * 1024}  # per block, by compute capability
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}

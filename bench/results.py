@@ -35,6 +35,7 @@ _COLUMNS = {
     "vs_best_unpacked": "times the speed of the best plain PyTorch with unpacked LSTMs, which read the padding",
     "vs_fallback": "times the speed of the same reader on the eager backend",
     "warm_up_seconds": "the first round, with any compiling, which is not counted",
+    "times_nn.LSTM": "its time divided by ours",
     "speed_up": "the median over the rounds of the release's time divided by ours",
 }
 

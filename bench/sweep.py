@@ -12,9 +12,9 @@ import torch
 
 from bench import harness, ops
 from bench.results import Row
-from kernels import selfcheck, tuning
-from kernels.backend import obstacle
-from kernels.cases import FOLDERS, Sizes
+from fused_kernels import selfcheck, tuning
+from fused_kernels.backend import obstacle
+from fused_kernels.cases import FOLDERS, Sizes
 from reader.errors import one_line
 
 _OPS = {folder: op for op, folder in FOLDERS.items()}

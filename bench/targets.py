@@ -5,12 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from bench.harness import BOTH
+from bench.lstm import RAGGED
 from bench.models import READER
 from bench.release import GOALS, RELEASE
 from bench.results import Row
 from bench.step import ANSWERING, TRAINING
 from bench.workloads import SQUAD_QUESTIONS
-from kernels.lstm.cases import UNPACKED
+from fused_kernels.lstm.cases import UNPACKED
 
 
 class _Target(NamedTuple):
@@ -43,6 +44,12 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
     def on_cpu(part: str, column: str, against: str = "eager", batch: int = 32) -> float:
         found = op(part, column, f"SQuAD, batch {batch}")
         return found[against] / found["numba"]
+
+    def swap(chosen: Callable[[Row], bool]) -> float:
+        return min(row["times_nn.LSTM"] for row in results["lstm"] if chosen(row))
+
+    def ragged(row: Row) -> bool:
+        return row["input"] == RAGGED and row["pass"] == BOTH and row["hidden_size"] <= 128
 
     def against_release(measure: str) -> float:
         return {row["measure"]: row["speed_up"] for row in results["release"]}[measure]
@@ -80,6 +87,8 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
     cpu = [
         _Target("BiLSTM at batch 32, times unpacked nn.LSTM", 2.5, lambda: on_cpu("bilstm", "ms", UNPACKED)),
         _Target("BiLSTM at batch 1, times unpacked nn.LSTM", 1.5, lambda: on_cpu("bilstm", "ms", UNPACKED, 1)),
+        _Target("LSTM at its worst size, times nn.LSTM", 1, lambda: swap(lambda row: True)),
+        _Target("LSTM on ragged batches up to 128 units, at worst, times nn.LSTM", 2.5, lambda: swap(ragged)),
         _Target("coattention, times eager", 2.5, lambda: on_cpu("coattn", "ms")),
         _Target("char-CNN, times eager", 10, lambda: on_cpu("charcnn", "ms")),
         _Target("char-CNN, share of eager's memory", 0.25, lambda: 1 / on_cpu("charcnn", "peak_MB"), True),

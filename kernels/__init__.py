@@ -4,9 +4,23 @@ One legend everywhere: B batch, M context, N question, T time, H width, P projec
 W characters, V character codes, E character width, K filter width or longest span, F filters.
 """
 
-from kernels.char_cnn import char_cnn
-from kernels.coattention import coattention
-from kernels.lstm import BiLSTM
-from kernels.span_scores import span_scores
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
 
-__all__ = ["BiLSTM", "char_cnn", "coattention", "span_scores"]
+# The source's folder is kernels/, and its name is fused_kernels. Found under any other, this file loads that one.
+if "fused_kernels" not in sys.modules:
+    _spec = spec_from_file_location("fused_kernels", __file__)
+    assert _spec and _spec.loader
+    sys.modules[_spec.name] = module_from_spec(_spec)
+    _spec.loader.exec_module(sys.modules[_spec.name])
+
+from fused_kernels import alias
+from fused_kernels.char_cnn import char_cnn
+from fused_kernels.coattention import coattention
+from fused_kernels.lstm import LSTM, BiLSTM
+from fused_kernels.span_scores import span_scores
+
+__all__ = ["LSTM", "BiLSTM", "char_cnn", "coattention", "span_scores"]
+
+if __name__ == "kernels":
+    alias.install()

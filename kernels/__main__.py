@@ -5,13 +5,13 @@ import os
 
 import torch
 
-from kernels import selfcheck
-from kernels.backend import interpreting, obstacle, preferred
-from kernels.cases import FOLDERS, Sizes
+from fused_kernels import selfcheck
+from fused_kernels.backend import interpreting, obstacle, preferred
+from fused_kernels.cases import FOLDERS, Sizes
 
 
 def main() -> int:
-    argparse.ArgumentParser(prog="python -m kernels", description=__doc__).parse_args()
+    argparse.ArgumentParser(prog="python -m fused_kernels", description=__doc__).parse_args()
     on_gpu = torch.cuda.is_available()
     if not on_gpu:
         os.environ["TRITON_INTERPRET"] = "1"

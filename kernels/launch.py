@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from kernels.tuning import Tiles
+from fused_kernels.tuning import Tiles
 
 # Launches by kernel name since import, with "numba." before those of a CPU. Tests read it to prove that a kernel ran.
 counts: Counter[str] = Counter()

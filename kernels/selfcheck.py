@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from kernels import cases
+from fused_kernels import cases
 
 
 @dataclass(frozen=True)

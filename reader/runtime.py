@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import torch
 
-from kernels import selfcheck
-from kernels.backend import BACKENDS, KernelUnavailable, obstacle, preferred
-from kernels.cases import FOLDERS, Sizes
+from fused_kernels import selfcheck
+from fused_kernels.backend import BACKENDS, KernelUnavailable, obstacle, preferred
+from fused_kernels.cases import FOLDERS, Sizes
 from reader.errors import InputError, one_line
 from reader.model.config import ModelConfig
 

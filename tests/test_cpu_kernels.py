@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from kernels import BiLSTM
+from fused_kernels import BiLSTM
 from tests.kernels.calls import CASES
 from tests.kernels.parity import assert_identical, differentiate, launches, needs_numba
 
@@ -26,12 +26,12 @@ def python(*arguments, cwd=ROOT, **environment):
 
 
 def test_the_vector_widths_that_this_machine_lacks():
-    from kernels.cpu.vectors import LANES
+    from fused_kernels.cpu.vectors import LANES
 
     def run(lanes):
         script = f"""
-import pytest, kernels.cpu.vectors
-assert kernels.cpu.vectors.LANES == {lanes}
+import pytest, fused_kernels.cpu.vectors
+assert fused_kernels.cpu.vectors.LANES == {lanes}
 raise SystemExit(pytest.main(["-qx", "-p", "no:cacheprovider", "tests/kernels", "-k", "numba and not float16"]))
 """
         return python("-c", script, FUSED_KERNELS_LANES=str(lanes), OMP_WAIT_POLICY="passive")
@@ -46,9 +46,9 @@ raise SystemExit(pytest.main(["-qx", "-p", "no:cacheprovider", "tests/kernels", 
 def test_the_fences_catch_a_planted_fault(tmp_path, fault):
     script = f"""
 import torch
-from kernels.cpu import launch
-from kernels.cpu.compiler import Kernel
-from kernels.cpu.vectors import Floats
+from fused_kernels.cpu import launch
+from fused_kernels.cpu.compiler import Kernel
+from fused_kernels.cpu.vectors import Floats
 from tests.kernels.guards import guarded_call
 
 @Kernel
@@ -102,7 +102,7 @@ def test_results_depend_on_neither_the_callers_threads_nor_torchs(case):
 def test_a_forked_child_gets_the_same_result():
     script = """
 import os, signal, torch
-from kernels import BiLSTM
+from fused_kernels import BiLSTM
 lstm, x, lengths = BiLSTM(3, 4, "numba"), torch.randn(4, 5, 3), torch.tensor([5, 1, 2, 3])
 expected = lstm(x, lengths)[0]
 if not os.fork():

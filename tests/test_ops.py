@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kernels import backend, launch
+from fused_kernels import backend, launch
 from tests.kernels.calls import CASES
 from tests.kernels.parity import (
     BACKENDS,

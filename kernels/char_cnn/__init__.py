@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from kernels.backend import choose
-from kernels.char_cnn import op
-from kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes
+from fused_kernels.backend import choose
+from fused_kernels.char_cnn import op
+from fused_kernels.checks import FLOATS, INTEGERS, check_tensor, compute_dtype, partner_dtypes
 
 # A Triton program keeps whole filters, of E * K weights each, on chip.
 MAX_FILTER_SIZE = 256
@@ -17,6 +17,9 @@ def char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, 
     is [F]. A word of n characters has the windows that start at 0..max(n - K, 0), and padding counts as a zero vector,
     so the result never depends on W, which may be less than K. An empty word gives zeros. Of equal windows the first
     takes the gradient.
+
+    Windows that start in the padding are left out of the maximum. A plain `Conv1d` and `max` count them, so weights
+    trained that way give other values here.
 
     An id outside the table counts as a character whose vector is zero: raising would make the host wait for the GPU.
     On a GPU the kernels take E * K up to 256.

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kernels.cases import Benchmark, Sizes, mask, meta
-from kernels.char_cnn import char_cnn
+from fused_kernels.cases import Benchmark, Sizes, mask, meta
+from fused_kernels.char_cnn import char_cnn
 
 # Thousandths of SQuAD's tokens that have 1, 2, ... 16 characters.
 _WORD_LENGTHS = (164, 133, 165, 131, 92, 78, 76, 58, 41, 28, 15, 9, 5, 3, 1, 1)
@@ -27,7 +27,7 @@ def check(sizes: Sizes, backend: str, device: torch.device) -> tuple[Tensor, lis
 
 
 def _launch(words: int, W: int, V: int, E: int, K: int, filters: int, dtype: torch.dtype) -> None:
-    from kernels.char_cnn import fused
+    from fused_kernels.char_cnn import fused
 
     table, weight, bias = (meta(torch.float32, *shape) for shape in _parameter_shapes(V, E, K, filters))
     inputs = meta(torch.int32, words, W), table, weight, bias, dtype

@@ -8,11 +8,11 @@ into tables of the same shape, and turns those into the parameters' gradients at
 import torch
 from torch import Tensor
 
-from kernels.cpu import launch
-from kernels.cpu.compiler import Kernel, helper
-from kernels.cpu.rows import fill, relu
-from kernels.cpu.vectors import LANES, Floats, Integers, Vector, beats, load, splat, store, total, where
-from kernels.launch import cdiv
+from fused_kernels.cpu import launch
+from fused_kernels.cpu.compiler import Kernel, helper
+from fused_kernels.cpu.rows import fill, relu
+from fused_kernels.cpu.vectors import LANES, Floats, Integers, Vector, beats, load, splat, store, total, where
+from fused_kernels.launch import cdiv
 
 # The split depends on the number of words alone, so the order of the gradient's sums does too.
 _MOST_TASKS, _FEWEST_WORDS = 8, 512

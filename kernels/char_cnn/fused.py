@@ -9,10 +9,10 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from kernels import launch
-from kernels.char_cnn.op import winner_dtype
-from kernels.launch import cdiv, dot_precision, padded
-from kernels.tuning import Tiles, tiles_for
+from fused_kernels import launch
+from fused_kernels.char_cnn.op import winner_dtype
+from fused_kernels.launch import cdiv, dot_precision, padded
+from fused_kernels.tuning import Tiles, tiles_for
 
 _FILTER_TILE_BYTES = 16384  # 100 filters of 5 x 8, padded to 128 x 64, in 16 bits
 _TABLE_TILE = 4096  # 250 codes of width 8, padded to 256 x 16

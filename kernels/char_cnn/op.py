@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from kernels.char_cnn import eager
-from kernels.ops import Op
+from fused_kernels.char_cnn import eager
+from fused_kernels.ops import Op
 
 
 def winner_dtype(char_ids: Tensor) -> torch.dtype:

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from kernels.backend import choose
-from kernels.checks import FLOATS, cast, check_tensor, compute_dtype, partner_dtypes
-from kernels.coattention import op
+from fused_kernels.backend import choose
+from fused_kernels.checks import FLOATS, INTEGERS, cast, check_tensor, compute_dtype, partner_dtypes
+from fused_kernels.coattention import op
 
 # A Triton program keeps whole rows on chip.
 MAX_WIDTH = 512
@@ -14,8 +14,8 @@ MAX_WIDTH = 512
 def coattention(
     context: Tensor,
     question: Tensor,
-    context_mask: Tensor,
-    question_mask: Tensor,
+    context_mask: Tensor | None = None,
+    question_mask: Tensor | None = None,
     *,
     scale: float = 1.0,
     projection: Tensor | None = None,
@@ -27,20 +27,23 @@ def coattention(
         summary = softmax(S over real context positions).T @ context                       [B, N, H]
         result  = softmax(S over real question positions) @ cat([question, summary], -1)   [B, M, 2H]
 
-    `context` is [B, M, H] and `question` [B, N, H]. The bool masks [B, M] and [B, N] are True at real positions and
-    may have holes. With `projection`, [2H, P] or [B, 2H, P], the value is `result @ projection`, computed on the N
-    question rows and not on the M context rows.
+    `context` is [B, M, H] and `question` [B, N, H]. The masks [B, M] and [B, N] are bools or integers, not zero at
+    real positions, and may have holes. None means that all are real. With `projection`, [2H, P] or [B, 2H, P], the
+    value is `result @ projection`, computed on the N question rows and not on the M context rows.
 
     Masked rows of the result are zero, as is an example with nothing real on one side. What lies under a mask, NaN
     included, reaches neither the result nor a gradient. The kernels copy strided inputs once, and on a GPU take H up
     to 512.
+
+    Triton saves one rounded log-sum-exp for each softmax, so its fp32 gradients lose accuracy as S grows: their
+    relative error is up to 1e-2 where S is 2,500. The other backends stay within 2e-5 there.
     """
     check_tensor("context", context, ("B", "M", "H"), FLOATS)
-    batch, length, width = context.shape
+    batch, _, width = context.shape
     device, dtypes = context.device, partner_dtypes(context)
     check_tensor("question", question, (batch, "N", width), dtypes, device)
-    check_tensor("context_mask", context_mask, (batch, length), (torch.bool,), device)
-    check_tensor("question_mask", question_mask, (batch, question.shape[1]), (torch.bool,), device)
+    context_mask = _mask("context_mask", context_mask, context)
+    question_mask = _mask("question_mask", question_mask, question)
     if isinstance(scale, (Tensor, str)) or scale is None:
         raise TypeError(f"scale must be a number, got {type(scale).__name__}")
     dtype = compute_dtype(context)
@@ -53,3 +56,11 @@ def coattention(
     chosen = choose("coattention", backend, device, dtype, too_large)
     inputs = cast(context, dtype), cast(question, dtype), context_mask, question_mask, float(scale), projection
     return cast(op.coattention(chosen, backend, *inputs)[0], dtype)
+
+
+def _mask(name: str, mask: Tensor | None, text: Tensor) -> Tensor:
+    """Floats are refused, because an additive mask has its zeros at the real positions."""
+    if mask is None:
+        return text.new_ones(text.shape[:2], dtype=torch.bool)
+    check_tensor(name, mask, text.shape[:2], (torch.bool, *INTEGERS), text.device)
+    return cast(mask, torch.bool)

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kernels.cases import Benchmark, Sizes, mask, meta
-from kernels.coattention import coattention
+from fused_kernels.cases import Benchmark, Sizes, mask, meta
+from fused_kernels.coattention import coattention
 
 WIDTH = 200
 
@@ -20,7 +20,7 @@ def check(sizes: Sizes, backend: str, device: torch.device) -> tuple[Tensor, lis
 
 
 def _launch(B: int, M: int, N: int, H: int, P: int, dtype: torch.dtype) -> None:
-    from kernels.coattention import fused
+    from fused_kernels.coattention import fused
 
     texts, masks = (meta(dtype, B, M, H), meta(dtype, B, N, H)), (meta(torch.bool, B, M), meta(torch.bool, B, N))
     inputs = *texts, *masks, 1.0, meta(dtype, 2 * H, P)

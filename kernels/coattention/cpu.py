@@ -9,13 +9,13 @@ from math import inf
 import torch
 from torch import Tensor
 
-from kernels.coattention.op import softmax_row
-from kernels.cpu import launch
-from kernels.cpu.compiler import Kernel, helper
-from kernels.cpu.rows import Matrix, copy, exp, fill, run_end, transpose
-from kernels.cpu.tiles import PANEL, multiply, multiply_add
-from kernels.cpu.vectors import LANES, Flags, Floats, first_lanes, largest, load, splat, store, total, where
-from kernels.linear.cpu import outer_sum, product
+from fused_kernels.coattention.op import softmax_row
+from fused_kernels.cpu import launch
+from fused_kernels.cpu.compiler import Kernel, helper
+from fused_kernels.cpu.rows import Matrix, copy, exp, fill, run_end, transpose
+from fused_kernels.cpu.tiles import PANEL, multiply, multiply_add
+from fused_kernels.cpu.vectors import LANES, Flags, Floats, first_lanes, largest, load, splat, store, total, where
+from fused_kernels.linear.cpu import outer_sum, product
 
 
 def forward(

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from kernels.masks import zero_padding
+from fused_kernels.masks import zero_padding
 
 
 def coattention(
@@ -29,10 +29,14 @@ def attention(
     context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor, scale: float
 ) -> tuple[Tensor, Tensor]:
     """The two softmaxes of the affinity: over the context [B, N, M], and over the question [B, M, N]."""
+    dtype = context.dtype
+    if dtype == torch.float16:  # an affinity passes 65,504 long before the inputs do
+        context, question = context.float(), question.float()
     affinity = question @ context.mT  # [B, N, M]
     if scale != 1:
         affinity = affinity * scale
-    return softmaxes(affinity, context_mask, question_mask)
+    over_context, over_question = softmaxes(affinity, context_mask, question_mask)
+    return over_context.to(dtype), over_question.to(dtype)
 
 
 def softmaxes(affinity: Tensor, context_mask: Tensor, question_mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,7 +3,7 @@
 import triton
 import triton.language as tl
 
-from kernels.coattention.tiles import extent, finite, load_rows, pairs, positions, share, store_rows
+from fused_kernels.coattention.tiles import extent, finite, load_rows, pairs, positions, share, store_rows
 
 
 @triton.jit(do_not_specialize=["M", "N", "splits"])

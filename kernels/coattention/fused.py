@@ -7,10 +7,10 @@ that is 48 bytes per context row, where recomputing it would read the row's 400 
 import torch
 from torch import Tensor
 
-from kernels import launch
-from kernels.coattention import backward_kernels, forward_kernels
-from kernels.launch import cdiv, dot_precision, padded
-from kernels.tuning import Tiles, tiles_for
+from fused_kernels import launch
+from fused_kernels.coattention import backward_kernels, forward_kernels
+from fused_kernels.launch import cdiv, dot_precision, padded
+from fused_kernels.tuning import Tiles, tiles_for
 
 _QUESTIONS = 32  # question positions per tile: 99.9% of SQuAD's questions take one tile
 _COLUMNS = 128  # columns of the result per tile
@@ -33,6 +33,9 @@ def backward(
     context: Tensor, question: Tensor, context_mask: Tensor, question_mask: Tensor, scale: float,
     projection: Tensor | None,
 ) -> list[Tensor | None]:  # fmt: skip
+    if not d_results[0].numel():  # with a projection of width 0 no program ran, so `row_lse` was never written
+        zeros = [None if x is None else torch.zeros_like(x) for x in (context, question, projection)]
+        return [*zeros[:2], None, None, None, zeros[2]]
     (values, affinity, column_lse, row_lse), masks = saved[:4], (context_mask, question_mask)
     attended = values if projection is None else saved[4]
     d_attended, d_weights, row_delta = attend_backward(d_results[0], affinity, attended, row_lse, *masks)

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from kernels.coattention import eager
-from kernels.launch import cdiv
-from kernels.ops import Op
+from fused_kernels.coattention import eager
+from fused_kernels.launch import cdiv
+from fused_kernels.ops import Op
 
 
 def softmax_row(N: int) -> int:

@@ -18,7 +18,7 @@ from numba import types
 from numba.core import event
 from numba.extending import intrinsic
 
-from kernels.cpu.vectors import FLOATS, LANES, Pointer
+from fused_kernels.cpu.vectors import FLOATS, LANES, Pointer
 
 # Kernels allocate nothing and raise nothing. Their vectors are explicit, so the vectorisers would only cost time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}

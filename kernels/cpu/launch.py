@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from kernels.launch import cdiv, counts
+from fused_kernels.launch import cdiv, counts
 
 _LINE = 16  # floats in a cache line, which no two threads' scratch may share
 _forked = False

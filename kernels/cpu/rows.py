@@ -1,7 +1,7 @@
 """What kernels do to vectors and to rows of floats. A matrix is a pair: its first float, and its rows' stride."""
 
-from kernels.cpu.compiler import helper
-from kernels.cpu.vectors import (
+from fused_kernels.cpu.compiler import helper
+from fused_kernels.cpu.vectors import (
     LANES,
     Flags,
     Floats,

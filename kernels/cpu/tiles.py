@@ -15,9 +15,9 @@ from llvmlite import binding
 from numba import types
 from numba.core import cgutils
 
-from kernels.cpu.compiler import helper, native
-from kernels.cpu.rows import Matrix
-from kernels.cpu.vectors import (
+from fused_kernels.cpu.compiler import helper, native
+from fused_kernels.cpu.rows import Matrix
+from fused_kernels.cpu.vectors import (
     FLOATS,
     INDEX,
     LANES,

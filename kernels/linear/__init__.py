@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kernels.backend import choose, preferred
-from kernels.checks import cast, check_tensor, compute_dtype, partner_dtypes
-from kernels.linear import op
-from kernels.masks import zero_padding
+from fused_kernels.backend import choose, preferred
+from fused_kernels.checks import cast, check_tensor, compute_dtype, partner_dtypes
+from fused_kernels.linear import op
+from fused_kernels.masks import zero_padding
 
 
 def linear(

@@ -4,12 +4,12 @@ from math import prod
 
 from torch import Tensor
 
-from kernels.cpu import launch
-from kernels.cpu.compiler import Kernel, helper
-from kernels.cpu.rows import Matrix, copy, fill, run_end, transpose
-from kernels.cpu.tiles import DEPTH, PANEL, multiply, multiply_add
-from kernels.cpu.vectors import LANES, Flags, Floats, absent, load, store
-from kernels.launch import cdiv
+from fused_kernels.cpu import launch
+from fused_kernels.cpu.compiler import Kernel, helper
+from fused_kernels.cpu.rows import Matrix, copy, fill, run_end, transpose
+from fused_kernels.cpu.tiles import DEPTH, PANEL, multiply, multiply_add
+from fused_kernels.cpu.vectors import LANES, Flags, Floats, absent, load, store
+from fused_kernels.launch import cdiv
 
 _TASK_ROWS = 48, 192  # the fewest and most rows that share one pass over the weights
 _FEW_ROWS = 256  # up to here the rows stay in the second cache, and each task packs its own panel

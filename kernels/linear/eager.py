@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from kernels.masks import zero_padding
+from fused_kernels.masks import zero_padding
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, real: Tensor | None) -> Tensor:

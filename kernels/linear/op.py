@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from kernels.linear import eager
-from kernels.ops import Op
+from fused_kernels.linear import eager
+from fused_kernels.ops import Op
 
 
 def _shapes(x: Tensor, weight: Tensor, bias: Tensor | None, real: Tensor | None, backend: str) -> list[Tensor]:

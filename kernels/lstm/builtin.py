@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kernels.masks import zero_padding
+from fused_kernels.masks import zero_padding
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and fp16 holds it
 

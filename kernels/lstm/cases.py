@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
-from kernels.cases import Benchmark, Sizes, meta
-from kernels.lstm import BiLSTM
+from fused_kernels.cases import Benchmark, Sizes, meta
+from fused_kernels.lstm import BiLSTM
 
 INPUT_SIZE, HIDDEN_SIZE = 200, 100
 UNPACKED = "nn.LSTM, unpacked"
@@ -19,7 +19,7 @@ def check(sizes: Sizes, backend: str, device: torch.device) -> tuple[Tensor, lis
 
 
 def _launch(B: int, T: int, H: int, with_state: bool, dtype: torch.dtype) -> None:
-    from kernels.lstm import fused
+    from fused_kernels.lstm import fused
 
     state = meta(dtype, 2, B, H) if with_state else None
     inputs = meta(dtype, B, T, 8 * H), meta(torch.int64, B), meta(dtype, 2, 4 * H, H), state, state

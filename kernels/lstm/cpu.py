@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from kernels.cpu import launch
-from kernels.cpu.tiles import PANEL, ROWS
-from kernels.cpu.vectors import LANES
-from kernels.launch import cdiv
-from kernels.linear.cpu import outer_sum
-from kernels.lstm.cpu_kernels import lstm_backward, lstm_forward
+from fused_kernels.checks import check_tensor
+from fused_kernels.cpu import launch
+from fused_kernels.cpu.tiles import PANEL, ROWS
+from fused_kernels.cpu.vectors import LANES
+from fused_kernels.launch import cdiv
+from fused_kernels.linear.cpu import outer_sum
+from fused_kernels.lstm.cpu_kernels import lstm_backward, lstm_forward
 
 _GROUP = 24  # the most rows that share a pass over the recurrent weights
 _BLOCK = 96  # the fewest rows, of several steps, that share a pass over the input's weights
@@ -20,6 +21,7 @@ _CACHED_WEIGHTS = 1 << 17  # floats that the second cache holds with ease; for m
 def forward(
     gates: Tensor, lengths: Tensor, weight: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool
 ) -> list[Tensor]:
+    check_tensor("gates", gates, ("B", "T", 4 * len(weight) * weight.shape[2]), (torch.float32,))
     parameters = None, weight[0], None, None, None, weight[-1], None, None
     return walk(gates, lengths, h_0, c_0, parameters, len(weight), weight.shape[2], keep)
 
@@ -43,6 +45,9 @@ def walk(
 ) -> list[Tensor]:  # fmt: skip
     """`parameters` are each direction's four, in the order of `nn.LSTM`. With no input weights, x is the gates."""
     (B, T, _), inputs = x.shape, 0 if parameters[0] is None else x.shape[2]
+    for parameter, shape in zip(parameters, 2 * [(4 * H, inputs), (4 * H, H), (4 * H,), (4 * H,)], strict=True):
+        if parameter is not None and parameter.shape != shape:  # someone replaced it, and the kernel would run past it
+            raise ValueError(f"an LSTM's parameter must have shape {list(shape)}, got {list(parameter.shape)}")
     results = [x.new_empty(B, T, D * H), x.new_empty(D, B, H), x.new_empty(D, B, H)]
     saved = [x.new_empty(B, T, D * width) for width in (4 * H, H, H)] if keep else []
     tasks, rows, row = _plan(B, D, H)

@@ -4,11 +4,11 @@ Rows are sorted by falling length and cut into groups, and a task owns one group
 direction is at position s and the reverse at length - 1 - s, so the rows still running are always the first few.
 """
 
-from kernels.cpu.compiler import Kernel, helper
-from kernels.cpu.rows import copy, fill, sigmoid, tanh
-from kernels.cpu.tiles import PANEL, multiply, multiply_add
-from kernels.cpu.vectors import LANES, Floats, Integers, absent, load, prefetch, store
-from kernels.linear.cpu import pack
+from fused_kernels.cpu.compiler import Kernel, helper
+from fused_kernels.cpu.rows import copy, fill, sigmoid, tanh
+from fused_kernels.cpu.tiles import PANEL, multiply, multiply_add
+from fused_kernels.cpu.vectors import LANES, Floats, Integers, absent, load, prefetch, store
+from fused_kernels.linear.cpu import pack
 
 
 @helper

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kernels.linear.cpu import outer_sum, product
-from kernels.lstm.cpu import walk, walk_back
+from fused_kernels.linear.cpu import outer_sum, product
+from fused_kernels.lstm.cpu import walk, walk_back
 
 
 def forward(x: Tensor, lengths: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool, *parameters: Any) -> Any:

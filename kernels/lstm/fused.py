@@ -12,9 +12,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from kernels import launch
-from kernels.launch import cdiv, dot_precision, padded
-from kernels.tuning import Tiles, tiles_for
+from fused_kernels import launch
+from fused_kernels.launch import cdiv, dot_precision, padded
+from fused_kernels.tuning import Tiles, tiles_for
 
 _EXCHANGE_BYTES = 24 * 1024  # shared memory for changes of layout; the most that compiled was 20 KB, at 16 rows
 _SLICE = tl.constexpr(16)

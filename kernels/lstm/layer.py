@@ -6,13 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kernels.backend import choose, transforming
-from kernels.checks import cast, compute_dtype, without_autocast
-from kernels.linear import linear
-from kernels.lstm import builtin, op
-from kernels.lstm.eager import Direction, input_projection, recurrent_weights
-from kernels.masks import zero_padding
-from kernels.ops import unobserved, wants_gradient
+from fused_kernels.backend import choose, transforming
+from fused_kernels.checks import INTEGERS, cast, check_tensor, compute_dtype, without_autocast
+from fused_kernels.linear import linear
+from fused_kernels.lstm import builtin, op
+from fused_kernels.lstm.eager import Direction, input_projection, recurrent_weights
+from fused_kernels.masks import zero_padding
+from fused_kernels.ops import unobserved, wants_gradient
 
 # A Triton program keeps all four gates of its rows in registers.
 MAX_HIDDEN_SIZE = 256
@@ -24,6 +24,17 @@ def backend_for(x: Tensor, hidden_size: int, backend: str) -> str:
     fits = hidden_size <= MAX_HIDDEN_SIZE
     too_large = None if fits else f"a hidden size above {MAX_HIDDEN_SIZE} does not fit on chip, so cuDNN serves"
     return choose("LSTM", backend, x.device, compute_dtype(x), too_large)
+
+
+def checked_lengths(lengths: Tensor, x: Tensor) -> Tensor:
+    """On the device of x [B, T, I]. Those that come from a GPU are only clamped, later: a check would make it wait."""
+    check_tensor("lengths", lengths, (x.shape[0],), INTEGERS)
+    lengths = cast(lengths, torch.int64)
+    if lengths.is_cpu and not transforming() and unobserved([lengths]):
+        each = lengths.tolist()
+        if wrong := [length for length in each if not 0 <= length <= x.shape[1]]:
+            raise ValueError(f"lengths must lie in 0..{x.shape[1]}, got {wrong[0]}")
+    return lengths.to(x.device)
 
 
 def read(

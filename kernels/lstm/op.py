@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kernels.lstm import eager
-from kernels.ops import Op
+from fused_kernels.lstm import eager
+from fused_kernels.ops import Op
 
 
 def _shapes(

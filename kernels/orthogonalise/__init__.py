@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from kernels.backend import choose, preferred
-from kernels.orthogonalise import eager
+from fused_kernels.backend import choose, preferred
+from fused_kernels.orthogonalise import eager
 
 
 def orthogonalise(matrices: Sequence[Tensor], *, backend: str = "auto") -> list[Tensor]:
@@ -16,6 +16,6 @@ def orthogonalise(matrices: Sequence[Tensor], *, backend: str = "auto") -> list[
     device, dtype = matrices[0].device, matrices[0].dtype
     if preferred(backend, device) != "numba" or choose("orthogonalise", backend, device, dtype) == "eager":
         return eager.orthogonalise(matrices)
-    from kernels.orthogonalise import cpu
+    from fused_kernels.orthogonalise import cpu
 
     return cpu.orthogonalise(matrices)

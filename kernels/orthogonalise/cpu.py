@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from kernels.cpu import launch
-from kernels.cpu.compiler import Kernel, helper
-from kernels.cpu.rows import Matrix, copy, transpose
-from kernels.cpu.tiles import PANEL, multiply
-from kernels.cpu.vectors import LANES, Floats, Integers, load, splat, store, total
-from kernels.orthogonalise.eager import EPSILON, STEPS, A, B, C
+from fused_kernels.cpu import launch
+from fused_kernels.cpu.compiler import Kernel, helper
+from fused_kernels.cpu.rows import Matrix, copy, transpose
+from fused_kernels.cpu.tiles import PANEL, multiply
+from fused_kernels.cpu.vectors import LANES, Floats, Integers, load, splat, store, total
+from fused_kernels.orthogonalise.eager import EPSILON, STEPS, A, B, C
 
 
 def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from kernels.backend import choose
-from kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes
-from kernels.span_scores import op
+from fused_kernels.backend import choose
+from fused_kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes
+from fused_kernels.span_scores import op
 
 
 def span_scores(

@@ -5,8 +5,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from kernels.cases import Benchmark, Sizes, mask, meta
-from kernels.span_scores import span_scores
+from fused_kernels.cases import Benchmark, Sizes, mask, meta
+from fused_kernels.span_scores import span_scores
 
 WIDTH, MAX_LENGTH = 100, 30
 
@@ -26,7 +26,7 @@ def check(sizes: Sizes, backend: str, device: torch.device) -> tuple[Tensor, lis
 
 
 def _launch(B: int, M: int, H: int, K: int, dtype: torch.dtype) -> None:
-    from kernels.span_scores import fused
+    from fused_kernels.span_scores import fused
 
     inputs = meta(dtype, B, M, H), meta(dtype, B, M, H), meta(dtype, H), meta(torch.bool, B, M), K
     fused.backward(fused.forward(*inputs), [], [True] * len(inputs), *inputs)

@@ -4,10 +4,10 @@ from math import inf
 
 from torch import Tensor
 
-from kernels.cpu import launch
-from kernels.cpu.compiler import Kernel
-from kernels.cpu.rows import fill, relu
-from kernels.cpu.vectors import LANES, Flags, Floats, load, splat, store, total, where
+from fused_kernels.cpu import launch
+from fused_kernels.cpu.compiler import Kernel
+from fused_kernels.cpu.rows import fill, relu
+from fused_kernels.cpu.vectors import LANES, Flags, Floats, load, splat, store, total, where
 
 
 def forward(start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, K: int) -> list[Tensor]:

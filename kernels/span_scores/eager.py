@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from kernels.masks import zero_padding
+from fused_kernels.masks import zero_padding
 
 
 def span_scores(start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, K: int) -> Tensor:

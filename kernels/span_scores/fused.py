@@ -10,9 +10,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from kernels import launch
-from kernels.launch import cdiv, padded
-from kernels.tuning import tiles_for
+from fused_kernels import launch
+from fused_kernels.launch import cdiv, padded
+from fused_kernels.tuning import tiles_for
 
 _WIDEST_TILE, _LENGTHS_PER_TILE = 128, 32
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from kernels.ops import Op
-from kernels.span_scores import eager
+from fused_kernels.ops import Op
+from fused_kernels.span_scores import eager
 
 
 def _shapes(start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, K: int, backend: str) -> list[Tensor]:

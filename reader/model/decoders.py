@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kernels import BiLSTM, span_scores
+from fused_kernels import BiLSTM, span_scores
 from reader.model.config import ModelConfig
 from reader.model.layers import Stack, at, masked_logits, maxout, real_positions, sequence_dropout
 from reader.model.mixers import Mixed

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kernels import char_cnn
+from fused_kernels import char_cnn
 from reader.model.config import ModelConfig
 from reader.model.layers import Affine
 

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kernels import BiLSTM
-from kernels.linear import linear
+from fused_kernels import BiLSTM
+from fused_kernels.linear import linear
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 

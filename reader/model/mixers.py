@@ -9,9 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from kernels import BiLSTM, coattention
-from kernels.coattention.eager import attention, softmaxes
-from kernels.linear import linear
+from fused_kernels import BiLSTM, coattention
+from fused_kernels.coattention.eager import attention, softmaxes
+from fused_kernels.linear import linear
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 from reader.model.layers import Affine, Stack, Summary, masked_softmax, masks, sequence_dropout

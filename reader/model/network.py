@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from kernels.checks import compute_dtype
+from fused_kernels.checks import compute_dtype
 from reader.data.batches import Batch
 from reader.model import decoders, encoders, mixers
 from reader.model.config import ModelConfig

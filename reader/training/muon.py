@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from kernels.orthogonalise import orthogonalise
+from fused_kernels.orthogonalise import orthogonalise
 
 _MOMENTUM = 0.9
 _ADAM_RMS = 0.2  # of a typical Adam update, so that one learning rate serves both

@@ -4,7 +4,7 @@ import tarfile
 import pytest
 import torch
 
-from bench import harness, ops, report, step, workloads
+from bench import harness, lstm, ops, report, step, workloads
 from bench.harness import BOTH, FORWARD, Case
 from bench.targets import targets
 
@@ -60,6 +60,12 @@ def test_the_step_benchmark_feeds_the_targets():
     measured = {row["measure"]: row["measured"] for row in targets({"step": rows}, DEVICE.type == "cuda")}
     assert measured["training, times the tuned plain version"] > 0
     assert measured["first step, seconds"] == "not measured"
+
+
+def test_the_lstm_grid_feeds_the_targets():
+    rows = list(lstm.rows([2], [4]))
+    assert len(rows) == 6 and all(row["times_nn.LSTM"] > 0 for row in rows)
+    assert sum(row["measured"] != "not measured" for row in targets({"lstm": rows}, on_gpu=False)) == 2
 
 
 def test_gpu_targets_are_ratios_within_one_case():

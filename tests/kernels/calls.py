@@ -2,7 +2,7 @@
 
 import torch
 
-from kernels import BiLSTM, char_cnn, coattention, span_scores
+from fused_kernels import BiLSTM, char_cnn, coattention, span_scores
 from tests.kernels.parity import DEVICE
 
 

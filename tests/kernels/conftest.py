@@ -28,4 +28,4 @@ def seeded_with_poisoned_memory(monkeypatch):
 @pytest.fixture(autouse=True)
 def guarded_cpu_launches(monkeypatch):
     if os.name == "posix":
-        monkeypatch.setattr("kernels.cpu.launch.call", guarded_call)
+        monkeypatch.setattr("fused_kernels.cpu.launch.call", guarded_call)

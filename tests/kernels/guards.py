@@ -5,7 +5,7 @@ import mmap
 
 import torch
 
-from kernels.cpu.launch import call
+from fused_kernels.cpu.launch import call
 
 PAGE = mmap.PAGESIZE
 

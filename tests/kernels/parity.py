@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 import torch
 
-from kernels import launch
+from fused_kernels import launch
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")

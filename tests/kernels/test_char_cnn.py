@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from kernels import char_cnn, launch
+from fused_kernels import char_cnn, launch
 from tests.kernels.parity import (
     BACKENDS,
     BACKENDS_AND_DTYPES,

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 import torch
 
-from kernels import coattention
+from fused_kernels import coattention
 from tests.kernels.parity import (
     BACKENDS,
     BACKENDS_AND_DTYPES,
@@ -14,6 +14,7 @@ from tests.kernels.parity import (
     assert_parity,
     differentiate,
     launches,
+    relative_error,
     strided,
 )
 
@@ -107,6 +108,24 @@ class TestMasks:
         for tensor in outputs + found:
             assert tensor[0].any() and not tensor[1:].any()
 
+    @pytest.mark.parametrize("dtype", [torch.int64, torch.uint8])
+    def test_integers_and_none_are_masks_too(self, backend, dtype):
+        inputs, masks, gradients = make(3, 9, 4, 8, torch.float32)
+
+        def run(*masks):
+            return differentiate(partial(call, masks=masks, scale=1.0, backend=backend), inputs, gradients)
+
+        assert_identical(run(masks[0].to(dtype), 7 * masks[1].to(dtype)), run(*masks))
+        assert_identical(run(None, masks[1]), run(torch.ones_like(masks[0]), masks[1]))
+        assert_identical(run(), run(*map(torch.ones_like, masks)))
+
+    @pytest.mark.parametrize("projection", [(16, 0), (3, 16, 0)], ids=str)
+    def test_a_projection_of_width_0_gives_zero_gradients(self, backend, projection):
+        inputs, masks, gradients = make(3, 9, 4, 8, torch.float32, projection)
+        outputs, found = differentiate(partial(call, masks=masks, scale=1.0, backend=backend), inputs, gradients)
+        assert outputs[0].shape == (3, 9, 0)
+        assert_identical(found, [torch.zeros_like(x) for x in inputs])
+
     @pytest.mark.parametrize("shape", [(0, 3, 2), (2, 0, 2), (2, 3, 0)], ids=str)
     def test_empty_dimensions(self, backend, shape):
         B, M, N = shape
@@ -115,6 +134,27 @@ class TestMasks:
         outputs, found = differentiate(partial(call, masks=masks, scale=1.0, backend=backend), inputs, None)
         assert outputs[0].shape == (B, M, 8)
         assert not any(tensor.any() for tensor in outputs + found)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+class TestLargeLogits:
+    def test_fp16_stays_finite_where_the_affinity_does_not_fit_it(self, backend):
+        inputs, masks, gradients = make(2, 20, 6, 64, torch.float16)
+        inputs = [100 * x for x in inputs]
+        assert (inputs[0] @ inputs[1].mT).isinf().any()
+        outputs, found = differentiate(partial(call, masks=masks, scale=1.0, backend=backend), inputs, gradients)
+        assert all(x.isfinite().all() for x in outputs + found)
+        exact = reference(*(x.double() for x in inputs), masks=masks, scale=1.0)
+        assert relative_error(outputs[0], exact) < 2 * torch.finfo(torch.float16).eps
+
+    def test_fp32_gradients_are_as_accurate_as_the_docs_say(self, backend):
+        """Inputs are quarters, so the affinity itself is exact. They share an offset that takes it to 2,500."""
+        inputs, masks, gradients = make(2, 70, 12, 16, torch.float32)
+        inputs = [(4 * x).round().index_fill(2, torch.tensor(0, device=DEVICE), 200) / 4 for x in inputs]
+        exact = differentiate(partial(reference, masks=masks, scale=1.0), [x.double() for x in inputs], gradients)[1]
+        found = differentiate(partial(call, masks=masks, scale=1.0, backend=backend), inputs, gradients)[1]
+        errors = [relative_error(*pair) for pair in zip(found, exact, strict=True)]
+        assert max(errors) < (1e-2 if backend == "triton" else 2e-5)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +167,7 @@ class TestMasks:
         ("question", torch.zeros(2, 3, 4, device="meta"), ValueError),
         ("context_mask", torch.ones(2, 5), TypeError),
         ("question_mask", torch.ones(2, 4, dtype=torch.bool), ValueError),
-        ("question_mask", None, TypeError),
+        ("question_mask", [[True] * 3] * 2, TypeError),
         ("projection", torch.zeros(4, 3), ValueError),
         ("projection", torch.zeros(3, 8, 3), ValueError),
         ("scale", torch.ones(()), TypeError),

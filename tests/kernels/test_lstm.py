@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from kernels import BiLSTM, launch
-from kernels.lstm import builtin
+from fused_kernels import BiLSTM, launch
+from fused_kernels.lstm import builtin
 from tests.kernels.parity import (
     BACKENDS,
     BACKENDS_AND_DTYPES,

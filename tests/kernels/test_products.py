@@ -5,8 +5,8 @@ from functools import partial
 import pytest
 import torch
 
-from kernels.linear import eager, linear
-from kernels.orthogonalise import orthogonalise
+from fused_kernels.linear import eager, linear
+from fused_kernels.orthogonalise import orthogonalise
 from tests.kernels.parity import assert_parity, differentiate, launches, needs_numba, relative_error, strided
 
 pytestmark = needs_numba

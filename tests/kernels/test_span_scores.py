@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 import torch
 
-from kernels import span_scores
+from fused_kernels import span_scores
 from tests.kernels.parity import (
     BACKENDS,
     BACKENDS_AND_DTYPES,

@@ -112,7 +112,7 @@ def test_the_start_up_check_passes_right_kernels():
     ("fault", "message"), [(lambda right: 1.5 * right, "does not match"), (lambda right: 1 / 0, "failed")]
 )
 def test_the_start_up_check_catches_a_wrong_gradient(monkeypatch, fault, message):
-    module = import_module(f"kernels.char_cnn.{'fused' if ON_GPU else 'cpu'}")
+    module = import_module(f"fused_kernels.char_cnn.{'fused' if ON_GPU else 'cpu'}")
     right = module.backward
     monkeypatch.setattr(module, "backward", lambda *arguments: [None, *map(fault, right(*arguments)[1:])])
     with pytest.warns(UserWarning, match=f"char_cnn kernel {message}"):

@@ -7,7 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from bench.plain import PlainV7
-from kernels import BiLSTM
+from fused_kernels import BiLSTM
 from reader import load_examples, load_vectors
 from reader.answering import Engine
 from reader.api import Reader

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench import workloads
-from kernels.orthogonalise.eager import orthogonalise
+from fused_kernels.orthogonalise.eager import orthogonalise
 from reader import InputError, load_examples
 from reader.data.corpus import NO_ANSWER, ROW
 from reader.data.crops import cropped, ladder_with_crops, rows_for_step

@@ -1,0 +1,89 @@
+"""A one-layer bidirectional LSTM with per-row lengths."""
+
+import torch
+from torch import Tensor, nn
+
+from fused_kernels.backend import check_backend
+from fused_kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes
+from fused_kernels.lstm import eager, layer
+from fused_kernels.lstm.eager import Direction
+from fused_kernels.lstm.layer import State
+
+
+class BiLSTM(nn.Module):
+    """The values, parameter names and shapes of `nn.LSTM(batch_first=True, bidirectional=True)` on packed input.
+
+    State dicts therefore load in both directions. Output rows past a length are zero, what lies there is never read,
+    and a row of length 0 keeps its state. Lengths on the CPU are checked; elsewhere they are clamped to 0..T, because
+    a check would make the host wait.
+
+    On a GPU the kernels take hidden sizes up to 256, and cuDNN serves the rest.
+    """
+
+    def __init__(self, input_size: int, hidden_size: int, backend: str = "auto") -> None:
+        super().__init__()
+        check_backend(backend)
+        for name, size in (("input_size", input_size), ("hidden_size", hidden_size)):
+            if not isinstance(size, int) or size < 1:
+                raise ValueError(f"{name} must be a positive integer, got {size!r}")
+        self.input_size, self.hidden_size, self.backend = input_size, hidden_size, backend
+
+        def parameter(*columns: int) -> nn.Parameter:
+            return nn.Parameter(torch.empty(4 * hidden_size, *columns))
+
+        self.weight_ih_l0, self.weight_hh_l0 = parameter(input_size), parameter(hidden_size)
+        self.bias_ih_l0, self.bias_hh_l0 = parameter(), parameter()
+        self.weight_ih_l0_reverse, self.weight_hh_l0_reverse = parameter(input_size), parameter(hidden_size)
+        self.bias_ih_l0_reverse, self.bias_hh_l0_reverse = parameter(), parameter()
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw them as `nn.LSTM` does."""
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -(self.hidden_size**-0.5), self.hidden_size**-0.5)
+
+    def flatten_parameters(self) -> None:
+        """For code written for `nn.LSTM`. No backend needs the parameters in one buffer, so there is nothing to do."""
+
+    def extra_repr(self) -> str:
+        return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
+
+    def forward(self, x: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        """x [B, T, I], lengths [B] and (h_0, c_0), each [2, B, H], give output [B, T, 2H] and (h_n, c_n)."""
+        lengths, state = self._checked("x", x, self.input_size, lengths, state)
+        return layer.read(x, lengths, state, self._directions(), self.backend)
+
+    def recur(self, gates: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+        """The recurrence alone, on gates [B, T, 8H] such as `F.linear(x, *self.input_projection())`."""
+        lengths, state = self._checked("gates", gates, 8 * self.hidden_size, lengths, state)
+        return layer.recur(gates, lengths, state, eager.recurrent_weights(self._directions()), self.backend)
+
+    def input_projection(self) -> tuple[Tensor, Tensor]:
+        """Weight [8H, I] and summed biases [8H]: the forward direction's i, f, g and o, then the reverse's."""
+        return eager.input_projection(self._directions())
+
+    def takes_gates(self, x: Tensor) -> bool:
+        """Whether `recur` is the cheap entry for tensors like `x`. Where PyTorch's own LSTM serves, `forward` is."""
+        return layer.backend_for(x, self.hidden_size, self.backend) != "eager"
+
+    def _directions(self) -> tuple[Direction, Direction]:
+        return (
+            (self.weight_ih_l0, self.weight_hh_l0, self.bias_ih_l0, self.bias_hh_l0),
+            (self.weight_ih_l0_reverse, self.weight_hh_l0_reverse, self.bias_ih_l0_reverse, self.bias_hh_l0_reverse),
+        )
+
+    def _checked(
+        self, name: str, x: Tensor, width: int, lengths: Tensor, state: State | None
+    ) -> tuple[Tensor, State | None]:
+        """The lengths on the input's device, and the state in its dtype."""
+        device = self.weight_hh_l0.device
+        check_tensor(name, x, ("B", "T", width), FLOATS, device)
+        check_tensor(name, x, None, partner_dtypes(self.weight_hh_l0))
+        batch, lengths = x.shape[0], layer.checked_lengths(lengths, x)
+        if state is not None:
+            if not isinstance(state, (tuple, list)) or len(state) != 2:
+                raise TypeError(f"state must be a pair (h_0, c_0), got {type(state).__name__}")
+            check_tensor("state[0]", state[0], (2, batch, self.hidden_size), partner_dtypes(x), device)
+            check_tensor("state[1]", state[1], (2, batch, self.hidden_size), partner_dtypes(x), device)
+            state = state[0].to(compute_dtype(x)), state[1].to(compute_dtype(x))
+        return lengths, state

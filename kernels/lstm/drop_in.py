@@ -1,0 +1,114 @@
+"""`nn.LSTM` on the kernels. D is the number of directions."""
+
+import copy
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
+
+from fused_kernels.backend import KernelUnavailable, check_backend, transforming
+from fused_kernels.checks import FLOATS, cast, check_tensor, compute_dtype, partner_dtypes
+from fused_kernels.lstm import layer
+from fused_kernels.lstm.layer import State
+
+
+class LSTM(nn.LSTM):
+    """A subclass of `nn.LSTM`, with its arguments, attributes, methods and state dict.
+
+    `lengths`, one for each sequence, gives the values of packed input without packing. Output past a length is zero,
+    what lies there in the input is never read, and a sequence of length 0 keeps its state.
+
+    `proj_size` runs on PyTorch. Dropout has the distribution of `nn.LSTM`'s, but a seed draws other masks.
+    """
+
+    def __init__(self, *args: Any, backend: str = "auto", **kwargs: Any) -> None:
+        check_backend(backend)
+        super().__init__(*args, **kwargs)
+        if self.proj_size and backend not in ("auto", "eager"):
+            raise KernelUnavailable(f'LSTM has no {backend} kernel for proj_size; use backend="auto"')
+        self.backend = backend
+
+    def extra_repr(self) -> str:
+        return super().extra_repr() + ("" if self.backend == "auto" else f", backend={self.backend!r}")
+
+    def __prepare_scriptable__(self) -> nn.LSTM:
+        """TorchScript gets a plain `nn.LSTM` with the same parameters."""
+        plain: Any = copy.copy(self)
+        plain.__class__ = nn.LSTM
+        return plain
+
+    def forward(
+        self, input: Tensor | PackedSequence, hx: State | None = None, *, lengths: Any = None
+    ) -> tuple[Any, State]:
+        x = input.data if isinstance(input, PackedSequence) else input
+        check_tensor("input", x, None, FLOATS, next(self.parameters()).device)
+        if lengths is not None and x is not input:
+            raise ValueError("lengths must be None for a PackedSequence, which has its own")
+        if lengths is None and self._pytorch_serves(x):
+            return super().forward(input, hx)
+        if isinstance(input, PackedSequence):
+            return self._packed(input, hx)
+        if x.dim() not in (2, 3):
+            raise ValueError(f"input must have 2 or 3 dimensions, got shape {list(x.shape)}")
+        lengths = None if lengths is None else torch.as_tensor(lengths)
+        if x.dim() == 3:
+            output, state = self._padded(x if self.batch_first else x.transpose(0, 1), hx, lengths)
+            return output if self.batch_first else output.transpose(0, 1).contiguous(), state
+        hx = None if hx is None else (hx[0].unsqueeze(1), hx[1].unsqueeze(1))
+        output, (h_n, c_n) = self._padded(x[None], hx, None if lengths is None else lengths.reshape(-1))
+        return output[0], (h_n[:, 0], c_n[:, 0])
+
+    def _pytorch_serves(self, x: Tensor) -> bool:
+        if self.proj_size:
+            return True
+        return layer.backend_for(x, self.hidden_size, self.backend) == "eager" and not transforming()
+
+    def _packed(self, input: PackedSequence, hx: State | None) -> tuple[PackedSequence, State]:
+        """One scatter unpacks it and one gather packs the result. PyTorch's functions take a copy for each length."""
+        data, batch_sizes, order, _ = input
+        T, B = len(batch_sizes), int(batch_sizes[0])
+        running = torch.arange(B, device="cpu") < batch_sizes[:, None]  # [T, B], with the longest sequence first
+        (step, row), lengths = running.nonzero().to(data.device).T, running.sum(0)
+        if order is not None:
+            row, lengths = order[row], torch.empty_like(order).scatter(0, order, lengths.to(order.device))
+        places = row * T + step
+        x = data.new_zeros(B * T, *data.shape[1:]).index_copy(0, places, data).unflatten(0, (B, T))
+        output, state = self._padded(x, hx, lengths)
+        return input._replace(data=output.flatten(0, 1).index_select(0, places)), state
+
+    def _padded(self, x: Tensor, hx: State | None, lengths: Tensor | None) -> tuple[Tensor, State]:
+        """x [B, T, I], whatever the module's layout."""
+        self._update_flat_weights()
+        weights: Any = self._flat_weights
+        (B, T), D = x.shape[:2], 1 + self.bidirectional
+        self.check_input(x, None)
+        if hx is not None:
+            self.check_forward_args(x if self.batch_first else x.transpose(0, 1), hx, None)
+            for index, part in enumerate(hx):
+                check_tensor(f"hx[{index}]", part, None, partner_dtypes(x), x.device)
+        lengths = torch.full((B,), T, device=x.device) if lengths is None else layer.checked_lengths(lengths, x)
+        if self.proj_size:
+            return self._projected(x, hx, lengths)
+
+        count, dtype, finals = 4 if self.bias else 2, compute_dtype(x), []
+        directions: Any = [(*weights[i : i + count], None, None)[:4] for i in range(0, len(weights), count)]
+        for first in range(0, len(directions), D):
+            own = slice(first, first + D)
+            x = F.dropout(x, self.dropout, self.training) if first else x
+            state = None if hx is None else (cast(hx[0][own], dtype), cast(hx[1][own], dtype))
+            x, final = layer.read(x, lengths, state, directions[own], self.backend)
+            finals.append(final)
+        if len(finals) == 1:
+            return x, finals[0]
+        return x, (torch.cat([h for h, _ in finals]), torch.cat([c for _, c in finals]))
+
+    def _projected(self, x: Tensor, hx: State | None, lengths: Tensor) -> tuple[Tensor, State]:
+        """Packing refuses a length of 0, so such a row takes one step on zeros, which is then undone."""
+        some = lengths[:, None] > 0
+        x, sizes = torch.where(some[:, None], x, 0), lengths.clamp(min=1).cpu()
+        packed, final = super().forward(pack_padded_sequence(x, sizes, batch_first=True, enforce_sorted=False), hx)
+        output = pad_packed_sequence(packed, batch_first=True, total_length=x.shape[1])[0]
+        h_n, c_n = (torch.where(some, after, 0 if hx is None else hx[i]) for i, after in enumerate(final))
+        return torch.where(some[:, None], output, 0), (h_n, c_n)
