@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fused_kernels.checks import check_tensor
-from fused_kernels.cpu import launch
+from fused_kernels.cpu import launch, threads
 from fused_kernels.cpu.tiles import PANEL, ROWS
 from fused_kernels.cpu.vectors import LANES
 from fused_kernels.launch import cdiv
@@ -79,7 +79,7 @@ def walk_back(
 def _plan(B: int, D: int, H: int) -> tuple[int, int, int]:
     """The number of tasks, the rows in a group, and the floats that a state takes in scratch."""
     most = _GROUP if 4 * H * H <= _CACHED_WEIGHTS else 4 * _GROUP
-    rows = max(1, cdiv(B, max(cdiv(B, most), cdiv(launch.threads(), D))))
+    rows = max(1, cdiv(B, max(cdiv(B, most), cdiv(threads.count(), D))))
     rows = cdiv(rows, ROWS) * ROWS if rows > 2 * ROWS else rows
     row = cdiv(H, LANES) * LANES + LANES  # one vector more, so that rows do not share the cache's sets
     return D * cdiv(B, rows), rows, row

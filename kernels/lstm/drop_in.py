@@ -12,6 +12,12 @@ from fused_kernels.backend import KernelUnavailable, check_backend, transforming
 from fused_kernels.checks import FLOATS, cast, check_tensor, compute_dtype, partner_dtypes
 from fused_kernels.lstm import layer
 from fused_kernels.lstm.layer import State
+from fused_kernels.ops import wants_gradient
+
+# A CPU task reads all of one direction's recurrent weights at each step, while PyTorch shares them out among the cores.
+# Past this many units for each direction they leave a core's cache, and in `bench.lstm` that makes PyTorch faster.
+_CACHED_UNITS = 128
+_FEW_ROWS = 8
 
 
 class LSTM(nn.LSTM):
@@ -20,7 +26,8 @@ class LSTM(nn.LSTM):
     `lengths`, one for each sequence, gives the values of packed input without packing. Output past a length is zero,
     what lies there in the input is never read, and a sequence of length 0 keeps its state.
 
-    `proj_size` runs on PyTorch. Dropout has the distribution of `nn.LSTM`'s, but a seed draws other masks.
+    `proj_size` runs on PyTorch, and under "auto" so do the wide layers where a CPU runs PyTorch's faster. Dropout has
+    the distribution of `nn.LSTM`'s, but a seed draws other masks.
     """
 
     def __init__(self, *args: Any, backend: str = "auto", **kwargs: Any) -> None:
@@ -46,7 +53,7 @@ class LSTM(nn.LSTM):
         check_tensor("input", x, None, FLOATS, next(self.parameters()).device)
         if lengths is not None and x is not input:
             raise ValueError("lengths must be None for a PackedSequence, which has its own")
-        if lengths is None and self._pytorch_serves(x):
+        if lengths is None and self._pytorch_serves(input, x):
             return super().forward(input, hx)
         if isinstance(input, PackedSequence):
             return self._packed(input, hx)
@@ -60,10 +67,19 @@ class LSTM(nn.LSTM):
         output, (h_n, c_n) = self._padded(x[None], hx, None if lengths is None else lengths.reshape(-1))
         return output[0], (h_n[:, 0], c_n[:, 0])
 
-    def _pytorch_serves(self, x: Tensor) -> bool:
+    def _pytorch_serves(self, input: Tensor | PackedSequence, x: Tensor) -> bool:
         if self.proj_size:
             return True
-        return layer.backend_for(x, self.hidden_size, self.backend) == "eager" and not transforming()
+        chosen, cached = layer.backend_for(x, self.hidden_size, self.backend), _CACHED_UNITS * (1 + self.bidirectional)
+        if chosen == "eager":
+            return not transforming()
+        if (self.backend, chosen, compute_dtype(x)) != ("auto", "numba", torch.float32) or self.hidden_size <= cached:
+            return False
+        if not isinstance(input, PackedSequence) or input.batch_sizes[0] == input.batch_sizes[-1]:
+            return True
+        # On ragged input PyTorch loses its fast kernels, and keeps ahead only going forward over a few very wide rows.
+        few = self.hidden_size > 2 * cached and int(input.batch_sizes[0]) < _FEW_ROWS
+        return few and not wants_gradient([x, *self.parameters()])
 
     def _packed(self, input: PackedSequence, hx: State | None) -> tuple[PackedSequence, State]:
         """One scatter unpacks it and one gather packs the result. PyTorch's functions take a copy for each length."""

@@ -14,6 +14,7 @@ from torch.nn.utils import parametrizations, prune
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pack_sequence, pad_packed_sequence
 
 from fused_kernels import LSTM, BiLSTM
+from fused_kernels.launch import counts
 from tests.kernels.parity import BACKENDS, DEVICE, KERNEL_BACKENDS, assert_identical, differentiate, launches
 
 OPTIONS = st.fixed_dictionaries(
@@ -177,6 +178,27 @@ def test_bad_input_raises_what_nn_lstm_raises(arguments):
         nn.LSTM(3, 4)(*arguments)
     with pytest.raises(expected.type):
         LSTM(3, 4)(*arguments)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the choice is made on a CPU")
+@pytest.mark.parametrize(
+    ("units", "form", "lengths", "backend", "kernel"),
+    [
+        (128, "dense", [3, 3], "auto", True),
+        (129, "dense", [3, 3], "auto", False),
+        (129, "dense", [3, 3], "numba", True),
+        (129, "packed", [3, 3], "auto", False),
+        (129, "packed", [3, 2], "auto", True),
+        (257, "packed", [3, 2], "auto", False),
+        (257, "lengths", [3, 2], "auto", True),
+    ],
+)
+def test_auto_leaves_wide_layers_to_pytorch_where_that_is_faster(units, form, lengths, backend, kernel):
+    (ours, theirs), x = pair(3, units, backend=backend), torch.randn(2, 3, 3)
+    before = counts["numba.lstm_forward"]
+    with torch.no_grad():
+        torch.testing.assert_close(*(run(module, form, torch.tensor(lengths), x) for module in (ours, theirs)))
+    assert counts["numba.lstm_forward"] - before == kernel
 
 
 def test_packed_input_of_the_wrong_width_is_refused():
