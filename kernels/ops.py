@@ -20,7 +20,7 @@ from torch import Tensor
 
 from fused_kernels.backend import preferred, transforming
 from fused_kernels.checks import cast, without_autocast
-from fused_kernels.cpu import launch  # noqa: F401  (it must hear of a fork that comes before the first kernel)
+from fused_kernels.cpu import threads  # noqa: F401  (it must hear of a fork that comes before the first kernel)
 
 # `torch.library.custom_op` would do the registering, but its first call imports the compiler, which takes two seconds.
 _LIBRARY = torch.library.Library("fused_reader", "FRAGMENT")

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fused_kernels.cpu import threads
 from reader.data.batches import Batcher, Indices
 from reader.data.corpus import NO_ANSWER, Corpus, CorpusBuilder
 from reader.data.tokens import Tokens, split_words, tokenize
@@ -20,9 +21,9 @@ from reader.page import HeatMap
 from reader.runtime import Runtime
 from reader.spans import Logits
 
-_BATCH_TOKENS = {"cpu": 4_000, "cuda": 100_000}
+_BATCH_TOKENS = {"cpu": 8_000, "cuda": 100_000}
 _WORDS_AT_ONCE = 2048  # bounds what the eager char-CNN holds
-_BATCHES_PER_CHUNK = 60  # windows are sorted by length within a chunk, so a larger one has less padding
+_BATCHES_PER_CHUNK = 40  # windows are sorted by length within a chunk, so a larger one has less padding
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,11 @@ class Engine:
         batcher = self._batcher(corpus)
         if self.network.training:
             self.network.eval()
-        shared = [self._words(batcher.table)] if len(corpus.words) <= self.shared_words else []
+        batches = list(length_batches(corpus, budget, batch_size))
+        alone = len(batches) == 1 and len(corpus.words) <= _WORDS_AT_ONCE
+        shared = [] if alone or len(corpus.words) > self.shared_words else [self._words(batcher.table)]
 
-        for indices in length_batches(corpus, budget, batch_size):
+        def read_batch(indices: Indices) -> None:
             with torch.inference_mode(), self.runtime.autocast():
                 batch = batcher.batch(indices).to(self.runtime.device)
                 logits = by_token(self.network(batch, *shared)).cpu().numpy()
@@ -97,6 +100,12 @@ class Engine:
                 owned = slice(window.owned_start, window.owned_end)
                 within = slice(window.owned_start - window.start, window.owned_end - window.start)
                 reading.logits[owned] = found[within]
+
+        if self.runtime.device.type == "cpu" and self.runtime.backend != "triton":  # its interpreter is not thread-safe
+            threads.share_out(read_batch, batches)
+        else:
+            for indices in batches:
+                read_batch(indices)
         return chunk.readings
 
 

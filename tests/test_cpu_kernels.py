@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 import torch
 
 from fused_kernels import BiLSTM
+from fused_kernels.cpu import threads
 from tests.kernels.calls import CASES
 from tests.kernels.parity import assert_identical, differentiate, launches, needs_numba
 
@@ -91,8 +93,8 @@ def test_results_depend_on_neither_the_callers_threads_nor_torchs(case):
         assert_identical(list(pool.map(lambda _: differentiate(function, inputs, None), range(40))), [expected] * 40)
     before = torch.get_num_threads()
     try:
-        for threads in (1, 5):
-            torch.set_num_threads(threads)
+        for count in (1, 5):
+            torch.set_num_threads(count)
             assert_identical(differentiate(function, inputs, None), expected)
     finally:
         torch.set_num_threads(before)
@@ -119,3 +121,37 @@ def test_a_module_that_has_run_can_be_pickled():
     expected = lstm(*inputs)
     with launches("lstm_forward", backend="numba"):
         assert_identical(pickle.loads(pickle.dumps(lstm))(*inputs), expected)
+
+
+@pytest.fixture
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_items_are_shared_between_threads_that_can_each_launch_kernels(two_threads):
+    lstm, inputs = BiLSTM(3, 4, "numba").requires_grad_(False), (torch.randn(4, 5, 3), torch.tensor([5, 2, 1, 4]))
+    expected, found, both = lstm(*inputs), {}, threading.Barrier(2, timeout=60)
+
+    def work(item):
+        both.wait()
+        found[item] = lstm(*inputs)
+
+    threads.share_out(work, range(6))
+    assert_identical([found[item] for item in range(6)], [expected] * 6)
+    assert torch.get_num_threads() == 2
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_an_error_in_a_shared_item_stops_the_rest_and_reaches_the_caller(two_threads, error):
+    begun = []
+
+    def work(item):
+        begun.append(item)
+        raise error(item)
+
+    with pytest.raises(error):
+        threads.share_out(work, range(50))
+    assert len(begun) <= 2

@@ -11,7 +11,7 @@ around it, nor on how a product is split into tasks.
 from itertools import product
 from typing import Any
 
-from llvmlite import binding
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
@@ -73,9 +73,11 @@ def _emit_tile(builder: Any, operands: list[Any], height: int, masks: list[Any],
 
     places = product(range(height), range(len(masks)))
     sums = {place: cgutils.alloca_once_value(builder, REGISTER(None)) for place in places}
+    # An empty instruction hides how the rows are related. LLVM would step from each to the next, at an addition a row.
+    hide = ir.FunctionType(a.type, [a.type])
+    rows = [builder.asm(hide, "", "=r,0", [at(a, a_row, number(i))], False) for i in range(height)]
     with cgutils.for_range(builder, depth) as loop:
-        column = at(a, a_depth, loop.index)
-        left = [emit_splat(builder, builder.load(at(column, a_row, number(i)))) for i in range(height)]
+        left = [emit_splat(builder, builder.load(at(row, a_depth, loop.index))) for row in rows]
         right = [emit_load(builder, at(b, b_depth, loop.index, j), mask) for j, mask in enumerate(masks)]
         # The shorter side stays in registers while the longer passes through one.
         for i, j in sorted(sums, key=lambda place: place[height < len(masks)]):

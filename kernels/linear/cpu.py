@@ -4,16 +4,17 @@ from math import prod
 
 from torch import Tensor
 
-from fused_kernels.cpu import launch
+from fused_kernels.cpu import launch, threads
 from fused_kernels.cpu.compiler import Kernel, helper
 from fused_kernels.cpu.rows import Matrix, copy, fill, run_end, transpose
 from fused_kernels.cpu.tiles import DEPTH, PANEL, multiply, multiply_add
-from fused_kernels.cpu.vectors import LANES, Flags, Floats, absent, load, store
+from fused_kernels.cpu.vectors import LANES, Flags, Floats, absent, load, prefetch, store
 from fused_kernels.launch import cdiv
 
 _TASK_ROWS = 48, 192  # the fewest and most rows that share one pass over the weights
 _FEW_ROWS = 256  # up to here the rows stay in the second cache, and each task packs its own panel
-_BLOCK = 192, 256  # the most of a weight's gradient that one task sums: with its operands, 400 KB
+_BLOCK = 256, 256  # the most of a weight's gradient that one task sums: with its operands, 512 KB
+_AHEAD = 4  # rows to fetch early. A task reads only a part of each, which the hardware does not foresee
 
 
 def forward(x: Tensor, weight: Tensor, bias: Tensor | None, real: Tensor | None) -> list[Tensor]:
@@ -46,7 +47,7 @@ def product(x: Tensor, weight: Tensor, bias: Tensor | None, real: Tensor | None,
         launch.run(linear_panel, cdiv(P, PANEL), I * PANEL, x, weight, bias, real, result, R, I, P, transposed)
         return result
     fewest, most = _TASK_ROWS
-    rows = min(most, fewest * max(1, R // (8 * fewest * launch.threads())))
+    rows = min(most, fewest * max(1, R // (8 * fewest * threads.count())))
     panels = _packed(weight, transposed=transposed)
     launch.run(linear_rows, cdiv(R, rows), 0, x, panels, bias, real, result, R, I, P, rows)
     return result
@@ -60,7 +61,7 @@ def outer_sum(a: Tensor, b: Tensor, real: Tensor | None, groups: int = 1) -> tup
     R, P, I = a.shape[:-1].numel(), a.shape[-1] // groups, b.shape[-1] // groups  # noqa: E741
     result, sums = a.new_empty(groups * P, I), a.new_empty(groups * P)
     across = max(1, cdiv(I, _BLOCK[1]))
-    down = cdiv(cdiv(P, _BLOCK[0]) * across * groups, launch.threads()) * launch.threads() // (across * groups)
+    down = cdiv(cdiv(P, _BLOCK[0]) * across * groups, threads.count()) * threads.count() // (across * groups)
     height, width = cdiv(P, max(down, 1) * LANES) * LANES or LANES, cdiv(I, across * PANEL) * PANEL or PANEL
     down, across = cdiv(P, height), max(1, cdiv(I, width))
     launch.run(
@@ -145,6 +146,8 @@ def linear_outer_sum(
                 for first in range(0, columns, PANEL):
                     copy(right + (first * DEPTH + depth * PANEL), source + first, min(PANEL, columns - first))
                 depth += 1
+                for p in range(0, rows, LANES):
+                    prefetch(a + (((row + _AHEAD) * groups + group) * P + i + p))
             row += 1
         if started:
             multiply_add(block, block, (left, 1, height), (right, PANEL, DEPTH * PANEL), rows, columns, depth)

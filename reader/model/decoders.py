@@ -13,7 +13,7 @@ from reader.model.scores import Pointers, Spans
 
 def _pointers(logits: Tensor, lengths: Tensor) -> Pointers:
     """From [B, M, 2]."""
-    return Pointers(masked_logits(logits[:, :, 0], lengths), masked_logits(logits[:, :, 1], lengths))
+    return Pointers(*masked_logits(logits.permute(2, 0, 1).contiguous(), lengths).unbind())
 
 
 class Dense(nn.Module):

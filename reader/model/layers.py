@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fused_kernels import BiLSTM
+from fused_kernels.checks import cast
 from fused_kernels.linear import linear
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
@@ -20,9 +21,9 @@ def masks(batch: Batch) -> tuple[Tensor, Tensor]:
 
 
 def masked_logits(logits: Tensor, lengths: Tensor) -> Tensor:
-    """[B, T] in at least fp32, with -inf in the padding."""
-    logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
-    return torch.where(real_positions(logits, lengths), logits, float("-inf"))
+    """[..., B, T] in at least fp32, with -inf in the padding."""
+    logits = cast(logits, torch.promote_types(logits.dtype, torch.float32))
+    return logits.masked_fill(torch.arange(logits.shape[-1], device=logits.device) >= lengths[:, None], float("-inf"))
 
 
 def masked_softmax(scores: Tensor, real: Tensor, dim: int) -> Tensor:

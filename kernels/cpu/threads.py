@@ -1,0 +1,71 @@
+"""PyTorch's own threads, through its stable C interface.
+
+Work on them follows `torch.set_num_threads`, and no second pool spins against the first.
+"""
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+_Item = TypeVar("_Item")
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
+_forked = False
+
+
+def _note_fork() -> None:
+    global _forked
+    _forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
+
+
+def count() -> int:
+    """A forked child stays on one: OpenMP would wait for ever for threads that only the parent has."""
+    return 1 if _forked else torch.get_num_threads()
+
+
+def call(workers: int, function: Any, context: Any) -> None:
+    """The C `function(worker, _, context)` on up to `workers` threads. From one of those threads, it is called once."""
+    if _parallel_for()(0, workers, 1, function, context):
+        raise RuntimeError("PyTorch could not run work on its threads")
+
+
+def share_out(function: Callable[[_Item], None], items: Sequence[_Item]) -> None:
+    """Call a Python function on each item, one item to a thread. Every operator within stays on its thread.
+
+    While one thread is in Python, the others compute. After an error, or Ctrl-C, no further item is begun.
+    """
+    if count() == 1 or len(items) < 2 * count():  # so few would leave threads idle, so each operator gets them all
+        for item in items:
+            function(item)
+        return
+    waiting = iter(items)
+    errors: list[BaseException] = []
+
+    def work(*_: object) -> None:
+        try:
+            for item in waiting:
+                if not errors:
+                    function(item)
+        except BaseException as error:  # nothing can be raised through C
+            errors.append(error)
+
+    call(count(), _CALLBACK(work), None)
+    if errors:
+        raise errors[0]
+
+
+@cache
+def _parallel_for() -> Any:
+    name = {"darwin": "libtorch_cpu.dylib", "win32": "torch_cpu.dll"}.get(sys.platform, "libtorch_cpu.so")
+    function = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / name)).torch_parallel_for
+    function.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_void_p] * 2
+    return function
