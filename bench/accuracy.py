@@ -17,8 +17,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bench import accuracy_report
-from bench.results import Row, device_name, save
+from bench import accuracy_report, harness
+from bench.results import PROFILES, SCRATCH, Row, device_name, save
 from reader import Reader
 from reader.data.download import fetch_defaults
 from reader.data.files import parse_json, read_text
@@ -111,7 +111,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--vectors", metavar="FILE", help="word vectors, or 'none' (default: download GloVe 6B)")
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the trained models here")
-    parser.add_argument("--out", type=Path, default=Path("profiles/accuracy"), metavar="DIR", help="for the results")
+    harness.add_output(parser, SCRATCH / "accuracy", PROFILES / "accuracy")
     return parser
 
 

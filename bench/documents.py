@@ -5,6 +5,8 @@ import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 
+import torch
+
 from bench import harness, workloads
 from bench.models import Models
 from bench.results import Row
@@ -23,12 +25,16 @@ def rows() -> Iterator[Row]:
         ask()
         text_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # the profiler sees no other thread's tensors
+        tensor_bytes = harness.peak_bytes(ask, device)
+        torch.set_num_threads(threads)
         yield {
             "words": words,
             "seconds": statistics.median(times),
             "spread": harness.spread(times),
             "microseconds_per_word": 1e6 * statistics.median(times) / words,
-            "peak_tensors_MB": harness.peak_bytes(ask, device) / 1e6,
+            "peak_tensors_on_one_thread_MB": tensor_bytes / 1e6,
             "peak_text_and_logits_MB": text_bytes / 1e6,
         }
 

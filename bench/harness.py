@@ -216,14 +216,17 @@ def measure(case: Case) -> Iterator[Row]:
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    made = argparse.ArgumentParser(description=description)
-    device, where = device_and_dtype()[0], made.add_mutually_exclusive_group()
-    scratch, committed = device_folder(SCRATCH, device), device_folder(PROFILES, device)
+    made, device = argparse.ArgumentParser(description=description), device_and_dtype()[0]
+    add_output(made, device_folder(SCRATCH, device), device_folder(PROFILES, device))
+    return made
+
+
+def add_output(parser: argparse.ArgumentParser, scratch: Path, committed: Path) -> None:
+    where = parser.add_mutually_exclusive_group()
     where.add_argument("--out", type=Path, default=scratch, metavar="DIR", help=f"for the results (default: {scratch})")
     where.add_argument(
         "--update-profiles", action="store_const", const=committed, dest="out", help=f"overwrite those in {committed}"
     )
-    return made
 
 
 def record(name: str, rows: Iterable[Row], out: Path) -> int:

@@ -45,7 +45,8 @@ def device_name(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
-    return f"CPU {model[1] if model else platform.machine()}, {torch.get_num_threads()} threads"
+    name = re.sub(r"\((R|TM)\)| Processor| CPU| @.*", "", model[1]) if model else platform.machine()
+    return f"CPU {name}, {torch.get_num_threads()} threads"
 
 
 def device_folder(root: Path, device: torch.device) -> Path:

@@ -15,8 +15,7 @@ def linear(
 ) -> Tensor:
     """`F.linear`. Rows of x [B, T, I] where `real` [B, T] is False reach no gradient, and their result is undefined.
 
-    Only a CPU has a kernel, because PyTorch's product there runs at under half the speed of an AMD core. On a GPU,
-    cuBLAS serves every backend.
+    Only a CPU has a kernel, which skips those rows. On a GPU, cuBLAS serves every backend.
     """
     dtype = compute_dtype(x)
     if preferred(backend, x.device) != "numba" or choose("linear", backend, x.device, dtype) == "eager":

@@ -64,7 +64,7 @@ def test_the_step_benchmark_feeds_the_targets():
 
 def test_the_lstm_grid_feeds_the_targets():
     rows = list(lstm.rows([2], [4]))
-    assert len(rows) == 6 and all(row["times_nn.LSTM"] > 0 for row in rows)
+    assert len(rows) == 8 and all(row["times_nn.LSTM"] > 0 for row in rows)
     assert sum(row["measured"] != "not measured" for row in targets({"lstm": rows}, on_gpu=False)) == 2
 
 
