@@ -10,6 +10,8 @@ from fused_kernels.tuning import Tiles
 
 # Launches by kernel name since import, with "numba." before those of a CPU. Tests read it to prove that a kernel ran.
 counts: Counter[str] = Counter()
+# Seconds spent compiling or loading each CPU kernel, which a caller may want to leave out of its timings.
+compiling: dict[str, float] = {}
 
 # Off a GPU the launchers plan for an H100, so that the interpreter runs the grids and paths that a GPU gets.
 _H100_MULTIPROCESSORS = 132

@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import struct
 import sys
+import time
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from numba.core import event
 from numba.extending import intrinsic
 
 from fused_kernels.cpu.vectors import FLOATS, LANES, Pointer
+from fused_kernels.launch import compiling
 
 # Kernels allocate nothing and raise nothing. Their vectors are explicit, so the vectorisers would only cost time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -97,12 +99,15 @@ def native(function: Any, name: str, signature: Any) -> Any:
     """A C function. Numba keeps it beside this file or, where that is read-only, in the user's cache folder."""
     # Numba names its files after the function, and notices changes to one source file only.
     function.__qualname__ = f"{name}_{LANES}_{_source_digest()}"
+    began = time.perf_counter()
     with event.install_listener("numba:run_pass", _Notice()):
         try:
             return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # no folder can be written, or the disk is full
             _say("they cannot be cached, so the next start compiles them again; set NUMBA_CACHE_DIR to a folder")
             return numba.cfunc(signature, **_OPTIONS)(function)
+        finally:
+            compiling[name] = time.perf_counter() - began
 
 
 @cache

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fused_kernels.launch import compiling
 from reader.answering import Engine
 from reader.api import Decoding, abstention, answer
 from reader.data.batches import Batch, Batcher, Indices
@@ -110,7 +111,9 @@ class Trainer:
             seed_step(self.device, settings.seed, progress.step, self.ranks.rank)
             if not self.network.training:
                 self.network.train()
+            compiled = sum(compiling.values())
             self._losses.append(self.step(next(batches)))
+            self._clock += sum(compiling.values()) - compiled  # or a machine's first run would train for less
             progress.examples += len(next(sizes))
             self.log.advance()
             if progress.step % settings.log_every == 0:

@@ -3,6 +3,8 @@ import os
 import re
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -196,3 +198,18 @@ def test_the_optimizer_is_pytorchs_with_clipping_and_l2(name, theirs):
 def test_the_schedule_rises_then_falls():
     settings = Settings(lr=1.0, warmup_steps=2, lr_schedule="linear")
     assert [learning_rate(settings, step, 6) for step in range(1, 7)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
+
+
+def test_compiling_cpu_kernels_uses_none_of_a_runs_minutes(tmp_path, colours, monkeypatch):
+    """The first step moves the clock on by an hour, all of it spent compiling."""
+    clock, step, compiling = time.perf_counter, loop.Step.__call__, {}
+
+    def first_compiles(self, batch):
+        compiling["a kernel"] = 3600.0
+        return step(self, batch)
+
+    monkeypatch.setattr(loop, "compiling", compiling)
+    monkeypatch.setattr(loop.Step, "__call__", first_compiles)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: clock() + sum(compiling.values())))
+    toy.train(tmp_path, colours, "--minutes", 30, "--max-steps", 3, "--log-every", 1)
+    assert [line["step"] for line in toy.metrics(tmp_path, "loss")] == [1, 2, 3]
