@@ -16,8 +16,9 @@ demo: $(READY)
 		--context "The Kestrel Point lighthouse was built in 1874 by Marta Oyelaran. It stands 41 metres tall." \
 		--question "Who built the Kestrel Point lighthouse?"
 
+# Two processes share the cores, so an idle thread of one must not spin.
 test: $(READY)
-	$(BIN)/pytest tests/
+	OMP_WAIT_POLICY=passive $(BIN)/pytest tests/ -n 2 --dist worksteal --benchmark-disable
 
 lint: $(READY)
 	$(BIN)/ruff check .

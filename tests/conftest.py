@@ -1,12 +1,17 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
+from tests import interpreter
+
 # Triton reads this when it is imported, so it is decided before any test module loads.
 os.environ["TRITON_INTERPRET"] = "0" if torch.cuda.is_available() else "1"
+if not torch.cuda.is_available() and find_spec("triton"):
+    interpreter.patch_once_a_launch()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pack_sequen
 
 from fused_kernels import LSTM, BiLSTM
 from fused_kernels.launch import counts
-from tests.kernels.parity import BACKENDS, DEVICE, KERNEL_BACKENDS, assert_identical, differentiate, launches
+from tests.kernels.parity import BACKENDS, DEVICE, KERNEL_BACKENDS, ON_GPU, assert_identical, differentiate, launches
 
 OPTIONS = st.fixed_dictionaries(
     {
@@ -59,9 +59,13 @@ def run(module, form, lengths, x, *hx):
 
 @pytest.mark.parametrize("backend", ["auto", *BACKENDS])
 @pytest.mark.filterwarnings("ignore:LSTM")
-@settings(suppress_health_check=list(HealthCheck))
-@given(OPTIONS, FORMS, st.lists(st.integers(1, 3), min_size=1, max_size=4), st.booleans(), st.integers(0, 1))
-def test_is_nn_lstm(backend, options, form, lengths, with_state, spare):
+def test_is_nn_lstm(backend):
+    lengths, interpreted = st.lists(st.integers(1, 3), min_size=1, max_size=4), backend == "triton" and not ON_GPU
+    check = given(st.just(backend), OPTIONS, FORMS, lengths, st.booleans(), st.integers(0, 1))(compare_with_nn_lstm)
+    settings(suppress_health_check=list(HealthCheck), max_examples=25 if interpreted else 60)(check)()
+
+
+def compare_with_nn_lstm(backend, options, form, lengths, with_state, spare):
     named = backend not in ("auto", "eager")
     options = options | ({"proj_size": 0, "dtype": torch.float32} if named else {})
     if backend == "triton":
