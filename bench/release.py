@@ -3,24 +3,19 @@
 Each timing is a fresh process, with its caches already filled.
 """
 
-import io
 import json
-import os
 import statistics
-import subprocess
-import sys
-import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from bench import harness
+from bench import checkouts, harness
+from bench.checkouts import HERE, python
 from bench.results import Row
-from reader.errors import InputError, run_command
+from reader.errors import run_command
 
-RELEASE = "efc2adb"  # the last with no CPU kernels
 GOALS = {
     "a step of fast": 2,
     "a step of v7": 1.5,
@@ -29,7 +24,6 @@ GOALS = {
     "start to first answer": 1,
 }
 
-_CHECKOUT = Path(__file__).parents[1]
 _STEPS = {"fast": 16, "v7": 4}  # between two lines of the log; the first stretch is not counted
 _STRETCHES, _MODEL_STEPS = 6, 400
 
@@ -48,22 +42,9 @@ print((time.perf_counter() - began) / len(pairs))
 """
 
 
-def _python(tree: Path, *arguments: object) -> str:
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)],
-        cwd=tree,
-        env=os.environ | {"PYTHONPATH": str(tree)},
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise InputError(f"a run in {tree} failed: {done.stderr.strip()[-300:]}")
-    return done.stdout
-
-
 def _train(tree: Path, files: Sequence[object], out: Path, model: str, steps: int, log_every: int) -> list[Row]:
     length = "--max-steps", steps, "--log-every", log_every
-    _python(tree, "-m", "reader.train", "--model", model, *files, *length, "--out", out, "--overwrite")
+    python(tree, "-m", "reader.train", "--model", model, *files, *length, "--out", out, "--overwrite")
     return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
 
 
@@ -74,34 +55,26 @@ def _step(files: Sequence[object], out: Path, model: str, tree: Path) -> float:
 
 def _first_answer(model: Path, tree: Path) -> float:
     began = time.perf_counter()
-    _python(tree, "-m", "reader.predict", model, "--question", "Who came?", "--context", "Ines came on foot.")
+    python(tree, "-m", "reader.predict", model, "--question", "Who came?", "--context", "Ines came on foot.")
     return time.perf_counter() - began
-
-
-def _extract(commit: str, folder: Path) -> None:
-    done = subprocess.run(["git", "archive", commit], cwd=_CHECKOUT, capture_output=True)
-    if done.returncode:
-        raise InputError(f"git has no commit {commit} in {_CHECKOUT}: {done.stderr.decode().strip()}")
-    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        archive.extractall(folder, filter="data")
 
 
 def rows(commit: str, train: Path, dev: Path, vectors: Path, rounds: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         release, model, out = (Path(name) / part for part in ("release", "model", "out"))
-        _extract(commit, release)
+        checkouts.extract(commit, release)
         files = "--train", train.resolve(), "--vectors", vectors.resolve()
         _train(release, files, model, "fast", _MODEL_STEPS, _MODEL_STEPS)  # by the older, so that both can open it
         timers: list[Callable[[Path], float]] = [
             partial(_step, files, out, "fast"),
             partial(_step, files, out, "v7"),
-            lambda tree: float(_python(tree, "-c", _ASK, model, dev.resolve(), "together")),
-            lambda tree: float(_python(tree, "-c", _ASK, model, dev.resolve(), "singly")),
+            lambda tree: float(python(tree, "-c", _ASK, model, dev.resolve(), "together")),
+            lambda tree: float(python(tree, "-c", _ASK, model, dev.resolve(), "singly")),
             partial(_first_answer, model),
         ]
         for measure, timer in zip(GOALS, timers, strict=True):
-            timer(_CHECKOUT)  # compiles
-            theirs, ours = zip(*((timer(release), timer(_CHECKOUT)) for _ in range(rounds)), strict=True)
+            timer(HERE)  # compiles
+            theirs, ours = zip(*((timer(release), timer(HERE)) for _ in range(rounds)), strict=True)
             ratios = [a / b for a, b in zip(theirs, ours, strict=True)]
             yield {
                 "measure": measure,
@@ -114,10 +87,7 @@ def rows(commit: str, train: Path, dev: Path, vectors: Path, rounds: int) -> Ite
 
 
 def main() -> int:
-    parser = harness.parser(__doc__)
-    for flag, what in (("train", "questions to train on"), ("dev", "questions to ask"), ("vectors", "word vectors")):
-        parser.add_argument(f"--{flag}", type=Path, required=True, metavar="FILE", help=what)
-    parser.add_argument("--against", default=RELEASE, metavar="COMMIT", help=f"default: {RELEASE}")
+    parser = checkouts.parser(__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     if args.rounds < 2:

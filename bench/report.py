@@ -19,7 +19,7 @@ from bench.targets import targets
 
 # In order of importance, in case time runs out.
 PARTS = ("parity", "bilstm", "step", "coattn", "charcnn", "spans", "sweep", "breakdown", "documents", "startup")
-_SHOWN = (*PARTS, "lstm", "release")  # these two take many minutes, so they are run by hand
+_SHOWN = (*PARTS, "lstm", "release", "job")  # these three take many minutes, so they are run by hand
 
 
 def _run(part: str, folder: Path, seconds: float) -> Row:

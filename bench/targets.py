@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from bench import job
+from bench.checkouts import RELEASE
 from bench.harness import BOTH
 from bench.lstm import RAGGED
 from bench.models import READER
-from bench.release import GOALS, RELEASE
+from bench.release import GOALS
 from bench.results import Row
 from bench.step import ANSWERING, TRAINING
 from bench.workloads import SQUAD_QUESTIONS
@@ -95,6 +97,8 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
         _Target("span scorer, times eager", 10, lambda: on_cpu("spans", "ms")),
         _Target("span scorer, share of eager's memory", 0.25, lambda: 1 / on_cpu("spans", "peak_MB"), True),
         *(_Target(f"{what}, times {RELEASE}", goal, partial(against_release, what)) for what, goal in GOALS.items()),
+        _Target(f"the main job, times {RELEASE}", job.GOAL, lambda: results["job"][1]["times_release"]),
+        _Target("the main job, dev F1", 73.4, lambda: results["job"][1]["F1"]),
         _Target("answering, times the tuned plain version", 1.7, lambda: step(ANSWERING, "vs_best_unpacked")),
     ]
     both = [

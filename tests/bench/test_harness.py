@@ -1,10 +1,11 @@
 import json
+import os
 import tarfile
 
 import pytest
 import torch
 
-from bench import harness, lstm, ops, report, step, workloads
+from bench import checkouts, harness, job, lstm, ops, report, step, workloads
 from bench.harness import BOTH, FORWARD, Case
 from bench.targets import targets
 
@@ -104,3 +105,11 @@ def test_the_table_explains_its_columns(tmp_path, capsys):
     harness.record("spans", rows, tmp_path)
     printed = capsys.readouterr().out
     assert [name for name in rows[0] if f"- {name.replace('_', ' ')}: " not in printed] == ["case", "pass"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGSTOP")
+def test_processes_that_take_turns_all_run_to_their_end():
+    script = "import time\nwhile time.process_time() < 0.2: pass\nprint('done')"
+    processes = [checkouts.start(checkouts.HERE, "-c", script) for _ in range(2)]
+    assert min(job.in_turns(processes, (0.04, 0.02))) > 0.1  # several turns, as no process outruns its own CPU time
+    assert [(process.communicate()[0], process.returncode) for process in processes] == [("done\n", 0)] * 2
