@@ -9,8 +9,12 @@ from fused_kernels.cpu import launch
 from fused_kernels.cpu.compiler import Kernel, helper
 from fused_kernels.cpu.rows import Matrix, copy, transpose
 from fused_kernels.cpu.tiles import PANEL, multiply
-from fused_kernels.cpu.vectors import LANES, Floats, Integers, load, splat, store, total
+from fused_kernels.cpu.vectors import LANES, Floats, Integers, load, splat, store, total, where
 from fused_kernels.orthogonalise.eager import EPSILON, STEPS, A, B, C
+
+# A dead unit's momentum decays into subnormal numbers, which slow this kernel over tenfold on Intel's cores.
+# Entries below this share of the norm become zero. The iteration would have left them below a rounding error.
+_NEGLIGIBLE = 1e-10
 
 
 def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
@@ -54,7 +58,8 @@ def newton_schulz(task: int, scratch: Floats, flat: Floats, table: Integers, siz
         squares += entries * entries
     norm = total(squares) ** 0.5 + EPSILON
     for i in range(0, rows * columns, LANES):
-        store(matrix + i, load(matrix + i, rows * columns - i) / norm, rows * columns - i)
+        entries = load(matrix + i, rows * columns - i) / norm
+        store(matrix + i, where(entries * entries < _NEGLIGIBLE**2, 0.0, entries), rows * columns - i)
     if rows > columns:
         transpose((x, wide), (matrix, columns), rows, columns)
     else:

@@ -56,3 +56,12 @@ def test_orthogonalising_on_numba_is_as_exact_as_eager():
     plain, exact = (orthogonalise([x.to(dtype) for x in matrices], backend="eager") for dtype in (torch.float32, float))
     for ours, theirs, truth in zip(fused, plain, exact, strict=True):
         assert relative_error(ours, truth) <= 2 * relative_error(theirs, truth) + 2e-6
+
+
+def test_orthogonalising_on_numba_zeroes_subnormal_rows_and_keeps_faint_ones():
+    matrix = torch.randn(12, 40) * torch.tensor([1e-42, 1e-6] + [1.0] * 10)[:, None]
+    with launches("newton_schulz", backend="numba"):
+        (fused,) = orthogonalise([matrix], backend="numba")
+    (exact,) = orthogonalise([matrix.double()], backend="eager")
+    assert matrix[0].any() and not fused[0].any()
+    assert relative_error(fused, exact) < 1e-5 and relative_error(fused[1], exact[1]) < 1e-4
