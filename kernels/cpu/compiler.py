@@ -6,7 +6,8 @@ import inspect
 import struct
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 from types import FunctionType
@@ -17,7 +18,9 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
+from numba.misc.appdirs import AppDirs
 
 from fused_kernels.cpu.vectors import FLOATS, LANES, Pointer
 from fused_kernels.launch import compiling
@@ -96,11 +99,11 @@ def _unpacker(kinds: Sequence[types.Type]) -> Any:
 
 
 def native(function: Any, name: str, signature: Any) -> Any:
-    """A C function. Numba keeps it beside this file or, where that is read-only, in the user's cache folder."""
+    """A C function. It is kept in NUMBA_CACHE_DIR, or else in the user's cache folder."""
     # Numba names its files after the function, and notices changes to one source file only.
     function.__qualname__ = f"{name}_{LANES}_{_source_digest()}"
     began = time.perf_counter()
-    with event.install_listener("numba:run_pass", _Notice()):
+    with _cached_outside_the_package(), event.install_listener("numba:run_pass", _Notice()):
         try:
             return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # no folder can be written, or the disk is full
@@ -108,6 +111,18 @@ def native(function: Any, name: str, signature: Any) -> Any:
             return numba.cfunc(signature, **_OPTIONS)(function)
         finally:
             compiling[name] = time.perf_counter() - began
+
+
+@contextmanager
+def _cached_outside_the_package() -> Iterator[None]:
+    """Numba's first choice is beside the source. pip would leave that behind, as an empty package of our name."""
+    with global_compiler_lock:
+        chosen = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = chosen or AppDirs("numba", appauthor=False).user_cache_dir
+        try:
+            yield
+        finally:
+            numba.config.CACHE_DIR = chosen
 
 
 @cache
