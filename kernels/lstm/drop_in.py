@@ -17,7 +17,6 @@ from fused_kernels.ops import wants_gradient
 # A CPU task reads all of one direction's recurrent weights at each step, while PyTorch shares them out among the cores.
 # Past this many units for each direction they leave a core's cache, and in `bench.lstm` that makes PyTorch faster.
 _CACHED_UNITS = 128
-_FEW_ROWS = 8
 
 
 class LSTM(nn.LSTM):
@@ -77,9 +76,8 @@ class LSTM(nn.LSTM):
             return False
         if not isinstance(input, PackedSequence) or input.batch_sizes[0] == input.batch_sizes[-1]:
             return True
-        # On ragged input PyTorch loses its fast kernels, and keeps ahead only going forward over a few very wide rows.
-        few = self.hidden_size > 2 * cached and int(input.batch_sizes[0]) < _FEW_ROWS
-        return few and not wants_gradient([x, *self.parameters()])
+        # On ragged input PyTorch loses its fast kernels, and can keep ahead only going forward in a wider layer.
+        return self.hidden_size > 2 * cached and not wants_gradient([x, *self.parameters()])
 
     def _packed(self, input: PackedSequence, hx: State | None) -> tuple[PackedSequence, State]:
         """One scatter unpacks it and one gather packs the result. PyTorch's functions take a copy for each length."""
