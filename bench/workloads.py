@@ -22,12 +22,6 @@ def _lengths(random: np.random.Generator, count: int, quantiles: tuple[int, ...]
     return np.interp(random.random(count), _LEVELS, quantiles).round().astype(np.int64)
 
 
-def context_lengths(count: int) -> list[int]:
-    """At evenly spaced quantiles, in a random order."""
-    levels = np.random.default_rng(0).permutation((np.arange(count) + 0.5) / count)
-    return np.interp(levels, _LEVELS, _CONTEXT).round().astype(int).tolist()
-
-
 def shapes(device: torch.device) -> dict[str, tuple[Tensor, Tensor]]:
     """Context and question lengths for each case: unsorted random batches, a median example, and 600 x 60."""
     random, on_gpu = np.random.default_rng(0), device.type == "cuda"
