@@ -38,7 +38,6 @@ class Case:
     providers: dict[str, Provider]
     least_bytes: Mapping[str, int]  # by pass: each real input read once and each result written once
     least_flops: Mapping[str, int]
-    graphs: bool = True  # on a GPU
     inexact: Mapping[str, str] = field(default_factory=dict)  # providers that compute something else, and what
 
 
@@ -160,11 +159,6 @@ def ceilings() -> tuple[float, float]:
     return 2 * size / best.pop("copy"), 2 * side**3 / min(best.values())
 
 
-def _one_entry(run: Work) -> Tensor:
-    """A replay copies its output, so that is made one number."""
-    return run().as_strided((), ())
-
-
 def graphed(runs: Mapping[str, Work], device: torch.device) -> tuple[Mapping[str, Callable[[], object]], str]:
     """Every provider as a CUDA graph, or else none of them, and which it was."""
     replays = {}
@@ -172,7 +166,7 @@ def graphed(runs: Mapping[str, Work], device: torch.device) -> tuple[Mapping[str
         recorder = CudaRecorder(device)
         try:
             recorder.warm_up(run)
-            replays[name] = recorder.capture(partial(_one_entry, run))
+            replays[name] = recorder.capture(run)
         except RuntimeError as error:
             return runs, f"no: {name} could not be captured ({one_line(error)[:100]})"
     return replays, "yes"
@@ -197,7 +191,7 @@ def measure(case: Case) -> Iterator[Row]:
     bandwidth, flops = ceilings()
     for mode in (FORWARD, BOTH):
         plain = {provider: passes[mode] for provider, passes in runs.items()}
-        timed, graphs = graphed(plain, device) if case.graphs and device.type == "cuda" else (plain, "no")
+        timed, graphs = graphed(plain, device) if device.type == "cuda" else (plain, "no")
         times = in_turns(timed, device)
         medians = {provider: statistics.median(found) for provider, found in times.items()}
         for provider, median in medians.items():

@@ -14,14 +14,15 @@ from bench.plain import PlainV7
 from fused_kernels.selfcheck import compare
 from reader.answering import Engine
 from reader.api import Decoding, answer
-from reader.data.batches import Batch, Batcher
+from reader.data.batches import Batcher
 from reader.data.corpus import training_corpus
 from reader.data.crops import ladder_with_crops, rows_for_step
 from reader.data.examples import Example
+from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.model.config import ModelConfig
-from reader.model.network import Network, span_loss
+from reader.model.network import Network
 from reader.model.presets import PRESETS
 from reader.runtime import Runtime
 from reader.training.graphs import CudaRecorder, GraphedStep
@@ -75,12 +76,18 @@ class Models:
         network = PlainV7(self.config, torch.from_numpy(self.vocabulary.vectors), packed)
         return network.copy_weights(self.reader()).to(self.runtime.device)
 
-    def networks(self) -> dict[str, Callable[[], Any]]:
+    def compiled(self) -> PlainV7:
+        network = self.plain(False)
+        network.compile(dynamic=True)
+        return network
+
+    def networks(self, with_compile: bool = False) -> dict[str, Callable[[], Any]]:
         if self.config.model != "v7":
             return {FALLBACK: partial(self.reader, "eager"), READER: self.reader}
         made: dict[str, Callable[[], Any]] = {USUAL: partial(self.plain, True), TUNED: partial(self.plain, False)}
         if self.runtime.device.type == "cuda":
-            made[f"{TUNED}, torch.compile"] = lambda: torch.compile(self.plain(False), dynamic=True)
+            if with_compile:
+                made[f"{TUNED}, torch.compile"] = self.compiled
             made[f"{READER}: char-CNN per distinct word, cuDNN"] = partial(self.reader, "eager")
         first = "char-CNN per distinct word" if self.runtime.backend == "eager" else "+ fused kernels"
         return made | {
@@ -89,14 +96,10 @@ class Models:
             f"{READER}: + mixer projection on the question's side": self.reader,
         }
 
-    def batches(self, batcher: Batcher) -> list[Batch]:
-        built = [batcher.of_rows(rows) for rows in self.chosen]
-        return [batch.pinned() for batch in built] if self.runtime.device.type == "cuda" else built
-
     def flops(self) -> float:
         """Forward and backward, with no padding and no optimiser, and with each product on its fewest rows."""
         total, matrices = 0.0, {name: x.numel() for name, x in self.reader().named_parameters() if is_matrix(name, x)}
-        for batch in self.batches(self.batcher):
+        for batch in map(self.batcher.of_rows, self.chosen):
             (B, _, _, U), m, n = batch.shape, int(batch.context_lengths.sum()), int(batch.question_lengths.sum())
             rows = {"embedding": U, "encoder.key": U, "encoder.lstm.weight_ih": U, "encoder": m + n}
             rows |= {"mixer.summary": n, "mixer.attended": n, "mixer.lstm.weight_ih": (m + 2 * n) // 3}
@@ -119,33 +122,27 @@ class Models:
             raise ValueError(f"wrong result: {comparison}")
 
     def training(self, name: str, make: Callable[[], Any], graphs: bool = False) -> Run:
-        network, batcher = make(), self.batcher
-        step: Callable[[Batch], object]
-        if name.startswith(READER):
+        """All providers get the reader's step: its working copies in bf16, flat gradient and fused optimiser."""
+        network, batcher, own = make(), self.batcher, name.startswith(READER)
+        if own:
             self.check(network)
-            settings = replace(self.settings, backend=network.embedding.backend)
-            step = own = Step(network, Optimizer(network, settings), self.runtime)
-            if graphs:
-                batcher = replace(batcher, ladder=ladder_with_crops(batcher, self.plan, settings.crop))
-                step = GraphedStep(own, batcher.ladder, CudaRecorder(self.runtime.device))
-        else:
-            step = partial(
-                self._plain_step, network, torch.optim.Adam(network.parameters(), fused=name != USUAL or None)
-            )
-        network.train()
-        batches = self.batches(batcher)
-        return lambda: [step(batch) for batch in batches]
-
-    def _plain_step(self, network: nn.Module, optimizer: torch.optim.Optimizer, batch: Batch) -> None:
-        batch = batch.to(self.runtime.device)
-        with self.runtime.autocast():
-            loss = span_loss(network(batch), batch)
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), Settings.clip_norm)
-        optimizer.step()
-        optimizer.zero_grad()
+        runtime = replace(self.runtime, backend=network.embedding.backend) if own else self.runtime
+        step = Step(network.train(), Optimizer(network, self.settings, runtime), runtime)
+        if step.working and not own:
+            network.flatten(step.working)
+        if graphs and own:
+            batcher = replace(batcher, ladder=ladder_with_crops(batcher, self.plan, self.settings.crop))
+        built = [batcher.of_rows(rows) for rows in self.chosen]
+        batches = [Parcel.of(batch, pinned=True) if runtime.device.type == "cuda" else batch for batch in built]
+        # cuDNN would pay for a ladder's padding, so a plain model gets a graph for each batch's exact shape.
+        shapes = batcher.ladder or [batch.shape for batch in batches]
+        run = GraphedStep(step, shapes, CudaRecorder(runtime.device)) if graphs else step
+        return lambda: [run(batch) for batch in batches]
 
     def answering(self, make: Callable[[], Any], pairs: list[tuple[str, str]], size: int | None, **options: int) -> Run:
         """The plain models too get the reader's tokeniser, batching and span search. `options` are the engine's."""
-        engine = Engine(make(), self.vocabulary, self.runtime, **options)
+        network = make()
+        if not isinstance(network, Network) and self.runtime.dtype != torch.float32:
+            network.to(self.runtime.dtype).flatten(dict(network.named_parameters()))
+        engine = Engine(network, self.vocabulary, self.runtime, **options)
         return lambda: list(answer(engine, pairs, Decoding(), size))

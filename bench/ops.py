@@ -23,7 +23,7 @@ def cases(folder: str, with_compile: bool) -> Iterator[Case]:
         if (backend := harness.backend()) != "eager":
             providers[backend] = made.ours(backend)
         moved, flops = ({FORWARD: pair[0], BOTH: pair[1]} for pair in (made.least_bytes, made.least_flops))
-        yield Case(name, made.inputs, providers, moved, flops, made.traceable, made.inexact)
+        yield Case(name, made.inputs, providers, moved, flops, made.inexact)
 
 
 def main(name: str, description: str | None) -> int:

@@ -1,12 +1,16 @@
 """V7 in plain PyTorch, as a skilled user would write it. It takes the reader's batches and loads its weights."""
 
+from collections.abc import Mapping
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from fused_kernels.char_cnn.cases import plain_char_cnn
+from fused_kernels.checks import without_autocast
 from fused_kernels.coattention.cases import plain_coattention
+from fused_kernels.lstm.builtin import flattened
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 
@@ -46,7 +50,18 @@ class PlainV7(nn.Module):
         self.load_state_dict(renamed)
         return self
 
+    def flatten(self, weights: Mapping[str, Tensor]) -> None:
+        """Move each LSTM's entries of `weights` into the one buffer that cuDNN reads in place."""
+        for lstm in ("encoder", "mixer", "start", "end"):
+            own = [weight for name, weight in weights.items() if name.split(".")[-2:-1] == [lstm]]
+            for weight, view in zip(own, flattened(own), strict=True):
+                weight.data = view.detach()
+
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        with without_autocast(self.bias.device):  # it would move cuDNN to fp16, whatever its own dtype
+            return self._logits(batch)
+
+    def _logits(self, batch: Batch) -> tuple[Tensor, Tensor]:
         context_mask = torch.arange(batch.context.shape[1], device=self.bias.device) < batch.context_lengths[:, None]
         question_mask = torch.arange(batch.question.shape[1], device=self.bias.device) < batch.question_lengths[:, None]
         lengths, question_lengths = (

@@ -24,7 +24,7 @@ from fused_kernels import cases, launch, tuning
 SHARED_MEMORY = {80: 163 * 1024, 86: 99 * 1024, 90: 227 * 1024}  # per block, by compute capability
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
-OPS = list(cases.FOLDERS.values())
+OPS = [*cases.FOLDERS.values(), "match"]
 
 
 class _StandInDriver:
@@ -60,18 +60,42 @@ def compile_workload(workload: cases.Launches, arch: int, dtype: torch.dtype) ->
 
 
 def usage(kernel: Any) -> dict[str, int]:
-    """Registers per thread, bytes of stack (spills), and bytes of shared memory."""
+    """Registers per thread, bytes of stack (spills) and of shared memory, and the machine code of the longest loop."""
     import triton
 
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
         cubin.write(kernel.asm["cubin"])
         cubin.flush()
-        command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", cubin.name]
-        text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    found = re.search(r"REG:(\d+) STACK:(\d+)", text)
+        tools = triton.knobs.nvidia
+        text, code = (
+            subprocess.run([*command, cubin.name], capture_output=True, text=True, check=True).stdout
+            for command in ([tools.cuobjdump.path, "--dump-resource-usage"], [tools.nvdisasm.path, "--print-code"])
+        )
+    found, loop = re.search(r"REG:(\d+) STACK:(\d+)", text), longest_loop(code)
     if found is None:
         raise RuntimeError(f"cuobjdump printed no resource usage: {text}")
-    return {"registers": int(found[1]), "spilled_bytes": int(found[2]), "shared_bytes": kernel.metadata.shared}
+    return {
+        "registers": int(found[1]),
+        "spilled_bytes": int(found[2]),
+        "shared_bytes": kernel.metadata.shared,
+        "loop_instructions": len(loop),
+        "loop_barriers": sum("BAR.SYNC" in instruction for instruction in loop),
+    }
+
+
+def longest_loop(code: str) -> list[str]:
+    """The instructions from a label to a branch back to it. In the LSTM's kernels that is one step."""
+    labels: dict[str, int] = {}
+    instructions: list[str] = []
+    loops: list[list[str]] = [[]]
+    for label, instruction in re.findall(r"^(\.L_x_\d+):|/\*[0-9a-f]{4,}\*/\s+(.*);", code, re.MULTILINE):
+        if label:
+            labels[label] = len(instructions)
+            continue
+        instructions.append(instruction)
+        if (target := re.search(r"BRA.*`\((.*)\)", instruction)) and target[1] in labels:
+            loops.append(instructions[labels[target[1]] :])
+    return max((loop for loop in loops if len(loop) != 1), key=len)  # every kernel ends in a branch to itself
 
 
 def _compilations(op: str, arch: int, dtype: torch.dtype, everything: bool) -> Iterator[tuple[str, Any, tuning.Tiles]]:

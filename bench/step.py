@@ -22,6 +22,7 @@ from reader.runtime import keep_freed_memory
 
 TRAINING, ANSWERING = "training", "answering"
 MODELS = "v7", "fast"
+GRAPHS = ", CUDA graphs"
 
 Entries = dict[str, Callable[[], Run]]
 
@@ -47,6 +48,7 @@ def race(task: str, count: int, entries: Entries, rounds: int, device: torch.dev
     )
     rates = {name: count / statistics.median(found) for name, found in times.items()}
     tuned = max((rate for name, rate in rates.items() if name.startswith(TUNED)), default=None)
+    fallback = max((rate for name, rate in rates.items() if name.startswith(FALLBACK)), default=None)
     for name, rate in rates.items():
         yield {
             "task": task,
@@ -55,15 +57,18 @@ def race(task: str, count: int, entries: Entries, rounds: int, device: torch.dev
             "spread": harness.spread(list(times[name])),
             "vs_packed": rate / rates[USUAL] if USUAL in rates else None,
             "vs_best_unpacked": rate / tuned if tuned else None,
-            "vs_fallback": rate / rates[FALLBACK] if FALLBACK in rates else None,
+            "vs_fallback": rate / fallback if fallback else None,
             "warm_up_seconds": warm_up[name],
         }
 
 
-def _training(models: Models) -> Entries:
-    entries: Entries = {name: partial(models.training, name, make) for name, make in models.networks().items()}
-    if models.runtime.device.type == "cuda":
-        entries[f"{READER}: + CUDA graphs"] = partial(models.training, READER, models.reader, True)
+def _training(models: Models, with_compile: bool) -> Entries:
+    """On a GPU each runs without CUDA graphs and with them. Packing waits for the host, which rules them out."""
+    entries: Entries = {}
+    for name, make in models.networks(with_compile).items():
+        entries[name] = partial(models.training, name, make)
+        if models.runtime.device.type == "cuda" and name != USUAL:
+            entries[name + GRAPHS] = partial(models.training, name, make, True)
     return entries
 
 
@@ -83,14 +88,14 @@ def _answering(models: Models, pairs: list[tuple[str, str]], batch_size: int) ->
 
 def rows(
     examples: Sequence[Example], tasks: Sequence[str], batch_size: int, batches: int, rounds: int,
-    names: Sequence[str] = MODELS,
+    names: Sequence[str] = MODELS, with_compile: bool = False,
 ) -> Iterator[Row]:  # fmt: skip
     for name in names:
         models = Models.of(examples, batch_size, batches, name)
         device = models.runtime.device
         if TRAINING in tasks:
             task, count = f"{TRAINING} {name}, batch {batch_size}", sum(map(len, models.chosen))
-            for row in race(task, count, _training(models), rounds, device):
+            for row in race(task, count, _training(models, with_compile), rounds, device):
                 if "per_second" in row:
                     row["share_of_FLOPs"] = row["per_second"] / count * models.flops() / harness.ceilings()[1]
                 yield row
@@ -110,12 +115,13 @@ def main() -> int:
     parser.add_argument("--batch-size", type=int, default=128 if on_gpu else 32)
     parser.add_argument("--batches", type=int, default=16 if on_gpu else 5, help="training batches in a round")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--compile", action="store_true", help="on a GPU, also train plain V7 under torch.compile")
     args = parser.parse_args()
     if min(args.batch_size, args.batches, args.rounds - 1) < 1:
         parser.error("--batch-size and --batches must be at least 1, and --rounds at least 2")
     examples = load_examples(args.data) if args.data else workloads.examples(workloads.SQUAD_QUESTIONS)
     keep_freed_memory()
-    found = rows(examples, args.task, args.batch_size, args.batches, args.rounds, args.models)
+    found = rows(examples, args.task, args.batch_size, args.batches, args.rounds, args.models, args.compile)
     return harness.record("step", found, args.out)
 
 

@@ -9,6 +9,7 @@ from torch.autograd import forward_ad
 
 BACKENDS = ("auto", "triton", "numba", "eager")
 KERNEL_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+INTERPRETED_DTYPES: tuple[torch.dtype, ...] = (torch.float32, torch.float16)  # the tests mend bf16, and add it
 
 _FOR_DEVICE = {"cuda": "triton", "cpu": "numba"}
 _announced: set[tuple[str, str]] = set()
@@ -73,7 +74,7 @@ def obstacle(backend: str, device: torch.device, dtype: torch.dtype, too_large: 
     if backend == "numba":
         return None if device.type == "cpu" else f"the tensors are on {device.type}, and its kernels are for a CPU"
     if interpreting() and device.type in ("cpu", "cuda"):
-        return "Triton's interpreter computes bfloat16 wrongly" if dtype == torch.bfloat16 else None
+        return None if dtype in INTERPRETED_DTYPES else "Triton's interpreter computes bfloat16 wrongly"
     if device.type != "cuda":
         return f"the tensors are on {device.type}; use CUDA tensors, or set TRITON_INTERPRET=1 to interpret the kernels"
     if torch.version.hip:

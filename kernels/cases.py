@@ -40,7 +40,7 @@ class Benchmark:
     plain: dict[str, Callable[..., Tensor]]  # what a skilled user would write. "eager" is the reference
     least_bytes: tuple[int, int]  # each real input read once and each result written once
     least_flops: tuple[int, int]
-    traceable: bool = True  # whether `torch.compile` and CUDA graphs can take the plain versions
+    traceable: bool = True  # whether `torch.compile` can take the plain versions
     inexact: Mapping[str, str] = field(default_factory=dict)  # plain versions that compute something else, and what
 
 

@@ -10,10 +10,11 @@ Both get contiguous tensors. Numba's get fp32, so their callers round the result
 
 import sys
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -26,6 +27,15 @@ from fused_kernels.cpu import threads  # noqa: F401  (it must hear of a fork tha
 _LIBRARY = torch.library.Library("fused_reader", "FRAGMENT")
 _MODULES = {"triton": "fused", "numba": "cpu"}
 _PLAIN = (Tensor, torch.nn.Parameter)
+
+
+class Call(NamedTuple):
+    op: "Op"
+    asked: str
+    inputs: list[Any]
+
+
+recorded: ContextVar[list[Call] | None] = ContextVar("recorded", default=None)  # for the self-check
 
 
 class Op:
@@ -66,7 +76,7 @@ class Op:
         """The results, from the backend that `choose` gave for the one that was asked for."""
         with without_autocast(inputs[0].device):
             if chosen == "eager":
-                return self._defined(*inputs)
+                return self.defined(*inputs)
             if chosen == "numba":
                 inputs = tuple(
                     cast(x, torch.float32) if isinstance(x, Tensor) and x.is_floating_point() else x for x in inputs
@@ -77,7 +87,7 @@ class Op:
                 return self._forward(*arguments)[: self._results]
             return (self._direct.apply if wants_gradient(inputs) else self._run_forward)(*arguments)[: self._results]
 
-    def _defined(self, *inputs: Any) -> Sequence[Tensor]:
+    def defined(self, *inputs: Any) -> Sequence[Tensor]:
         results = self._definition(*inputs)
         return [results] if isinstance(results, Tensor) else results
 
@@ -86,6 +96,8 @@ class Op:
 
     def _run_forward(self, *arguments: Any) -> list[Tensor]:
         *inputs, asked = _dense(arguments)
+        if (calls := recorded.get()) is not None:
+            calls.append(Call(self, asked, [x.detach().clone() if isinstance(x, Tensor) else x for x in inputs]))
         return self._module(asked, inputs[0].device).forward(*inputs)
 
     def _run_backward(self, d_results: list[Any], saved: list[Tensor], wanted: list[bool], *arguments: Any) -> Any:
@@ -129,7 +141,7 @@ class Op:
         with torch.enable_grad(), without_autocast(inputs[0].device):
             # An alias keeps out what reaches one input through another, or through being passed twice.
             inputs = [x.view_as(x) if on else x for x, on in zip(inputs, wanted, strict=True)]
-            pairs = [(x, d) for x, d in zip(self._defined(*inputs), d_results, strict=True) if d is not None]
+            pairs = [(x, d) for x, d in zip(self.defined(*inputs), d_results, strict=True) if d is not None]
             if not (pairs := [(x, d) for x, d in pairs if x.requires_grad]):
                 return [None] * sum(wanted)
             results, incoming = zip(*pairs, strict=True)

@@ -11,6 +11,7 @@ import torch
 
 from reader import limits
 from reader.answering import Engine, Reading
+from reader.checking import checked
 from reader.data.files import StrPath
 from reader.errors import InputError
 from reader.model.config import ModelConfig
@@ -87,6 +88,10 @@ def open_engine(model: StrPath, device: str | torch.device | None, backend: str,
     runtime = Runtime.choose(device, precision, backend)
     expect_large_blocks()
     network, vocabulary = load_model(model, backend)
+    if runtime.device.type == "cuda":
+        asked, runtime = runtime, checked(runtime, network.config, vocabulary, training=False)
+        if runtime != asked:
+            network, vocabulary = load_model(model, runtime.backend)
     return Engine(network.to(runtime.device), vocabulary, runtime)
 
 

@@ -31,7 +31,7 @@ def score(
     The keys are v1.1's `exact_match` and `f1`, or v2.0's `exact`, `f1` and `total`, also with the prefixes `HasAns_`
     and `NoAns_`. Unless `version2` says otherwise, v2.0 applies when any question is unanswerable.
     """
-    version2 = _has_unanswerable(examples) if version2 is None else version2
+    version2 = has_unanswerable(examples) if version2 is None else version2
     scores = score_each(examples, predictions, version2=version2)
     if not version2:
         return dict(zip(("exact_match", "f1"), percentages(scores), strict=True))
@@ -52,7 +52,7 @@ def score_each(
     examples: Sequence[Example], predictions: Mapping[str, str], *, version2: bool | None = None
 ) -> list[Scored]:
     """A score for every labelled example. It is 0 with no prediction, and for one skipped when its file was read."""
-    version2 = _has_unanswerable(examples) if version2 is None else version2
+    version2 = has_unanswerable(examples) if version2 is None else version2
     pairs = [(example, predictions.get(example.id)) for example in examples if example.answers is not None]
     pairs += [(example, None) for example in _skipped(examples)]
     if not pairs:
@@ -82,7 +82,7 @@ def _skipped(examples: Sequence[Example]) -> list[Example]:
     return examples.unanswered if isinstance(examples, Examples) else []
 
 
-def _has_unanswerable(examples: Sequence[Example]) -> bool:
+def has_unanswerable(examples: Sequence[Example]) -> bool:
     return any(example.answers == () for example in (*examples, *_skipped(examples)))
 
 

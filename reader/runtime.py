@@ -2,18 +2,14 @@
 
 import ctypes
 import platform
-import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
 
-from fused_kernels import selfcheck
-from fused_kernels.backend import BACKENDS, KernelUnavailable, obstacle, preferred
-from fused_kernels.cases import FOLDERS, Sizes
-from reader.errors import InputError, one_line
-from reader.model.config import ModelConfig
+from fused_kernels.backend import BACKENDS, obstacle
+from reader.errors import InputError
 
 PRECISIONS = ("auto", "bf16", "fp32")
 
@@ -41,36 +37,6 @@ class Runtime:
         if self.dtype == torch.float32:
             return nullcontext()
         return torch.autocast(self.device.type, self.dtype, cache_enabled=False)  # a cache would outlive a CUDA graph
-
-    def checked(self, config: ModelConfig) -> "Runtime":
-        """Compare this model's kernels with eager, at its sizes. On a mismatch auto goes eager, and others stop."""
-        if self.backend == "eager":
-            return self
-        characters = config.char_vocab_size, config.char_size, config.char_filter_width, config.char_filters
-        sizes, kernels = Sizes(config.hidden_size, characters, config.max_span), preferred(self.backend, self.device)
-        used = {
-            "coattention": config.mixer not in ("aligned", "attention_flow"),
-            "char_cnn": config.char_filters > 0,
-            "span_scores": config.decoder == "spans",
-        }
-        for op in FOLDERS:
-            if not used.get(op, True):
-                continue
-            try:
-                comparison = selfcheck.check(op, sizes, kernels, self.device, self.dtype)
-                fault = None if comparison.passed else f"does not match eager PyTorch ({comparison})"
-            except KernelUnavailable as error:
-                if self.backend != "auto":
-                    raise InputError(str(error)) from None
-                fault = None  # the op itself says why it uses eager
-            except Exception as error:  # Triton's compiler, ptxas and the driver share no base error
-                fault = f"failed ({type(error).__name__}: {one_line(error)[:300]})"
-            if fault and self.backend != "auto":
-                raise InputError(f"the {op} kernel {fault}; pass --backend eager")
-            if fault:
-                warnings.warn(f"the {op} kernel {fault}; using eager PyTorch", stacklevel=2)
-                return Runtime(self.device, self.dtype, "eager")
-        return self
 
     def __str__(self) -> str:
         name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type

@@ -11,10 +11,21 @@ from tests import interpreter
 # Triton reads this when it is imported, so it is decided before any test module loads.
 os.environ["TRITON_INTERPRET"] = "0" if torch.cuda.is_available() else "1"
 if not torch.cuda.is_available() and find_spec("triton"):
-    interpreter.patch_once_a_launch()
+    interpreter.install()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--inductor", action="store_true", help="on a GPU, also compile with Inductor, which takes minutes"
+    )
+
+
+@pytest.fixture(autouse=True)
+def full_precision_cudnn(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import pytest
 from tests.kernels.parity import needs_triton
 
 pytestmark = needs_triton
+KERNELS = {"sm_86": 18, "sm_90": 16}  # with 99 KB, an LSTM of 100 units streams its weights
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def rows(tmp_path_factory):
 @pytest.mark.parametrize(("arch", "limit"), [("sm_86", 99 * 1024), ("sm_90", 227 * 1024)])
 def test_every_kernel_fits_shared_memory(rows, arch, limit):
     compiled = [row for row in rows if row["arch"] == arch]
-    assert len({row["kernel"] for row in compiled}) == 11
+    assert len({row["kernel"] for row in compiled}) == KERNELS[arch]
     assert max(row["shared_bytes"] for row in compiled) <= limit
 
 
@@ -32,9 +33,10 @@ def test_nothing_spills_on_an_h100(rows):
     assert [row for row in rows if row["arch"] == "sm_90" and row["spilled_bytes"]] == []
 
 
-def test_lstm_weights_are_on_chip_on_an_h100(rows):
-    resident = [row["shared_bytes"] for row in rows if row["arch"] == "sm_90" and row["kernel"].startswith("lstm")]
-    assert min(resident) >= 4 * 100 * 100 * 2
+def test_an_lstm_step_has_few_barriers_on_an_h100(rows):
+    for kernel, most in (("lstm_forward", 10), ("lstm_backward", 14)):
+        barriers = [row["loop_barriers"] for row in rows if (row["arch"], row["kernel"]) == ("sm_90", kernel)]
+        assert len(barriers) >= 3 and 0 < min(barriers) <= max(barriers) <= most
 
 
 def test_other_lengths_compile_nothing_new(rows):

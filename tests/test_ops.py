@@ -62,11 +62,12 @@ def test_opcheck(case, name):
 
 @every_kernel
 @pytest.mark.parametrize("autocast", [False, True])
-def test_compiles_as_one_graph(case, name, autocast):
+def test_compiles_as_one_graph(case, name, autocast, pytestconfig):
     torch.compiler.reset()
     function, inputs, kernel = case(name)
     function = torch.autocast(DEVICE.type, HALF, enabled=autocast)(function)
-    compiled = torch.compile(function, fullgraph=True, backend="inductor" if ON_GPU else "aot_eager")
+    compiler = "inductor" if ON_GPU and pytestconfig.getoption("inductor") else "aot_eager"
+    compiled = torch.compile(function, fullgraph=True, backend=compiler)
     with launches(kernel, backend=name):
         actual = differentiate(compiled, inputs, None)
     tolerance = {"rtol": 2 * torch.finfo(HALF).eps, "atol": 2 * torch.finfo(HALF).eps} if autocast else {}
@@ -115,6 +116,7 @@ def test_eager_launches_nothing(case):
 
 
 @needs_gpu
+@needs_triton
 def test_auto_is_triton_on_a_gpu_and_launches_where_the_tensors_are(case):
     function, inputs, kernel = case("auto", device=f"cuda:{torch.cuda.device_count() - 1}")
     with launches(kernel):

@@ -38,6 +38,7 @@ def _launch(words: int, W: int, V: int, E: int, K: int, filters: int, dtype: tor
 LAUNCHES = {
     "100 filters of 5 x 8": partial(_launch, 4096, 16, 250, 8, 5, 100),
     "other lengths": partial(_launch, 1, 7, 250, 8, 5, 100),
+    "fast": partial(_launch, 4096, 16, 250, 8, 3, 40),
 }
 EXTREMES = {
     "1 filter of 1 x 1": partial(_launch, 64, 16, 2, 1, 1, 1),

@@ -32,6 +32,7 @@ LAUNCHES = {
     "H 200, P 800": partial(_launch, 128, 160, 32, 200, 800),
     "other lengths": partial(_launch, 135, 37, 1, 200, 800),
     "H 200, P 400, split": partial(_launch, 8, 600, 60, 200, 400),
+    "fast": partial(_launch, 128, 32, 32, 128, 256),
 }
 EXTREMES = {f"H {H}": partial(_launch, 8, 600, 60, H, 2 * H) for H in (1, 128, 512)}
 

@@ -5,11 +5,13 @@ fastest kernels. So the input stays unpacked, and one extra feature marks the pa
 and open the forget gate, which carries the cell through the padding unchanged.
 """
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fused_kernels.masks import zero_padding
+from fused_kernels.masks import real_positions, zero_padding
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and fp16 holds it
 
@@ -53,20 +55,28 @@ def lstm(
 
 def recur(gates: Tensor, lengths: Tensor, state: State | None, recurrent: Tensor) -> tuple[Tensor, State]:
     """The built-in LSTM always projects its input, so precomputed gates go through the identity."""
-    real = torch.arange(gates.shape[1], device=gates.device) < lengths[:, None]
     identity = torch.eye(gates.shape[2], device=gates.device, dtype=gates.dtype)
-    return lstm(zero_padding(gates, real), lengths, state, identity, identity[0] * 0, recurrent)
+    return lstm(
+        zero_padding(gates, real_positions(gates, lengths)), lengths, state, identity, identity[0] * 0, recurrent
+    )
+
+
+def flattened(parameters: Sequence[Tensor]) -> list[Tensor]:
+    """One layer's parameters, in the order of `nn.LSTM`, as views of the buffer that cuDNN reads in place.
+
+    That has the matrices first. `nn.LSTM.flatten_parameters` builds it too, but not for bf16.
+    """
+    order = sorted(range(len(parameters)), key=lambda index: -parameters[index].dim())
+    flat = torch.cat([parameters[index].flatten() for index in order])
+    pieces = dict(zip(order, flat.split([parameters[index].numel() for index in order]), strict=True))
+    return [pieces[index].view(parameter.shape) for index, parameter in enumerate(parameters)]
 
 
 def _unpacked(x: Tensor, h_0: Tensor, c_0: Tensor, weights: Tensor, recurrent: Tensor, biases: Tensor) -> State:
     """Every hidden state and the final cell, in as many directions as the parameters have."""
-    directions = range(len(weights))
-    parts = [matrix[d] for d in directions for matrix in (weights, recurrent)]
-    parts += [vector for d in directions for vector in (biases[d], torch.zeros_like(biases[d]))]
-    if x.is_cuda:  # cuDNN reads one buffer, with the matrices first, and warns when it has to build that itself
-        flat = torch.cat([part.flatten() for part in parts]).split([part.numel() for part in parts])
-        parts = [piece.view(part.shape) for piece, part in zip(flat, parts, strict=True)]
-    parameters = [parts[first + 2 * d + k] for d in directions for first in (0, 2 * len(weights)) for k in (0, 1)]
+    each = zip(weights, recurrent, biases, strict=True)
+    parameters = [part for w_ih, w_hh, bias in each for part in (w_ih, w_hh, bias, torch.zeros_like(bias))]
+    parameters = flattened(parameters) if x.is_cuda else parameters
     # The flags: biases, one layer, no dropout, keep what backward needs, bidirectional, batch first.
     flags = True, 1, 0.0, torch.is_grad_enabled(), len(weights) == 2, True
     hidden, _, c_n = torch.lstm(x, (h_0.contiguous(), c_0.contiguous()), parameters, *flags)

@@ -8,6 +8,7 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 
 from fused_kernels.cases import Benchmark, Sizes, meta
 from fused_kernels.lstm import BiLSTM
+from fused_kernels.lstm.builtin import flattened
 
 INPUT_SIZE, HIDDEN_SIZE = 200, 100
 UNPACKED = "nn.LSTM, unpacked"
@@ -28,10 +29,21 @@ def _launch(B: int, T: int, H: int, with_state: bool, dtype: torch.dtype) -> Non
     fused.forward(*inputs, False)
 
 
+def _launch_layer(inputs: int, H: int, dtype: torch.dtype) -> None:
+    from fused_kernels.lstm import fused_layer
+
+    parameters = [meta(dtype, 4 * H, *columns) for columns in 2 * ((inputs,), (H,), (), ())]
+    x, lengths = meta(dtype, 128, 32, inputs), meta(torch.int64, 128)
+    output, _, _, *saved = fused_layer.forward(x, lengths, None, None, True, *parameters)
+    fused_layer.backward([output, None, None], saved, [True] * 13, x, lengths, None, None, True, *parameters)
+    fused_layer.forward(x, lengths, None, None, False, *parameters)
+
+
 LAUNCHES = {
     "H 100": partial(_launch, 128, 160, 100, False),
     "other lengths": partial(_launch, 1, 37, 100, False),
     "H 100, state": partial(_launch, 128, 160, 100, True),
+    "fast": partial(_launch_layer, 95, 64),
 }
 EXTREMES = {f"H {H}": partial(_launch, 8, 16, H, True) for H in (1, 33, 128, 256)}
 
@@ -54,8 +66,7 @@ def _builtin(lengths: Tensor | None, x: Tensor, *parameters: Tensor) -> Tensor:
 
 def benchmark(contexts: Tensor, questions: Tensor, device: torch.device, dtype: torch.dtype) -> Benchmark:
     lengths = contexts.sort(descending=True).values  # spares packing its own sort
-    # On a GPU these are views of the one flat buffer that cuDNN reads in place.
-    parameters = nn.LSTM(INPUT_SIZE, HIDDEN_SIZE, bidirectional=True).to(device, dtype).parameters()
+    parameters = flattened(list(nn.LSTM(INPUT_SIZE, HIDDEN_SIZE, bidirectional=True).to(device, dtype).parameters()))
     x = torch.randn(len(lengths), int(lengths[0]), INPUT_SIZE, device=device, dtype=dtype) / 3
     tokens = int(lengths.sum())
     moved = dtype.itemsize * (tokens * INPUT_SIZE + x.shape[0] * x.shape[1] * 2 * HIDDEN_SIZE)

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fused_kernels.masks import zero_padding
+from fused_kernels.masks import real_positions, zero_padding
 
 Direction = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # weight_ih, weight_hh, bias_ih and bias_hh
 
@@ -28,8 +28,7 @@ def recurrent_weights(directions: Sequence[Direction]) -> Tensor:
 def layer(
     x: Tensor, lengths: Tensor, directions: Sequence[Direction], h_0: Tensor | None, c_0: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
-    gates = F.linear(zero_padding(x, real), *input_projection(directions))
+    gates = F.linear(zero_padding(x, real_positions(x, lengths)), *input_projection(directions))
     return recur(gates, lengths, recurrent_weights(directions), h_0, c_0)
 
 
@@ -38,7 +37,7 @@ def recur(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """gates [B, T, D * 4H], lengths [B] and weight [D, 4H, H] give output [B, T, D * H], h_n and c_n [D, B, H]."""
     (B, T, _), (D, _, H) = gates.shape, weight.shape
-    real = torch.arange(T, device=gates.device) < lengths[:, None]
+    real = real_positions(gates, lengths)
     gates, zeros = zero_padding(gates, real).unflatten(2, (D, 4 * H)), gates.new_zeros(B, H)
     results = []
     for d in range(D):

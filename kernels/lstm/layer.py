@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from fused_kernels.backend import choose, transforming
@@ -11,7 +10,7 @@ from fused_kernels.checks import INTEGERS, cast, check_tensor, compute_dtype, wi
 from fused_kernels.linear import linear
 from fused_kernels.lstm import builtin, op
 from fused_kernels.lstm.eager import Direction, input_projection, recurrent_weights
-from fused_kernels.masks import zero_padding
+from fused_kernels.masks import real_positions, zero_padding
 from fused_kernels.ops import unobserved, wants_gradient
 
 # A Triton program keeps all four gates of its rows in registers.
@@ -44,20 +43,21 @@ def read(
     chosen, dtype = backend_for(x, directions[0][1].shape[1], backend), compute_dtype(x)
     parameters = *directions[0], *(directions[1] if len(directions) == 2 else [None] * 4)
     tensors = x, *(state or ()), *parameters
-    # A tracer gets the two operators below, which serve every backend and dtype.
-    if chosen == "numba" and dtype == x.dtype == directions[0][0].dtype == torch.float32 and unobserved(tensors):
+    # On a CPU, a tracer and the 16-bit dtypes get the two operators below.
+    if chosen == "triton" or (
+        chosen == "numba" and dtype == x.dtype == directions[0][0].dtype == torch.float32 and unobserved(tensors)
+    ):
         keep = wants_gradient(tensors)
+        x = cast(x, dtype)
         output, h_n, c_n = op.layer(chosen, backend, x, lengths, *(state or (None, None)), keep, *parameters)
         return output, (h_n, c_n)
     (weight, bias), recurrent = input_projection(directions), recurrent_weights(directions)
     # The recurrence skips padding, but the projection's weight gradient would multiply by it.
-    real = torch.arange(x.shape[1], device=x.device) < lengths[:, None]
+    real = real_positions(x, lengths)
     if chosen == "eager" and not transforming():
         with without_autocast(x.device):
             parameters = weight.to(dtype), bias.to(dtype), recurrent.to(dtype)
             return builtin.lstm(zero_padding(x, real).to(dtype), lengths, state, *parameters)
-    if chosen == "triton" and (align := -x.shape[2] % 8):  # tensor cores want a multiple of 8 inputs
-        x, weight = F.pad(x, (0, align)), F.pad(weight, (0, align))
     return _recur(chosen, linear(x, weight, bias, real, backend=backend), lengths, state, recurrent, backend)
 
 

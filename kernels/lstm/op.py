@@ -1,4 +1,4 @@
-"""The recurrence, and on a CPU the whole layer, as PyTorch operators. D is the number of directions."""
+"""The recurrence, and the whole layer, as PyTorch operators. D is the number of directions."""
 
 from typing import Any
 
@@ -24,17 +24,26 @@ def _shapes(
 recur = Op("lstm", lambda *inputs: eager.recur(*inputs[:-1]), _shapes, results=3)
 
 
+def widened(inputs: int) -> int:
+    """Room for the inputs and a bias, in the multiple of 8 that tensor cores want."""
+    return inputs // 8 * 8 + 8
+
+
 def _layer_shapes(
     x: Tensor, lengths: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool,
     w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None, b_hh: Tensor | None,
     w_ih_reverse: Tensor | None, w_hh_reverse: Tensor | None, b_ih_reverse: Tensor | None, b_hh_reverse: Tensor | None,
     backend: str,
 ) -> list[Tensor]:  # fmt: skip
-    return _shapes(x, lengths, w_hh.expand(1 if w_hh_reverse is None else 2, -1, -1), h_0, c_0, keep, backend)
+    """With `keep`, Triton also saves the widened input, and the input and recurrent weights joined."""
+    recurrent, J = x.new_empty(1 if w_hh_reverse is None else 2, *w_hh.shape), widened(x.shape[2])
+    joined = [x.new_empty(*x.shape[:2], J), x.new_empty(len(recurrent) * len(w_hh), J), recurrent]
+    return _shapes(x, lengths, recurrent, h_0, c_0, keep, backend) + (joined if keep and backend == "triton" else [])
 
 
 def _layer(x: Tensor, lengths: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool, *flat: Any) -> Any:
+    flat = tuple(None if parameter is None else parameter.to(x.dtype) for parameter in flat)
     return eager.layer(x, lengths, [flat[:4]] if flat[4] is None else [flat[:4], flat[4:]], h_0, c_0)
 
 
-layer = Op("lstm_layer", _layer, _layer_shapes, results=3, modules={"numba": "cpu_layer"})
+layer = Op("lstm_layer", _layer, _layer_shapes, results=3, modules={"triton": "fused_layer", "numba": "cpu_layer"})

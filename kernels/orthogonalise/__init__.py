@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 
 from fused_kernels.backend import choose, preferred
-from fused_kernels.orthogonalise import eager
+from fused_kernels.orthogonalise import eager, grouped
 
 
-def orthogonalise(matrices: Sequence[Tensor], *, backend: str = "auto") -> list[Tensor]:
+def orthogonalise(
+    matrices: Sequence[Tensor], *, backend: str = "auto", dtype: torch.dtype | None = None
+) -> list[Tensor]:
     """Each matrix with its singular vectors kept, and its singular values near 1. It has no derivative.
 
-    Only a CPU has a kernel. On a GPU, cuBLAS serves every backend.
+    `dtype` is that of the matmuls. Only a CPU has a kernel, for fp32. On a GPU, cuBLAS serves every backend.
     """
-    device, dtype = matrices[0].device, matrices[0].dtype
+    device, dtype = matrices[0].device, dtype or matrices[0].dtype
+    if device.type != "cpu" or dtype != matrices[0].dtype:
+        return grouped.orthogonalise(matrices, dtype)
     if preferred(backend, device) != "numba" or choose("orthogonalise", backend, device, dtype) == "eager":
         return eager.orthogonalise(matrices)
     from fused_kernels.orthogonalise import cpu

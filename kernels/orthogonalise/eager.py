@@ -18,15 +18,17 @@ def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
     for index, matrix in enumerate(matrices):
         by_shape[matrix.shape].append(index)
     for indices in by_shape.values():
-        results |= dict(zip(indices, _iterate(torch.stack([matrices[index] for index in indices])), strict=True))
+        x = torch.stack([matrices[index] for index in indices])
+        results |= dict(
+            zip(indices, iterate(x.mT).mT.contiguous() if x.shape[1] > x.shape[2] else iterate(x), strict=True)
+        )
     return [results[index] for index in range(len(matrices))]
 
 
-def _iterate(x: Tensor) -> Tensor:
-    tall = x.shape[1] > x.shape[2]
-    x = x.mT if tall else x
+def iterate(x: Tensor) -> Tensor:
+    """x [matrices, rows, columns]. It is cheapest with the shorter side as the rows."""
     x = x / (x.norm(dim=(1, 2), keepdim=True) + EPSILON)
     for _ in range(STEPS):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=B, alpha=C), x, beta=A)
-    return (x.mT if tall else x).contiguous()
+    return x

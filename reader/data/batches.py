@@ -45,9 +45,6 @@ class Batch(NamedTuple):
             return self
         return Batch(*(tensor.to(device, non_blocking=True) for tensor in self))
 
-    def pinned(self) -> "Batch":
-        return Batch(*(tensor.pin_memory() for tensor in self))
-
 
 @dataclass(frozen=True)
 class Batcher:
@@ -62,7 +59,7 @@ class Batcher:
 
     def of_rows(self, rows: NDArray[np.void], weight: float | None = None) -> Batch:
         context, question = (self._tokens(rows[text], rows[f"{text}_length"]) for text in ("context", "question"))
-        words, slots = np.unique(np.concatenate([context, question]), return_inverse=True)
+        words, slots = _distinct(np.concatenate([context, question]), len(self.corpus.words))
         longest = (int(rows[f"{text}_length"].max(initial=1)) for text in ("context", "question"))
         needed = Shape(max(len(rows), 1), next(longest), next(longest), max(len(words), 1))
         B, M, N, U = next((rung for rung in self.ladder if np.less_equal(needed, rung).all()), needed)
@@ -70,11 +67,11 @@ class Batcher:
         context_lengths, question_lengths = _fill(rows["context_length"], B), _fill(rows["question_length"], B)
         context_slots = _ragged(slots[: len(context)], context_lengths, M)
         question_slots = _ragged(slots[len(context) :], question_lengths, N)
-        forms = _fill(self.table.forms[words], U)
+        forms = _fill(self.table.forms.take(words, 0), U)
         arrays = (
-            _fill(words.astype(np.int64), U),
+            _fill(words, U),
             _fill(self.table.vector_ids[words], U),
-            _fill(self.table.char_ids[words].astype(np.int32), U),
+            _fill(self.table.char_ids.take(words, 0).astype(np.int32), U),
             context_slots,
             context_lengths,
             question_slots,
@@ -92,6 +89,15 @@ class Batcher:
         """Several stretches of the corpus's tokens, end to end."""
         shift = offsets - (lengths.cumsum() - lengths)
         return self.corpus.tokens[np.repeat(shift, lengths) + np.arange(lengths.sum())]
+
+
+def _distinct(tokens: NDArray[np.int32], count: int) -> tuple[Indices, Indices]:
+    """`np.unique` with its inverse, for values below `count`, and without the sort."""
+    present, slots = np.zeros(count, bool), np.empty(count, np.int64)
+    present[tokens] = True
+    words = np.flatnonzero(present)
+    slots[words] = np.arange(len(words))
+    return words, slots.take(tokens)
 
 
 def _fill(values: np.ndarray, length: int, filler: int = 0) -> np.ndarray:

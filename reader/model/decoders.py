@@ -5,8 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fused_kernels import BiLSTM, span_scores
+from fused_kernels.masks import real_positions
 from reader.model.config import ModelConfig
-from reader.model.layers import Stack, at, masked_logits, maxout, real_positions, sequence_dropout
+from reader.model.layers import Stack, at, masked_logits, maxout, sequence_dropout
 from reader.model.mixers import Mixed
 from reader.model.scores import Pointers, Spans
 

@@ -9,13 +9,10 @@ from torch import Tensor, nn
 
 from fused_kernels import BiLSTM
 from fused_kernels.linear import linear
+from fused_kernels.match import KEY_SIZE, match
 from reader.data.batches import Batch
 from reader.data.vocabulary import FORMS
 from reader.model.config import ModelConfig
-from reader.model.layers import masks
-
-_KEY_SIZE = 32
-_FEATURE_SCALE = 2  # so that five features hold their own beside a whole word vector
 
 
 class Words(nn.Module):
@@ -65,39 +62,23 @@ class Encoder(nn.Module):
 
 
 class Matching(nn.Module):
-    """One BiLSTM reads each text, with a few features that say how each word matches the other text.
-
-    They are whether the word occurs there in each of its forms; that divided by how often its stem occurs in the
-    context, which singles out the rare words; and its best learned similarity with a word there.
-    """
+    """One BiLSTM reads each text, with the features of `match`, which say how each word matches the other text."""
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
-        self.key = nn.Linear(config.word_size, _KEY_SIZE)
+        self.backend, self.key = backend, nn.Linear(config.word_size, KEY_SIZE)
         self.lstm = BiLSTM(config.word_size + FORMS + 2, config.hidden_size, backend)
 
     def per_word(self, *parts: Tensor) -> Tensor:
         """Each word's vector, then its key."""
-        x = torch.cat(parts, 1)
-        return torch.cat([x, F.normalize(self.key(x), dim=1).to(x.dtype)], 1)
+        x = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+        return torch.cat([x, self.key(x)], 1)
 
     def forward(self, words: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        (context, context_keys), (question, question_keys) = (
-            F.embedding(text, words).split([words.shape[1] - _KEY_SIZE, _KEY_SIZE], 2)
-            for text in (batch.context, batch.question)
+        context, question = match(
+            words,
+            (batch.context, batch.context_lengths, batch.context_forms),
+            (batch.question, batch.question_lengths, batch.question_forms),
+            backend=self.backend,
         )
-        features = match_features(question_keys @ context_keys.mT, batch)
-        context, question = (torch.cat(parts, 2) for parts in zip((context, question), features, strict=True))
         return self.lstm(context, batch.context_lengths)[0], self.lstm(question, batch.question_lengths)[0]
-
-
-def match_features(similarity: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-    """The context's [B, M, FORMS + 2] and the question's, from a similarity [B, N, M]. The padding's are zero."""
-    context_mask, question_mask = masks(batch)
-    real = question_mask[:, :, None] & context_mask[:, None]
-    equal = batch.question_forms.mT[:, :, :, None] == batch.context_forms.mT.contiguous()[:, :, None]
-    same = equal.view(torch.uint8) & real[:, None]  # [B, FORMS, N, M]. As bytes, the maxima are several times faster
-    stems = same[:, -1].to(similarity.dtype)
-    graded = torch.stack([stems / stems.sum(2, keepdim=True).clamp(min=1).to(stems.dtype), similarity.relu() * real], 1)
-    context, question = (_FEATURE_SCALE * torch.cat([same.amax(over), graded.amax(over)], 1).mT for over in (2, 3))
-    return context, question

@@ -7,13 +7,9 @@ from torch import Tensor, nn
 from fused_kernels import BiLSTM
 from fused_kernels.checks import cast
 from fused_kernels.linear import linear
+from fused_kernels.masks import real_positions
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
-
-
-def real_positions(x: Tensor, lengths: Tensor) -> Tensor:
-    """[B, T], True before each row's length."""
-    return torch.arange(x.shape[1], device=x.device) < lengths[:, None]
 
 
 def masks(batch: Batch) -> tuple[Tensor, Tensor]:

@@ -1,18 +1,24 @@
-"""Replay the whole training step from CUDA graphs, one for each shape on the ladder."""
+"""Replay the training step from CUDA graphs: forward and backward for each shape on the ladder, and one update.
+
+The ranks average their gradients between the two, so no graph holds a collective, and ranks may differ in shape.
+"""
 
 import time
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from reader.data.batches import Batch, Shape
+from reader.data.parcels import Parcel
 from reader.errors import one_line
+from reader.training.step import Step
 
-Work = Callable[[], Tensor]
+_Result = TypeVar("_Result")
 
 
 class CudaRecorder:
@@ -22,25 +28,28 @@ class CudaRecorder:
         self.device = device
         self._stream, self._pool = torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
 
-    def warm_up(self, work: Work) -> Tensor:
-        """Run for real on the capture stream, so that kernels compile and libraries set up outside the capture."""
+    def wait(self) -> None:
         torch.cuda.synchronize(self.device)
+
+    def warm_up(self, work: Callable[[], Tensor]) -> Tensor:
+        """Run for real on the capture stream, so that kernels compile and libraries set up outside the capture."""
+        self.wait()
         with torch.cuda.stream(self._stream):
             loss = work()
-        torch.cuda.synchronize(self.device)
+        self.wait()
         loss.record_stream(torch.cuda.current_stream(self.device))
         return loss
 
-    def capture(self, work: Work) -> Work:
-        """Record without running. The result replays the work and returns a copy of its output."""
+    def capture(self, work: Callable[[], _Result]) -> Callable[[], _Result]:
+        """Record without running. The result replays the work. The next graph may reuse its output's memory."""
         graph, generator = torch.cuda.CUDAGraph(), torch.cuda.default_generators[self.device.index]
         untouched = generator.clone_state()
-        torch.cuda.synchronize(self.device)
+        self.wait()
         with torch.cuda.stream(self._stream):
             # The loader's thread pins memory meanwhile, which the default mode counts as an error.
             graph.capture_begin(self._pool, capture_error_mode="thread_local")
             try:
-                loss = work()
+                output = work()
                 graph.capture_end()
             except BaseException:
                 with suppress(RuntimeError):
@@ -49,17 +58,17 @@ class CudaRecorder:
                 generator.graphsafe_set_state(untouched)
                 raise
 
-        def replay() -> Tensor:
+        def replay() -> _Result:
             graph.replay()
-            return loss.clone()  # the next graph may reuse this memory
+            return output
 
         return replay
 
 
 @dataclass(frozen=True)
 class _Graph:
-    inputs: Batch
-    replay: Work
+    inputs: Parcel
+    backward: Callable[[], Tensor]
 
 
 class GraphedStep:
@@ -68,34 +77,41 @@ class GraphedStep:
     So every batch updates the weights exactly once. A batch off the ladder runs ungraphed, as all do after a failure.
     """
 
-    def __init__(self, step: Callable[[Batch], Tensor], ladder: Iterable[Shape], recorder: CudaRecorder) -> None:
+    def __init__(self, step: Step, ladder: Iterable[Shape], recorder: CudaRecorder) -> None:
         self._step, self._ladder, self._recorder = step, set(ladder), recorder
         self._warm: set[Shape] = set()
         self._graphs: dict[Shape, _Graph] = {}
+        self._update: Callable[[], None] = step.optimizer.update
         self.replays, self.setup_seconds = 0, 0.0
 
-    def __call__(self, batch: Batch) -> Tensor:
-        shape = batch.shape
+    def __call__(self, batch: Batch | Parcel) -> Tensor:
+        parcel, shape = batch if isinstance(batch, Parcel) else Parcel.of(batch), batch.shape
         if shape in self._ladder and shape not in self._graphs:
+            self._recorder.wait()  # the steps still queued are training time
             began = time.perf_counter()
             try:
                 if shape not in self._warm:
                     self._warm.add(shape)
-                    return self._recorder.warm_up(lambda: self._step(batch))
-                self._capture(batch)
+                    return self._recorder.warm_up(lambda: self._step(parcel))
+                self._capture(parcel)
             finally:
                 self.setup_seconds += time.perf_counter() - began
         if (graph := self._graphs.get(shape)) is None:
-            return self._step(batch)
-        for fixed, fresh in zip(graph.inputs, batch, strict=True):
-            fixed.copy_(fresh, non_blocking=True)
+            return self._step(parcel)
+        graph.inputs.buffer.copy_(parcel.buffer, non_blocking=True)
+        loss = graph.backward().clone()
+        self._step.average()
+        self._update()
         self.replays += 1
-        return graph.replay()
+        return loss
 
-    def _capture(self, batch: Batch) -> None:
-        inputs = Batch(*(tensor.to(self._recorder.device, copy=True) for tensor in batch))
+    def _capture(self, parcel: Parcel) -> None:
+        inputs = parcel._replace(buffer=parcel.buffer.to(self._recorder.device, copy=True))
         try:
-            self._graphs[batch.shape] = _Graph(inputs, self._recorder.capture(lambda: self._step(inputs)))
+            backward = self._recorder.capture(lambda: self._step.backward(inputs))
+            if not self._graphs:
+                self._update = self._recorder.capture(self._step.optimizer.update)
+            self._graphs[parcel.shape] = _Graph(inputs, backward)
         except RuntimeError as error:
             warnings.warn(f"training without CUDA graphs, as capture failed: {one_line(error)[:300]}", stacklevel=2)
             self._ladder.clear()

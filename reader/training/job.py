@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from reader.checking import checked
 from reader.data.cache import VectorLoader
 from reader.model.folder import save_config, save_vocabulary
 from reader.runtime import keep_freed_memory, out_of_memory_advice
@@ -34,7 +35,7 @@ def train(given: Mapping[str, Any], resume: bool, overwrite: bool, loader: Vecto
         keep_freed_memory()
         if setup.runtime.device.type == "cuda":
             torch.cuda.set_device(setup.runtime.device)
-            setup = replace(setup, runtime=setup.runtime.checked(setup.config))
+            setup = replace(setup, runtime=checked(setup.runtime, setup.config, setup.vocabulary, training=True))
 
         with out_of_memory_advice(_ADVICE), run_folder.exclusive(setup.folder) if ranks.leads else nullcontext():
             with ThreadPoolExecutor(1) as writer:  # the vectors take a second to reach the disk
@@ -106,7 +107,7 @@ def _closing(trainer: Trainer, reason: str) -> list[str]:
     ]
     if isinstance(trainer.step, GraphedStep):
         seconds, replays = trainer.step.setup_seconds, trainer.step.replays
-        lines.append(f"of that, {seconds:.1f} s compiled kernels and captured CUDA graphs, which ran {replays:,} steps")
+        lines.append(f"another {seconds:.1f} s compiled kernels and captured CUDA graphs, which ran {replays:,} steps")
     best = "" if progress.best_step is None else f" (dev F1 {progress.best_f1:.2f}, from step {progress.best_step})"
     done = progress.step >= trainer.last_step or reason.startswith(("finished", "stopped early"))
     more = "" if done else "; continue with --resume"

@@ -14,23 +14,25 @@ from torch import Tensor
 
 from fused_kernels.launch import compiling
 from reader.answering import Engine
-from reader.api import Decoding, abstention, answer
 from reader.data.batches import Batch, Batcher, Indices
 from reader.data.crops import ladder_with_crops, rows_for_step
+from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import WordTable
 from reader.errors import InputError
-from reader.metric import percentages, score_each
 from reader.model.folder import check_weights, reading, save_weights
 from reader.model.network import Network
 from reader.model.scores import by_token
 from reader.training.checkpoint import CHECKPOINT, Checkpoint, Progress
+from reader.training.evaluation import Evaluation
 from reader.training.graphs import CudaRecorder, GraphedStep
 from reader.training.logs import NO_LAST_STEP, Log, Silent
 from reader.training.optimizer import Optimizer, learning_rate
 from reader.training.ranks import Ranks
 from reader.training.setup import Setup
 from reader.training.step import Step, prepared, seed_step
+
+_EVALUATION_SHARE = 0.2  # of the training time, at most, in a run given in minutes
 
 
 class Trainer:
@@ -44,8 +46,9 @@ class Trainer:
 
         torch.default_generator.manual_seed(self.settings.seed)
         self.network = Network(setup.config, torch.from_numpy(setup.vocabulary.vectors), setup.runtime.backend)
+        ranks.adopt(self.network.parameters())
         self.network.to(self.device)
-        self.optimizer = Optimizer(self.network, self.settings)
+        self.optimizer = Optimizer(self.network, self.settings, setup.runtime)
         if setup.checkpoint:
             with reading(setup.folder / CHECKPOINT):
                 check_weights(self.network, setup.checkpoint.weights)
@@ -62,17 +65,18 @@ class Trainer:
         limits = (by_epochs, self.settings.max_steps, NO_LAST_STEP)
         self.last_step = min(limit for limit in limits if limit is not None)
 
-        self.step: Callable[[Batch], Tensor] = Step(
-            ranks.wrap(self.network, self.device), self.optimizer, setup.runtime
-        )
-        if self.device.type == "cuda" and self.settings.cuda_graphs and ranks.count == 1:
-            self.batcher = replace(
-                self.batcher, ladder=ladder_with_crops(self.batcher, first_epoch, self.settings.crop)
-            )
-            self.step = GraphedStep(self.step, self.batcher.ladder, CudaRecorder(self.device))
+        step = Step(self.network, self.optimizer, setup.runtime, ranks)
+        self.step: Callable[[Batch | Parcel], Tensor] = step
+        if self.device.type == "cuda" and self.settings.cuda_graphs:
+            shares = [indices[:: ranks.count] for indices in first_epoch]
+            self.batcher = replace(self.batcher, ladder=ladder_with_crops(self.batcher, shares, self.settings.crop))
+            self.step = GraphedStep(step, self.batcher.ladder, CudaRecorder(self.device))
+        engine, longest = Engine(self.network, setup.vocabulary, setup.runtime), self.settings.max_answer_len
+        self._evaluation = None if setup.dev is None else Evaluation(setup.dev, engine, longest, ranks)
 
         self._losses: list[Tensor] = []  # still on the device
         self._saved = self.progress.step, self.progress.evaluated_step
+        self._pauses, self._last_pause, self._trained_before = 0.0, 0.0, self.progress.seconds
         self._began = self._saved_at = self._clock = time.perf_counter()
         self._logged = self.progress.step, self.progress.examples, self.progress.seconds
 
@@ -96,8 +100,7 @@ class Trainer:
         while True:
             if progress.step and progress.step % self.epoch_steps == 0:
                 with self._paused():
-                    self._evaluate()
-                    self._save()
+                    self._end_epoch()
             reason, checkpoint_due, seconds = self._agree()
             if reason:
                 return reason
@@ -111,14 +114,33 @@ class Trainer:
             seed_step(self.device, settings.seed, progress.step, self.ranks.rank)
             if not self.network.training:
                 self.network.train()
-            compiled = sum(compiling.values())
+            compiled = self._compiling()
             self._losses.append(self.step(next(batches)))
-            self._clock += sum(compiling.values()) - compiled  # or a machine's first run would train for less
+            self._clock += self._compiling() - compiled  # or a machine's first run would train for less
             progress.examples += len(next(sizes))
             self.log.advance()
             if progress.step % settings.log_every == 0:
                 with self._paused():
                     self._log_training(lr)
+
+    def _compiling(self) -> float:
+        """Seconds so far."""
+        return sum(compiling.values()) + (self.step.setup_seconds if isinstance(self.step, GraphedStep) else 0)
+
+    def _end_epoch(self) -> None:
+        """Evaluate and save. A run given in minutes skips that while it would take over its share of the time."""
+        progress, began = self.progress, time.perf_counter()
+        if self.settings.minutes is not None and self._evaluation is not None:
+            # Until one has been timed, a question is taken to cost as much as it does in training.
+            cost = self._last_pause or len(self.setup.dev or ()) * progress.seconds / progress.examples
+            trained = progress.seconds - self._trained_before
+            spare = _EVALUATION_SHARE * trained - self._pauses
+            if self.ranks.total([spare < 2 * cost])[0]:  # the second is the one that ends the run
+                return
+        self._evaluate()
+        self._save()
+        self._last_pause = time.perf_counter() - began
+        self._pauses += self._last_pause
 
     def _epoch(self, epoch: int) -> list[Indices]:
         settings = self.settings
@@ -212,26 +234,20 @@ class Trainer:
         self._logged = progress.step, progress.examples, progress.seconds
 
     def _evaluate(self) -> None:
-        """Score dev, each question on one rank. A signal abandons it, and an epoch's is then made up on resume."""
-        dev, progress = self.setup.dev, self.progress
-        if dev is None or progress.evaluated_step == progress.step or progress.step == 0:
+        """A signal abandons it, and an epoch's is then made up on resume."""
+        progress = self.progress
+        if self._evaluation is None or progress.evaluated_step == progress.step or progress.step == 0:
             return
         self._check_state()
-        engine = Engine(self.network, self.setup.vocabulary, self.setup.runtime)
-        decoding = Decoding(1, self.settings.max_answer_len, abstention(engine, self.setup.config.abstains))
-        mine = dev[self.ranks.rank :: self.ranks.count]
-        answers = answer(engine, ((example.question, example.context) for example in mine), decoding)
-        found = {example.id: next(answers)[0]["answer"] for example in mine if self.signal is None}
-        predictions = {name: text for share in self.ranks.gather(found) for name, text in share.items()}
-        if len(predictions) < len(dev):
+        if (scores := self._evaluation(lambda: self.signal is not None)) is None:
             return
 
-        exact, f1 = percentages(score_each(dev, predictions))
+        (exact, f1), before = scores, progress.evaluated_step or 0
         improved, progress.evaluated_step = f1 > progress.best_f1, progress.step
         if improved:
             progress.best_step, progress.best_f1, progress.stale_epochs = progress.step, f1, 0
         elif progress.step % self.epoch_steps == 0:
-            progress.stale_epochs += 1
+            progress.stale_epochs += progress.step // self.epoch_steps - before // self.epoch_steps
         self.log.evaluation({"step": progress.step, "dev_em": exact, "dev_f1": f1}, " (best so far)" * improved)
 
     def _save(self, force: bool = False) -> None:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from fused_kernels.orthogonalise import orthogonalise
+from reader.runtime import Runtime
 
 _MOMENTUM = 0.9
 _ADAM_RMS = 0.2  # of a typical Adam update, so that one learning rate serves both
@@ -15,14 +16,14 @@ def is_matrix(name: str, parameter: Tensor) -> bool:
 
 
 def muon(
-    parameters: list[Tensor], gradients: list[Tensor], means: list[Tensor], lr: Tensor, l2: float, backend: str
+    parameters: list[Tensor], gradients: list[Tensor], means: list[Tensor], lr: Tensor, l2: float, runtime: Runtime
 ) -> None:
     """One update, in place."""
     if l2:
         torch._foreach_add_(gradients, parameters, alpha=l2)
     torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)
     torch._foreach_lerp_(gradients, means, _MOMENTUM)  # Nesterov's look ahead
-    steps = orthogonalise(gradients, backend=backend)
+    steps = orthogonalise(gradients, backend=runtime.backend, dtype=runtime.dtype)
     torch._foreach_mul_(steps, [_ADAM_RMS * max(step.shape) ** 0.5 for step in steps])
     torch._foreach_mul_(steps, lr)
     torch._foreach_sub_(parameters, steps)

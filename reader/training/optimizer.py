@@ -11,19 +11,30 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
+from reader.runtime import Runtime
 from reader.training.muon import is_matrix, muon
 from reader.training.settings import Settings
 
+_ALIGNMENT = 16  # entries. The fused kernels are fastest on whole vectors
+
 
 class Optimizer:
-    def __init__(self, network: nn.Module, settings: Settings) -> None:
-        self._settings = settings
+    """`gradients` has a view of `flat` for each parameter, so that clipping and averaging each take one tensor."""
+
+    def __init__(self, network: nn.Module, settings: Settings, runtime: Runtime) -> None:
+        self._settings, self._runtime = settings, runtime
         self._parameters: dict[str, Tensor] = dict(network.named_parameters())
         self._matrices = [name for name, parameter in self._parameters.items() if is_matrix(name, parameter)]
         self._for_muon = self._matrices if settings.optimizer == "muon" else []
         self._others = [name for name in self._parameters if name not in self._for_muon]
         device = next(network.parameters()).device
         self.lr = torch.full((), settings.lr, device=device)
+        rooms = [-(-x.numel() // _ALIGNMENT) * _ALIGNMENT for x in self._parameters.values()]
+        self.flat = next(network.parameters()).new_zeros(sum(rooms))
+        self.gradients = {
+            name: room[: x.numel()].view_as(x)
+            for (name, x), room in zip(self._parameters.items(), self.flat.split(rooms), strict=True)
+        }
         self.state: dict[str, Tensor] = {}
         for name, parameter in self._parameters.items() if settings.optimizer != "sgd" else ():
             self.state[f"mean.{name}"] = torch.zeros_like(parameter)
@@ -37,21 +48,16 @@ class Optimizer:
 
     @torch.no_grad()
     def update(self) -> None:
-        """Clip and apply the gradients, then drop them."""
-        settings = self._settings
-        # The fused kernels read each gradient in its parameter's memory order.
-        gradients = {name: x.grad.contiguous() for name, x in self._parameters.items() if x.grad is not None}
-        assert len(gradients) == len(self._parameters), "a parameter got no gradient"
+        """Clip and apply the gradients, which are spoiled by it."""
+        settings, gradients = self._settings, self.gradients
         if settings.clip_norm:
-            every = list(gradients.values())
-            torch._foreach_mul_(every, (settings.clip_norm / (nn.utils.get_total_norm(every) + 1e-6)).clamp(max=1))
+            self.flat /= (self.flat.dot(self.flat).sqrt() / settings.clip_norm).clamp(min=1)
         if settings.weight_decay and self._matrices:
             torch._foreach_mul_(_pick(self._parameters, self._matrices), 1 - self.lr * settings.weight_decay)
         if self._for_muon:
             parameters, chosen = _pick(self._parameters, self._for_muon), _pick(gradients, self._for_muon)
-            muon(parameters, chosen, _pick(self.state, self._for_muon, "mean."), self.lr, settings.l2, settings.backend)
+            muon(parameters, chosen, _pick(self.state, self._for_muon, "mean."), self.lr, settings.l2, self._runtime)
         self._update_others(_pick(self._parameters, self._others), _pick(gradients, self._others))
-        self.drop_gradients()
 
     def _update_others(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
         shared: dict[str, Any] = {"fused": True, "lr": self.lr, "weight_decay": self._settings.l2, "maximize": False}
@@ -61,10 +67,6 @@ class Optimizer:
         mean, square, steps = (_pick(self.state, self._others, kind) for kind in ("mean.", "square.", "steps."))
         shared |= {"capturable": self.lr.is_cuda, "amsgrad": False, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
         adam(parameters, gradients, mean, square, [], steps, **shared)
-
-    def drop_gradients(self) -> None:
-        for parameter in self._parameters.values():
-            parameter.grad = None
 
 
 def _pick(tensors: Mapping[str, Tensor], names: list[str], prefix: str = "") -> list[Tensor]:

@@ -1,7 +1,7 @@
 """The processes of a run: one, or several under torchrun."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
-from torch import nn
+from torch import Tensor
 
 _Value = TypeVar("_Value")
 _TIMEOUT = timedelta(hours=3)  # the others wait while the first downloads GloVe
@@ -32,12 +32,21 @@ class Ranks:
             return f"cuda:{os.environ['LOCAL_RANK']}"
         return asked
 
-    def wrap(self, network: nn.Module, device: torch.device) -> nn.Module:
+    def averaging(self, tensor: Tensor) -> Callable[[], None]:
+        """A function that replaces `tensor` by its mean over the ranks."""
         if self.count == 1:
-            return network
-        group = dist.new_group(backend="nccl") if device.type == "cuda" else None
-        # The only buffer is the frozen vectors, which every rank has.
-        return nn.parallel.DistributedDataParallel(network, process_group=group, broadcast_buffers=False)
+            return lambda: None
+        group = dist.new_group(backend="nccl") if tensor.is_cuda else None
+
+        def average() -> None:
+            dist.all_reduce(tensor.div_(self.count), group=group)
+
+        return average
+
+    def adopt(self, tensors: Iterable[Tensor]) -> None:
+        """Give every rank the first one's values of these CPU tensors. Unlike processors may draw unlike numbers."""
+        for tensor in tensors if self.count > 1 else ():
+            dist.broadcast(tensor.detach(), 0)
 
     def total(self, values: Sequence[float]) -> list[float]:
         """Each entry summed over the ranks."""
@@ -67,10 +76,13 @@ class Ranks:
             self.wait()
 
 
+ALONE = Ranks()
+
+
 @contextmanager
 def join() -> Iterator[Ranks]:
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ:
-        yield Ranks()
+        yield ALONE
         return
     dist.init_process_group("gloo", timeout=_TIMEOUT)
     yield Ranks(dist.get_rank(), dist.get_world_size())

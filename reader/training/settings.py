@@ -83,7 +83,7 @@ class Settings:
     backend: str = _setting("hardware", str, "auto", "what runs the hot paths: auto, triton, numba or eager")
     precision: str = _setting(
         "hardware", str, "auto", "auto is bf16 on sm_80 and later, otherwise fp32", choices=("auto", "bf16", "fp32"))
-    cuda_graphs: bool = _setting("hardware", bool, True, "replay each step from a CUDA graph, on one GPU")
+    cuda_graphs: bool = _setting("hardware", bool, True, "replay each step from CUDA graphs, on a GPU")
 # fmt: on
 
 

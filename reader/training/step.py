@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -11,28 +10,50 @@ import torch
 from torch import Tensor, nn
 
 from reader.data.batches import Batch
+from reader.data.parcels import Parcel
 from reader.model.network import span_loss
 from reader.runtime import Runtime
 from reader.training.optimizer import Optimizer
+from reader.training.ranks import ALONE, Ranks
 
-_Item = TypeVar("_Item")
+_Item, _Built = TypeVar("_Item"), TypeVar("_Built")
 _BATCHES_AHEAD = 4
 
 
-@dataclass(frozen=True)
 class Step:
-    network: nn.Module
-    optimizer: Optimizer
-    runtime: Runtime
+    """In bf16 the network runs on working copies of its weights: one launch makes them all, where autocast needs one
+    for each weight and one more for its gradient."""
 
-    def __call__(self, batch: Batch) -> Tensor:
+    def __init__(self, network: nn.Module, optimizer: Optimizer, runtime: Runtime, ranks: Ranks = ALONE) -> None:
+        self.network, self.optimizer, self.runtime = network, optimizer, runtime
+        self._weights: list[Tensor] = list(network.parameters())
+        self.working = {
+            name: torch.empty_like(weight, dtype=runtime.dtype, requires_grad=True)
+            for name, weight in network.named_parameters()
+            if weight.dtype != runtime.dtype
+        }
+        self.average = ranks.averaging(optimizer.flat)
+
+    def __call__(self, batch: Batch | Parcel) -> Tensor:
         """Returns the loss, still on the device."""
-        batch = batch.to(self.runtime.device)
-        self.optimizer.drop_gradients()  # an abandoned capture leaves some behind
-        with self.runtime.autocast():
-            loss = span_loss(self.network(batch), batch)
-        loss.backward()
+        loss = self.backward(batch)
+        self.average()
         self.optimizer.update()
+        return loss
+
+    def backward(self, batch: Batch | Parcel) -> Tensor:
+        """Leave this rank's gradients with the optimiser, and return the loss."""
+        batch, leaves = batch.to(self.runtime.device), list(self.working.values()) or self._weights
+        if self.working:
+            with torch.no_grad():
+                torch._foreach_copy_(leaves, self._weights)
+            scores = torch.func.functional_call(self.network, self.working, (batch,), tie_weights=False)
+        else:
+            scores = self.network(batch)
+        loss = span_loss(scores, batch)
+        # One strided gradient would make the copy take a launch for each.
+        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, leaves)]
+        torch._foreach_copy_(list(self.optimizer.gradients.values()), gradients)
         return loss.detach()
 
 
@@ -42,21 +63,21 @@ def seed_step(device: torch.device, seed: int, step: int, rank: int) -> None:
     generator.manual_seed(int(np.random.SeedSequence([seed, step, rank]).generate_state(1, np.uint64)[0]))
 
 
-def prepared(items: Iterable[_Item], build: Callable[[_Item], Batch], device: torch.device) -> Iterator[Batch]:
+def prepared(items: Iterable[_Item], build: Callable[[_Item], Batch], device: torch.device) -> Iterator[Batch | Parcel]:
     """For a GPU, a thread builds batches ahead, in pinned memory. A CPU has no idle core to do that on."""
     if device.type != "cuda":
         return map(build, items)
 
-    def pinned(item: _Item) -> Batch:
+    def pinned(item: _Item) -> Parcel:
         with torch.cuda.device(device):  # a new thread starts on GPU 0
-            return build(item).pinned()
+            return Parcel.of(build(item), pinned=True)
 
     return ahead(items, pinned)
 
 
-def ahead(items: Iterable[_Item], build: Callable[[_Item], Batch]) -> Iterator[Batch]:
+def ahead(items: Iterable[_Item], build: Callable[[_Item], _Built]) -> Iterator[_Built]:
     with ThreadPoolExecutor(1) as thread:
-        waiting: deque[Future[Batch]] = deque()
+        waiting: deque[Future[_Built]] = deque()
         for item in items:
             waiting.append(thread.submit(build, item))
             if len(waiting) > _BATCHES_AHEAD:

@@ -35,6 +35,8 @@ def test_op(request, benchmark, folder, shape, provider, mode):
     asked = any(request.config.getoption(name, False) for name in ("benchmark_enable", "benchmark_only"))
     if DEVICE.type != "cuda" and not asked:
         pytest.skip("pass --benchmark-only to time the ops on a CPU")
+    if provider == "torch.compile" and not request.config.getoption("inductor"):
+        pytest.skip("pass --inductor to time torch.compile")
     case = cases(folder)[shape]
     comparison = harness.parity(case, provider)
     assert comparison.passed, comparison

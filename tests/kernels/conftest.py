@@ -10,7 +10,6 @@ from tests.kernels.guards import guarded_call
 def seeded_with_poisoned_memory(monkeypatch):
     """Fresh tensors hold NaN, or 77 if they are integers, so that an entry that a kernel skips shows."""
     torch.manual_seed(0)
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
 
     def poisoned(allocate):
         def wrapper(*args, **kwargs):

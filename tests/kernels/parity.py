@@ -11,7 +11,10 @@ from fused_kernels import launch
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")
 
-needs_triton = pytest.mark.skipif(find_spec("triton") is None, reason="Triton is not installed")
+needs_triton = pytest.mark.skipif(
+    find_spec("triton") is None or (ON_GPU and torch.cuda.get_device_capability() < (8, 0)),
+    reason="needs Triton, and on a GPU compute capability 8.0",
+)
 needs_numba = pytest.mark.skipif(
     ON_GPU or find_spec("numba") is None, reason="needs Numba, and no GPU in sight: set CUDA_VISIBLE_DEVICES="
 )
@@ -20,21 +23,20 @@ needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a CUDA GPU")
 _NEEDS = {"triton": needs_triton, "numba": needs_numba}
 KERNEL_BACKENDS = [pytest.param(name, marks=mark) for name, mark in _NEEDS.items()]
 BACKENDS = ["eager", *KERNEL_BACKENDS]
-# The interpreter computes bf16 dots wrongly. Without a GPU, test_compile.py covers Triton's bf16.
 BACKENDS_AND_DTYPES = [
     pytest.param(name, dtype, marks=mark, id=f"{name}-{dtype}")
     for name, mark in _NEEDS.items()
     for dtype in (torch.float32, torch.float16, torch.bfloat16)
-    if ON_GPU or (name, dtype) != ("triton", torch.bfloat16)
 ]
 
 
 @contextmanager
 def launches(*names, backend="triton"):
-    """Fail unless each named kernel of that backend is launched inside."""
+    """Fail unless each named kernel of that backend is launched inside. Either form of the LSTM's counts as its."""
     before = launch.counts.copy()
     yield
-    assert {f"numba.{name}" if backend == "numba" else name for name in names} <= set(launch.counts - before)
+    seen = {form for name in launch.counts - before for form in (name, name.replace("_streamed", ""))}
+    assert {f"numba.{name}" if backend == "numba" else name for name in names} <= seen
 
 
 def differentiate(function, inputs, gradients):

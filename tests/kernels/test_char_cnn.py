@@ -52,6 +52,15 @@ def make(words, W, V, E, K, filters, dtype):
     return ids.to(DEVICE), [x.to(DEVICE, dtype) for x in grid], [torch.randn(words, filters).to(DEVICE, dtype)]
 
 
+def near_ties(ids, embedding, weight, bias):
+    """[words, F]: where one rounding could change which window wins, or whether the ReLU is on."""
+    K, lengths = weight.shape[2], (ids != 0).sum(1)[:, None, None]
+    scores = F.conv1d((embedding[ids] * (ids != 0)[:, :, None]).double().mT, weight.double(), bias.double())
+    scores = scores.masked_fill(torch.arange(scores.shape[2], device=DEVICE) > (lengths - K).clamp(min=0), -torch.inf)
+    best, second = F.pad(scores, (0, 1)).topk(2).values.unbind(2)
+    return best - second < torch.finfo(weight.dtype).eps * best.clamp(min=1)
+
+
 def check(backend, ids, inputs, gradients):
     doubles = [x.double() for x in inputs]
     exact = differentiate(partial(reference, ids), doubles, gradients)
@@ -70,7 +79,8 @@ class TestParity:
 
     def test_parameters_off_the_grid(self, backend, dtype):
         ids, inputs, gradients = make(12, 9, 250, 8, 5, 20, dtype)
-        check(backend, ids, [torch.randn_like(x) for x in inputs], gradients)
+        inputs = [torch.randn(x.shape).to(x) for x in inputs]  # drawn on the CPU, so that every device gets the same
+        check(backend, ids, inputs, [gradients[0] * ~near_ties(ids, *inputs)])
 
     def test_a_program_sums_several_tiles(self, backend, dtype, monkeypatch):
         monkeypatch.setattr(launch, "multiprocessors", lambda device: 1)

@@ -19,6 +19,7 @@ from tests.kernels.parity import (
     differentiate,
     launches,
     needs_gpu,
+    needs_triton,
     strided,
 )
 
@@ -83,7 +84,8 @@ class TestParity:
 
     def test_weights_stream_on_a_card_with_99_kb(self, backend, dtype, monkeypatch):
         monkeypatch.setattr(launch, "shared_memory", lambda device: 99 * 1024)
-        check(backend, *make(3, 4, 8, 100, dtype))
+        with launches(*["lstm_streamed_forward", "lstm_streamed_backward"] * (backend == "triton")):
+            check(backend, *make(3, 4, 8, 100, dtype))
 
     def test_strided_inputs_expanded_gradient_and_all_rows_short(self, backend, dtype):
         inputs, lengths, _ = make(3, 7, 5, 9, dtype)
@@ -163,6 +165,7 @@ def test_the_cudnn_path_on_any_device(entry):
 
 
 @needs_gpu
+@needs_triton
 def test_auto_hands_a_large_size_to_cudnn_and_says_why():
     inputs, lengths, _ = make(3, 5, 4, 300, torch.float32)
     with pytest.warns(UserWarning, match="cuDNN"):

@@ -1,23 +1,26 @@
-"""CUDA graphs and the start-up check. Their logic is tested everywhere, and the real thing on a GPU."""
+"""The training step and its CUDA graphs. Their logic is tested everywhere, and the real thing on a GPU."""
 
+import subprocess
+import sys
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 import pytest
 import torch
 
-from reader import InputError, load_examples
+from reader import load_examples
 from reader.data.batches import Shape
+from reader.data.parcels import Parcel
+from reader.model.config import MODELS
 from reader.runtime import Runtime
 from reader.training.graphs import CudaRecorder, GraphedStep
 from reader.training.optimizer import Optimizer
+from reader.training.ranks import ALONE, Ranks
 from reader.training.settings import Settings
 from reader.training.step import Step, ahead, seed_step
-from tests.kernels.parity import DEVICE, ON_GPU, launches, needs_gpu, needs_numba, needs_triton
+from tests.kernels.parity import DEVICE, assert_identical, launches, needs_gpu, needs_triton
 from tests.reader import toy
 
-NATIVE, needs_native = ("triton", needs_triton) if ON_GPU else ("numba", needs_numba)
 LADDER = (Shape(4, 64, 24, 256),)
 PLAN = [np.arange(4), np.arange(4, 7), np.arange(5), np.arange(2, 6), np.arange(1)]  # the third is off the ladder
 
@@ -26,6 +29,9 @@ class Replaying:
     """Stands in for a CUDA graph: runs nothing at capture, and reads only the captured tensors at replay."""
 
     device = torch.device("cpu")
+
+    def wait(self):
+        pass
 
     def warm_up(self, work):
         return work()
@@ -39,19 +45,19 @@ class Failing(Replaying):
         raise RuntimeError("operation not permitted when stream is capturing")
 
 
-def run(runtime, recorder=None, waits=False, strict=False, preset="v7"):
+def run(runtime, recorder=None, waits=False, strict=False, preset="v7", ranks=ALONE, plan=PLAN):
     config = toy.small(preset, dropout=0.2)
     batcher, vocabulary = toy.batcher_of(load_examples(toy.SAMPLE / "train.json")[::30], config)
     network = toy.network_of(config, vocabulary, runtime.backend).to(runtime.device)
     if waits:
         network.register_forward_hook(lambda module, inputs, outputs: outputs[0][0, 0].item() and None)
     recipe = {"optimizer": "muon", "weight_decay": 0.1} if preset == "fast" else {}
-    optimizer = Optimizer(network, Settings(optimizer="sgd") if waits else Settings(**recipe))
-    step = Step(network, optimizer, runtime)
+    optimizer = Optimizer(network, Settings(optimizer="sgd") if waits else Settings(**recipe), runtime)
+    step = Step(network, optimizer, runtime, ranks)
     step = GraphedStep(step, LADDER, recorder) if recorder else step
     losses = []
-    for number, batch in enumerate(ahead(PLAN * 2, replace(batcher, ladder=LADDER).batch)):
-        batch = batch.pinned() if runtime.device.type == "cuda" else batch
+    for number, batch in enumerate(ahead(plan * 2, replace(batcher, ladder=LADDER).batch)):
+        batch = Parcel.of(batch, pinned=runtime.device.type == "cuda")
         if strict and number >= len(PLAN):
             torch.cuda.set_sync_debug_mode("error")
         try:
@@ -81,7 +87,7 @@ def test_a_failed_capture_says_why_once_and_trains_on():
 
 
 @needs_gpu
-@pytest.mark.parametrize("backend", ["eager", "triton"])
+@pytest.mark.parametrize("backend", ["eager", pytest.param("triton", marks=needs_triton)])
 @pytest.mark.parametrize("precision", ["fp32", "auto"])
 @pytest.mark.parametrize("preset", ["v7", "paper", "dcn", "rasor", "bidaf", "fast"])
 def test_real_graphs_equal_plain_steps_and_never_wait(backend, precision, preset):
@@ -92,30 +98,54 @@ def test_real_graphs_equal_plain_steps_and_never_wait(backend, precision, preset
     torch.testing.assert_close(state, run(runtime, preset=preset)[1])
 
 
-@needs_gpu
-def test_a_really_failed_capture_leaves_the_gpu_usable():
+def fail_a_real_capture():
     runtime = Runtime.choose("cuda", "fp32", "auto")
     with pytest.warns(UserWarning, match="without CUDA graphs"):
         _, state = run(runtime, CudaRecorder(runtime.device), waits=True)
     torch.testing.assert_close(state, run(runtime, waits=True)[1])
 
 
-@needs_native
-def test_the_start_up_check_passes_right_kernels():
-    runtime = Runtime.choose(DEVICE, "auto", "auto")
-    with launches("char_cnn_backward", "coattention_summarise_backward", "lstm_backward", backend=NATIVE):
-        assert runtime.checked(toy.SMALL) == runtime
+@needs_gpu
+def test_a_really_failed_capture_leaves_the_gpu_usable():
+    """Under torch 2.11 it leaves the allocator unfit for later captures, so it gets a process of its own."""
+    script = f"import torch, {__name__} as t; torch.backends.cudnn.allow_tf32 = False; t.fail_a_real_capture()"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
-@needs_native
-@pytest.mark.parametrize(
-    ("fault", "message"), [(lambda right: 1.5 * right, "does not match"), (lambda right: 1 / 0, "failed")]
-)
-def test_the_start_up_check_catches_a_wrong_gradient(monkeypatch, fault, message):
-    module = import_module(f"fused_kernels.char_cnn.{'fused' if ON_GPU else 'cpu'}")
-    right = module.backward
-    monkeypatch.setattr(module, "backward", lambda *arguments: [None, *map(fault, right(*arguments)[1:])])
-    with pytest.warns(UserWarning, match=f"char_cnn kernel {message}"):
-        assert Runtime.choose(DEVICE, "auto", "auto").checked(toy.SMALL).backend == "eager"
-    with pytest.raises(InputError, match=f"char_cnn kernel {message}"):
-        Runtime.choose(DEVICE, "auto", NATIVE).checked(toy.SMALL)
+def graphed_rank(rank, meeting):
+    """The second rank's batches come in another order, so the ranks warm up and capture at different steps."""
+    torch.distributed.init_process_group("gloo", f"file://{meeting}", rank=rank, world_size=2)
+    ranks, plan = Ranks(rank, 2), PLAN[2 * rank :] + PLAN[: 2 * rank]
+    step, (_, weights) = run(toy.CPU, Replaying(), ranks=ranks, plan=plan)
+    assert step.replays == 7
+    assert_identical(weights, run(toy.CPU, ranks=ranks, plan=plan)[1][1])
+    assert_identical(*ranks.gather(weights))
+    assert not weights["embedding.filters"].equal(run(toy.CPU, plan=plan)[1][1]["embedding.filters"])
+    torch.distributed.destroy_process_group()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
+def test_two_ranks_average_between_the_backward_graph_and_the_update_graph(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    torch.multiprocessing.spawn(graphed_rank, (tmp_path / "meeting",), nprocs=2)
+
+
+@pytest.mark.parametrize("preset", MODELS)
+def test_working_copies_in_bf16_give_the_gradient_of_fp32(preset):
+    config, found = toy.small(preset, hidden_size=8), []
+    batcher, vocabulary = toy.batcher_of(load_examples(toy.SAMPLE / "train.json")[::30], config)
+    for dtype in (torch.float32, torch.bfloat16):
+        network, runtime = toy.network_of(config, vocabulary).to(DEVICE), Runtime(DEVICE, dtype, "auto")
+        optimizer = Optimizer(network, Settings(), runtime)
+        Step(network, optimizer, runtime).backward(batcher.batch(np.arange(8)))
+        found.append(optimizer.flat)
+    assert not found[0].equal(found[1])
+    assert torch.cosine_similarity(*found, 0) > 0.95
+
+
+def test_a_parcel_holds_its_batch_aligned():
+    batch = toy.batcher_of(load_examples(toy.SAMPLE / "train.json")[:3], toy.SMALL)[0].batch(np.arange(3))
+    opened = Parcel.of(batch).to(DEVICE)
+    assert_identical(opened, batch.to(DEVICE))
+    assert all(tensor.data_ptr() % 16 == 0 for tensor in opened)

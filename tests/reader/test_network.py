@@ -102,7 +102,7 @@ def test_overfits_100_real_questions(real_data):
     vocabulary = Vocabulary.of(*load_vectors(real_data / "glove.6B.50d.trimmed.txt.gz"))
     batcher, _ = toy.batcher_of(examples, config, vocabulary)
     network, runtime = toy.network_of(config, vocabulary).to(DEVICE), Runtime(DEVICE, torch.float32, "auto")
-    step, random = Step(network, Optimizer(network, Settings(lr=0.003)), runtime), np.random.default_rng(0)
+    step, random = Step(network, Optimizer(network, Settings(lr=0.003), runtime), runtime), np.random.default_rng(0)
     for _ in range(35):
         for rows in random.permutation(len(examples)).reshape(5, 20):
             step(batcher.batch(rows).to(DEVICE))

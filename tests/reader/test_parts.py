@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench import workloads
+from fused_kernels.match import KEY_SIZE, match
 from fused_kernels.orthogonalise.eager import orthogonalise
 from reader import InputError, load_examples
 from reader.data.corpus import NO_ANSWER, ROW
@@ -17,7 +18,6 @@ from reader.data.examples import Answer, Example
 from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.model.config import ModelConfig
-from reader.model.encoders import match_features
 from reader.model.mixers import Mixed
 from reader.model.scores import Guesses, Spans, by_token, span_loss
 from reader.spans import best_scored_spans
@@ -134,7 +134,8 @@ def test_bidafs_attention_flow():
 def test_words_match_as_written_in_lower_case_and_by_stem():
     example = Example("1", "Дорога Paris ships 123456", "дорога мост Paris ship shipping ships 123457", ())
     _, batch = build(small("fast"), [example])
-    assert (match_features(torch.zeros(1, 4, 7), batch)[0][0].T[:4] / 2).tolist() == [
+    texts = [[getattr(batch, text + part) for part in ("", "_lengths", "_forms")] for text in ("context", "question")]
+    assert (match(torch.zeros(batch.shape.words, KEY_SIZE), *texts)[0][0].T[:4] / 2).tolist() == [
         [0, 0, 1, 0, 0, 1, 0],
         [1, 0, 1, 0, 0, 1, 0],
         [1, 0, 1, 1, 0, 1, 0],
@@ -194,10 +195,10 @@ def test_muon_moves_matrices_and_adam_the_rest():
     torch.manual_seed(0)
     layer = torch.nn.Linear(16, 9)
     weight, bias, mean = layer.weight.detach().clone(), layer.bias.detach().clone(), 0
-    optimizer = Optimizer(layer, Settings(optimizer="muon", lr=0.1, weight_decay=0.5, clip_norm=0))
+    optimizer = Optimizer(layer, Settings(optimizer="muon", lr=0.1, weight_decay=0.5, clip_norm=0), toy.CPU)
     for _ in range(3):
         gradient = torch.randn(9, 16)
-        layer.weight.grad, layer.bias.grad = gradient.clone(), torch.ones(9)
+        optimizer.gradients["weight"].copy_(gradient), optimizer.gradients["bias"].fill_(1)
         optimizer.update()
         mean = 0.9 * mean + gradient
         weight = 0.95 * weight - 0.1 * 0.2 * 4 * orthogonalise([gradient + 0.9 * mean])[0]

@@ -131,7 +131,7 @@ def test_overfits_20_real_questions(real, name):
     (examples, vocabulary), config = real, ModelConfig.of(name, vector_size=50, hidden_size=32, dropout=0.0)
     batch = toy.batcher_of(examples, config, vocabulary)[0].batch(np.arange(20)).to(DEVICE)
     network, runtime = toy.network_of(config, vocabulary).to(DEVICE), Runtime(DEVICE, torch.float32, "auto")
-    step = Step(network, Optimizer(network, Settings(lr=0.004 if name == "dcn" else 0.01)), runtime)
+    step = Step(network, Optimizer(network, Settings(lr=0.004 if name == "dcn" else 0.01), runtime), runtime)
     for _ in range(300):
         if step(batch) < 0.03:  # twenty times this is below log 2, so every answer has most of the probability
             break

@@ -137,12 +137,12 @@ def test_checkpoints_come_by_the_clock(tmp_path, colours, monkeypatch):
 
 
 def test_an_evaluation_cut_by_a_signal_is_made_up(tmp_path, colours, options, unbroken, monkeypatch):
-    def signalled(*arguments, answer=loop.answer):
+    def signalled(*arguments, answer=loop.Evaluation.answers):
         signal.raise_signal(signal.SIGTERM)
         return answer(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "answer", signalled)
+        patch.setattr(loop.Evaluation, "answers", signalled)
         assert toy.train(tmp_path, colours, *options) == 128 + signal.SIGTERM
     assert not toy.metrics(tmp_path, "dev_f1")
     resume(tmp_path)
@@ -151,7 +151,7 @@ def test_an_evaluation_cut_by_a_signal_is_made_up(tmp_path, colours, options, un
 
 def test_the_best_score_outlives_a_resume(tmp_path, unbroken, monkeypatch):
     folder = shutil.copytree(unbroken, tmp_path / "run")
-    monkeypatch.setattr(loop, "percentages", lambda scored: (0, 0))
+    monkeypatch.setattr(loop.Evaluation, "__call__", lambda *_: (0, 0))
     resume(folder, "--max-steps", STEPS + 2)
     assert toy.metrics(folder, "dev_f1")[-1]["step"] == STEPS + 2
     assert (folder / "model.safetensors").read_bytes() == (unbroken / "model.safetensors").read_bytes()

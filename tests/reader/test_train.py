@@ -12,10 +12,11 @@ from safetensors.torch import load_file
 
 from reader import InputError, Reader, load_examples, train
 from reader.metric import score
+from reader.runtime import Runtime
 from reader.training import loop
 from reader.training.optimizer import Optimizer, learning_rate
 from reader.training.settings import Settings
-from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, launches
+from tests.kernels.parity import DEVICE
 from tests.reader import toy
 
 
@@ -65,7 +66,7 @@ def test_a_terminal_gets_a_bar(tmp_path, colours):
 
 def test_the_best_model_is_kept_and_patience_stops_the_run(tmp_path, colours, monkeypatch):
     scores = iter([10, 30, 20, 30, 99])
-    monkeypatch.setattr(loop, "percentages", lambda scored: (0, next(scores)))
+    monkeypatch.setattr(loop.Evaluation, "__call__", lambda *_: (0, next(scores)))
     toy.train(tmp_path / "early", colours, "--dev", colours, "--patience", 2)
     toy.train(tmp_path / "two", colours, "--epochs", 2)
     assert [line["dev_f1"] for line in toy.metrics(tmp_path / "early", "dev_f1")] == [10, 30, 20, 30]
@@ -107,17 +108,6 @@ def test_fine_tuning_starts_from_the_model_and_learns_the_new_file(tmp_path, mod
     assert dev_f1(tmp_path / "tuned", data) > dev_f1(model, data) + 30
     with pytest.raises(InputError, match="--hidden-size 8, not 9"):
         train.main([*start, "--out", str(tmp_path / "other"), "--hidden-size", "9"])
-
-
-@pytest.mark.parametrize("backend", KERNEL_BACKENDS)
-def test_a_named_backend_trains(tmp_path, backend):
-    data = toy.colour_file(tmp_path / "data", 2, words=6)
-    # In v5 the loss is smooth. From v6 on it jumps when the predicted start moves.
-    more = "--model", "v5", "--device", DEVICE, "--max-steps", 2, "--log-every", 1, "--dropout", 0
-    with launches("char_cnn_backward", "coattention_summarise_backward", "lstm_backward", backend=backend):
-        toy.train(tmp_path / "run", data, "--backend", backend, *more)
-    first, second = toy.metrics(tmp_path / "run", "loss")
-    assert second["loss"] < first["loss"]
 
 
 def test_settings_come_from_toml_and_flags_override_them(tmp_path):
@@ -183,12 +173,17 @@ def test_offline_with_no_data_flags_says_what_to_pass(tmp_path):
 def test_the_optimizer_is_pytorchs_with_clipping_and_l2(name, theirs):
     ours, plain = (torch.nn.Linear(3, 2).to(DEVICE) for _ in range(2))
     plain.load_state_dict(ours.state_dict())
-    optimizer = Optimizer(ours, Settings(optimizer=name, lr=0.1, l2=0.01, clip_norm=2.0))
+    optimizer = Optimizer(
+        ours, Settings(optimizer=name, lr=0.1, l2=0.01, clip_norm=2.0), Runtime(DEVICE, torch.float32, "auto")
+    )
     reference = theirs(plain.parameters(), lr=0.1, weight_decay=0.01)
     for scale in (0.1, 5, 1):
         for layer in (ours, plain):
             layer(torch.full((3,), scale, device=DEVICE, dtype=torch.float32)).square().sum().backward()
+        for key, parameter in ours.named_parameters():
+            optimizer.gradients[key].copy_(parameter.grad)
         optimizer.update()
+        ours.zero_grad()
         torch.nn.utils.clip_grad_norm_(plain.parameters(), 2.0)
         reference.step()
         reference.zero_grad()

@@ -15,10 +15,13 @@ from reader.data.corpus import training_corpus
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.model.config import ModelConfig
 from reader.model.network import Network, span_loss
+from reader.runtime import Runtime
 
 SAMPLE = Path(train_command.__file__).parent / "sample"
 INPUTS = Path(__file__).parents[1] / "inputs"
 TINY = ["--hidden-size", "8", "--char-filters", "8", "--device", "cpu"]
+
+CPU = Runtime(torch.device("cpu"), torch.float32, "auto")
 
 COLOURS = ["red", "green", "blue", "amber", "black", "white"]
 FILLER = ["the", "a", "wall", "stood", "near", "some", "old", "road", "and", "then"]

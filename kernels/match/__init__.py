@@ -1,0 +1,31 @@
+"""Two texts' word vectors, each with features that say how the word matches the other text.
+
+The reader's `Matching` encoder uses it; it is not part of the public interface.
+"""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from fused_kernels.backend import choose, preferred
+from fused_kernels.match import eager, op
+from fused_kernels.match.eager import KEY_SIZE
+
+__all__ = ["KEY_SIZE", "match"]
+
+Text = tuple[Tensor, Tensor, Tensor]
+
+
+def match(words: Tensor, context: Text, question: Text, *, backend: str = "auto") -> Sequence[Tensor]:
+    """The context [B, M, E + R + 2] and the question [B, N, E + R + 2].
+
+    `words` is [U, E + KEY_SIZE]: each distinct word's vector, then its key. A text is its indices into those [B, T],
+    its lengths [B], and its forms [B, T, R], which are equal numbers for words that match. The last form is the stem.
+
+    A word's features are whether it occurs in the other text in each of its forms; the last of those divided by how
+    often its stem occurs in the context, which singles out the rare words; and the best positive cosine of its key
+    with a key there. They are zero in the padding. Only Triton has a kernel.
+    """
+    if preferred(backend, words.device) != "triton" or choose("match", backend, words.device, words.dtype) == "eager":
+        return eager.match(words, *context, *question)
+    return op.match("triton", backend, words, *context, *question)

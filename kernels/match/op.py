@@ -1,0 +1,19 @@
+"""Matching as a PyTorch operator."""
+
+import torch
+from torch import Tensor
+
+from fused_kernels.match import eager
+from fused_kernels.ops import Op
+
+
+def _shapes(
+    words: Tensor, context: Tensor, context_lengths: Tensor, context_forms: Tensor,
+    question: Tensor, question_lengths: Tensor, question_forms: Tensor, backend: str,
+) -> list[Tensor]:  # fmt: skip
+    """Both texts, then each word's partner: the position of its most similar word in the other text, or -1."""
+    width, texts = words.shape[1] - eager.KEY_SIZE + context_forms.shape[2] + 2, (context, question)
+    return [words.new_empty(*x.shape, width) for x in texts] + [x.new_empty(x.shape, dtype=torch.int32) for x in texts]
+
+
+match = Op("match", eager.match, _shapes, results=2)

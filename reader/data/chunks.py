@@ -1,0 +1,64 @@
+"""Questions that are answered together: tokenised, cut into windows, and sorted into batches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from reader.data.batches import Batcher, Indices
+from reader.data.corpus import NO_ANSWER, Corpus, CorpusBuilder
+from reader.data.tokens import Tokens, split_words, tokenize
+from reader.data.vocabulary import Vocabulary, WordTable
+from reader.data.windows import Window, windows
+from reader.model.config import ModelConfig
+
+
+@dataclass(frozen=True)
+class Chunk:
+    contexts: list[tuple[str, Tokens]]  # one for each question
+    offsets: Indices  # [questions + 1]: where each context begins when they are laid end to end
+    windows: list[Window]  # one for each row of the corpus
+    batcher: Batcher
+    batches: list[Indices]
+
+
+class ChunkBuilder:
+    """A context that several questions share is tokenised once."""
+
+    def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
+        self._config, self._vocabulary, self._corpus = config, vocabulary, CorpusBuilder()
+        self._contexts: list[tuple[str, Tokens]] = []
+        self._windows: list[Window] = []
+        self._seen: dict[str, tuple[Tokens, int]] = {}
+        self.size = 0  # in tokens
+
+    def add(self, question: str, context: str) -> None:
+        if context not in self._seen:
+            tokens = tokenize(context)
+            self._seen[context] = tokens, self._corpus.add_text(tokens.words)
+        (tokens, offset), words = self._seen[context], split_words(question)
+        asked = len(self._contexts), self._corpus.add_text(words), len(words)
+        for window in windows(len(tokens), self._config.max_context, self._config.window_overlap):
+            self._corpus.add_row(*asked, offset + window.start, window.end - window.start, NO_ANSWER, NO_ANSWER, False)
+            self._windows.append(window)
+        self._contexts.append((context, tokens))
+        self.size += len(tokens) + len(words)
+
+    def finish(self, budget: int, batch_size: int | None) -> Chunk:
+        corpus, config = self._corpus.finish(), self._config
+        table = WordTable.of(corpus.words, self._vocabulary, config.max_word_length, config.matches_words)
+        offsets = np.array([0, *(len(tokens) for _, tokens in self._contexts)]).cumsum()
+        batches = list(length_batches(corpus, budget, batch_size))
+        return Chunk(self._contexts, offsets, self._windows, Batcher(corpus, table), batches)
+
+
+def length_batches(corpus: Corpus, budget: int, batch_size: int | None) -> Iterator[Indices]:
+    """Rows by falling length, in batches of at most `budget` padded tokens and `batch_size` rows."""
+    contexts, questions = corpus.rows["context_length"], corpus.rows["question_length"]
+    order = np.argsort(-contexts, kind="stable")
+    while len(order):
+        candidates = order[: batch_size or budget]
+        padded = np.arange(1, len(candidates) + 1) * (contexts[order[0]] + np.maximum.accumulate(questions[candidates]))
+        count = max(1, int(padded.searchsorted(budget, side="right")))
+        yield order[:count]
+        order = order[count:]
