@@ -32,7 +32,6 @@ from reader.training.settings import Settings
 from reader.training.step import Step
 
 USUAL, TUNED, FALLBACK, READER = "plain, packed", "plain, unpacked", "reader, eager backend", "reader"
-_VECTOR_SIZES = {"v7": 300, "fast": 50}
 
 Run = Callable[[], object]
 
@@ -49,7 +48,7 @@ class Models:
 
     @staticmethod
     def of(examples: Sequence[Example], batch_size: int, batches: int, model: str = "v7") -> "Models":
-        config = ModelConfig.of(model=model, vector_size=_VECTOR_SIZES[model])
+        config = ModelConfig.of(model=model, vector_size=50 if model == "fast" else 300)
         settings = Settings(**{name: value for name, value in PRESETS[model].items() if hasattr(Settings, name)})
         corpus, _ = training_corpus(examples, config.max_context, config.window_overlap)
         vectors = np.random.default_rng(0).standard_normal((len(corpus.words), config.vector_size), np.float32)

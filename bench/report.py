@@ -13,18 +13,20 @@ from pathlib import Path
 
 import torch
 
-from bench import harness
+from bench import harness, learning
 from bench.results import Row, device_name, legend, markdown_table, save
 from bench.targets import targets
 
 # In order of importance, in case time runs out.
-PARTS = ("parity", "bilstm", "step", "coattn", "charcnn", "spans", "sweep", "breakdown", "documents", "startup")
+PARTS = (
+    "parity", "bilstm", "step", "learning", "coattn", "charcnn", "spans", "sweep", "breakdown", "documents", "startup",
+)  # fmt: skip
 _SHOWN = (*PARTS, "lstm", "release", "job")  # these three take many minutes, so they are run by hand
 
 
-def _run(part: str, folder: Path, seconds: float) -> Row:
+def _run(part: str, folder: Path, seconds: float, flags: list[str]) -> Row:
     (folder / f"{part}.json").unlink(missing_ok=True)  # an old result must not pass for this run's
-    command = ["fused_kernels"] if part == "parity" else [f"bench.{part}", "--out", str(folder)]
+    command = ["fused_kernels"] if part == "parity" else [f"bench.{part}", "--out", str(folder), *flags]
     began = time.perf_counter()
     try:
         done = subprocess.run([sys.executable, "-m", *command], capture_output=True, text=True, timeout=max(seconds, 0))
@@ -93,13 +95,16 @@ def main() -> int:
         "--only", nargs="*", choices=PARTS, default=PARTS, help="run these, and keep the others' results"
     )
     parser.add_argument("--minutes", type=float, default=7.5 if torch.cuda.is_available() else 20, help="time limit")
+    learning.add_files(parser)
     args = parser.parse_args()
     folder = args.out
+    files = [word for name in learning.FILES if (path := getattr(args, name)) for word in (f"--{name}", str(path))]
     folder.mkdir(parents=True, exist_ok=True)
     deadline, outcomes = time.perf_counter() + 60 * args.minutes, []
     for part in args.only:
         # No part gets more than half of the time, so one that hangs leaves some for the rest.
-        outcomes.append(_run(part, folder, min(deadline - time.perf_counter(), 30 * args.minutes)))
+        seconds = min(deadline - time.perf_counter(), 30 * args.minutes)
+        outcomes.append(_run(part, folder, seconds, files if part == "learning" else []))
         print("{part}: {outcome} ({seconds} s)".format(**outcomes[-1]), flush=True)
         write(folder, outcomes)
     if not args.only:

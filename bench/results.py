@@ -35,6 +35,7 @@ _COLUMNS = {
     "vs_best_unpacked": "times the speed of the best plain PyTorch with unpacked LSTMs, which read the padding",
     "vs_fallback": "times the speed of the same reader on the eager backend",
     "warm_up_seconds": "the first round, with any compiling, which is not counted",
+    "whole_seconds": "from starting `reader.train` to its exit, with start-up, compiling and saving",
     "times_nn.LSTM": "its time divided by ours",
     "times_release": "the release's time divided by this one",
     "speed_up": "the median over the rounds of the release's time divided by ours",

@@ -59,6 +59,9 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
     def startup(index: int, column: str) -> float:
         return results["startup"][index][column]
 
+    def learned(seconds: int) -> float:
+        return {row["budget_seconds"]: row["F1"] for row in results["learning"]}[seconds]
+
     gpu = [
         _Target("coattention, times eager", 4, lambda: speed_up("coattn", "eager")),
         _Target("coattention, times the best other", 1.5, lambda: speed_up("coattn", None)),
@@ -85,6 +88,7 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
             lambda: 10 * SQUAD_QUESTIONS / step(TRAINING, "per_second"),
             True,
         ),
+        _Target("fast after 30 seconds, dev F1", 78, lambda: learned(30)),
     ]
     cpu = [
         _Target("BiLSTM at batch 32, times unpacked nn.LSTM", 2.5, lambda: on_cpu("bilstm", "ms", UNPACKED)),

@@ -4,7 +4,7 @@ A key is a field of the model's configuration or a training setting. A stored mo
 name, so changing a preset changes no model that exists.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 _WORDS_ONLY = {"char_filters": 0}
 
@@ -38,3 +38,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "warmup_steps": 30,
     },
 }
+
+# What changes on a GPU, where a run sees each question many more times.
+ON_A_GPU: dict[str, dict[str, Any]] = {"fast": {"batch_size": 256, "dropout": 0.15}}
+
+
+class Length(NamedTuple):
+    examples: int  # a run with no length takes the whole epochs nearest to this, and 10 at most
+    most_epochs: int  # past this, held-out F1 falls
+
+
+LENGTHS = {("fast", "cpu"): Length(260_000, 12), ("fast", "cuda"): Length(900_000, 30)}

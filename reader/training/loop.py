@@ -29,7 +29,7 @@ from reader.training.graphs import CudaRecorder, GraphedStep
 from reader.training.logs import NO_LAST_STEP, Log, Silent
 from reader.training.optimizer import Optimizer, learning_rate
 from reader.training.ranks import Ranks
-from reader.training.setup import Setup
+from reader.training.setup import Setup, suited_length
 from reader.training.step import Step, prepared, seed_step
 
 _EVALUATION_SHARE = 0.2  # of the training time, at most, in a run given in minutes
@@ -85,6 +85,8 @@ class Trainer:
         if self.ranks.leads:
             self.log = Log(self.setup.folder, self.progress, self.last_step)
         with closing(self.log):
+            if self.settings.minutes is None:
+                self._warn_of_overfitting(self.last_step)
             self._save(force=True)  # also finishes what a kill cut short between the checkpoint and the model
             self._began = self._clock = time.perf_counter()
             reason = self._train()
@@ -100,6 +102,9 @@ class Trainer:
         while True:
             if progress.step and progress.step % self.epoch_steps == 0:
                 with self._paused():
+                    if settings.minutes is not None and progress.step == self.epoch_steps:  # the rate is now known
+                        expected = progress.step * 60 * settings.minutes / progress.seconds
+                        self._warn_of_overfitting(min(expected, self.last_step))
                     self._end_epoch()
             reason, checkpoint_due, seconds = self._agree()
             if reason:
@@ -122,6 +127,14 @@ class Trainer:
             if progress.step % settings.log_every == 0:
                 with self._paused():
                     self._log_training(lr)
+
+    def _warn_of_overfitting(self, steps: float) -> None:
+        length, epochs = suited_length(self.settings, self.setup.runtime), steps / self.epoch_steps
+        if length and epochs > length.most_epochs:
+            self.log.say(
+                f"warning: this run is about {epochs:,.0f} epochs, and {self.settings.model} overfits after about "
+                f"{length.most_epochs}: shorten it, or raise --dropout"
+            )
 
     def _compiling(self) -> float:
         """Seconds so far."""

@@ -55,7 +55,7 @@ class Settings:
     crop: int = _setting("windows", int, 0, "in seven steps of eight, train on this many tokens around the answer")
 
     batch_size: int | None = _setting(
-        "optimisation", int, None, "rows in a step, over all ranks (default: 128 on a GPU, 32 on a CPU)", least=1)
+        "optimisation", int, None, "rows in a step, over all ranks (default: 32; on a GPU, 128 or more)", least=1)
     optimizer: str = _setting("optimisation", str, "adam", "the update rule", choices=("adam", "sgd", "muon"))
     lr: float = _setting("optimisation", float, 0.001, "learning rate")
     lr_schedule: str = _setting(
@@ -68,7 +68,7 @@ class Settings:
     clip_norm: float = _setting("optimisation", float, 10.0, "largest norm of the gradient; 0 for no limit")
     seed: int = _setting("optimisation", int, 0, "fixes the initial weights, the order of the data and dropout")
 
-    epochs: int | None = _setting("stopping", int, None, "passes over the data (default: 10, with no other length)")
+    epochs: int | None = _setting("stopping", int, None, "passes (with no other length: 10; fast may take fewer)")
     max_steps: int | None = _setting("stopping", int, None, "stop at this step; 0 saves the initial model")
     minutes: float | None = _setting("stopping", float, None, "the run's length in training time, over all resumes")
     max_minutes: float | None = _setting("stopping", float, None, "stop, resumably, after training this long")

@@ -17,7 +17,7 @@ from reader.data.vocabulary import Vocabulary
 from reader.errors import InputError
 from reader.model.config import ModelConfig
 from reader.model.folder import load_model, load_vocabulary
-from reader.model.presets import PRESETS
+from reader.model.presets import LENGTHS, ON_A_GPU, PRESETS, Length
 from reader.runtime import Runtime
 from reader.storage import check_writable
 from reader.training import run_folder
@@ -58,7 +58,7 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     if resume:
         settings = _resumed(checkpoint.settings if checkpoint else run_folder.recorded_settings(folder), given, folder)
     else:
-        settings = _new(given)
+        settings = _new(given, Runtime.choose(ranks.device_name(given.get("device")), "auto", "auto").device.type)
     runtime = Runtime.choose(ranks.device_name(settings.device), settings.precision, settings.backend)
 
     base, vocabulary, weights = None, None, None
@@ -93,9 +93,22 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     notes = [f"train: {line}" for line in account + _unscored(corpus, config)]
     notes += [f"dev: {line}" for line in (dev_examples or Examples()).describe()]
     settings = replace(settings, vector_size=width)
+    if all(getattr(settings, name) is None for name in _LENGTHS):
+        settings = replace(settings, epochs=_default_epochs(settings, runtime, len(corpus.rows)))
     return Setup(
         settings, folder, runtime, config, vocabulary, corpus, dev_examples, fingerprints, weights, checkpoint, notes
     )
+
+
+def suited_length(settings: Settings, runtime: Runtime) -> Length | None:
+    """It belongs to the preset's recipe, which neither fine-tuning nor the sample follows to its end."""
+    return None if settings.init or settings.sample else LENGTHS.get((settings.model, runtime.device.type))
+
+
+def _default_epochs(settings: Settings, runtime: Runtime, rows: int) -> int:
+    if length := suited_length(settings, runtime):
+        return min(_EPOCHS, max(1, round(length.examples / rows)))
+    return _SAMPLE_EPOCHS if settings.sample else _EPOCHS
 
 
 def _unscored(corpus: Corpus, config: ModelConfig) -> list[str]:
@@ -124,9 +137,10 @@ def _check_request(given: Mapping[str, Any], folder: Path, resume: bool, overwri
     check_writable(folder / CHECKPOINT)
 
 
-def _new(given: Mapping[str, Any]) -> Settings:
+def _new(given: Mapping[str, Any], device: str) -> Settings:
     """The preset's settings, under those that the user named. Its recipe is too rough for a model already trained."""
-    preset = {} if "init" in given else PRESETS[given.get("model", Settings.model)]
+    model = given.get("model", Settings.model)
+    preset = {} if "init" in given else PRESETS[model] | (ON_A_GPU.get(model, {}) if device == "cuda" else {})
     values = {name: value for name, value in preset.items() if hasattr(Settings, name)}
     values = (_SAMPLE if given.get("sample") else {}) | values | dict(given)
     if values.get("vectors") == "none" and values.get("char_filters") == 0 and "char_filters" not in given:
@@ -160,8 +174,6 @@ def _resolved(settings: Settings, folder: Path, runtime: Runtime) -> Settings:
         "batch_size": 128 if runtime.device.type == "cuda" else 32,
         "window_overlap": min(ModelConfig.window_overlap, settings.max_context // 4),
     }
-    if settings.max_steps is None and settings.minutes is None:
-        defaults["epochs"] = _SAMPLE_EPOCHS if settings.sample else _EPOCHS
     if settings.patience and settings.train and not settings.dev:
         raise InputError("--patience needs --dev, the questions whose score it watches")
     return replace(settings, **{name: value for name, value in defaults.items() if getattr(settings, name) is None})

@@ -16,7 +16,8 @@ from reader.runtime import Runtime
 from reader.training.optimizer import Optimizer
 from reader.training.ranks import ALONE, Ranks
 
-_Item, _Built = TypeVar("_Item"), TypeVar("_Built")
+_Item = TypeVar("_Item")
+_Built = TypeVar("_Built")
 _BATCHES_AHEAD = 4
 
 

@@ -3,7 +3,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from bench import accuracy, accuracy_report
+from bench import accuracy, accuracy_report, learning
+from bench.targets import targets
 from reader import InputError, Reader, load_examples
 from reader.metric import score
 from tests.reader import toy
@@ -47,3 +48,13 @@ def test_held_out_articles_are_not_trained_on(tmp_path):
 def test_a_run_that_cannot_be_compared_is_refused(tmp_path, colours, more, message):
     with pytest.raises(InputError, match=message):
         accuracy.main(["--epochs", "1", "--train", str(colours), "--vectors", "none", "--out", str(tmp_path), *more])
+
+
+def test_f1_by_seconds_of_training_feeds_its_target(colours):
+    (row,) = learning.rows(colours, colours, toy.INPUTS / "vectors-clean.txt", [0.5])
+    assert row["questions"] == 45 and row["examples"] > 0
+    for rows, expected in (
+        ([row | {"budget_seconds": 30}], {row["F1"], "not measured"}),
+        (list(learning.rows(None, None, None, [30])), {"not measured"}),
+    ):
+        assert {target["measured"] for target in targets({"learning": rows}, on_gpu=True)} == expected

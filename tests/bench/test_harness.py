@@ -5,9 +5,10 @@ import tarfile
 import pytest
 import torch
 
-from bench import checkouts, harness, job, lstm, ops, report, step, workloads
+from bench import checkouts, harness, job, launches, lstm, ops, report, step, workloads
 from bench.harness import BOTH, FORWARD, Case
 from bench.targets import targets
+from tests.kernels.parity import needs_triton
 
 DEVICE, DTYPE = harness.device_and_dtype()
 
@@ -83,7 +84,7 @@ def test_gpu_targets_are_ratios_within_one_case():
 def test_the_report_keeps_what_finished(tmp_path):
     (case,) = ops.cases("coattention", False)
     harness.record("coattn", harness.measure(case), tmp_path)
-    report.write(tmp_path, [report._run("bilstm", tmp_path, 0)])
+    report.write(tmp_path, [report._run("bilstm", tmp_path, 0, [])])
     text = (tmp_path / "README.md").read_text()
     assert "out of time" in text and "two SDPA calls" in text
     with tarfile.open(tmp_path / "report.tar.gz") as archive:
@@ -113,3 +114,11 @@ def test_processes_that_take_turns_all_run_to_their_end():
     processes = [checkouts.start(checkouts.HERE, "-c", script) for _ in range(2)]
     assert min(job.in_turns(processes, (0.04, 0.02))) > 0.1  # several turns, as no process outruns its own CPU time
     assert [(process.communicate()[0], process.returncode) for process in processes] == [("done\n", 0)] * 2
+
+
+@needs_triton
+def test_a_step_of_fast_makes_at_most_300_launches():
+    counts = launches.count("fast")
+    assert counts["lstm_forward"] == counts["lstm_backward"] == 4
+    assert counts["baddbmm"] == 10  # Muon's five iterations, on one group
+    assert counts.total() <= 300

@@ -14,22 +14,11 @@ STEPS = 10
 def test_kernels_learn_what_eager_learns(tmp_path, model, backend):
     data = toy.colour_file(tmp_path / "data", 2, words=5)
     more = "--model", model, "--device", DEVICE, "--precision", "fp32", "--log-every", 1, "--dropout", 0, "--lr", 0.05
+    more += "--lr-schedule", "constant", "--warmup-steps", 0
 
     def run(name, steps):
         folder = tmp_path / f"{name}-{steps}"
-        toy.train(
-            folder,
-            data,
-            *more,
-            "--backend",
-            name,
-            "--max-steps",
-            steps,
-            "--lr-schedule",
-            "constant",
-            "--warmup-steps",
-            0,
-        )
+        toy.train(folder, data, *more, "--backend", name, "--max-steps", steps)
         return [line["loss"] for line in toy.metrics(folder, "loss")], load_file(folder / "model.safetensors")
 
     with launches("char_cnn_backward", "coattention_summarise_backward", "lstm_backward", backend=backend):

@@ -12,8 +12,10 @@ from safetensors.torch import load_file
 
 from reader import InputError, Reader, load_examples, train
 from reader.metric import score
+from reader.model import presets
 from reader.runtime import Runtime
 from reader.training import loop
+from reader.training.checkpoint import Checkpoint
 from reader.training.optimizer import Optimizer, learning_rate
 from reader.training.settings import Settings
 from tests.kernels.parity import DEVICE
@@ -208,3 +210,23 @@ def test_compiling_cpu_kernels_uses_none_of_a_runs_minutes(tmp_path, colours, mo
     monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: clock() + sum(compiling.values())))
     toy.train(tmp_path, colours, "--minutes", 30, "--max-steps", 3, "--log-every", 1)
     assert [line["step"] for line in toy.metrics(tmp_path, "loss")] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("model", "examples", "epochs"), [("fast", 50, 3), ("fast", 1, 1), ("fast", 999, 10), ("v2", 1, 10)]
+)
+def test_the_default_length_of_fast_follows_the_size_of_the_data(tmp_path, monkeypatch, model, examples, epochs):
+    monkeypatch.setitem(presets.LENGTHS, ("fast", "cpu"), presets.Length(examples, 12))
+    toy.train(tmp_path / "run", toy.colour_file(tmp_path / "data", 16), "--model", model, "--char-filters", 8)
+    assert Checkpoint.load(tmp_path / "run").progress.examples == 16 * epochs
+
+
+@pytest.mark.parametrize(
+    ("length", "warned"),
+    [(["--epochs", 13], 1), (["--epochs", 12], 0), (["--max-steps", 27], 1), (["--minutes", 60, "--epochs", 2], 0),
+     (["--minutes", 60, "--max-steps", 30], 1)],
+)  # fmt: skip
+def test_a_length_that_will_overfit_is_warned_of_once(tmp_path, capsys, monkeypatch, length, warned):
+    monkeypatch.setitem(presets.LENGTHS, ("fast", "cpu"), presets.Length(1, 12))
+    toy.train(tmp_path / "run", toy.colour_file(tmp_path / "data", 16), "--model", "fast", *length)
+    assert capsys.readouterr().err.count("overfits after about 12") == warned
