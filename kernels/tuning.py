@@ -26,8 +26,8 @@ CANDIDATES: dict[str, list[Tiles]] = {
     "coattention.summarise_backward": [Tiles(32, 8, 2), Tiles(32, 8, 1), Tiles(16, 4, 2), Tiles(64, 8, 1)],
     "char_cnn.forward": [Tiles(32, 8, 1), Tiles(32, 4, 1), Tiles(64, 8, 1), Tiles(64, 8, 2)],
     "char_cnn.backward": [Tiles(32, 8, 1), Tiles(16, 4, 1), Tiles(64, 8, 1), Tiles(32, 4, 1)],
-    "lstm.forward": [Tiles(8, 8, 1), Tiles(4, 8, 1), Tiles(16, 8, 1), Tiles(8, 4, 1)],
-    "lstm.backward": [Tiles(8, 8, 1), Tiles(4, 8, 1), Tiles(16, 8, 1), Tiles(8, 4, 1)],
+    "lstm.forward": [Tiles(2, 8, 1), Tiles(1, 8, 1), Tiles(4, 8, 1), Tiles(8, 8, 1)],
+    "lstm.backward": [Tiles(2, 8, 1), Tiles(1, 8, 1), Tiles(4, 8, 1), Tiles(8, 8, 1)],
     "span_scores.forward": [Tiles(16, 4, 1), Tiles(8, 4, 1), Tiles(32, 4, 1), Tiles(32, 8, 1)],
     "span_scores.backward": [Tiles(8, 4, 1), Tiles(16, 4, 1), Tiles(32, 4, 1), Tiles(32, 8, 1)],
 }

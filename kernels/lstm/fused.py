@@ -14,6 +14,7 @@ from fused_kernels.lstm.resident_kernels import lstm_backward, lstm_forward
 from fused_kernels.lstm.streamed_kernels import lstm_streamed_backward, lstm_streamed_forward
 from fused_kernels.tuning import Tiles, tiles_for
 
+_STREAMED = Tiles(8, 8, 1)  # a program reads all the weights at each step, so it should serve many rows
 _EXCHANGE_BYTES = 24 * 1024  # shared memory for changes of layout; the most that compiled was 20 KB, at 16 rows
 
 
@@ -81,11 +82,11 @@ def _plan(way: str, B: int, weight: Tensor) -> tuple[Tiles, dict[str, Any]]:
     if _resident(weight):
         tiles = Tiles(tiles.rows, min(tiles.warps, padded(H) // 16), tiles.stages)
         return tiles, {"D": D, "H": H, "BH": padded(H), "BB": tiles.rows}
-    return tiles, {
+    return _STREAMED, {
         "D": D,
         "H": H,
         "BH": padded(H),
-        "BB": tiles.rows,
+        "BB": _STREAMED.rows,
         "RESIDENT": False,
         "PRECISION": dot_precision(weight.dtype),
     }

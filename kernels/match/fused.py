@@ -13,7 +13,7 @@ from fused_kernels.launch import cdiv
 from fused_kernels.match.eager import FEATURE_SCALE, KEY_SIZE
 from fused_kernels.tuning import Tiles
 
-_TILES = Tiles(32, 4, 1)
+_TILES = Tiles(32, 8, 1)
 _KEY, _SCALE, _COLUMNS = tl.constexpr(KEY_SIZE), tl.constexpr(FEATURE_SCALE), tl.constexpr(128)
 
 
