@@ -21,13 +21,13 @@ from bench import accuracy_report, harness
 from bench.results import PROFILES, SCRATCH, Row, device_name, save
 from reader import Reader
 from reader.data.download import fetch_defaults
-from reader.data.files import parse_json, read_text
-from reader.data.load import load_examples
 from reader.errors import InputError, run_command
+from reader.formats.files import parse_json, read_text
+from reader.formats.load import load_examples
+from reader.formats.storage import check_writable
 from reader.metric import percentages, score_each
 from reader.model.config import MODELS
-from reader.runtime import Runtime
-from reader.storage import check_writable
+from reader.model.runtime import Runtime
 from reader.training.checkpoint import Checkpoint
 
 _PLACES = ("train", "dev", "vectors", "out", "init")

@@ -8,7 +8,7 @@ from torch.autograd import DeviceType
 from bench import harness, workloads
 from bench.models import READER, Models
 from bench.results import Row
-from reader.runtime import keep_freed_memory
+from reader.model.runtime import keep_freed_memory
 
 _BATCHES, _ROWS = 4, 25
 

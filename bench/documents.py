@@ -10,8 +10,8 @@ import torch
 from bench import harness, workloads
 from bench.models import Models
 from bench.results import Row
-from reader.answering import Engine
-from reader.api import Reader
+from reader.inference.api import Reader
+from reader.inference.engine import Engine
 
 
 def rows() -> Iterator[Row]:

@@ -20,7 +20,7 @@ from bench.results import markdown_table, save
 from fused_kernels import launch, ops
 from reader.data.parcels import Parcel
 from reader.model.config import MODELS
-from reader.runtime import Runtime
+from reader.model.runtime import Runtime
 from reader.training.optimizer import Optimizer
 from reader.training.step import Step
 

@@ -17,7 +17,7 @@ from bench.harness import BOTH, FORWARD
 from bench.results import Row
 from fused_kernels import LSTM
 from fused_kernels.selfcheck import compare
-from reader.runtime import keep_freed_memory
+from reader.model.runtime import keep_freed_memory
 
 DENSE, RAGGED = "dense", "ragged"
 _STEPS = 64

@@ -12,19 +12,19 @@ from torch import nn
 from bench import harness
 from bench.plain import PlainV7
 from fused_kernels.selfcheck import compare
-from reader.answering import Engine
-from reader.api import Decoding, answer
 from reader.data.batches import Batcher
 from reader.data.corpus import training_corpus
 from reader.data.crops import ladder_with_crops, rows_for_step
-from reader.data.examples import Example
 from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import Vocabulary, WordTable
+from reader.formats.examples import Example
+from reader.inference.api import Decoding, answer
+from reader.inference.engine import Engine
 from reader.model.config import ModelConfig
 from reader.model.network import Network
 from reader.model.presets import PRESETS
-from reader.runtime import Runtime
+from reader.model.runtime import Runtime
 from reader.training.graphs import CudaRecorder, GraphedStep
 from reader.training.muon import is_matrix
 from reader.training.optimizer import Optimizer

@@ -7,7 +7,7 @@ import torch
 from bench import harness, workloads
 from bench.harness import BOTH, FORWARD, Case
 from fused_kernels import cases as op_cases
-from reader.runtime import keep_freed_memory
+from reader.model.runtime import keep_freed_memory
 
 FOLDERS = {"coattn": "coattention", "charcnn": "char_cnn", "bilstm": "lstm", "spans": "span_scores"}
 FALLBACK = "kernels, eager"

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from reader.storage import write_file
+from reader.formats.storage import write_file
 
 Row = dict[str, Any]
 

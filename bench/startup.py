@@ -23,11 +23,11 @@ from bench import harness, workloads
 from bench.results import Row
 from reader.data.batches import Batcher
 from reader.data.corpus import training_corpus
-from reader.data.examples import Example
-from reader.data.load import load_examples
 from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.errors import InputError, run_command
+from reader.formats.examples import Example
+from reader.formats.load import load_examples
 
 _VECTORS, _WIDTH = 400_000, 300
 

@@ -14,11 +14,11 @@ import torch
 from bench import harness, workloads
 from bench.models import FALLBACK, READER, TUNED, USUAL, Models, Run
 from bench.results import Row
-from reader.answering import Engine
-from reader.data.examples import Example
-from reader.data.load import load_examples
 from reader.errors import one_line, run_command
-from reader.runtime import keep_freed_memory
+from reader.formats.examples import Example
+from reader.formats.load import load_examples
+from reader.inference.engine import Engine
+from reader.model.runtime import keep_freed_memory
 
 TRAINING, ANSWERING = "training", "answering"
 MODELS = "v7", "fast"

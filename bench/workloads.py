@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from reader.data.examples import Answer, Example
+from reader.formats.examples import Answer, Example
 
 SQUAD_QUESTIONS = 87_599
 

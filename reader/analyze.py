@@ -5,12 +5,12 @@ import io
 import sys
 from pathlib import Path
 
-from reader import analysis
-from reader.data.load import load_examples
-from reader.data.predictions import describe_gaps, load_predictions
-from reader.data.vectors import load_vectors
 from reader.errors import InputError, run_command
-from reader.storage import check_writable, write_file
+from reader.formats.load import load_examples
+from reader.formats.predictions import describe_gaps, load_predictions
+from reader.formats.storage import check_writable, write_file
+from reader.formats.vectors import load_vectors
+from reader.reports import analysis
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 

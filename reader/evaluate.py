@@ -4,9 +4,9 @@ import argparse
 import json
 import sys
 
-from reader.data.load import load_examples
-from reader.data.predictions import describe_gaps, load_predictions
 from reader.errors import run_command
+from reader.formats.load import load_examples
+from reader.formats.predictions import describe_gaps, load_predictions
 from reader.metric import score
 
 

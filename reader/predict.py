@@ -10,11 +10,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from reader import limits
-from reader.data.files import read_text
-from reader.data.load import load_examples
 from reader.errors import InputError, run_command
-from reader.storage import check_writable
+from reader.formats import limits
+from reader.formats.files import read_text
+from reader.formats.load import load_examples
+from reader.formats.storage import check_writable
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -96,9 +96,9 @@ def main(arguments: list[str] | None = None) -> int:
     _check_outputs(args)
 
     # Bad input has been refused by now, without waiting for torch.
-    from reader.api import Decoding, abstention, open_engine
-    from reader.predicting import Predictor
-    from reader.runtime import out_of_memory_advice
+    from reader.inference.api import Decoding, abstention, open_engine
+    from reader.inference.predictor import Predictor
+    from reader.model.runtime import out_of_memory_advice
 
     engine = open_engine(args.model, args.device, args.backend, args.precision)
     wanted = engine.network.config.abstains if args.handle_impossible_answer is None else args.handle_impossible_answer

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from reader.data.cache import VectorLoader
-from reader.data.load import collector_paused
 from reader.errors import run_command
+from reader.formats.load import collector_paused
 from reader.training import settings
 
 

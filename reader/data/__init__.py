@@ -1,1 +1,1 @@
-"""File formats -> examples -> tokens -> batches; word vectors; downloads."""
+"""From examples to tokens and batches, with the caches and downloads that training uses."""

@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reader.data.corpus import Corpus, training_corpus
-from reader.data.load import load_examples
-from reader.data.vectors import load_vectors
 from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
 from reader.errors import InputError, one_line
-from reader.storage import atomic_write, cache_folder
+from reader.formats.load import load_examples
+from reader.formats.storage import atomic_write, cache_folder
+from reader.formats.vectors import load_vectors
 
 # Raise this whenever reading, tokenising or the arrays' layout changes.
 _VERSION = 1

@@ -9,9 +9,9 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from reader.data.examples import Example, describe_counts
 from reader.data.tokens import Tokens, answer_span, split_words, tokenize
 from reader.data.windows import windows
+from reader.formats.examples import Example, describe_counts
 
 NO_ANSWER = -1
 ROW = np.dtype(

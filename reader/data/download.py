@@ -17,7 +17,7 @@ from urllib.error import HTTPError, URLError
 from tqdm import tqdm
 
 from reader.errors import InputError
-from reader.storage import atomic_write, cache_folder
+from reader.formats.storage import atomic_write, cache_folder
 
 _T = TypeVar("_T")
 

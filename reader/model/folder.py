@@ -12,12 +12,12 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from reader.data.files import StrPath, parse_json
 from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
 from reader.errors import InputError, one_line
+from reader.formats.files import StrPath, parse_json
+from reader.formats.storage import atomic_write, write_file
 from reader.model.config import ModelConfig
 from reader.model.network import Network
-from reader.storage import atomic_write, write_file
 
 FORMAT_VERSION = 2
 CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetensors"

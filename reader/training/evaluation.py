@@ -7,9 +7,9 @@ from math import fsum
 import torch
 from torch import Tensor
 
-from reader.answering import Engine
-from reader.data.chunks import Chunk
-from reader.data.examples import Examples
+from reader.formats.examples import Examples
+from reader.inference.chunks import Chunk
+from reader.inference.engine import Engine
 from reader.metric import has_unanswerable, score_example
 from reader.training.ranks import Ranks
 

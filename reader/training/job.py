@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from reader.checking import checked
 from reader.data.cache import VectorLoader
+from reader.inference.checking import checked
 from reader.model.folder import save_config, save_vocabulary
-from reader.runtime import keep_freed_memory, out_of_memory_advice
+from reader.model.runtime import keep_freed_memory, out_of_memory_advice
 from reader.training import run_folder
 from reader.training.graphs import GraphedStep
 from reader.training.loop import Trainer

@@ -11,7 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from reader.storage import write_file
+from reader.formats.storage import write_file
 from reader.training.checkpoint import Progress
 
 METRICS, CURVES, TENSORBOARD = "metrics.jsonl", "curves.png", "tensorboard"

@@ -13,13 +13,13 @@ import torch
 from torch import Tensor
 
 from fused_kernels.launch import compiling
-from reader.answering import Engine
 from reader.data.batches import Batch, Batcher, Indices
 from reader.data.crops import ladder_with_crops, rows_for_step
 from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import WordTable
 from reader.errors import InputError
+from reader.inference.engine import Engine
 from reader.model.folder import check_weights, reading, save_weights
 from reader.model.network import Network
 from reader.model.scores import by_token

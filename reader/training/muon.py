@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from fused_kernels.orthogonalise import orthogonalise
-from reader.runtime import Runtime
+from reader.model.runtime import Runtime
 
 _MOMENTUM = 0.9
 _ADAM_RMS = 0.2  # of a typical Adam update, so that one learning rate serves both

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-from reader.runtime import Runtime
+from reader.model.runtime import Runtime
 from reader.training.muon import is_matrix, muon
 from reader.training.settings import Settings
 

@@ -12,8 +12,8 @@ from importlib import metadata
 from pathlib import Path
 
 from reader.errors import InputError
+from reader.formats.storage import remove_partial_files, write_file
 from reader.model.folder import CONFIG, VECTORS, WEIGHTS, reading
-from reader.storage import remove_partial_files, write_file
 from reader.training.checkpoint import CHECKPOINT
 from reader.training.logs import CURVES, METRICS, TENSORBOARD
 from reader.training.settings import Settings

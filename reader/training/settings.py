@@ -9,8 +9,8 @@ from dataclasses import MISSING, Field, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from reader.data.files import read_text
 from reader.errors import InputError
+from reader.formats.files import read_text
 from reader.model.config import ACTIVATIONS, COMBINATIONS, MODELS, ModelConfig
 
 _V7 = ModelConfig()

@@ -11,15 +11,15 @@ from torch import Tensor
 from reader.data.cache import VectorLoader, cached_corpus, fingerprint
 from reader.data.corpus import Corpus, has_unanswerable
 from reader.data.download import fetch_defaults
-from reader.data.examples import Examples
-from reader.data.load import load_examples
 from reader.data.vocabulary import Vocabulary
 from reader.errors import InputError
+from reader.formats.examples import Examples
+from reader.formats.load import load_examples
+from reader.formats.storage import check_writable
 from reader.model.config import ModelConfig
 from reader.model.folder import load_model, load_vocabulary
 from reader.model.presets import LENGTHS, ON_A_GPU, PRESETS, Length
-from reader.runtime import Runtime
-from reader.storage import check_writable
+from reader.model.runtime import Runtime
 from reader.training import run_folder
 from reader.training.checkpoint import CHECKPOINT, Checkpoint
 from reader.training.ranks import Ranks

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from reader.data.batches import Batch
 from reader.data.parcels import Parcel
 from reader.model.network import span_loss
-from reader.runtime import Runtime
+from reader.model.runtime import Runtime
 from reader.training.optimizer import Optimizer
 from reader.training.ranks import ALONE, Ranks
 

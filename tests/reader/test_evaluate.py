@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from reader.data.predictions import load_predictions
 from reader.errors import InputError
 from reader.evaluate import main
+from reader.formats.predictions import load_predictions
 
 ROOT = Path(__file__).parents[2]
 INPUTS = ROOT / "tests" / "inputs"

@@ -1,7 +1,7 @@
 import pytest
 
-from reader.data.examples import Answer, Example, Examples
 from reader.errors import InputError
+from reader.formats.examples import Answer, Example, Examples
 from reader.metric import score, score_example
 
 

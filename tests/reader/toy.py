@@ -15,7 +15,7 @@ from reader.data.corpus import training_corpus
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.model.config import ModelConfig
 from reader.model.network import Network, span_loss
-from reader.runtime import Runtime
+from reader.model.runtime import Runtime
 
 SAMPLE = Path(train_command.__file__).parent / "sample"
 INPUTS = Path(__file__).parents[1] / "inputs"

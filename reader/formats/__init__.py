@@ -1,0 +1,1 @@
+"""Users' files: reading questions, vectors, predictions and settings, and writing safely."""

@@ -1,0 +1,90 @@
+"""Records from JSON and JSON Lines: SQuAD, Haystack, Hugging Face rows, MRQA and Label Studio."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from reader.formats.files import json_values
+from reader.formats.offsets import from_utf16
+from reader.formats.records import UNREADABLE_ANSWER, Record, by_role, make_record
+
+# Stricter than one bracket, since a sheet's title may be "[Draft] questions".
+_JSON_START = re.compile(r'[\s\ufeff]*+(\{|\[\s*+([\[\]{"]|$))')
+_CONTAINERS = ("qas", "questions", "paragraphs", "data")
+
+
+def looks_like_json(text: str) -> bool:
+    return _JSON_START.match(text) is not None
+
+
+def json_records(text: str) -> Iterator[Record]:
+    for value in json_values(text):
+        yield from _walk(value, None)
+
+
+def _walk(node: object, context: object) -> Iterator[Record]:
+    """The formats differ in how they wrap their questions. `context` is that of the enclosing paragraph."""
+    for item in node if isinstance(node, list) else [node]:
+        if not isinstance(item, dict):
+            yield Record(None, None, context, None)
+            continue
+        row = by_role(item)
+        row.setdefault("context", context)
+        if "question" in row and not isinstance(row["question"], list):
+            if "detected_answers" in item:
+                row["answer"] = _mrqa_answers(item["detected_answers"], row)
+            yield make_record(row)
+            continue
+        fields = {key.lower(): value for key, value in item.items()}
+        if isinstance(task := fields.get("data"), dict) and "question" in by_role(task):
+            yield _label_studio_record(fields)
+        elif container := next((name for name in _CONTAINERS if name in fields), None):
+            yield from _walk(fields[container], row["context"])
+        elif list(fields) != ["header"]:
+            yield make_record(row)
+
+
+def _mrqa_answers(detected: object, row: dict[str, Any]) -> object:
+    """The answers with a span, whose end is inclusive, and then the other accepted texts."""
+    answers = []
+    for answer in _objects(detected):
+        text = answer.get("text")
+        start: int | None = None
+        match answer.get("char_spans"), row["context"]:
+            case [[int(start), int(last)], *_], str(context):
+                # MRQA found some spans without regard to case.
+                if (found := context[start : last + 1]).lower() == str(text).lower():
+                    text = found
+        answers.append({"text": text, "start": start})
+    if not answers:
+        return row.get("answer")
+    located = {str(answer["text"]).lower() for answer in answers}
+    accepted = row["answer"] if isinstance(row.get("answer"), list) else []
+    return answers + [text for text in accepted if str(text).lower() not in located]
+
+
+def _label_studio_record(task: dict[str, Any]) -> Record:
+    row = by_role(task["data"])
+    row["id"] = task.get("id", row.get("id"))
+    annotations = _objects(task.get("annotations", task.get("completions")))
+    if done := [annotation for annotation in annotations if not annotation.get("was_cancelled")]:
+        results = [result.get("value") for annotation in done for result in _objects(annotation.get("result"))]
+        spans = [_label_studio_span(value, row.get("context")) for value in _objects(results) if "start" in value]
+        if results and not spans:  # choices or comments are no evidence that the question has no answer
+            return make_record(row)._replace(labels=None, note=UNREADABLE_ANSWER)
+        row["answer"] = spans
+    return make_record(row)
+
+
+def _label_studio_span(span: dict[str, Any], context: object) -> dict[str, Any]:
+    """Label Studio can leave out a span's text, and writes a line break in it as a backslash and an n."""
+    match span, context:
+        case {"text": str(text)}, str(document) if "\\n" in text and text not in document:
+            return span | {"text": text.replace("\\n", "\n")}
+        case {"start": int(start), "end": int(end)}, str(document) if span.get("text") is None:
+            return span | {"text": document[from_utf16(document, start) : from_utf16(document, end)]}
+    return span
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -1,0 +1,134 @@
+"""The four ways in which `reader.predict` takes questions and gives answers."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tqdm import tqdm
+
+from reader.errors import InputError
+from reader.formats import limits
+from reader.formats.examples import Examples, excerpt
+from reader.formats.files import parse_json
+from reader.formats.storage import write_file
+from reader.inference.api import Decoding, Result, answer
+from reader.inference.engine import Engine
+from reader.reports.page import render_page
+
+_READ_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Predictor:
+    engine: Engine
+    decoding: Decoding
+    batch_size: int | None
+    lists: bool  # whether a result is the list of best answers, or only the first
+
+    def question(self, question: str, context: str, out: Path | None, page: Path | None) -> None:
+        (found,) = self._answer([(question, context)])
+        _emit(found if self.lists else found[0], out)
+        if page:
+            heat = self.engine.heat_map(question, context, found[0]["start"])
+            write_file(page, render_page(question, context, found, heat).encode())
+
+    def file(self, examples: Examples, out: Path | None, nbest_out: Path | None) -> None:
+        for line in examples.describe():
+            print(line, file=sys.stderr)
+        answers = self._answer([(example.question, example.context) for example in examples])
+        shown = tqdm(answers, total=len(examples), unit="question", disable=None, leave=False)
+        best = {example.id: found for example, found in zip(examples, shown, strict=True)}
+        _emit({name: found[0]["answer"] for name, found in best.items()}, out)
+        if nbest_out:
+            _emit(best, nbest_out)
+
+    def prompt(self, context: str) -> None:
+        on_terminal = sys.stdin.isatty()
+        if on_terminal:
+            with suppress(ImportError):
+                import readline  # noqa: F401  (gives input() editing and history)
+            print("Ask about the text. Ctrl-D ends.", file=sys.stderr)
+        while True:
+            try:
+                question = input("? " if on_terminal else "")
+                if not question.strip():
+                    continue
+                limits.check_question(question)
+            except EOFError:
+                return
+            except (InputError, UnicodeDecodeError) as error:
+                print(f"error: {error}", file=sys.stderr)
+                continue
+            for found in next(self._answer([(question, context)])):
+                text = excerpt(" ".join(found["answer"].split()), 2000) or "(no answer)"
+                _print(f"{text}  [score {found['score']:.2f}, characters {found['start']} to {found['end']}]")
+
+    def stream(self, source: BinaryIO, context: str | None) -> int:
+        """One line out for each record in, in order: its answer, or its error. Returns 1 if any record was bad."""
+        failed = False
+        for lines in _arrived_lines(source):
+            records = [_record(number, line, context) for number, line in lines]
+            answers = self._answer([pair for _, pair in records if pair])
+            for head, pair in records:
+                if pair:
+                    found = next(answers)
+                    head |= {"answers": found} if self.lists else found[0]
+                else:
+                    failed = True
+                    print(f"error: {head['error']}", file=sys.stderr)
+                _emit(head, None)
+        return int(failed)
+
+    def _answer(self, pairs: list[tuple[str, str]]) -> Iterator[list[Result]]:
+        return answer(self.engine, pairs, self.decoding, self.batch_size)
+
+
+def _arrived_lines(source: BinaryIO) -> Iterator[list[tuple[int, bytes]]]:
+    """The numbered lines that each read completes: a file is answered in batches, and a live peer at once."""
+    number, unfinished, ended = 1, bytearray(), False
+    while not ended:
+        block = source.read1(_READ_BYTES)  # type: ignore[attr-defined]
+        ended = not block
+        first, *lines = (block or b"\n").split(b"\n")
+        unfinished += first[: limits.LINE_BYTES + 1 - len(unfinished)]  # enough to know that it is too long
+        if lines:
+            lines, unfinished = [bytes(unfinished), *lines[:-1]], bytearray(lines[-1])
+            yield [(index, line) for index, line in enumerate(lines, number) if line.strip()]
+            number += len(lines)
+
+
+def _record(number: int, line: bytes, context: str | None) -> tuple[dict[str, Any], tuple[str, str] | None]:
+    """The start of a line's output, and its question and context unless it is bad."""
+    head: dict[str, Any] = {}
+    try:
+        if len(line) > limits.LINE_BYTES:
+            raise InputError(f"longer than the limit of {limits.LINE_BYTES:,} bytes")
+        record = parse_json(line.decode())
+        if not isinstance(record, dict):
+            raise InputError(f"expected an object with question and context, got {type(record).__name__}")
+        if isinstance(record.get("id"), (str, int)):
+            head["id"] = record["id"]
+        pair: tuple[Any, Any] = record.get("question"), record.get("context", context)
+        limits.check_question(pair[0])
+        limits.check_context(pair[1])
+    except (InputError, UnicodeDecodeError) as error:
+        cause = "not UTF-8 text" if isinstance(error, UnicodeDecodeError) else str(error).replace("line 1, ", "")
+        return head | {"error": f"line {number}: {cause}"}, None
+    return head, pair
+
+
+def _emit(value: object, path: Path | None) -> None:
+    """JSON in ASCII, which survives every console and every reader's default encoding."""
+    if path:
+        write_file(path, json.dumps(value, indent=1).encode() + b"\n")
+    else:
+        _print(json.dumps(value))
+
+
+def _print(line: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)

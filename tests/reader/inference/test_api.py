@@ -1,0 +1,206 @@
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
+
+from reader import InputError, Reader
+from reader.data.tokens import is_blank
+from reader.inference import engine as answering
+from reader.model import spans
+from tests.reader import toy
+
+QUESTION, CONTEXT = "Which colour?", "the old wall stood near a green road"
+
+
+@pytest.fixture(scope="module")
+def qa(model):
+    return Reader.from_pretrained(model, device="cpu")
+
+
+@given(
+    st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3)), min_size=1, max_size=30),
+    st.integers(1, 40),
+    st.integers(1, 35),
+)
+def test_best_spans_are_those_of_a_full_search(logits, count, max_length):
+    start, end = np.array(logits, np.float32).T
+    valid = [(i, j) for i in range(len(start)) for j in range(i, min(len(start), i + max_length))]
+    expected = sorted(((start[i] + end[j], i, j) for i, j in valid), key=lambda span: -span[0])[:count]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(spans, "_BLOCK", 16)
+        assert spans.best_spans(start, end, count, max_length) == expected
+
+
+def test_one_question_gives_one_dict_of_plain_values(qa):
+    result = json.loads(json.dumps(qa(question=QUESTION, context=CONTEXT)))
+    assert result.pop("score") > 0.5
+    assert result == {"answer": "green", "start": 26, "end": 31}
+
+
+def test_every_way_of_asking(qa):
+    one, record = qa(QUESTION, CONTEXT)["answer"], {"question": QUESTION, "context": CONTEXT}
+    assert qa(record)["answer"] == qa(QUESTION, CONTEXT, top_k=1)[0]["answer"] == one
+    for arguments in (
+        ([QUESTION] * 2, CONTEXT),
+        (QUESTION, [CONTEXT] * 2),
+        ([QUESTION] * 2, [CONTEXT] * 2),
+        ([record] * 2,),
+    ):
+        assert [result["answer"] for result in qa(*arguments)] == [one, one]
+    assert [len(found) for found in qa([QUESTION], [CONTEXT], top_k=3)] == [3]
+    assert qa([], []) == []
+
+
+@given(st.text(st.characters(), min_size=1, max_size=80).filter(lambda text: not is_blank(text)))
+def test_top_k_gives_distinct_valid_spans_in_any_text(qa, context):
+    found = qa(context, context, top_k=1000, max_answer_len=3)
+    scores = [result["score"] for result in found]
+    assert len({(result["start"], result["end"]) for result in found}) == len(found) > 0
+    assert all(result["answer"] == context[result["start"] : result["end"]] != "" for result in found)
+    assert scores == sorted(scores, reverse=True) and scores[-1] >= 0 and sum(scores) <= 1 + 1e-9
+
+
+def test_results_do_not_depend_on_the_batch(qa, tmp_path, monkeypatch):
+    lines = toy.colour_file(tmp_path / "data", 30, words=60, seed=1).read_text().splitlines()
+    contexts = [json.loads(line)["context"] for line in lines]
+    alone = [qa(QUESTION, context) for context in contexts]
+    monkeypatch.setitem(answering._BATCH_TOKENS, "cpu", 40)  # several chunks
+    for batch_size in (None, 1):
+        assert qa(QUESTION, contexts, batch_size=batch_size) == [pytest.approx(result, abs=1e-5) for result in alone]
+
+
+@pytest.mark.parametrize("place", [0, 15, 16, 501, 999])
+def test_an_answer_is_found_anywhere_in_a_long_document(qa, place):
+    words = toy.FILLER * 100
+    words[place] = "amber"
+    result = qa(QUESTION, " ".join(words))
+    assert (result["answer"], result["start"]) == ("amber", " ".join(words).index("amber"))
+
+
+def test_score_is_shared_between_windows(qa):
+    half = " ".join(toy.FILLER * 5 + ["red"] + toy.FILLER * 5)
+    found = qa(QUESTION, f"{half} {half}", top_k=2)
+    assert [result["answer"] for result in found] == ["red", "red"]
+    assert sum(result["score"] for result in found) < qa(QUESTION, half)["score"] <= 1
+
+
+def test_a_word_that_training_never_saw_gets_its_vector(qa):
+    # The char-CNN drops these words' letters, so only a vector can tell them apart. The first has a colour's.
+    def chance(word):
+        found = qa(QUESTION, CONTEXT.replace("green", word), top_k=100)
+        return next(result["score"] for result in found if result["answer"] == word)
+
+    assert chance("Красный") > chance("дорога") != chance("нет") == chance("ничего")
+
+
+def test_abstains_only_when_allowed_and_by_the_threshold(qa):
+    plain = "the old wall stood near some road"
+    assert qa(QUESTION, plain)["answer"] != ""
+    nothing = qa(QUESTION, plain, handle_impossible_answer=True)
+    assert (nothing["answer"], nothing["start"], nothing["end"]) == ("", 0, 0) and nothing["score"] > 0.5
+    assert qa(QUESTION, CONTEXT, handle_impossible_answer=True)["answer"] == "green"
+    assert qa(QUESTION, plain, no_answer_threshold=1)["answer"] != ""
+    assert qa(QUESTION, CONTEXT, no_answer_threshold=0)["answer"] == ""
+
+
+def test_a_model_that_never_learned_to_abstain_says_so(tmp_path, colours):
+    toy.train(tmp_path, colours, "--max-steps", 0)
+    with pytest.warns(UserWarning, match="always answers"):
+        assert Reader.from_pretrained(tmp_path)(QUESTION, CONTEXT, handle_impossible_answer=True)["answer"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"question": " \n"}, "question is empty"),
+        ({"context": ""}, "context is empty"),
+        ({"context": None}, "context is missing"),
+        ({"context": b"bytes"}, "context must be text"),
+        ({"question": "why " * 1001}, "limit is 1,000"),
+        ({"context": "x" * 20_000_001}, "limit is 20,000,000"),
+        ({"question": [QUESTION, ""]}, "entry 1: the question is empty"),
+        ({"question": [QUESTION], "context": [CONTEXT] * 2}, "1 and 2"),
+        ({"top_k": 0}, "top_k"),
+        ({"max_answer_len": 2.5}, "max_answer_len"),
+        ({"no_answer_threshold": 2}, "no_answer_threshold"),
+    ],
+)
+def test_bad_arguments_are_named(qa, arguments, message):
+    with pytest.raises(InputError, match=message):
+        qa(**{"question": QUESTION, "context": CONTEXT} | arguments)
+
+
+def edit_config(folder, **changes):
+    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
+
+
+def poison(folder):
+    weights = {name: x * float("nan") for name, x in load_file(folder / "model.safetensors").items()}
+    save_file(weights, folder / "model.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: shutil.rmtree(f), "no such model folder"),
+        (lambda f: (f / "vectors.safetensors").unlink(), "vectors.safetensors is missing"),
+        (lambda f: (f / "config.json").write_text("{"), "config.json"),
+        (lambda f: (f / "config.json").write_text('{"model_type": "bert"}'), "format_version"),
+        (lambda f: edit_config(f, format_version=3, novelty=1), "version 3 is newer.*upgrade"),
+        (lambda f: edit_config(f, hidden_size="8"), "hidden_size"),
+        (lambda f: edit_config(f, hidden_size=900_000), "model.safetensors is damaged"),
+        (lambda f: edit_config(f, vector_size=3), "2 dimensions"),
+        (lambda f: (f / "model.safetensors").write_bytes((f / "model.safetensors").read_bytes()[:-9]), "damaged"),
+        (lambda f: torch.save({"a": torch.ones(1)}, f / "model.safetensors"), "model.safetensors is damaged"),
+        (lambda f: shutil.copy(f / "model.safetensors", f / "vectors.safetensors"), "vectors.safetensors is damaged"),
+        (poison, "not finite"),
+    ],
+)
+def test_a_damaged_folder_is_named_in_one_line(model, tmp_path, damage, message):
+    folder = shutil.copytree(model, tmp_path / "copy")
+    damage(folder)
+    with pytest.raises(InputError, match=message) as caught:
+        Reader.from_pretrained(folder)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_hub_id_fetches_only_the_model_files(model, tmp_path, monkeypatch):
+    def download(name, allow_patterns):
+        if name != "someone/reader":
+            raise OSError("404")
+        return [shutil.copy(model / file, tmp_path) for file in allow_patterns] and str(tmp_path)
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert Reader.from_pretrained("someone/reader")(QUESTION, CONTEXT)["answer"] == "green"
+    assert len(list(Path(tmp_path).iterdir())) == 3
+    with pytest.raises(InputError, match="someone/else: no such model folder"):
+        Reader.from_pretrained("someone/else")
+
+
+def test_answering_imports_no_compiler_and_sets_no_thread_count(model):
+    script = f"""
+import sys, torch
+from reader import Reader
+torch.set_num_threads = None
+qa = Reader.from_pretrained({str(model)!r}, device="cpu")
+assert len(qa([{QUESTION!r}] * 8, {CONTEXT!r}, batch_size=2)) == 8
+assert "torch._dynamo" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_reader_that_has_answered_can_be_pickled_and_shared_by_threads(qa):
+    expected, copy = qa(QUESTION, CONTEXT), pickle.loads(pickle.dumps(qa))
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: copy(QUESTION, CONTEXT), range(20))) == [expected] * 20
