@@ -13,7 +13,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +28,7 @@ from reader.metric import percentages, score_each
 from reader.model.config import MODELS
 from reader.model.runtime import Runtime
 from reader.training.checkpoint import Checkpoint
+from reader.training.settings import every_value
 
 _PLACES = ("train", "dev", "vectors", "out", "init")
 
@@ -76,7 +76,7 @@ def measure(model: str, flags: Sequence[str], dev: Path, folder: Path) -> Row:
         "vectors": f"{Path(run.settings.vectors or 'none').name}, {run.config.vector_size}d",
         "seed": run.settings.seed,
         "sha256": run.fingerprints,
-        "settings": {name: value for name, value in asdict(run.settings).items() if name not in _PLACES},
+        "settings": {name: x for name, x in every_value(run.settings, run.config).items() if name not in _PLACES},
     }
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,7 +23,7 @@ from reader.training.graphs import CudaRecorder
 os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler that counts memory would announce each start and stop
 
 FORWARD, BOTH = "forward", "forward+backward"
-_CPU_SECONDS, _CPU_TURNS, _GPU_REPEATS = 0.08, 7, 50
+_CPU_SECONDS, _CPU_TURNS, _GPU_MILLISECONDS = 0.08, 7, 100
 _CPU_LONGEST = 5  # seconds, after which three turns will do
 
 Provider = Callable[..., Tensor]
@@ -93,16 +94,9 @@ def seconds(run: Callable[[], object], device: torch.device) -> list[float]:
     """Repeated timings. On a GPU they are by events, each after L2 has been flushed."""
     if device.type != "cuda":
         return in_turns({"": run}, device)[""]
-    run()
-    flush = torch.empty(256 << 20, dtype=torch.uint8, device=device)
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(_GPU_REPEATS)]
-    for start, end in events:
-        flush.zero_()
-        start.record()
-        run()
-        end.record()
-    torch.cuda.synchronize()
-    return [start.elapsed_time(end) / 1000 for start, end in events]
+    from triton.testing import do_bench
+
+    return [ms / 1000 for ms in do_bench(run, warmup=5, rep=_GPU_MILLISECONDS, return_mode="all")]
 
 
 def in_turns(runs: Mapping[str, Callable[[], object]], device: torch.device) -> dict[str, list[float]]:
@@ -125,7 +119,7 @@ def in_turns(runs: Mapping[str, Callable[[], object]], device: torch.device) -> 
 
 def spread(times: list[float]) -> float:
     """The distance between the quartiles, as a share of the median."""
-    low, median, high = statistics.quantiles(times, n=4, method="inclusive")
+    low, median, high = np.quantile(times, [0.25, 0.5, 0.75]).tolist()
     return (high - low) / median
 
 

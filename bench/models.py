@@ -17,18 +17,19 @@ from reader.data.corpus import training_corpus
 from reader.data.crops import ladder_with_crops, rows_for_step
 from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
-from reader.data.vocabulary import Vocabulary, WordTable
+from reader.data.vocabulary import Vocabulary
 from reader.formats.examples import Example
-from reader.inference.api import Decoding, answer
+from reader.inference.decoding import Decoding, answer
 from reader.inference.engine import Engine
 from reader.model.config import ModelConfig
 from reader.model.network import Network
-from reader.model.presets import PRESETS
+from reader.model.parts import word_table
 from reader.model.runtime import Runtime
+from reader.training.defaults import configuration, new_values
 from reader.training.graphs import CudaRecorder, GraphedStep
-from reader.training.muon import is_matrix
+from reader.training.muon import matrices
 from reader.training.optimizer import Optimizer
-from reader.training.settings import Settings
+from reader.training.settings import Settings, owned_by
 from reader.training.step import Step
 
 USUAL, TUNED, FALLBACK, READER = "plain, packed", "plain, unpacked", "reader, eager backend", "reader"
@@ -48,13 +49,14 @@ class Models:
 
     @staticmethod
     def of(examples: Sequence[Example], batch_size: int, batches: int, model: str = "v7") -> "Models":
-        config = ModelConfig.of(model=model, vector_size=50 if model == "fast" else 300)
-        settings = Settings(**{name: value for name, value in PRESETS[model].items() if hasattr(Settings, name)})
+        given = {"model": model, "vector_size": 50 if model == "fast" else 300}
+        values = new_values(given, harness.device_and_dtype()[0].type)
+        config, settings = configuration(values, None), Settings(**owned_by(Settings, values))
         corpus, _ = training_corpus(examples, config.max_context, config.window_overlap)
         vectors = np.random.default_rng(0).standard_normal((len(corpus.words), config.vector_size), np.float32)
         vectors /= 3
         vocabulary = Vocabulary.of(corpus.words, vectors)
-        batcher = Batcher(corpus, WordTable.of(corpus.words, vocabulary, config.max_word_length, config.matches_words))
+        batcher = Batcher(corpus, word_table(config, corpus.words, vocabulary))
         plan = epoch_batches(corpus, batch_size, 1, 0, 0)
         ordered = sorted(plan, key=lambda indices: corpus.rows["context_length"][indices].max())
         chosen = [ordered[int((index + 0.5) / batches * len(ordered))] for index in range(batches)]
@@ -97,15 +99,14 @@ class Models:
 
     def flops(self) -> float:
         """Forward and backward, with no padding and no optimiser, and with each product on its fewest rows."""
-        total, matrices = 0.0, {name: x.numel() for name, x in self.reader().named_parameters() if is_matrix(name, x)}
+        total, network = 0.0, self.reader()
+        sizes = {name: network.get_parameter(name).numel() for name in matrices(network)}
         for batch in map(self.batcher.of_rows, self.chosen):
             (B, _, _, U), m, n = batch.shape, int(batch.context_lengths.sum()), int(batch.question_lengths.sum())
             rows = {"embedding": U, "encoder.key": U, "encoder.lstm.weight_ih": U, "encoder": m + n}
             rows |= {"mixer.summary": n, "mixer.attended": n, "mixer.lstm.weight_ih": (m + 2 * n) // 3}
             rows |= {"mixer.asked": B, "decoder.weights": B, "": m}
-            total += sum(
-                size * next(rows[key] for key in rows if name.startswith(key)) for name, size in matrices.items()
-            )
+            total += sum(size * next(rows[key] for key in rows if name.startswith(key)) for name, size in sizes.items())
             total += int(batch.context_lengths @ batch.question_lengths) * 8 * self.config.hidden_size  # coattention
         return 6 * total
 

@@ -13,6 +13,7 @@ from fused_kernels.coattention.cases import plain_coattention
 from fused_kernels.lstm.builtin import flattened
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
+from reader.model.scores import Pointers
 
 State = tuple[Tensor, Tensor]
 
@@ -57,11 +58,11 @@ class PlainV7(nn.Module):
             for weight, view in zip(own, flattened(own), strict=True):
                 weight.data = view.detach()
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: Batch) -> Pointers:
         with without_autocast(self.bias.device):  # it would move cuDNN to fp16, whatever its own dtype
             return self._logits(batch)
 
-    def _logits(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def _logits(self, batch: Batch) -> Pointers:
         context_mask = torch.arange(batch.context.shape[1], device=self.bias.device) < batch.context_lengths[:, None]
         question_mask = torch.arange(batch.question.shape[1], device=self.bias.device) < batch.question_lengths[:, None]
         lengths, question_lengths = (
@@ -77,7 +78,7 @@ class PlainV7(nn.Module):
         start = start.masked_fill(~context_mask, float("-inf"))
         mark = torch.zeros_like(mixed[:, :, :1]).scatter_(1, start.argmax(1)[:, None, None], 1)
         end = self.end_score(self._read(self.end, torch.cat([mixed, mark], 2), lengths)[0])[:, :, 0].float()
-        return start, end.masked_fill(~context_mask, float("-inf"))
+        return Pointers(start, end.masked_fill(~context_mask, float("-inf")))
 
     def _embed(self, batch: Batch, text: Tensor) -> Tensor:
         learned = plain_char_cnn(batch.char_ids[text], self.characters, self.filters, self.bias)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from tabulate import tabulate
 
 from reader.formats.storage import write_file
 
@@ -81,11 +82,8 @@ def save(path: Path, rows: Sequence[Row], device: torch.device) -> None:
 def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
     """Columns in order of first appearance, padded so that the table also reads in a terminal."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    cells = [[column.replace("_", " ") for column in columns]]
-    cells += [[_cell(row.get(column)) for column in columns] for row in rows]
-    widths = [max(3, *(len(line[i]) for line in cells)) for i in range(len(columns))]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in cells)
+    cells = [[_cell(row.get(column)) for column in columns] for row in rows]
+    return tabulate(cells, [column.replace("_", " ") for column in columns], "github", disable_numparse=True)
 
 
 def legend(rows: Sequence[Mapping[str, Any]]) -> str:

@@ -10,7 +10,7 @@ from reader.formats.load import load_examples
 from reader.formats.predictions import describe_gaps, load_predictions
 from reader.formats.storage import check_writable, write_file
 from reader.formats.vectors import load_vectors
-from reader.reports import analysis
+from reader.reports import analysis, plots
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
@@ -45,7 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
     print(*filter(None, sections), sep="\n\n", end="\n\n")
 
     try:
-        picture = analysis.draw_histograms(found, options.out.suffix[1:].lower())
+        picture = plots.draw_histograms(found.lengths, options.out.suffix[1:].lower())
     except ImportError:
         print('The length histograms need matplotlib: run pip install ".[plot]" in the clone.', file=sys.stderr)
     else:

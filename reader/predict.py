@@ -96,7 +96,8 @@ def main(arguments: list[str] | None = None) -> int:
     _check_outputs(args)
 
     # Bad input has been refused by now, without waiting for torch.
-    from reader.inference.api import Decoding, abstention, open_engine
+    from reader.inference.api import open_engine
+    from reader.inference.decoding import Decoding, abstention
     from reader.inference.predictor import Predictor
     from reader.model.runtime import out_of_memory_advice
 

@@ -5,10 +5,11 @@ import os
 import time
 from pathlib import Path
 
-from reader.data.cache import VectorLoader
+from reader.data.cache import start_loading
 from reader.errors import run_command
+from reader.formats import settings
 from reader.formats.load import collector_paused
-from reader.training import settings
+from reader.training.settings import SETTINGS
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -18,18 +19,16 @@ def main(arguments: list[str] | None = None) -> int:
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--resume", action="store_true", help="continue the run in --out, with its settings")
     existing.add_argument("--overwrite", action="store_true", help="replace the run in --out")
-    settings.add_flags(parser)
+    settings.add_flags(parser, SETTINGS)
     flags = vars(parser.parse_args(arguments))
     config, resume, overwrite = (flags.pop(name) for name in ("config", "resume", "overwrite"))
-    given = (settings.from_toml(config) if config else {}) | settings.from_flags(flags)
+    given = (settings.from_toml(config, SETTINGS) if config else {}) | settings.from_flags(flags, SETTINGS)
 
-    with VectorLoader() as loader:
-        if given.get("vectors", "none") != "none" and not resume and os.environ.get("RANK", "0") == "0":
-            loader.start(Path(given["vectors"]), given.get("vector_size"))
-        with collector_paused():
-            from reader.training.job import train  # brings torch, which takes seconds
-
-        return train(given, resume, overwrite, loader, began)
+    early = given.get("vectors", "none") != "none" and not resume and os.environ.get("RANK", "0") == "0"
+    loading = start_loading(Path(given["vectors"]), given.get("vector_size")) if early else None
+    with collector_paused():
+        from reader.training.job import train  # brings torch, which takes seconds
+    return train(given, resume, overwrite, loading, began)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Examples as flat arrays: every text's tokens once, and one row for each window that the model reads."""
 
+import math
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
@@ -69,7 +70,7 @@ def training_corpus(examples: Sequence[Example], size: int, overlap: int) -> tup
         starts = [window.start for window in windows(len(context), size, overlap)]
         for number in numbers:
             example = examples[number]
-            span = _label(example, context, size)
+            span = training_span(example, context, size)
             if isinstance(span, str):
                 filtered[span].append(example.id)
                 continue
@@ -84,7 +85,7 @@ def training_corpus(examples: Sequence[Example], size: int, overlap: int) -> tup
     return builder.finish(), notes + describe_counts("windowed", {f"context is longer than {size} tokens": split})
 
 
-def _label(example: Example, context: Tokens, size: int) -> tuple[int, int] | str:
+def training_span(example: Example, context: Tokens, size: float = math.inf) -> tuple[int, int] | str:
     """The span of the first answer that can be trained on, or why there is none."""
     if example.answers is None:
         return UNLABELLED

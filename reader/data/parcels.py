@@ -11,30 +11,24 @@ from reader.data.batches import Batch, Shape
 _ALIGNMENT = 16  # bytes. Triton compiles a kernel again for a pointer that has less
 
 
-class _Place(NamedTuple):
-    where: slice
-    dtype: torch.dtype
-    size: torch.Size
-
-
 class Parcel(NamedTuple):
     buffer: Tensor  # of bytes
-    places: list[_Place]
+    places: list[tuple[slice, torch.dtype, torch.Size]]
     shape: Shape
 
     @staticmethod
     def of(batch: Batch, pinned: bool = False) -> "Parcel":
         places, end = [], 0
         for tensor in batch:
-            places.append(_Place(slice(end, end + tensor.nbytes), tensor.dtype, tensor.shape))
+            places.append((slice(end, end + tensor.nbytes), tensor.dtype, tensor.shape))
             end += -(-tensor.nbytes // _ALIGNMENT) * _ALIGNMENT
         buffer = torch.empty(end, dtype=torch.uint8, pin_memory=pinned)
         written = buffer.numpy()  # PyTorch's copy would wake its threads
-        for place, tensor in zip(places, batch, strict=True):
-            written[place.where] = tensor.numpy().reshape(-1).view(np.uint8)
+        for (where, _, _), tensor in zip(places, batch, strict=True):
+            written[where] = tensor.numpy().reshape(-1).view(np.uint8)
         return Parcel(buffer, places, batch.shape)
 
     def to(self, device: torch.device) -> Batch:
         """Views of the buffer, which is copied only if it is elsewhere."""
         buffer = self.buffer.to(device, non_blocking=True)
-        return Batch(*(buffer[place.where].view(place.dtype).view(place.size) for place in self.places))
+        return Batch(*(buffer[where].view(dtype).view(size) for where, dtype, size in self.places))

@@ -1,8 +1,7 @@
 """Questions with their contexts and answers, as every file format is read."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import overload
 
 _IDS_SHOWN = 3
 
@@ -25,7 +24,7 @@ class Example:
     answers: tuple[Answer, ...] | None
 
 
-class Examples(Sequence[Example]):
+class Examples(list[Example]):
     """The usable examples of a file, and an account of the rest.
 
     `repaired` and `skipped` map each reason to the ids that it applies to. `unanswered` holds the skipped
@@ -40,23 +39,10 @@ class Examples(Sequence[Example]):
         skipped: Mapping[str, list[str]] | None = None,
         unanswered: Iterable[Example] = (),
     ) -> None:
-        self._examples = list(examples)
+        super().__init__(examples)
         self.repaired = dict(repaired or {})
         self.skipped = dict(skipped or {})
         self.unanswered = list(unanswered)
-
-    @overload
-    def __getitem__(self, index: int) -> Example: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Example]: ...
-    def __getitem__(self, index: int | slice) -> Example | list[Example]:
-        return self._examples[index]
-
-    def __iter__(self) -> Iterator[Example]:
-        return iter(self._examples)
-
-    def __len__(self) -> int:
-        return len(self._examples)
 
     def __repr__(self) -> str:
         return "; ".join([f"<{len(self):,} examples", *self.describe()]) + ">"

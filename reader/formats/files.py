@@ -3,13 +3,17 @@
 import gzip
 import io
 import json
+import math
 import os
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, cast
+
+from charset_normalizer import from_bytes
 
 from reader.errors import InputError
 
@@ -17,11 +21,9 @@ StrPath = str | os.PathLike[str]
 
 UNPACKED_BYTES = 1 << 30
 NESTING_LEVELS = 100
-FALLBACK_ENCODING = "cp1252"
 ZIP_SIGNATURE = b"PK\x03\x04"
 
 _HEAD_BYTES = 4096
-_BLOCK_BYTES = 1 << 20
 _SIGNATURES = {
     ZIP_SIGNATURE: "a zip archive or an Office file (.xlsx, .docx); unpack it, or save it as CSV or plain text",
     b"\xd0\xcf\x11\xe0": "an Office file (.xls, .doc); save it as CSV or plain text",
@@ -40,6 +42,8 @@ def open_unpacked(path: StrPath) -> Iterator[BinaryIO]:
             yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if peek(file).startswith(b"\x1f\x8b") else file
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    except UnicodeError:
+        raise InputError(f"{path}: expected UTF-8 text, got other bytes") from None
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: the archive is damaged or cut short ({error})") from None
     except OSError as error:
@@ -52,71 +56,47 @@ def peek(file: BinaryIO) -> bytes:
     return cast(io.BufferedReader, file).peek(_HEAD_BYTES)[:_HEAD_BYTES]
 
 
-def text_encoding(head: bytes) -> str:
-    """The Unicode encoding of a file that starts with `head`. Refuses a file that is not text."""
+def text_head(file: BinaryIO) -> bytes:
+    """The first bytes, which stay unread. Says what to do with a common kind of file that is not text."""
+    head = peek(file)
     for signature, kind in _SIGNATURES.items():
         if head.startswith(signature):
             raise InputError(f"expected text, got {kind}")
-    encoding = json.detect_encoding(head)
-    if _is_binary(head.decode(encoding, "replace"), encoding):
-        raise InputError("expected text, got binary data")
-    return encoding
-
-
-def _is_binary(sample: str, encoding: str) -> bool:
-    # Without a byte-order mark, UTF-16 or UTF-32 is a guess from two zero bytes, which many binary files have.
-    if encoding.endswith(("-le", "-be")) and sum(map(str.isascii, sample)) < len(sample) / 2:
-        return True
-    # One random byte in ten is a control character. Text from PDFs and terminals has some too, but decodes cleanly.
-    share = 0.03 if "\ufffd" in sample[:-1] else 0.3
-    return len(_CONTROL.findall(sample)) > share * len(sample)
+    return head
 
 
 def read_text(path: StrPath) -> str:
     """The text of a file, plain or gzipped, with its line endings untouched."""
     with open_unpacked(path) as file:
-        return decode_file(file)[0]
+        text, is_unicode = decode_file(file)
+    if not is_unicode:
+        warnings.warn(f"{path} is not UTF-8, so its text was read as Windows-1252", stacklevel=2)
+    return text
 
 
-def decode_file(file: BinaryIO) -> tuple[str, str]:
-    """All the text of an open file, and the encoding that it was in."""
-    data = bytearray(file.read(_BLOCK_BYTES))
-    encoding = text_encoding(bytes(data[:_HEAD_BYTES]))
-    stored_bytes = os.fstat(file.fileno()).st_size
-    while block := file.read(_BLOCK_BYTES):
-        data += block
-        if max(len(data), stored_bytes) > UNPACKED_BYTES:
-            raise InputError(f"larger than the limit of {UNPACKED_BYTES:,} bytes, unpacked")
-    try:
-        return data.decode(encoding), encoding
-    except UnicodeDecodeError as error:
-        if encoding == "utf-8" and (text := _decode_fallback(data)) is not None:
-            return text, FALLBACK_ENCODING
-        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
-        raise InputError(f"line {line}: not valid {error.encoding.upper()} text; save the file as UTF-8") from None
+def decode_file(file: BinaryIO) -> tuple[str, bool]:
+    """All the text of an open file, and whether it was in Unicode and not in the code page of Excel's plain CSV."""
+    encodings = [json.detect_encoding(text_head(file)).removesuffix("-sig"), "cp1252"]
+    if os.fstat(file.fileno()).st_size > UNPACKED_BYTES or len(data := file.read(UNPACKED_BYTES + 1)) > UNPACKED_BYTES:
+        raise InputError(f"larger than the limit of {UNPACKED_BYTES:,} bytes, unpacked")
+    readings = from_bytes(data, cp_isolation=encodings, threshold=math.inf, enable_fallback=False)
+    reading = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    text, is_unicode = str(reading or ""), reading is not None and reading.encoding != "cp1252"
+    # One random byte in ten is a control character. Text from PDFs and terminals has some too, but it is Unicode.
+    if reading is None or len(_CONTROL.findall(head := text[:_HEAD_BYTES])) > (0.3 if is_unicode else 0.03) * len(head):
+        raise InputError("expected text, got binary data or a damaged encoding; save the file as UTF-8")
+    return text, is_unicode
 
 
-def _decode_fallback(data: bytearray) -> str | None:
-    """Read as Excel's plain CSV is written, unless this is UTF-8 with a few bad bytes, which that would garble."""
-    valid = data.decode("utf-8", "ignore")
-    valid_characters = len(valid) - len(valid.encode("ascii", "ignore"))
-    if valid_characters >= len(data) - len(valid.encode()):
-        return None
-    try:
-        return data.decode(FALLBACK_ENCODING)
-    except UnicodeDecodeError:
-        return None
-
-
-def parse_json(text: str) -> object:
+def parse_json(text: str, first_line: int = 1) -> object:
     """The one JSON value in `text`."""
-    values = list(json_values(text))
+    values = list(json_values(text, first_line))
     if len(values) != 1:
         raise InputError(f"expected one JSON value, got {len(values):,}")
     return values[0]
 
 
-def json_values(text: str) -> Iterator[object]:
+def json_values(text: str, first_line: int = 1) -> Iterator[object]:
     """Each top-level value of `text`: one for a JSON file, one a line for JSON Lines."""
     decoder = json.JSONDecoder()
     too_deep = f"JSON is nested deeper than the limit of {NESTING_LEVELS} levels"
@@ -125,8 +105,8 @@ def json_values(text: str) -> Iterator[object]:
         try:
             value, position = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
-            cause = error.msg.removesuffix(" at").removesuffix(" starting")
-            raise InputError(f"not valid JSON at line {error.lineno}, column {error.colno}: {cause}") from None
+            line = first_line + error.lineno - 1
+            raise InputError(f"not valid JSON at line {line}, column {error.colno} ({error.msg})") from None
         except RecursionError:
             raise InputError(too_deep) from None
         except ValueError:

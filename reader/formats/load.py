@@ -9,10 +9,10 @@ from reader.data.tokens import is_blank
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.examples import Example, Examples, describe_counts, excerpt
-from reader.formats.files import FALLBACK_ENCODING, StrPath, decode_file, open_unpacked
+from reader.formats.files import StrPath, decode_file, open_unpacked
 from reader.formats.json_formats import json_records, looks_like_json
 from reader.formats.offsets import locate
-from reader.formats.records import BLANK_ANSWER, Record
+from reader.formats.records import BLANK_ANSWER, Record, id_text
 from reader.formats.sheets import sheet_records
 
 _NO_ID = "id is missing, so one was made from the position in the file"
@@ -26,7 +26,7 @@ def load_examples(path: StrPath) -> Examples:
     read, repeats an id or has no usable question raises InputError.
     """
     with open_unpacked(path) as file, collector_paused():
-        text, encoding = decode_file(file)
+        text, is_unicode = decode_file(file)
         records = list(json_records(text)) if looks_like_json(text) else sheet_records(text)
         if all(record.question is None for record in records):
             opening = excerpt(" ".join(text[:1000].split()), 60)
@@ -34,7 +34,7 @@ def load_examples(path: StrPath) -> Examples:
                 "no questions found: expected SQuAD JSON, JSON Lines, or a sheet with rows under the titles question "
                 "and context; got " + (f"text that starts '{opening}'" if opening else "an empty file")
             )
-        examples = _check_records(records, guessed_encoding=encoding == FALLBACK_ENCODING)
+        examples = _check_records(records, guessed_encoding=not is_unicode)
         if not examples:
             raise InputError("no usable questions; " + "; ".join(describe_counts("skipped", examples.skipped)))
         return examples
@@ -87,7 +87,7 @@ def _check_records(records: list[Record], *, guessed_encoding: bool) -> Examples
 
 def _assign_ids(records: list[Record]) -> tuple[list[str], list[str]]:
     """An id for each record, and those that had to be made up among real ones. With none given, they count from 1."""
-    given = [_id_text(record.id) for record in records]
+    given = [id_text(record.id) for record in records]
     if not any(given):
         return [str(position) for position in range(1, len(records) + 1)], []
     ids = [text or f"no-id-{position}" for position, text in enumerate(given, 1)]
@@ -96,12 +96,6 @@ def _assign_ids(records: list[Record]) -> tuple[list[str], list[str]]:
         if first_use.setdefault(text, position) != position:
             raise InputError(f"the id '{excerpt(text)}' is used twice, by questions {first_use[text]} and {position}")
     return ids, [made for made, text in zip(ids, given, strict=True) if not text]
-
-
-def _id_text(value: object) -> str:
-    if isinstance(value, float):  # pandas turns a column of integers with a gap into floats and NaN
-        return "" if value != value else str(value).removesuffix(".0")
-    return "" if value is None else str(value).strip()
 
 
 def _fault(name: str, value: object, check: Callable[[object], None]) -> str | None:

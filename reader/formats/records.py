@@ -58,6 +58,12 @@ def by_role(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {role: fields[name] for role, name in find_roles(tuple(fields)).items()}
 
 
+def id_text(value: object) -> str:
+    if isinstance(value, float):  # pandas turns a column of integers with a gap into floats and NaN
+        return "" if value != value else str(value).removesuffix(".0")
+    return "" if value is None else str(value).strip()
+
+
 def parse_flag(value: object) -> bool | None:
     """A yes or no as JSON or a spreadsheet writes it, or None for anything else."""
     return None if value is None else _FLAGS.get(str(value).strip().lower())

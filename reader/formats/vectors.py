@@ -1,28 +1,26 @@
 """Word vectors from GloVe, word2vec or fastText text: plain, gzipped, or in a zip such as GloVe's own."""
 
 import io
+import json
 import re
 import zipfile
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from itertools import chain, takewhile
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reader.data.decimals import parse_rows
 from reader.errors import InputError
 from reader.formats.examples import excerpt
-from reader.formats.files import ZIP_SIGNATURE, StrPath, open_unpacked, peek, text_encoding
+from reader.formats.files import ZIP_SIGNATURE, StrPath, open_unpacked, peek, text_head
 
 UNPACKED_BYTES = 8 << 30  # the largest GloVe file, 840B, has 5.6 GB
 LINE_CHARACTERS = 1 << 20
 
 _DEFAULT_DIMENSIONS = 300
 _BLANK_LINES = 2_000
-_BLOCK_CHARACTERS = 1 << 18  # small enough that parsing a block stays in the processor's cache
-_READ_CHARACTERS = 1 << 22
+_BLOCK_CHARACTERS = 1 << 18
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*", re.ASCII)
 
 _Line = tuple[int, str]  # its number in the file, and its text
@@ -60,7 +58,7 @@ def _check_size(size: int) -> None:
 
 
 def _read_vectors(file: BinaryIO, dimensions: int | None) -> tuple[list[str], NDArray[np.float32]]:
-    blocks = _blocks(file)
+    blocks = _blocks(io.TextIOWrapper(file, json.detect_encoding(text_head(file))))
     first = next(blocks, None)
     if first is None:
         raise InputError("expected word vectors, got an empty file")
@@ -86,10 +84,10 @@ def _read_vectors(file: BinaryIO, dimensions: int | None) -> tuple[list[str], ND
     return list(words), np.frombuffer(values, np.float32).reshape(-1, width)
 
 
-def _blocks(file: BinaryIO) -> Iterator[list[_Line]]:
+def _blocks(stream: TextIO) -> Iterator[list[_Line]]:
     """The lines that are not blank, a block at a time."""
     number, size, unfinished = 1, 0, ""
-    for text in chain(_texts(file), "\n"):
+    for text in chain(iter(lambda: stream.read(_BLOCK_CHARACTERS), ""), "\n"):
         _check_size(size := size + len(text))
         *lines, unfinished = (unfinished + text).split("\n")
         if len(unfinished) > LINE_CHARACTERS:
@@ -101,32 +99,29 @@ def _blocks(file: BinaryIO) -> Iterator[list[_Line]]:
         number += len(lines)
 
 
-def _texts(file: BinaryIO) -> Iterator[str]:
-    # Unpacking takes a third of the time and releases the interpreter's lock, so a thread reads ahead.
-    with io.TextIOWrapper(file, text_encoding(peek(file))) as stream, ThreadPoolExecutor(1) as reader:
-        try:
-            coming = reader.submit(stream.read, _READ_CHARACTERS)
-            while text := coming.result():
-                coming = reader.submit(stream.read, _READ_CHARACTERS)
-                yield from (text[start : start + _BLOCK_CHARACTERS] for start in range(0, len(text), _BLOCK_CHARACTERS))
-        except UnicodeError:
-            raise InputError("expected word vectors as UTF-8 text, got other bytes") from None
+def _numbers(rows: Sequence[str], width: int) -> NDArray[np.float32] | None:
+    """[rows, width], or None unless every row is `width` finite numbers with one space between them."""
+    try:
+        values = np.loadtxt(rows, np.float32, comments=None, delimiter=" ", ndmin=2) if all(rows) else np.empty(0, "f")
+    except ValueError:
+        return None
+    return values if values.shape == (len(rows), width) and np.isfinite(values).all() else None
 
 
 def _parse_block(block: list[_Line], width: int) -> tuple[list[str], NDArray[np.float32]]:
     # Nearly always the word ends at the first space. Where it does not, the numbers fail to parse.
     words, _, numbers = zip(*(line.rstrip(" ").partition(" ") for _, line in block), strict=True)
-    if all(words) and (vectors := parse_rows(numbers, width)) is not None:
+    if all(words) and (vectors := _numbers(numbers, width)) is not None:
         return list(words), vectors
     words, numbers = zip(*(_split_line(line, width) for line in block), strict=True)
-    if (vectors := parse_rows(numbers, width)) is not None:
+    if (vectors := _numbers(numbers, width)) is not None:
         return list(words), vectors
     number, bad = next(
         (number, field)
         for (number, _), row in zip(block, numbers, strict=True)
-        if parse_rows([row], width) is None
+        if _numbers([row], width) is None
         for field in row.split(" ")
-        if parse_rows([field], 1) is None
+        if _numbers([field], 1) is None
     )
     raise InputError(f"line {number}: expected a finite number, got '{excerpt(bad)}'")
 

@@ -1,10 +1,6 @@
 """The call that answers questions."""
 
-import math
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Integral, Real
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,29 +9,10 @@ from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.files import StrPath
 from reader.inference.checking import checked
-from reader.inference.engine import Engine, Reading
-from reader.model.config import ModelConfig
+from reader.inference.decoding import Decoding, abstention, answer, check_count
+from reader.inference.engine import Engine
 from reader.model.folder import load_model
 from reader.model.runtime import Runtime, expect_large_blocks
-from reader.model.spans import best_scored_spans, best_spans, log_total
-
-Result = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Decoding:
-    """How spans are chosen. With a threshold of None the reader always answers."""
-
-    top_k: int = 1
-    max_answer_len: int = 30
-    no_answer_threshold: float | None = None
-
-    def __post_init__(self) -> None:
-        _check_count("top_k", self.top_k)
-        _check_count("max_answer_len", self.max_answer_len)
-        threshold = self.no_answer_threshold
-        if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-            raise InputError(f"no_answer_threshold must be a number from 0 to 1, got {threshold!r}")
 
 
 class Reader:
@@ -77,7 +54,7 @@ class Reader:
         """
         pairs, many = _pairs(question, context)
         if batch_size is not None:
-            _check_count("batch_size", batch_size)
+            check_count("batch_size", batch_size)
         threshold = abstention(self._engine, handle_impossible_answer, no_answer_threshold)
         decoding = Decoding(1 if top_k is None else top_k, max_answer_len, threshold)
         results = [found[0] if top_k is None else found for found in answer(self._engine, pairs, decoding, batch_size)]
@@ -93,48 +70,6 @@ def open_engine(model: StrPath, device: str | torch.device | None, backend: str,
         if runtime != asked:
             network, vocabulary = load_model(model, runtime.backend)
     return Engine(network.to(runtime.device), vocabulary, runtime)
-
-
-def abstention(engine: Engine, wanted: bool, threshold: float | None = None) -> float | None:
-    """The threshold to decode with. A model that never saw an unanswerable question has no scale to abstain on."""
-    if not wanted and threshold is None:
-        return None
-    if not engine.network.config.abstains:
-        warnings.warn("this model was not trained on unanswerable questions, so it always answers", stacklevel=3)
-        return None
-    return 0.5 if threshold is None else threshold
-
-
-def answer(
-    engine: Engine, pairs: Iterable[tuple[str, str]], decoding: Decoding, batch_size: int | None = None
-) -> Iterator[list[Result]]:
-    """The best answers to each checked (question, context), in order."""
-    for reading in engine.read(pairs, batch_size):
-        yield _decode(reading, decoding, engine.network.config)
-
-
-def _decode(reading: Reading, decoding: Decoding, config: ModelConfig) -> list[Result]:
-    # No model has seen an answer longer than its window, and the bound keeps the search linear.
-    longest = min(decoding.max_answer_len, config.max_context)
-    if config.decoder == "spans":
-        total = log_total(reading.logits, config.abstains)
-        spans = best_scored_spans(reading.logits[:, :longest], decoding.top_k)
-    else:
-        start, end = reading.logits.T
-        total = log_total(start, config.abstains) + log_total(end, config.abstains)
-        spans = best_spans(start, end, decoding.top_k, longest)
-
-    def result(logit: float, start: int, end: int) -> Result:
-        score = math.exp(min(0.0, logit - total))
-        return {"answer": reading.context[start:end], "score": score, "start": start, "end": end}
-
-    starts, ends = reading.tokens.starts, reading.tokens.ends
-    results = [result(span.logit, int(starts[span.first]), int(ends[span.last])) for span in spans]
-    if decoding.no_answer_threshold is not None:
-        share = 1 / (1 + math.exp(min(spans[0].logit, 700)))  # of "no answer", whose logit is 0, against the best span
-        rank = 0 if share > decoding.no_answer_threshold else max(1, sum(span.logit >= 0 for span in spans))
-        results.insert(rank, result(0.0, 0, 0))
-    return results[: decoding.top_k]
 
 
 def _pairs(question: Any, context: Any) -> tuple[list[tuple[str, str]], bool]:
@@ -162,8 +97,3 @@ def _pairs(question: Any, context: Any) -> tuple[list[tuple[str, str]], bool]:
 
 def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))
-
-
-def _check_count(name: str, value: object) -> None:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a positive integer, got {value!r}")

@@ -8,9 +8,10 @@ import numpy as np
 from reader.data.batches import Batcher, Indices
 from reader.data.corpus import NO_ANSWER, Corpus, CorpusBuilder
 from reader.data.tokens import Tokens, split_words, tokenize
-from reader.data.vocabulary import Vocabulary, WordTable
+from reader.data.vocabulary import Vocabulary
 from reader.data.windows import Window, windows
 from reader.model.config import ModelConfig
+from reader.model.parts import word_table
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class ChunkBuilder:
 
     def finish(self, budget: int, batch_size: int | None) -> Chunk:
         corpus, config = self._corpus.finish(), self._config
-        table = WordTable.of(corpus.words, self._vocabulary, config.max_word_length, config.matches_words)
+        table = word_table(config, corpus.words, self._vocabulary)
         offsets = np.array([0, *(len(tokens) for _, tokens in self._contexts)]).cumsum()
         batches = list(length_batches(corpus, budget, batch_size))
         return Chunk(self._contexts, offsets, self._windows, Batcher(corpus, table), batches)

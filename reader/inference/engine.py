@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fused_kernels.cpu import threads
@@ -14,10 +16,9 @@ from reader.data.vocabulary import Vocabulary, WordTable
 from reader.errors import InputError
 from reader.inference.chunks import Chunk, ChunkBuilder
 from reader.model.network import Network
+from reader.model.parts import layout_of
 from reader.model.runtime import Runtime
-from reader.model.scores import by_token
 from reader.model.spans import Logits
-from reader.reports.page import HeatMap
 
 _BATCH_TOKENS = {"cpu": 8_000, "cuda": 100_000}
 _WORDS_AT_ONCE = 2048  # bounds what the eager char-CNN holds
@@ -30,7 +31,18 @@ class Reading:
 
     context: str
     tokens: Tokens
-    logits: Logits  # [tokens, 2 or K], as `by_token` lays them out
+    logits: Logits  # [tokens, columns], in the decoder's layout
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """The two softmaxes of the mixer, both [M, N], over the window of the context that holds the answer."""
+
+    question_words: list[str]
+    context_words: list[str]
+    context_starts: list[int]  # character offsets in the whole context
+    over_question: NDArray[np.floating[Any]]  # each row sums to 1
+    over_context: NDArray[np.floating[Any]]  # each column sums to 1
 
 
 @dataclass(frozen=True)
@@ -79,18 +91,18 @@ class Engine:
             return torch.cat([self.network.words(*block) for block in blocks])
 
     def logits(self, chunk: Chunk) -> Logits:
-        """[tokens, 2 or K] for the chunk's contexts, end to end."""
+        """[tokens, columns] for the chunk's contexts, end to end."""
         config, words = self.network.config, len(chunk.batcher.corpus.words)
         if self.network.training:
             self.network.eval()
         alone = len(chunk.batches) == 1 and words <= _WORDS_AT_ONCE
         shared = [] if alone or words > self.shared_words else [self._words(chunk.batcher.table)]
-        result = np.empty((chunk.offsets[-1], config.max_span if config.decoder == "spans" else 2), np.float32)
+        result = np.empty((chunk.offsets[-1], layout_of(config).columns), np.float32)
 
         def read_batch(indices: Indices) -> None:
             with torch.inference_mode(), self.runtime.autocast():
                 batch = chunk.batcher.batch(indices).to(self.runtime.device)
-                logits = by_token(self.network(batch, *shared)).cpu().numpy()
+                logits = self.network(batch, *shared).by_token().cpu().numpy()
             if np.isnan(logits).any():
                 raise InputError("the model's output is not a number: its weights or vectors are damaged")
             offsets = chunk.offsets[chunk.batcher.corpus.rows["example"][indices]]

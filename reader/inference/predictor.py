@@ -14,8 +14,9 @@ from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.examples import Examples, excerpt
 from reader.formats.files import parse_json
+from reader.formats.records import by_role, id_text
 from reader.formats.storage import write_file
-from reader.inference.api import Decoding, Result, answer
+from reader.inference.decoding import Decoding, Result, answer
 from reader.inference.engine import Engine
 from reader.reports.page import render_page
 
@@ -107,16 +108,17 @@ def _record(number: int, line: bytes, context: str | None) -> tuple[dict[str, An
     try:
         if len(line) > limits.LINE_BYTES:
             raise InputError(f"longer than the limit of {limits.LINE_BYTES:,} bytes")
-        record = parse_json(line.decode())
-        if not isinstance(record, dict):
-            raise InputError(f"expected an object with question and context, got {type(record).__name__}")
-        if isinstance(record.get("id"), (str, int)):
-            head["id"] = record["id"]
-        pair: tuple[Any, Any] = record.get("question"), record.get("context", context)
+        fields = parse_json(line.decode(), number)
+        if not isinstance(fields, dict):
+            raise InputError(f"expected an object with question and context, got {type(fields).__name__}")
+        row = by_role(fields)
+        if row.get("id") is not None:
+            head["id"] = row["id"] if isinstance(row["id"], (str, int)) else id_text(row["id"])
+        pair: tuple[Any, Any] = row.get("question"), row.get("context", context)
         limits.check_question(pair[0])
         limits.check_context(pair[1])
     except (InputError, UnicodeDecodeError) as error:
-        cause = "not UTF-8 text" if isinstance(error, UnicodeDecodeError) else str(error).replace("line 1, ", "")
+        cause = "not UTF-8 text" if isinstance(error, UnicodeDecodeError) else error
         return head | {"error": f"line {number}: {cause}"}, None
     return head, pair
 

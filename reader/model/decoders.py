@@ -8,8 +8,10 @@ from fused_kernels import BiLSTM, span_scores
 from fused_kernels.masks import real_positions
 from reader.model.config import ModelConfig
 from reader.model.layers import Stack, at, masked_logits, maxout, sequence_dropout
-from reader.model.mixers import Mixed
+from reader.model.mixers import WithFlow, WithSummary
+from reader.model.part import Decoder, Mixed
 from reader.model.scores import Pointers, Spans
+from reader.model.spans import BySpan
 
 
 def _pointers(logits: Tensor, lengths: Tensor) -> Pointers:
@@ -31,8 +33,10 @@ class Dense(nn.Module):
         return self.output(sequence_dropout(hidden, self.dropout, self.training))
 
 
-class FinalState(nn.Module):
+class FinalState(Decoder):
     """V1: a feed-forward net on the mixer's two final states, with an output for each position of a window."""
+
+    fixes = ("max_context",)
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
@@ -46,7 +50,7 @@ class FinalState(nn.Module):
         return _pointers(F.pad(logits, (0, 0, 0, ahead.shape[1] - logits.shape[1])), mixed.lengths)
 
 
-class Linear(nn.Module):
+class Linear(Decoder):
     """V2: one weight vector for each pointer."""
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
@@ -57,7 +61,7 @@ class Linear(nn.Module):
         return _pointers(self.score(sequence_dropout(mixed.states, self.dropout, self.training)), mixed.lengths)
 
 
-class FeedForward(nn.Module):
+class FeedForward(Decoder):
     """V3 and V4: a feed-forward net on each position."""
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
@@ -86,12 +90,13 @@ class Pointer(nn.Module):
         return masked_logits(self.score(hidden)[:, :, 0], mixed.lengths)
 
 
-class Recurrent(nn.Module):
-    """V5: a BiLSTM for each pointer. From V6 on, the end's also reads where the start was predicted."""
+class Recurrent(Decoder):
+    """V5: a BiLSTM for each pointer."""
+
+    marked = False
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
-        self.marked = config.decoder == "marked_lstm"
         self.start, self.end = Pointer(config, backend, marked=False), Pointer(config, backend, marked=self.marked)
 
     def forward(self, mixed: Mixed) -> Pointers:
@@ -99,7 +104,13 @@ class Recurrent(nn.Module):
         return Pointers(start, self.end(mixed, start.argmax(1) if self.marked else None))
 
 
-class SpanScorer(nn.Module):
+class Marked(Recurrent):
+    """V6 and V7: the end's BiLSTM also reads where the start was predicted."""
+
+    marked = True
+
+
+class SpanScorer(Decoder):
     """RaSoR's: span (i, j) scores w . relu(W_s h[i] + W_e h[j] + b)."""
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
@@ -109,14 +120,20 @@ class SpanScorer(nn.Module):
         self.end = nn.Linear(2 * config.hidden_size, config.hidden_size, bias=False)
         self.weight = nn.Parameter(torch.empty(1, config.hidden_size))
 
+    @staticmethod
+    def layout(config: ModelConfig) -> BySpan:
+        return BySpan(config.max_span)
+
     def forward(self, mixed: Mixed) -> Spans:
         x = sequence_dropout(mixed.states, self.config.dropout, self.training)
         halves, real = (self.start(x), self.end(x)), real_positions(x, mixed.lengths)
         return Spans(span_scores(*halves, self.weight[0], real, max_length=self.config.max_span, backend=self.backend))
 
 
-class Flow(nn.Module):
+class Flow(Decoder):
     """BiDAF's: the start reads [G; M], and the end [G; M2], where M2 is one more BiLSTM on M."""
+
+    reads = WithFlow
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
@@ -124,23 +141,23 @@ class Flow(nn.Module):
         self.flow = nn.Linear(8 * config.hidden_size, 2)
         self.start, self.end = (nn.Linear(2 * config.hidden_size, 1, bias=False) for _ in range(2))
 
-    def forward(self, mixed: Mixed) -> Pointers:
-        assert mixed.extra is not None
+    def forward(self, mixed: WithFlow) -> Pointers:
         flow, first, second = (
             sequence_dropout(x, self.dropout, self.training)
-            for x in (mixed.extra, mixed.states, self.lstm(mixed.states, mixed.lengths))
+            for x in (mixed.flow, mixed.states, self.lstm(mixed.states, mixed.lengths))
         )
         return _pointers(self.flow(flow) + torch.cat([self.start(first), self.end(second)], 2), mixed.lengths)
 
 
-class Bilinear(nn.Module):
+class Bilinear(Decoder):
     """Each pointer's weight vector is computed from the summary of the question."""
+
+    reads = WithSummary
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
         self.dropout, self.weights = config.dropout, nn.Linear(2 * config.hidden_size, 4 * config.hidden_size)
 
-    def forward(self, mixed: Mixed) -> Pointers:
-        assert mixed.extra is not None
-        weights = self.weights(mixed.extra).unflatten(1, (2, -1))  # [B, 2, 2L]
+    def forward(self, mixed: WithSummary) -> Pointers:
+        weights = self.weights(mixed.question_summary).unflatten(1, (2, -1))  # [B, 2, 2L]
         return _pointers(mixed.states @ sequence_dropout(weights, self.dropout, self.training).mT, mixed.lengths)

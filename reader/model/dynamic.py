@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from reader.model.config import ModelConfig
 from reader.model.layers import at, masked_logits, maxout, sequence_dropout
-from reader.model.mixers import Mixed
+from reader.model.part import Decoder, Mixed
 from reader.model.scores import Guesses
 
 ITERATIONS = 4
@@ -29,7 +29,7 @@ class HighwayMaxout(nn.Module):
         return self.third(torch.cat([first, second], 2)).amax(2)
 
 
-class Dynamic(nn.Module):
+class Dynamic(Decoder):
     """Every iteration always runs, so that shapes stay fixed. Those after an example has settled are not counted."""
 
     def __init__(self, config: ModelConfig, backend: str) -> None:

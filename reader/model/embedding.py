@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from fused_kernels import char_cnn
 from reader.model.config import ModelConfig
 from reader.model.layers import Affine
+from reader.model.part import Part
 
 
 class Highway(nn.Module):
@@ -19,8 +20,9 @@ class Highway(nn.Module):
         return torch.lerp(x, transformed.relu(), gate.sigmoid())
 
 
-class Embedding(nn.Module):
+class Embedding(Part):
     vectors: Tensor
+    tables = "characters", "special"
 
     def __init__(self, config: ModelConfig, vectors: Tensor, backend: str) -> None:
         super().__init__()
@@ -38,6 +40,11 @@ class Embedding(nn.Module):
         if config.combine == "gate":
             self.gate = nn.Linear(2 * config.vector_size, config.vector_size)
         self.highway = nn.Sequential(*(Highway(config.word_size, backend) for _ in range(config.highway_layers)))
+
+    def initialise(self) -> None:
+        if self.config.char_filters:
+            # Xavier's scale suits a matrix that sums its inputs. It leaves a table's rows too faint to learn from.
+            nn.init.normal_(self.characters)
 
     def forward(self, vector_ids: Tensor, char_ids: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
         """Each word's vector, in parts to be joined. Kept apart, a frozen part needs no gradient."""

@@ -13,10 +13,13 @@ from fused_kernels.match import KEY_SIZE, match
 from reader.data.batches import Batch
 from reader.data.vocabulary import FORMS
 from reader.model.config import ModelConfig
+from reader.model.part import Encoder
 
 
-class Words(nn.Module):
+class Words(Encoder):
     """No encoding: the texts as their word vectors."""
+
+    gives_states = False
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
@@ -28,7 +31,7 @@ class Words(nn.Module):
         return F.embedding(batch.context, words), F.embedding(batch.question, words)
 
 
-class Encoder(nn.Module):
+class Recurrent(Encoder):
     """One BiLSTM reads the question, then the context from the question's final state.
 
     The direct form is the paper's. The other has the same value and projects each distinct word once. It needs an
@@ -61,8 +64,10 @@ class Encoder(nn.Module):
         return context, question
 
 
-class Matching(nn.Module):
+class Matching(Encoder):
     """One BiLSTM reads each text, with the features of `match`, which say how each word matches the other text."""
+
+    reads_forms = True
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()

@@ -10,19 +10,20 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 from torch import Tensor
 
 from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
 from reader.errors import InputError, one_line
 from reader.formats.files import StrPath, parse_json
-from reader.formats.storage import atomic_write, write_file
+from reader.formats.storage import write_file
 from reader.model.config import ModelConfig
 from reader.model.network import Network
+from reader.model.parts import check_parts
 
 FORMAT_VERSION = 2
 CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetensors"
 
-_DTYPE_NAMES = {torch.float32: "F32", torch.float16: "F16", torch.uint8: "U8"}
 _OLD_POINTER = re.compile(r"^(|mean\.|square\.|steps\.)(start\.|end\.)")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
@@ -41,24 +42,12 @@ def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    """Write safetensors straight from memory. The library's `save` copies GloVe twice, which takes a second."""
-    widest_first = sorted(tensors.items(), key=lambda item: -item[1].element_size())  # keeps each one aligned
-    header: dict[str, Any] = {"__metadata__": metadata or {}}
-    offset = 0
-    for name, tensor in widest_first:
-        place = [offset, offset := offset + tensor.nbytes]
-        header[name] = {"dtype": _DTYPE_NAMES[tensor.dtype], "shape": list(tensor.shape), "data_offsets": place}
-    encoded = json.dumps(header).encode()
-    encoded += b" " * (-len(encoded) % 8)
-    with atomic_write(path) as file:
-        file.write(len(encoded).to_bytes(8, "little") + encoded)
-        for _, tensor in widest_first:
-            file.write(tensor.detach().cpu().flatten().contiguous().numpy().data)
+    write_file(path, save({name: x.detach().cpu().contiguous() for name, x in tensors.items()}, metadata))
 
 
 def load_model(name: StrPath, backend: str = "auto") -> tuple[Network, Vocabulary]:
     """Open a folder or a Hugging Face repository. The network is on the CPU."""
-    folder = _locate(name)
+    folder = locate(name)
     config, vocabulary = load_config(folder), load_vocabulary(folder)
     if vocabulary.vectors.shape[1] != config.vector_size:
         found = vocabulary.vectors.shape[1]
@@ -76,7 +65,9 @@ def load_model(name: StrPath, backend: str = "auto") -> tuple[Network, Vocabular
 def load_config(folder: Path) -> ModelConfig:
     with reading(folder / CONFIG):
         stored = parse_json((folder / CONFIG).read_text("utf-8-sig"))
-        return ModelConfig(**without_version(stored, FORMAT_VERSION))
+        config = ModelConfig(**without_version(stored, FORMAT_VERSION))
+        check_parts(config)
+        return config
 
 
 def load_vocabulary(folder: Path) -> Vocabulary:
@@ -136,7 +127,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: {cause}") from None
 
 
-def _locate(name: StrPath) -> Path:
+def locate(name: StrPath) -> Path:
     path = Path(name)
     if path.is_dir():
         return path

@@ -3,7 +3,7 @@
 `attention` gives a mixer's two softmaxes, over the context [B, N, M] and over the question [B, M, N], for display.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -15,15 +15,20 @@ from fused_kernels.linear import linear
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 from reader.model.layers import Affine, Stack, Summary, masked_softmax, masks, sequence_dropout
+from reader.model.part import Mixed, Mixer
 
 
-class Mixed(NamedTuple):
-    states: Tensor  # [B, M, 2L]
-    lengths: Tensor  # [B]
-    extra: Tensor | None = None  # for the one decoder that goes with the mixer
+@dataclass(frozen=True)
+class WithFlow(Mixed):
+    flow: Tensor  # [B, M, 8L]: BiDAF's G
 
 
-class Coattention(nn.Module):
+@dataclass(frozen=True)
+class WithSummary(Mixed):
+    question_summary: Tensor  # [B, 2L]
+
+
+class Coattention(Mixer):
     """Coattention, then a BiLSTM over [context; coattention].
 
     The direct form is the paper's. The other has the same value and applies the BiLSTM's projection to the question's
@@ -66,6 +71,13 @@ class SentinelCoattention(Coattention):
         self.sentinels = nn.Parameter(torch.empty(2, 2 * config.hidden_size))
         self.question = nn.Linear(2 * config.hidden_size, 2 * config.hidden_size)
 
+    def initialise(self) -> None:
+        """As a plain dot product, under which a word already attends to itself in the other text.
+
+        Through random weights the model has to discover matching, which takes tens of thousands of examples.
+        """
+        nn.init.eye_(self.question.weight)
+
     def texts(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         context, question = (
             torch.cat([text, sentinel.to(text.dtype).expand(len(text), 1, -1)], 1)
@@ -75,8 +87,10 @@ class SentinelCoattention(Coattention):
         return context, self.question(question).tanh(), context_mask, question_mask
 
 
-class Aligned(nn.Module):
+class Aligned(Mixer):
     """RaSoR's: two BiLSTMs over each word, the question's words aligned to it, and one summary of the question."""
+
+    reads_states = False
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
@@ -94,13 +108,18 @@ class Aligned(nn.Module):
         return softmaxes(self.key(question).relu() @ self.key(context).relu().mT, *masks(batch))
 
 
-class AttentionFlow(nn.Module):
-    """BiDAF's: attention in both directions gives G [B, M, 8L], which is the extra, and two BiLSTMs read it."""
+class AttentionFlow(Mixer):
+    """BiDAF's: attention in both directions gives G [B, M, 8L], and two BiLSTMs read it."""
+
+    gives = WithFlow
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
         self.similarity = nn.Parameter(torch.empty(3, 2 * config.hidden_size))  # for c, q and c * q
         self.lstm = Stack(8 * config.hidden_size, 2, config, backend)
+
+    def initialise(self) -> None:
+        nn.init.ones_(self.similarity[2])  # near a dot product, for the same reason as in `SentinelCoattention`
 
     def _affinity(self, context: Tensor, question: Tensor) -> Tensor:
         """w . [c; q; c * q] as [B, N, M], with no vector for each pair."""
@@ -114,17 +133,19 @@ class AttentionFlow(nn.Module):
         attended = affinity.softmax(1).mT @ question  # [B, M, 2L]
         salient = masked_softmax(affinity.amax(1), context_mask, 1)[:, None] @ context  # [B, 1, 2L]
         flow = torch.cat([context, attended, context * attended, context * salient], 2)
-        return Mixed(self.lstm(flow, batch.context_lengths), batch.context_lengths, flow)
+        return WithFlow(self.lstm(flow, batch.context_lengths), batch.context_lengths, flow)
 
     def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         return softmaxes(self._affinity(context, question), *masks(batch))
 
 
-class Fusion(nn.Module):
+class Fusion(Mixer):
     """Coattention, one dense layer over all that it gives, and BiLSTMs, each added to its input.
 
-    The dense layer makes the BiLSTM's input a third as wide as the paper's. The extra is the question's summary.
+    The dense layer makes the BiLSTM's input a third as wide as the paper's.
     """
+
+    gives = WithSummary
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
@@ -147,7 +168,7 @@ class Fusion(nn.Module):
         states = context + fused.relu_()
         for layer in self.layers:
             states = states + layer(states, batch.context_lengths)
-        return Mixed(states, batch.context_lengths, summary)
+        return WithSummary(states, batch.context_lengths, summary)
 
     def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         return attention(context, question, *masks(batch), 1.0)

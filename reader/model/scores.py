@@ -1,4 +1,7 @@
-"""What decoders return, and the loss on it. Logits are fp32 or wider, and -inf in the padding."""
+"""What decoders return, and the loss on it. Logits are fp32 or wider, and -inf in the padding.
+
+`by_token` gives [B, M, columns], as the decoder's layout reads them, and `losses` each row's cross-entropy.
+"""
 
 from typing import NamedTuple
 
@@ -13,6 +16,12 @@ class Pointers(NamedTuple):
     start: Tensor  # [B, M]
     end: Tensor  # [B, M]
 
+    def by_token(self) -> Tensor:
+        return torch.stack(self, 2)
+
+    def losses(self, batch: Batch) -> Tensor:
+        return _cross_entropy(self.start, batch.first, batch) + _cross_entropy(self.end, batch.last, batch)
+
 
 class Guesses(NamedTuple):
     """Pointers from each of I iterations."""
@@ -21,42 +30,39 @@ class Guesses(NamedTuple):
     end: Tensor  # [I, B, M]
     counted: Tensor  # [I, B]: False once an example's guesses have settled
 
+    def by_token(self) -> Tensor:
+        last = (self.counted.sum(0) - 1)[None, :, None].expand(1, *self.start.shape[1:])
+        return Pointers(self.start.gather(0, last)[0], self.end.gather(0, last)[0]).by_token()
+
+    def losses(self, batch: Batch) -> Tensor:
+        rounds = zip(*self, strict=True)
+        return torch.stack([Pointers(start, end).losses(batch) * counted for start, end, counted in rounds]).sum(0)
+
 
 class Spans(NamedTuple):
     logits: Tensor  # [B, M, K]: entry (i, k) is the span from i to i + k
+
+    def by_token(self) -> Tensor:
+        return self.logits
+
+    def losses(self, batch: Batch) -> Tensor:
+        K, extent = self.logits.shape[2], batch.last - batch.first
+        target = (batch.first * K + extent.clamp(max=K - 1)).clamp(min=-1)
+        # A part of the answer would teach the wrong end.
+        return _cross_entropy(self.logits.flatten(1), target, batch) * (extent < K)
 
 
 Scores = Pointers | Guesses | Spans
 
 
-def by_token(scores: Scores) -> Tensor:
-    """[B, M, 2] with start and end logits, or [B, M, K] with those of the spans that begin at each token."""
-    if isinstance(scores, Spans):
-        return scores.logits
-    if isinstance(scores, Guesses):
-        last = (scores.counted.sum(0) - 1)[None, :, None].expand(1, *scores.start.shape[1:])
-        scores = Pointers(scores.start.gather(0, last)[0], scores.end.gather(0, last)[0])
-    return torch.stack(scores, 2)
+def span_loss(scores: Scores, batch: Batch) -> Tensor:
+    return (scores.losses(batch) * batch.weight).sum()
 
 
-def span_loss(scores: Scores | tuple[Tensor, Tensor], batch: Batch) -> Tensor:
-    """Summed start and end cross-entropy, or one cross-entropy over spans.
+def _cross_entropy(logits: Tensor, target: Tensor, batch: Batch) -> Tensor:
+    """Where a row may be empty, "no answer here" competes with a fixed logit of 0, and its target is -1.
 
-    Where a row may be empty, "no answer here" competes with a fixed logit of 0. That puts the logits of every window
-    and every question on one scale, at no cost in parameters.
+    That puts the logits of every window and every question on one scale, at no cost in parameters.
     """
     nothing = torch.where(batch.may_be_empty, 0.0, float("-inf"))[:, None]
-
-    def loss(logits: Tensor, target: Tensor) -> Tensor:
-        return F.cross_entropy(torch.cat([nothing, logits], 1), target + 1, reduction="none")
-
-    if isinstance(scores, Spans):
-        K, extent = scores.logits.shape[2], batch.last - batch.first
-        target = (batch.first * K + extent.clamp(max=K - 1)).clamp(min=-1)
-        each = loss(scores.logits.flatten(1), target) * (extent < K)  # a part of the answer would teach the wrong end
-    elif isinstance(scores, Guesses):
-        rounds = zip(*scores, strict=True)
-        each = torch.stack([(loss(s, batch.first) + loss(e, batch.last)) * counted for s, e, counted in rounds]).sum(0)
-    else:
-        each = loss(scores[0], batch.first) + loss(scores[1], batch.last)
-    return (each * batch.weight).sum()
+    return F.cross_entropy(torch.cat([nothing, logits], 1), target + 1, reduction="none")

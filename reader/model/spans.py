@@ -1,10 +1,15 @@
-"""From logits to the best spans, in time and memory linear in the document."""
+"""How a decoder lays out a context's logits, as [tokens, columns], and the search of them for the best spans.
 
+Time and memory are linear in the document. Ties go to the earlier span, then to the shorter.
+"""
+
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 Logits = NDArray[np.float32]
 
@@ -17,19 +22,46 @@ class Span(NamedTuple):
     last: int
 
 
-def best_spans(start: Logits, end: Logits, count: int, max_length: int) -> list[Span]:
-    """Up to `count` spans with first <= last < first + max_length, best first. Ties go to the earlier, then shorter."""
-    if count == 1 and (first := int(start.argmax())) <= (last := int(end.argmax())) < first + max_length:
-        return [Span(float(start[first]) + float(end[last]), first, last)]  # as it mostly is, and found far sooner
-    width = min(max_length, len(start))
-    padded = np.concatenate([end, np.full(width - 1, -np.inf)])
-    ends = np.ndarray((len(end), width), padded.dtype, padded, 0, 2 * padded.strides)  # a view: [first, last - first]
-    return _best(lambda rows: start[rows, None] + ends[rows], len(start), width, count)
+class ByEnds:
+    """A span's logit is that of its first token, in column 0, plus that of its last, in column 1."""
+
+    columns, longest = 2, math.inf
+
+    def best(self, logits: Logits, count: int, max_length: int) -> list[Span]:
+        """Up to `count` spans with first <= last < first + max_length, best first."""
+        start, end = logits.T
+        if count == 1 and (first := int(start.argmax())) <= (last := int(end.argmax())) < first + max_length:
+            return [Span(float(start[first]) + float(end[last]), first, last)]  # as it mostly is, and found far sooner
+        width = min(max_length, len(start))
+        padded = np.concatenate([end, np.full(width - 1, -np.inf)])
+        ends = np.ndarray((len(end), width), padded.dtype, padded, 0, 2 * padded.strides)  # [first, last - first]
+        return _best(lambda rows: start[rows, None] + ends[rows], len(start), width, count)
+
+    def log_total(self, logits: Logits, with_nothing: bool) -> float:
+        return _log_total(logits[:, 0], with_nothing) + _log_total(logits[:, 1], with_nothing)
+
+    def of_extent(self, columns: Tensor, k: int) -> Tensor:
+        """From logits as [columns, tokens], those of the spans from each token to the one k further on."""
+        return columns[0, : columns.shape[1] - k] + columns[1, k:]
 
 
-def best_scored_spans(logits: Logits, count: int) -> list[Span]:
-    """The same, where every span has a logit of its own, at [first, last - first]."""
-    return _best(logits.__getitem__, len(logits), logits.shape[1], count)
+class BySpan:
+    """Every span has a logit of its own, at [first, last - first]."""
+
+    def __init__(self, longest: int) -> None:
+        self.columns = self.longest = longest
+
+    def best(self, logits: Logits, count: int, max_length: int) -> list[Span]:
+        return _best(logits[:, :max_length].__getitem__, len(logits), min(max_length, self.columns), count)
+
+    def log_total(self, logits: Logits, with_nothing: bool) -> float:
+        return _log_total(logits, with_nothing)
+
+    def of_extent(self, columns: Tensor, k: int) -> Tensor:
+        return columns[k, : columns.shape[1] - k]
+
+
+Layout = ByEnds | BySpan
 
 
 def _best(block: Callable[[slice], Logits], length: int, width: int, count: int) -> list[Span]:
@@ -46,6 +78,6 @@ def _best(block: Callable[[slice], Logits], length: int, width: int, count: int)
     return best
 
 
-def log_total(logits: Logits, with_nothing: bool) -> float:
+def _log_total(logits: Logits, with_nothing: bool) -> float:
     """The log of a softmax's denominator. `with_nothing` adds the fixed logit 0 of "no answer"."""
     return float(np.logaddexp.reduce(logits, None, np.float64, initial=0.0 if with_nothing else -np.inf))

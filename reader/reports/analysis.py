@@ -1,14 +1,15 @@
-"""What a data set looks like, and where a model fails on it: the tables and the picture of `reader.analyze`."""
+"""What a data set looks like, and where a model fails on it: the tables of `reader.analyze`."""
 
-import io
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
+from tabulate import tabulate
 
-from reader.data.tokens import FILTERS, SHORT_CONTEXT, Tokens, answer_span, split_words, tokenize
+from reader.data.corpus import training_span
+from reader.data.tokens import FILTERS, split_words, tokenize
 from reader.formats.examples import Example, excerpt
 from reader.metric import Scored, percentages, score_each
 
@@ -42,18 +43,9 @@ def survey(examples: Sequence[Example]) -> Survey:
             found.words.update(question)
             if example.answers:
                 found.lengths["answer"].append(len(split_words(example.answers[0].text)))
-            if reason := _why_malformed(example, context):
-                found.malformed[reason].append(example.id)
+            if isinstance(span := training_span(example, context), str) and span in FILTERS:
+                found.malformed[span].append(example.id)
     return found
-
-
-def _why_malformed(example: Example, context: Tokens) -> str | None:
-    """The filter that keeps a labelled example from training. One usable answer is enough."""
-    if example.answers == ():
-        return SHORT_CONTEXT if answer_span(context, "", None) == SHORT_CONTEXT else None
-    spans = [answer_span(context, answer.text, answer.start) for answer in example.answers or ()]
-    reasons = [span for span in spans if isinstance(span, str)]
-    return reasons[0] if reasons and len(reasons) == len(spans) else None
 
 
 def describe_labels(examples: Sequence[Example]) -> str:
@@ -65,14 +57,14 @@ def describe_labels(examples: Sequence[Example]) -> str:
 
 def length_table(found: Survey) -> str:
     rows = [
-        (name, f"{len(lengths):,}", f"{fmean(lengths):,.1f}", *(f"{value:,}" for value in _quantiles(lengths)))
+        (name, f"{len(lengths):,}", f"{fmean(lengths):,.1f}", *(f"{value:,}" for value in quantiles(lengths)))
         for name, lengths in found.lengths.items()
         if lengths
     ]
     return _table(("Length in tokens", "count", "mean", "median", "99%", "longest"), rows)
 
 
-def _quantiles(lengths: list[int]) -> list[int]:
+def quantiles(lengths: list[int]) -> list[int]:
     return np.quantile(lengths, [0.5, 0.99, 1], method="inverted_cdf").tolist()
 
 
@@ -150,29 +142,4 @@ def _score_table(title: str, groups: Iterable[tuple[str, list[Scored]]]) -> str:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
-    lines = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in (header, *rows))
-    return "\n".join("  ".join(line).rstrip() for line in lines)
-
-
-def draw_histograms(found: Survey, image_format: str) -> bytes:
-    """One histogram each for contexts, questions and answers. Raises ImportError without matplotlib."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
-
-    shown = {name: lengths for name, lengths in found.lengths.items() if lengths}
-    figure = Figure(figsize=(4 * len(shown), 3.2), dpi=130, layout="constrained")
-    for axes, (name, lengths) in zip(figure.subplots(1, len(shown)), shown.items(), strict=True):
-        # The axis stops at twice the 99th percentile, so that one outlier cannot squeeze the rest into a bar.
-        median, most, longest = _quantiles(lengths)
-        last = min(longest, 2 * most)
-        step = last // 60 + 1
-        axes.hist(np.minimum(lengths, last), bins=np.arange(0.5, last + step, step).tolist(), color="#2b6cb0")
-        axes.set_title(f"{name.capitalize()}s: median {median:,}, longest {longest:,}", fontsize=11)
-        axes.set(xlabel="tokens" if last == longest else "tokens (the last bar holds all longer)", ylabel=f"{name}s")
-        axes.spines[["top", "right"]].set_visible(False)
-        for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    picture = io.BytesIO()
-    figure.savefig(picture, format=image_format)
-    return picture.getvalue()
+    return tabulate(rows, header, "plain", stralign="right", colalign=["left"], disable_numparse=True)

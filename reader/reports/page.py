@@ -3,11 +3,12 @@
 import html
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from reader.inference.engine import HeatMap
 
 _SHADES = 12
 # Control characters and lone surrogates, which HTML or UTF-8 cannot hold.
@@ -39,17 +40,6 @@ td { min-width: 22px; padding: 0; background: var(--shade); print-color-adjust: 
     for panel, hue in (("q", 212), ("c", 16))
     for shade in range(_SHADES + 1)
 )
-
-
-@dataclass(frozen=True)
-class HeatMap:
-    """The two softmaxes of the mixer, both [M, N], over the window of the context that holds the answer."""
-
-    question_words: list[str]
-    context_words: list[str]
-    context_starts: list[int]  # character offsets in the whole context
-    over_question: NDArray[np.floating[Any]]  # each row sums to 1
-    over_context: NDArray[np.floating[Any]]  # each column sums to 1
 
 
 def render_page(question: str, context: str, answers: Sequence[Mapping[str, Any]], heat: HeatMap) -> str:

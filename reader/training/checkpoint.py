@@ -9,9 +9,10 @@ from torch import Tensor
 
 from reader.model.config import ModelConfig
 from reader.model.folder import current_names, load_tensors, reading, save_tensors, without_version
-from reader.training.settings import Settings
+from reader.model.parts import check_parts
+from reader.training.settings import Settings, every_value, owned_by
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -39,7 +40,8 @@ class Checkpoint:
     optimizer: dict[str, Tensor]
 
     def save(self, folder: Path) -> None:
-        record: dict[str, Any] = {name: asdict(getattr(self, name)) for name in ("settings", "config", "progress")}
+        record: dict[str, Any] = {name: asdict(getattr(self, name)) for name in ("config", "progress")}
+        record["settings"] = every_value(self.settings, self.config)
         record |= {"format_version": FORMAT_VERSION, "fingerprints": self.fingerprints}
         tensors = {f"{part}/{name}": x for part in ("weights", "optimizer") for name, x in getattr(self, part).items()}
         save_tensors(folder / CHECKPOINT, tensors, {"run": json.dumps(record)})
@@ -53,7 +55,8 @@ class Checkpoint:
                 current_names({name.removeprefix(part): x for name, x in tensors.items() if name.startswith(part)})
                 for part in ("weights/", "optimizer/")
             )
-            settings, config = Settings(**record["settings"]), ModelConfig(**record["config"])
+            settings, config = Settings(**owned_by(Settings, record["settings"])), ModelConfig(**record["config"])
+            check_parts(config)
             return Checkpoint(
                 settings, config, record["fingerprints"], Progress(**record["progress"]), weights, optimizer
             )

@@ -11,6 +11,8 @@ from reader.formats.examples import Examples
 from reader.inference.chunks import Chunk
 from reader.inference.engine import Engine
 from reader.metric import has_unanswerable, score_example
+from reader.model.parts import layout_of
+from reader.model.spans import Layout
 from reader.training.ranks import Ranks
 
 
@@ -35,25 +37,24 @@ class Evaluation:
     def answers(self, chunk: Chunk) -> list[str]:
         config, device = self._engine.network.config, self._engine.runtime.device
         logits, offsets = (torch.from_numpy(x).to(device) for x in (self._engine.logits(chunk), chunk.offsets))
-        found = (x.tolist() for x in best_of_each(logits, offsets, self._longest, config.decoder == "spans"))
+        found = (x.tolist() for x in best_of_each(logits, offsets, self._longest, layout_of(config)))
         return [
             "" if config.abstains and logit < 0 else context[tokens.starts[first] : tokens.ends[last]]
             for (context, tokens), logit, first, last in zip(chunk.contexts, *found, strict=True)
         ]
 
 
-def best_of_each(logits: Tensor, offsets: Tensor, longest: int, by_span: bool) -> tuple[Tensor, Tensor, Tensor]:
+def best_of_each(logits: Tensor, offsets: Tensor, longest: int, layout: Layout) -> tuple[Tensor, Tensor, Tensor]:
     """The logit, first token and last token of each context's best span. Ties go to the earlier, then the shorter."""
     total, contexts = len(logits), len(offsets) - 1
     position, owner = torch.arange(total, device=logits.device), torch.repeat_interleave(offsets.diff())
-    room, columns = offsets[1:][owner] - position, logits.T.contiguous()
-    best, extent = columns[0 if by_span else 1].clone(), torch.zeros_like(position)
-    for k in range(1, min(longest, len(columns) if by_span else total)):
-        scores = columns[k, :-k] if by_span else columns[1, k:]
+    room, columns = offsets[1:][owner] - position, logits.T.contiguous().double()
+    best, extent = layout.of_extent(columns, 0).clone(), torch.zeros_like(position)
+    for k in range(1, int(min(longest, layout.longest, total))):
+        scores = layout.of_extent(columns, k)
         better = (scores > best[:-k]) & (room[:-k] > k)
         best[:-k] = torch.where(better, scores, best[:-k])
         extent[:-k].masked_fill_(better, k)
-    best = best.double() if by_span else best.double() + columns[0]
     top = best.new_full((contexts,), -torch.inf).scatter_reduce(0, owner, best, "amax")
     first = owner.new_full((contexts,), total).scatter_reduce(
         0, owner, position.where(best == top[owner], total), "amin"

@@ -7,7 +7,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
@@ -65,12 +64,6 @@ class CudaRecorder:
         return replay
 
 
-@dataclass(frozen=True)
-class _Graph:
-    inputs: Parcel
-    backward: Callable[[], Tensor]
-
-
 class GraphedStep:
     """A shape's first batch runs as it is, which is the warm-up. Its second is captured, and the rest replay.
 
@@ -80,7 +73,7 @@ class GraphedStep:
     def __init__(self, step: Step, ladder: Iterable[Shape], recorder: CudaRecorder) -> None:
         self._step, self._ladder, self._recorder = step, set(ladder), recorder
         self._warm: set[Shape] = set()
-        self._graphs: dict[Shape, _Graph] = {}
+        self._graphs: dict[Shape, tuple[Tensor, Callable[[], Tensor]]] = {}  # each one's input, and its replay
         self._update: Callable[[], None] = step.optimizer.update
         self.replays, self.setup_seconds = 0, 0.0
 
@@ -96,10 +89,11 @@ class GraphedStep:
                 self._capture(parcel)
             finally:
                 self.setup_seconds += time.perf_counter() - began
-        if (graph := self._graphs.get(shape)) is None:
+        if shape not in self._graphs:
             return self._step(parcel)
-        graph.inputs.buffer.copy_(parcel.buffer, non_blocking=True)
-        loss = graph.backward().clone()
+        inputs, backward = self._graphs[shape]
+        inputs.copy_(parcel.buffer, non_blocking=True)
+        loss = backward().clone()
         self._step.average()
         self._update()
         self.replays += 1
@@ -111,7 +105,7 @@ class GraphedStep:
             backward = self._recorder.capture(lambda: self._step.backward(inputs))
             if not self._graphs:
                 self._update = self._recorder.capture(self._step.optimizer.update)
-            self._graphs[parcel.shape] = _Graph(inputs, backward)
+            self._graphs[parcel.shape] = inputs.buffer, backward
         except RuntimeError as error:
             warnings.warn(f"training without CUDA graphs, as capture failed: {one_line(error)[:300]}", stacklevel=2)
             self._ladder.clear()

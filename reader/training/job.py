@@ -13,24 +13,25 @@ from typing import Any
 import numpy as np
 import torch
 
-from reader.data.cache import VectorLoader
+from reader.data.cache import Loading
 from reader.inference.checking import checked
 from reader.model.folder import save_config, save_vocabulary
 from reader.model.runtime import keep_freed_memory, out_of_memory_advice
 from reader.training import run_folder
 from reader.training.graphs import GraphedStep
-from reader.training.loop import Trainer
+from reader.training.loop import Stop, Trainer
 from reader.training.ranks import Ranks, join
+from reader.training.settings import every_value
 from reader.training.setup import Setup, prepare
 
 _ADVICE = "lower --batch-size, or else --max-context or --hidden-size, and start again with --overwrite"
 
 
-def train(given: Mapping[str, Any], resume: bool, overwrite: bool, loader: VectorLoader, began: float) -> int:
+def train(given: Mapping[str, Any], resume: bool, overwrite: bool, loading: Loading | None, began: float) -> int:
     """Returns the exit status: 0, or 128 plus the signal that stopped the run. `began` is a `time.perf_counter`."""
     with join() as ranks:
         with ranks.leader_first():
-            setup = prepare(given, resume, overwrite, ranks, loader)
+            setup = prepare(given, resume, overwrite, ranks, loading)
         ranks.wait()  # every rank has seen the folder before the first changes it
         keep_freed_memory()
         if setup.runtime.device.type == "cuda":
@@ -57,7 +58,8 @@ def _start_folder(setup: Setup, ranks: Ranks) -> None:
         return
     if not setup.checkpoint:
         run_folder.clear(setup.folder)
-    run_folder.write_record(setup.folder, setup.settings, setup.fingerprints, f"{ranks.count} x {setup.runtime}")
+    settings = every_value(setup.settings, setup.config)
+    run_folder.write_record(setup.folder, settings, setup.fingerprints, f"{ranks.count} x {setup.runtime}")
     if not setup.checkpoint:
         save_vocabulary(setup.folder, setup.vocabulary)
     save_config(setup.folder, setup.config)
@@ -87,28 +89,25 @@ def _opening(trainer: Trainer, seconds: float) -> list[str]:
         f"{len(np.unique(corpus.rows['example'])):,} questions, {trainer.epoch_steps:,} steps an epoch",
     ]
     if setup.config.vector_size:
-        known = (trainer.batcher.table.vector_ids > 0)[corpus.tokens].mean()
+        known = (trainer.feed.batcher.table.vector_ids > 0)[corpus.tokens].mean()
         lines.append(f"{setup.config.vector_size}-dimensional vectors cover {known:.1%} of the tokens")
     if setup.config.abstains:
         lines.append("some questions have no answer, so the model learns to abstain, and dev scores follow SQuAD 2.0")
     ranks = f" on {trainer.ranks.count} ranks" if trainer.ranks.count > 1 else ""
-    verb = (
-        f"resuming {setup.config.model} from step {trainer.progress.step}"
-        if setup.checkpoint
-        else f"training {setup.config.model}"
-    )
+    model, step = setup.config.model, trainer.progress.step
+    verb = f"resuming {model} from step {step}" if setup.checkpoint else f"training {model}"
     return [*lines, f"{verb}{ranks} ({setup.runtime}); start-up took {seconds:.1f} s"]
 
 
-def _closing(trainer: Trainer, reason: str) -> list[str]:
+def _closing(trainer: Trainer, stop: Stop) -> list[str]:
     progress = trainer.progress
-    lines = [
-        f"{reason} at step {progress.step}: {progress.examples:,} examples in {progress.seconds:.1f} s of training"
-    ]
+    reason = stop.value.format(signal=signal.Signals(trainer.signal or signal.SIGINT).name, stale=progress.stale_epochs)
+    work = f"{progress.examples:,} examples in {progress.seconds:.1f} s of training"
+    lines = [f"{reason} at step {progress.step}: {work}"]
     if isinstance(trainer.step, GraphedStep):
         seconds, replays = trainer.step.setup_seconds, trainer.step.replays
         lines.append(f"another {seconds:.1f} s compiled kernels and captured CUDA graphs, which ran {replays:,} steps")
     best = "" if progress.best_step is None else f" (dev F1 {progress.best_f1:.2f}, from step {progress.best_step})"
-    done = progress.step >= trainer.last_step or reason.startswith(("finished", "stopped early"))
+    done = progress.step >= trainer.last_step or stop in (Stop.FINISHED, Stop.PATIENCE)
     more = "" if done else "; continue with --resume"
     return [*lines, f"the model is in {trainer.setup.folder}{best}{more}"]

@@ -1,6 +1,5 @@
 """What a run shows and records as it goes: the progress line, metrics.jsonl, TensorBoard and the learning curves."""
 
-import io
 import json
 import os
 import sys
@@ -12,6 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from reader.formats.storage import write_file
+from reader.reports.plots import draw_curves
 from reader.training.checkpoint import Progress
 
 METRICS, CURVES, TENSORBOARD = "metrics.jsonl", "curves.png", "tensorboard"
@@ -92,7 +92,7 @@ class Log(Silent):
 
     def _draw(self) -> None:
         if self._lines and find_spec("matplotlib"):
-            write_file(self._folder / CURVES, _curves(self._lines))
+            write_file(self._folder / CURVES, draw_curves(self._lines))
         self._drawn = time.monotonic()
 
 
@@ -112,22 +112,3 @@ def _lines_up_to(path: Path, progress: Progress) -> list[Line]:
         if newest is not None and line["step"] <= newest:
             lines.append(line)
     return lines
-
-
-def _curves(lines: list[Line]) -> bytes:
-    from matplotlib.figure import Figure
-
-    panels = {"training loss": {"loss": "loss"}, "dev score": {"dev_f1": "F1", "dev_em": "exact match"}}
-    panels = {title: series for title, series in panels.items() if any(series.keys() & line.keys() for line in lines)}
-    figure = Figure(figsize=(5 * len(panels), 3.5), layout="constrained")
-    for axes, (title, series) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
-        for key, label in series.items():
-            steps, values = zip(*((line["step"], line[key]) for line in lines if key in line), strict=True)
-            axes.plot(steps, values, marker="." if len(steps) < 60 else None, label=label)
-        axes.set(title=title, xlabel="step")
-        axes.grid(alpha=0.3)
-        if len(series) > 1:
-            axes.legend()
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
-    return picture.getvalue()

@@ -1,7 +1,7 @@
 """Muon (Jordan et al. 2024): momentum, made nearly orthogonal before it is applied, for a model's matrices."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fused_kernels.orthogonalise import orthogonalise
 from reader.model.runtime import Runtime
@@ -10,9 +10,14 @@ _MOMENTUM = 0.9
 _ADAM_RMS = 0.2  # of a typical Adam update, so that one learning rate serves both
 
 
-def is_matrix(name: str, parameter: Tensor) -> bool:
-    """Whether it maps one hidden vector to another. Tables, filters, biases and narrow read-outs do not."""
-    return parameter.dim() == 2 and min(parameter.shape) >= 8 and not name.endswith((".characters", ".special"))
+def matrices(network: nn.Module) -> list[str]:
+    """The parameters that map one hidden vector to another. Tables, filters, biases and narrow read-outs do not."""
+    return [
+        f"{prefix}.{name}".lstrip(".")
+        for prefix, module in network.named_modules()
+        for name, parameter in module.named_parameters(recurse=False)
+        if parameter.dim() == 2 and min(parameter.shape) >= 8 and name not in getattr(module, "tables", ())
+    ]
 
 
 def muon(

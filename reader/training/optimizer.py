@@ -12,7 +12,7 @@ from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
 from reader.model.runtime import Runtime
-from reader.training.muon import is_matrix, muon
+from reader.training.muon import matrices, muon
 from reader.training.settings import Settings
 
 _ALIGNMENT = 16  # entries. The fused kernels are fastest on whole vectors
@@ -24,13 +24,15 @@ class Optimizer:
     def __init__(self, network: nn.Module, settings: Settings, runtime: Runtime) -> None:
         self._settings, self._runtime = settings, runtime
         self._parameters: dict[str, Tensor] = dict(network.named_parameters())
-        self._matrices = [name for name, parameter in self._parameters.items() if is_matrix(name, parameter)]
+        self._matrices = matrices(network)
         self._for_muon = self._matrices if settings.optimizer == "muon" else []
         self._others = [name for name in self._parameters if name not in self._for_muon]
         device = next(network.parameters()).device
         self.lr = torch.full((), settings.lr, device=device)
         rooms = [-(-x.numel() // _ALIGNMENT) * _ALIGNMENT for x in self._parameters.values()]
         self.flat = next(network.parameters()).new_zeros(sum(rooms))
+        self._whole = self.flat.detach()  # clipping wants a tensor whose gradient is `flat`
+        self._whole.grad = self.flat
         self.gradients = {
             name: room[: x.numel()].view_as(x)
             for (name, x), room in zip(self._parameters.items(), self.flat.split(rooms), strict=True)
@@ -51,7 +53,7 @@ class Optimizer:
         """Clip and apply the gradients, which are spoiled by it."""
         settings, gradients = self._settings, self.gradients
         if settings.clip_norm:
-            self.flat /= (self.flat.dot(self.flat).sqrt() / settings.clip_norm).clamp(min=1)
+            nn.utils.clip_grad_norm_(self._whole, settings.clip_norm)
         if settings.weight_decay and self._matrices:
             torch._foreach_mul_(_pick(self._parameters, self._matrices), 1 - self.lr * settings.weight_decay)
         if self._for_muon:

@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-_Value = TypeVar("_Value")
 _TIMEOUT = timedelta(hours=3)  # the others wait while the first downloads GloVe
 
 
@@ -55,13 +53,6 @@ class Ranks:
         summed = torch.tensor(values, dtype=torch.float64)
         dist.all_reduce(summed)
         return summed.tolist()
-
-    def gather(self, value: _Value) -> list[_Value]:
-        if self.count == 1:
-            return [value]
-        values: list[Any] = [None] * self.count
-        dist.all_gather_object(values, value)
-        return values
 
     def wait(self) -> None:
         self.total([0])

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from reader.data.batches import Batch
 from reader.data.parcels import Parcel
-from reader.model.network import span_loss
 from reader.model.runtime import Runtime
+from reader.model.scores import span_loss
 from reader.training.optimizer import Optimizer
 from reader.training.ranks import ALONE, Ranks
 

@@ -12,10 +12,12 @@ from safetensors.torch import load_file
 from reader import train as train_command
 from reader.data.batches import Batcher
 from reader.data.corpus import training_corpus
-from reader.data.vocabulary import Vocabulary, WordTable
+from reader.data.vocabulary import Vocabulary
 from reader.model.config import ModelConfig
-from reader.model.network import Network, span_loss
+from reader.model.network import Network
+from reader.model.parts import word_table
 from reader.model.runtime import Runtime
+from reader.model.scores import span_loss
 
 SAMPLE = Path(train_command.__file__).parent / "sample"
 INPUTS = Path(__file__).parents[1] / "inputs"
@@ -72,9 +74,7 @@ def batcher_of(examples, config, vocabulary=None):
     corpus, _ = training_corpus(examples, config.max_context, config.window_overlap)
     vectors = np.random.default_rng(0).standard_normal((len(corpus.words), config.vector_size), np.float32)
     vocabulary = vocabulary or Vocabulary.of(corpus.words, vectors)
-    return Batcher(
-        corpus, WordTable.of(corpus.words, vocabulary, config.max_word_length, config.matches_words)
-    ), vocabulary
+    return Batcher(corpus, word_table(config, corpus.words, vocabulary)), vocabulary
 
 
 def network_of(config, vocabulary, backend="auto"):

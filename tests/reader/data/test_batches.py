@@ -1,3 +1,4 @@
+import hashlib
 from dataclasses import replace
 from itertools import pairwise
 
@@ -140,10 +141,9 @@ def test_the_cache_follows_content_and_survives_damage(tmp_path, monkeypatch):
     assert len(loads) == 3
 
 
-def test_another_process_parses_large_vectors(tmp_path, monkeypatch):
-    monkeypatch.setenv("FUSED_READER_CACHE", str(tmp_path))
-    monkeypatch.setattr(cache, "_WORTH_A_PROCESS", 0)
-    monkeypatch.setattr(cache, "load_vectors", None)
+def test_vectors_loaded_on_a_thread_come_back_or_raise():
     path = toy.INPUTS / "vectors-clean.txt"
-    with cache.VectorLoader() as loader:
-        assert loader.start(path, None).result()[1].words == ["the", "bridge", ","]
+    digest, vocabulary = cache.start_loading(path, None)()
+    assert (digest, vocabulary.words) == (hashlib.sha256(path.read_bytes()).hexdigest(), ["the", "bridge", ","])
+    with pytest.raises(InputError, match="line 3"):
+        cache.start_loading(toy.INPUTS / "refuse-vectors-short-row.txt", None)()

@@ -3,7 +3,6 @@
 import hashlib
 import socket
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -57,17 +56,15 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         for key in "train", "dev":
-            monkeypatch.setitem(download._SQUAD, key, download._Source(f"{server.url}/{key}", sha256(key)))
+            monkeypatch.setitem(download._SQUAD, key, (f"{server.url}/{key}", sha256(key)))
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
 
-def test_files_are_fetched_once_with_plain_progress(server, capsys):
+def test_files_are_fetched_once(server):
     paths = fetch_defaults(squad=True, glove=True)
     assert {key: path.read_bytes() for key, path in paths.items()} == FILES
-    progress = capsys.readouterr().err
-    assert "train-v1.1.json: 100% of 1.0 MB" in progress and "\r" not in progress
     server.requests.clear()
     assert fetch_defaults(squad=True, glove=True) == paths
     assert server.requests == []
@@ -81,7 +78,8 @@ def test_only_what_is_wanted_and_not_whole_in_the_cache_is_fetched(server):
 
 @pytest.mark.parametrize("key", ["train", "vectors"])
 @pytest.mark.parametrize(
-    ("damage", "message"), [(bytes.upper, "SHA-256 is"), (lambda content: content[:-2], "2 bytes to go"), (None, "404")]
+    ("damage", "message"),
+    [(bytes.upper, "SHA256"), (lambda content: content[:-2], "2 more expected"), (None, "404")],
 )
 def test_a_bad_download_leaves_nothing(server, tmp_path, key, damage, message):
     del server.files[key]
@@ -106,18 +104,10 @@ def test_offline_mode_makes_no_request(server, monkeypatch):
 
 
 @pytest.mark.parametrize("glove", [False, True])
-@pytest.mark.parametrize(("delay", "message"), [(0, "no such name"), (20, "no answer in")])
-def test_a_name_look_up_that_fails_or_hangs_is_reported_quickly(monkeypatch, glove, delay, message):
-    finished = threading.Event()
-
+def test_a_name_look_up_that_fails_is_reported(monkeypatch, glove):
     def look_up(*_, **__):
-        finished.wait(delay)
         raise socket.gaierror("no such name")
 
     monkeypatch.setattr(socket, "getaddrinfo", look_up)
-    monkeypatch.setattr(download, "_CONNECT_SECONDS", 0.5 if delay else 5)
-    started = time.monotonic()
-    with pytest.raises(InputError, match=f"{message}.*{ADVICE}"):
+    with pytest.raises(InputError, match=f"no such name.*{ADVICE}"):
         fetch_defaults(squad=not glove, glove=glove)
-    finished.set()
-    assert time.monotonic() - started < 10

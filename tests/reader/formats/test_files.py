@@ -19,9 +19,14 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_text_comes_back_untouched(read, encoding):
     assert read(TEXT.encode(encoding)) == read(gzip.compress(TEXT.encode(encoding))) == TEXT
+
+
+def test_excels_code_page_is_read_with_a_warning(read):
+    with pytest.warns(UserWarning, match="file is not UTF-8.*Windows-1252"):
+        assert read(TEXT.encode("cp1252")) == TEXT
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
@@ -36,8 +41,8 @@ def test_a_pipe_can_be_read():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (TEXT.encode() + b"\xe9", "line 3: not valid UTF-8"),
-        (TEXT.encode("utf-16")[:-1], "line 3: not valid UTF-16"),
+        ("“Zoë”".encode() + b"\xe9", "damaged encoding; save the file as UTF-8"),
+        (TEXT.encode("utf-16")[:-1], "damaged encoding"),
         (gzip.compress(TEXT.encode(), mtime=0)[:-12], "damaged or cut short"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
         (bytes(1000), "binary"),

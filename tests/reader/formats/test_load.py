@@ -19,6 +19,7 @@ from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.examples import Answer, Example, describe_counts
 from reader.formats.load import load_examples
+from tests.reader import toy
 
 INPUTS = Path(__file__).parents[2] / "inputs"
 EXPECTED = [
@@ -125,7 +126,7 @@ def test_real_files(real_data):
 
 
 def test_the_bundled_sample_needs_no_repair():
-    train, dev = (load_examples(Path(limits.__file__).parent / "sample" / f"{name}.json") for name in ("train", "dev"))
+    train, dev = (load_examples(toy.SAMPLE / f"{name}.json") for name in ("train", "dev"))
     assert (len(train), len(dev)) == (300, 50)
     assert train.describe() == dev.describe() == []
     assert not {example.context for example in train} & {example.context for example in dev}

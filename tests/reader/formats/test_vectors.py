@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reader.data.decimals import parse_rows
 from reader.errors import InputError
 from reader.formats import vectors
 from reader.formats.vectors import load_vectors
@@ -104,22 +103,8 @@ def test_any_word_survives(load, words):
 
 
 @pytest.mark.parametrize("style", [".5g", ".8f", ".9f", ".0f", ".18e"])
-def test_numbers_equal_pythons_to_the_bit(style):
-    fields = [
-        [format(value, style) for value in row] for row in np.random.default_rng(0).normal(0, 4, (200, 50)) ** 3 / 500
-    ]
+def test_numbers_equal_pythons_to_the_bit(load, style):
+    fields = [[format(x, style) for x in row] for row in np.random.default_rng(0).normal(0, 4, (200, 50)) ** 3 / 500]
     expected = np.array([[float(field) for field in row] for row in fields], np.float32)
-    assert parse_rows([" ".join(row) for row in fields], 50).tobytes() == expected.tobytes()
-
-
-@given(st.from_regex(r"-?[0-9]\.[0-9/:e.]{0,10}|[-+.0-9e]{0,4}", fullmatch=True))
-def test_a_number_is_accepted_only_where_python_accepts_it(field):
-    parsed = parse_rows([f"0.1 0.2 0.3 {field}"], 4)
-    try:
-        expected = float(field)
-    except ValueError:
-        expected = float("nan")
-    if abs(expected) < 3e38:
-        assert parsed[0, 3] == np.float32(expected)
-    else:
-        assert parsed is None
+    text = "".join(f"w{index} {' '.join(row)}\n" for index, row in enumerate(fields))
+    assert load(text.encode())[1].tobytes() == expected.tobytes()

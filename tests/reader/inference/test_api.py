@@ -38,7 +38,7 @@ def test_best_spans_are_those_of_a_full_search(logits, count, max_length):
     expected = sorted(((start[i] + end[j], i, j) for i, j in valid), key=lambda span: -span[0])[:count]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spans, "_BLOCK", 16)
-        assert spans.best_spans(start, end, count, max_length) == expected
+        assert spans.ByEnds().best(np.stack([start, end], 1), count, max_length) == expected
 
 
 def test_one_question_gives_one_dict_of_plain_values(qa):

@@ -61,6 +61,11 @@ def test_a_bad_record_in_a_stream_loses_no_other(run, monkeypatch):
     assert records[4] == {"id": "x", "error": "line 6: the context is missing"}
 
 
+def test_a_stream_takes_the_field_names_of_a_file(run):
+    _, (line,) = run(stdin=json.dumps({"qid": 2.0, "Question": QUESTION, "passage": CONTEXT}).encode())
+    assert (json.loads(line)["id"], json.loads(line)["answer"]) == ("2", "green")
+
+
 def test_a_stream_answers_each_line_before_the_next_arrives(model):
     arguments = [sys.executable, "-m", "reader.predict", str(model), "--jsonl", "--context", CONTEXT]
     with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:

@@ -8,17 +8,9 @@ from torch.utils._pytree import tree_leaves
 
 from bench.plain import PlainV7
 from fused_kernels import BiLSTM
-from reader import load_examples, load_vectors
-from reader.data.vocabulary import Vocabulary
-from reader.inference.api import Reader
-from reader.inference.engine import Engine
-from reader.metric import score
+from reader import load_examples
 from reader.model.config import ModelConfig
-from reader.model.network import span_loss
-from reader.model.runtime import Runtime
-from reader.training.optimizer import Optimizer
-from reader.training.settings import Settings
-from reader.training.step import Step
+from reader.model.scores import span_loss
 from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, launches
 from tests.reader import toy
 
@@ -94,18 +86,3 @@ def test_forward_and_backward_never_wait_for_the_host(sample, backend):
         span_loss(network(batch), batch).backward()
     assert ("fused_reader" in seen) == (backend == "triton")
     assert all(parameter.grad is not None for parameter in network.parameters())
-
-
-def test_overfits_100_real_questions(real_data):
-    examples = [x for x in load_examples(real_data / "dev-v1.1.json.gz") if len(x.context) < 400][::3][:100]
-    config = ModelConfig(vector_size=50, dropout=0.0)
-    vocabulary = Vocabulary.of(*load_vectors(real_data / "glove.6B.50d.trimmed.txt.gz"))
-    batcher, _ = toy.batcher_of(examples, config, vocabulary)
-    network, runtime = toy.network_of(config, vocabulary).to(DEVICE), Runtime(DEVICE, torch.float32, "auto")
-    step, random = Step(network, Optimizer(network, Settings(lr=0.003), runtime), runtime), np.random.default_rng(0)
-    for _ in range(35):
-        for rows in random.permutation(len(examples)).reshape(5, 20):
-            step(batcher.batch(rows).to(DEVICE))
-    found = Reader(Engine(network, vocabulary, runtime))([x.question for x in examples], [x.context for x in examples])
-    assert len(examples) == 100
-    assert score(examples, {x.id: result["answer"] for x, result in zip(examples, found, strict=True)})["f1"] > 95

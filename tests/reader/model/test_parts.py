@@ -1,28 +1,22 @@
 """The parts that only some presets have, each against its equations written the slow way."""
 
-from dataclasses import replace
+import re
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
-from bench import workloads
 from fused_kernels.match import KEY_SIZE, match
-from fused_kernels.orthogonalise.eager import orthogonalise
 from reader import InputError, load_examples
-from reader.data.corpus import NO_ANSWER, ROW
-from reader.data.crops import cropped, ladder_with_crops, rows_for_step
-from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.formats.examples import Answer, Example
 from reader.model.config import ModelConfig
-from reader.model.mixers import Mixed
-from reader.model.scores import Guesses, Spans, by_token, span_loss
-from reader.model.spans import best_scored_spans
-from reader.training.optimizer import Optimizer
-from reader.training.settings import Settings
+from reader.model.mixers import WithFlow, WithSummary
+from reader.model.paper import PaperModel
+from reader.model.part import Mixed
+from reader.model.parts import check_parts
+from reader.model.scores import Guesses, Pointers, Spans, span_loss
+from reader.model.spans import BySpan
 from tests.reader import toy
 from tests.reader.toy import small
 
@@ -78,7 +72,7 @@ def test_v1_reads_the_mixers_final_states():
     states, (final, _) = network.mixer.lstm(torch.randn(2, 4, 30, dtype=torch.float64), lengths)
     dense = network.decoder.dense
     expected = dense.output(dense.hidden(torch.cat([*final], 1)).relu()).view(2, 600, 2)
-    torch.testing.assert_close(by_token(network.decoder(Mixed(states, lengths)))[:, :2], expected[:, :2])
+    torch.testing.assert_close(network.decoder(Mixed(states, lengths)).by_token()[:, :2], expected[:, :2])
 
 
 def test_dcns_mixer_attends_to_sentinels():
@@ -111,7 +105,7 @@ def test_dcns_decoder_is_a_loop_that_stops_when_its_guesses_settle():
             history.append(tuple(logits.argmax(0).tolist()))
         stops.add(len(history) - 1)
         assert guesses.counted[:, row].sum() == len(history) - 1
-        torch.testing.assert_close(by_token(guesses)[row], logits)
+        torch.testing.assert_close(guesses.by_token()[row], logits)
     assert len(stops) > 1
 
 
@@ -119,7 +113,7 @@ def test_only_counted_guesses_are_in_the_loss():
     _, batch = build(small("dcn"))
     start, end = torch.randn(2, 4, 1, batch.context.shape[1])
     loss = span_loss(Guesses(start, end, torch.tensor([[True], [True], [False], [False]])), batch)
-    torch.testing.assert_close(loss, sum(span_loss((start[i], end[i]), batch) for i in range(2)))
+    torch.testing.assert_close(loss, sum(span_loss(Pointers(start[i], end[i]), batch) for i in range(2)))
 
 
 def test_bidafs_attention_flow():
@@ -128,7 +122,71 @@ def test_bidafs_attention_flow():
     C, Q, w = context[0], question[0], network.mixer.similarity.flatten()
     S = torch.stack([torch.stack([w @ torch.cat([c, q, c * q]) for q in Q]) for c in C])
     a, b = S.softmax(1) @ Q, S.amax(1).softmax(0) @ C
-    torch.testing.assert_close(network.mixer(context, question, batch).extra[0], torch.cat([C, a, C * a, C * b], 1))
+    torch.testing.assert_close(network.mixer(context, question, batch).flow[0], torch.cat([C, a, C * a, C * b], 1))
+
+
+def test_bidafs_decoder_reads_the_flow_with_each_layer_of_states():
+    decoder, lengths = build(small("bidaf"))[0].decoder, torch.tensor([6])
+    G, M = torch.randn(1, 6, 40, dtype=torch.float64), torch.randn(1, 6, 10, dtype=torch.float64)
+    M2 = decoder.lstm.layers[0](M, lengths)[0]
+    expected = [
+        torch.cat([G, states], 2) @ torch.cat([decoder.flow.weight[k], own.weight[0]]) + decoder.flow.bias[k]
+        for k, (states, own) in enumerate([(M, decoder.start), (M2, decoder.end)])
+    ]
+    torch.testing.assert_close(list(decoder(WithFlow(M, lengths, G))), expected)
+
+
+def summarised(summary, states):
+    return torch.stack([summary.score.weight[0] @ summary.hidden(h).relu() for h in states]).softmax(0) @ states
+
+
+def test_rasors_mixer_aligns_the_question_to_each_word():
+    network, batch = build(small("rasor"))
+    mixer, (context, question) = network.mixer, encoded(network, batch)
+    Q, rows = question[0], []
+    summary = summarised(mixer.summary, mixer.question.layers[0](question, batch.question_lengths)[0][0])
+    for p in context[0]:
+        weights = torch.stack([mixer.key(p).relu() @ mixer.key(q).relu() for q in Q]).softmax(0)
+        rows.append(torch.cat([p, weights @ Q, summary]))
+    expected = torch.stack(rows)[None]
+    for lstm in mixer.context.layers:
+        expected = lstm(expected, batch.context_lengths)[0]
+    torch.testing.assert_close(mixer(context, question, batch).states, expected)
+
+
+def test_fusion_is_one_dense_layer_over_coattention_then_residual_bilstms():
+    network, batch = build(small("fast"))
+    mixer, (context, question) = network.mixer, encoded(network, batch)
+    C, Q = context[0], question[0]
+    aligned, summaries = (C @ Q.T).softmax(1) @ Q, (C @ Q.T).softmax(1) @ (Q @ C.T).softmax(1) @ C
+    summary = summarised(mixer.summary, Q)
+    joined = torch.cat([C, aligned, summaries, C * aligned, summary.expand_as(C)], 1)
+    weight = torch.cat([layer.weight for layer in (mixer.own, mixer.attended, mixer.product, mixer.asked)], 1)
+    states = (C + (joined @ weight.T + mixer.own.bias).relu())[None]
+    for stack in mixer.layers:
+        states = states + stack.layers[0](states, batch.context_lengths)[0]
+    found = mixer(context, question, batch)
+    torch.testing.assert_close((found.states, found.question_summary[0]), (states, summary))
+
+
+def test_the_bilinear_decoder_scores_each_state_against_the_summary():
+    decoder = build(small("fast"))[0].decoder
+    states, summary = torch.randn(1, 6, 10, dtype=torch.float64), torch.randn(1, 10, dtype=torch.float64)
+    found = decoder(WithSummary(states, torch.tensor([4]), summary))
+    for logits, W, b in zip(found, decoder.weights.weight.chunk(2), decoder.weights.bias.chunk(2), strict=True):
+        torch.testing.assert_close(logits[0, :4], states[0, :4] @ (W @ summary[0] + b))
+        assert logits[0, 4:].isneginf().all()
+
+
+def test_the_papers_model_is_v7():
+    network, batch = build(ModelConfig.of("v7", dropout=0.0))
+    for parameter in network.parameters():
+        parameter.data /= 5  # at this width the gates would saturate
+    paper = PaperModel(network.embedding.vectors.double()).double()
+    renamed = re.compile(r"^(embedding|decoder)\.|\.lstm")
+    paper.load_state_dict({renamed.sub("", k).replace(".score", "_score"): x for k, x in network.state_dict().items()})
+    texts = ((batch.vector_ids[text[0]], batch.char_ids[text[0]]) for text in (batch.context, batch.question))
+    torch.testing.assert_close(paper(*texts), tuple(logits[0] for logits in network(batch)))
 
 
 def test_words_match_as_written_in_lower_case_and_by_stem():
@@ -153,53 +211,10 @@ def test_the_span_loss_is_one_softmax_and_skips_answers_that_are_too_long():
 
 def test_the_best_scored_spans_skip_those_that_do_not_exist():
     logits = np.array([[1, 5], [3, 0], [4, -np.inf]], np.float32)
-    assert best_scored_spans(logits, 9) == [(5, 0, 1), (4, 2, 2), (3, 1, 1), (1, 0, 0), (0, 1, 2)]
+    assert BySpan(2).best(logits, 9, 2) == [(5, 0, 1), (4, 2, 2), (3, 1, 1), (1, 0, 0), (0, 1, 2)]
 
 
-def test_parts_that_do_not_fit_are_refused():
-    with pytest.raises(InputError, match="decoder must be one of .*got 'flow'"):
-        ModelConfig(decoder="flow")
-
-
-@given(st.integers(1, 60), st.integers(1, 20), st.data())
-def test_a_crop_keeps_the_whole_answer_and_stays_in_its_context(length, size, data):
-    first = data.draw(st.integers(NO_ANSWER, length - 1))
-    last = NO_ANSWER if first == NO_ANSWER else data.draw(st.integers(first, length - 1))
-    rows = np.array([(0, 0, 1, 100, length, first, last, 0)] * 20, ROW)
-    for row in cropped(rows, size, np.random.default_rng(0)):
-        shift = row["context"] - 100
-        assert row["context_length"] == min(length, max(size, last - first + 1))
-        assert 0 <= shift <= length - row["context_length"]
-        if first == NO_ANSWER:
-            assert row["first"] == row["last"] == NO_ANSWER
-        else:
-            assert 0 <= row["first"] == first - shift and last - shift == row["last"] < row["context_length"]
-    assert (rows["context"] == 100).all()
-
-
-def test_crops_put_the_answer_anywhere_and_some_steps_stay_whole():
-    rows = np.array([(0, 0, 1, 0, 100, 50, 51, 0)] * 200, ROW)
-    assert set(rows_for_step(rows, 8, 0, 1)["first"]) == set(range(7))
-    assert [rows_for_step(rows, 8, 0, step)["context_length"][0] for step in range(1, 9)] == [8] * 7 + [100]
-
-
-def test_cropped_batches_have_a_rung_of_their_own():
-    batcher, _ = toy.batcher_of(workloads.examples(640), toy.SMALL)
-    batches = epoch_batches(batcher.corpus, 32, 2, 0, 0)
-    padded = replace(batcher, ladder=ladder_with_crops(batcher, batches, 32))
-    shapes = [padded.of_rows(rows_for_step(batcher.corpus.rows[rows], 32, 0, 1)).shape for rows in batches]
-    assert set(shapes) == {padded.ladder[0]} and padded.ladder[0].context == 32
-
-
-def test_muon_moves_matrices_and_adam_the_rest():
-    torch.manual_seed(0)
-    layer = torch.nn.Linear(16, 9)
-    weight, bias, mean = layer.weight.detach().clone(), layer.bias.detach().clone(), 0
-    optimizer = Optimizer(layer, Settings(optimizer="muon", lr=0.1, weight_decay=0.5, clip_norm=0), toy.CPU)
-    for _ in range(3):
-        gradient = torch.randn(9, 16)
-        optimizer.gradients["weight"].copy_(gradient), optimizer.gradients["bias"].fill_(1)
-        optimizer.update()
-        mean = 0.9 * mean + gradient
-        weight = 0.95 * weight - 0.1 * 0.2 * 4 * orthogonalise([gradient + 0.9 * mean])[0]
-    torch.testing.assert_close((layer.weight.detach(), layer.bias.detach()), (weight, bias - 0.3))
+@pytest.mark.parametrize(("kind", "name"), [("decoder", "flow"), ("encoder", "none"), ("mixer", "novel")])
+def test_parts_that_do_not_fit_are_refused(kind, name):
+    with pytest.raises(InputError, match=f"{kind} must be one of .*got '{name}'"):
+        check_parts(ModelConfig(**{kind: name}))

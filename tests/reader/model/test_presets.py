@@ -14,7 +14,7 @@ from reader.inference.engine import Engine
 from reader.metric import score
 from reader.model.config import MODELS, ModelConfig
 from reader.model.runtime import Runtime
-from reader.model.scores import by_token, span_loss
+from reader.model.scores import span_loss
 from reader.training import loop
 from reader.training.checkpoint import Checkpoint
 from reader.training.optimizer import Optimizer
@@ -44,9 +44,11 @@ def test_logits_are_the_same_alone_and_in_any_batch(examples, name):
     network, order = toy.network_of(config, vocabulary).double().eval(), np.array([5, 0, 7, 3, 1])
     words = network.words(torch.from_numpy(batcher.table.vector_ids), torch.from_numpy(batcher.table.char_ids))
     padded = replace(batcher, ladder=(Shape(12, 90, 30, 400),)).batch(order)
-    together = [by_token(scores) for scores in (network(batcher.batch(order)), network(padded), network(padded, words))]
+    together = [
+        scores.by_token() for scores in (network(batcher.batch(order)), network(padded), network(padded, words))
+    ]
     for place, row in enumerate(order):
-        alone = by_token(network(batcher.batch(np.array([row]))))[0]
+        alone = network(batcher.batch(np.array([row]))).by_token()[0]
         for logits in together:
             torch.testing.assert_close(logits[place, : len(alone)], alone)
             assert logits[place, len(alone) :].isneginf().all()
@@ -75,7 +77,7 @@ def test_a_step_never_waits_for_the_host_and_runs_in_bf16(examples, name):
     with torch.autocast(DEVICE.type, torch.bfloat16):
         loss = span_loss(scores := network(batch), batch)
     loss.backward()
-    assert by_token(scores).dtype == torch.float32
+    assert scores.by_token().dtype == torch.float32
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
 
 
@@ -168,8 +170,8 @@ def test_flags_override_a_preset_and_a_words_only_one_can_do_without_vectors(tmp
 
 def test_v1_cannot_change_its_window(tmp_path, colours):
     toy.train(tmp_path / "v1", colours, "--model", "v1", "--max-steps", 0)
-    with pytest.raises(InputError, match="--max-context stays 600"):
-        train.main(["--init", str(tmp_path / "v1"), "--train", str(colours), "--max-context", "9", "--out", "unused"])
+    with pytest.raises(InputError, match="--max-context 600, not 9"):
+        train.main([*map(str, ("--init", tmp_path / "v1", "--train", colours, "--max-context", 9, "--out", tmp_path))])
 
 
 def test_rasor_counts_the_answers_that_it_cannot_score(tmp_path, capsys):

@@ -3,7 +3,9 @@ import sys
 
 import pytest
 
+from reader import load_examples
 from reader.analyze import main
+from reader.data.corpus import training_corpus
 from reader.errors import InputError
 
 CONTEXT = "The bridge has 12 stone arches"
@@ -36,7 +38,7 @@ def test_tables_and_picture(analyze, tmp_path):
         "Questions: 3 answered, 1 unanswerable, 0 unlabelled",
         "context 2 4.0 2 6 6",
         "answer is not in the context 1 3",
-        "context has two tokens or fewer 1 4",
+        "context has two tokens or fewer 0",
         "answer lies past the context 0",
         "tokens 18 22.22%",
         "distinct words 17 17.65%",
@@ -53,6 +55,12 @@ def test_tables_and_picture(analyze, tmp_path):
         "2 (F1 67): Built of what",
     ]
     assert (tmp_path / "lengths.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_malformed_examples_are_those_that_training_filters(analyze, tmp_path):
+    lines = analyze(rows=[*ROWS, {"question": "Who", "context": "Ada did", "answer": "Ada"}])
+    assert {"context has two tokens or fewer 1 5", "answer is not in the context 1 3"} <= set(lines)
+    assert set(training_corpus(load_examples(tmp_path / "data"), 600, 128)[0].rows["example"] + 1) == {1, 2, 4}
 
 
 def test_an_unlabelled_file(analyze, tmp_path):

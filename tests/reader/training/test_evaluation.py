@@ -12,7 +12,7 @@ from reader import Reader, load_examples
 from reader.formats.examples import Examples
 from reader.inference import chunks
 from reader.metric import percentages, score_each
-from reader.model.spans import best_scored_spans, best_spans
+from reader.model.spans import ByEnds, BySpan
 from reader.training import loop
 from reader.training.evaluation import Evaluation, best_of_each
 from reader.training.ranks import ALONE
@@ -25,8 +25,9 @@ def test_decoding_together_finds_each_contexts_own_best_span(lengths, longest, b
     each = [random.integers(-2, 3, (length, 4 if by_span else 2)).astype(np.float32) for length in lengths]  # with ties
     for logits in each if by_span else ():
         logits[np.add.outer(np.arange(len(logits)), np.arange(4)) >= len(logits)] = -np.inf
-    found = best_of_each(torch.from_numpy(np.concatenate(each)), torch.from_numpy(offsets), longest, by_span)
-    expected = [best_scored_spans(x[:, :longest], 1) if by_span else best_spans(*x.T, 1, longest) for x in each]
+    layout = BySpan(4) if by_span else ByEnds()
+    found = best_of_each(torch.from_numpy(np.concatenate(each)), torch.from_numpy(offsets), longest, layout)
+    expected = [layout.best(x, 1, longest) for x in each]
     assert list(zip(*(x.tolist() for x in found), strict=True)) == [spans[0] for spans in expected]
 
 
@@ -58,7 +59,7 @@ def test_a_run_in_minutes_spends_under_a_fifth_of_them_evaluating(tmp_path, colo
 
     monkeypatch.setattr(loop.time, "perf_counter", lambda: clock[0])
     monkeypatch.setattr(loop.Step, "__call__", taking(0.5, torch.ones(())))
-    monkeypatch.setattr(loop.Evaluation, "__call__", taking(cost, (0, 0)))
+    monkeypatch.setattr(Evaluation, "__call__", taking(cost, (0, 0)))
     toy.train(tmp_path, colours, "--dev", colours, "--minutes", 2)
     steps = [line["step"] for line in toy.metrics(tmp_path, "dev_f1")]
     assert steps[-1] == 240 and len(steps) > 1

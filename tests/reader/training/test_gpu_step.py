@@ -120,7 +120,8 @@ def graphed_rank(rank, meeting):
     step, (_, weights) = run(toy.CPU, Replaying(), ranks=ranks, plan=plan)
     assert step.replays == 7
     assert_identical(weights, run(toy.CPU, ranks=ranks, plan=plan)[1][1])
-    assert_identical(*ranks.gather(weights))
+    torch.distributed.all_gather_object(both := [None, None], weights)
+    assert_identical(*both)
     assert not weights["embedding.filters"].equal(run(toy.CPU, plan=plan)[1][1]["embedding.filters"])
     torch.distributed.destroy_process_group()
 

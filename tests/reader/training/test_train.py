@@ -12,11 +12,12 @@ from safetensors.torch import load_file
 
 from reader import InputError, Reader, load_examples, train
 from reader.metric import score
-from reader.model import presets
 from reader.model.runtime import Runtime
 from reader.training import loop
 from reader.training.checkpoint import Checkpoint
+from reader.training.evaluation import Evaluation
 from reader.training.optimizer import Optimizer, learning_rate
+from reader.training.recipes import RECIPES, Length
 from reader.training.settings import Settings
 from tests.kernels.parity import DEVICE
 from tests.reader import toy
@@ -68,7 +69,7 @@ def test_a_terminal_gets_a_bar(tmp_path, colours):
 
 def test_the_best_model_is_kept_and_patience_stops_the_run(tmp_path, colours, monkeypatch):
     scores = iter([10, 30, 20, 30, 99])
-    monkeypatch.setattr(loop.Evaluation, "__call__", lambda *_: (0, next(scores)))
+    monkeypatch.setattr(Evaluation, "__call__", lambda *_: (0, next(scores)))
     toy.train(tmp_path / "early", colours, "--dev", colours, "--patience", 2)
     toy.train(tmp_path / "two", colours, "--epochs", 2)
     assert [line["dev_f1"] for line in toy.metrics(tmp_path / "early", "dev_f1")] == [10, 30, 20, 30]
@@ -216,7 +217,7 @@ def test_compiling_cpu_kernels_uses_none_of_a_runs_minutes(tmp_path, colours, mo
     ("model", "examples", "epochs"), [("fast", 50, 3), ("fast", 1, 1), ("fast", 999, 10), ("v2", 1, 10)]
 )
 def test_the_default_length_of_fast_follows_the_size_of_the_data(tmp_path, monkeypatch, model, examples, epochs):
-    monkeypatch.setitem(presets.LENGTHS, ("fast", "cpu"), presets.Length(examples, 12))
+    monkeypatch.setitem(RECIPES["fast"].lengths, "cpu", Length(examples, 12))
     toy.train(tmp_path / "run", toy.colour_file(tmp_path / "data", 16), "--model", model, "--char-filters", 8)
     assert Checkpoint.load(tmp_path / "run").progress.examples == 16 * epochs
 
@@ -227,6 +228,6 @@ def test_the_default_length_of_fast_follows_the_size_of_the_data(tmp_path, monke
      (["--minutes", 60, "--max-steps", 30], 1)],
 )  # fmt: skip
 def test_a_length_that_will_overfit_is_warned_of_once(tmp_path, capsys, monkeypatch, length, warned):
-    monkeypatch.setitem(presets.LENGTHS, ("fast", "cpu"), presets.Length(1, 12))
+    monkeypatch.setitem(RECIPES["fast"].lengths, "cpu", Length(1, 12))
     toy.train(tmp_path / "run", toy.colour_file(tmp_path / "data", 16), "--model", "fast", *length)
     assert capsys.readouterr().err.count("overfits after about 12") == warned

@@ -1,0 +1,42 @@
+"""What each kind of part can say about itself. B is the batch, M the context's length and L the hidden size."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from reader.model.config import ModelConfig
+from reader.model.spans import ByEnds, Layout
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """What a mixer gives a decoder. A mixer that has more to give extends it."""
+
+    states: Tensor  # [B, M, 2L]
+    lengths: Tensor  # [B]
+
+
+class Part(nn.Module):
+    tables: tuple[str, ...] = ()  # parameters whose rows are looked up, which an optimiser must not take for matrices
+
+    def initialise(self) -> None:
+        """Change any parameter that should not start from Xavier's draw, or a bias from zero."""
+
+
+class Encoder(Part):
+    gives_states = True  # 2L wide, and not bare word vectors
+    reads_forms = False  # whether its batches must say which words match
+
+
+class Mixer(Part):
+    reads_states = True
+    gives: type[Mixed] = Mixed
+
+
+class Decoder(Part):
+    reads: type[Mixed] = Mixed
+    fixes: tuple[str, ...] = ()  # settings that shape its weights, though other models may change them
+
+    @staticmethod
+    def layout(config: ModelConfig) -> Layout:
+        return ByEnds()

@@ -1,0 +1,46 @@
+"""The batches of a run, from any step on. They depend only on the settings and the step."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, islice, tee
+
+from reader.data.batches import Batch, Batcher, Indices, Shape
+from reader.data.crops import ladder_with_crops, rows_for_step
+from reader.data.parcels import Parcel
+from reader.data.sampling import epoch_batches
+from reader.model.parts import word_table
+from reader.training.ranks import Ranks
+from reader.training.setup import Setup
+from reader.training.step import prepared
+
+
+class Feed:
+    def __init__(self, setup: Setup, ranks: Ranks) -> None:
+        self._setup, self._settings, self._ranks = setup, setup.settings, ranks
+        table = word_table(setup.config, setup.corpus.words, setup.vocabulary)
+        self.batcher = Batcher(setup.corpus, table, setup.config.abstains)
+        self.epoch_steps = len(self._epoch(0))
+
+    def pad_to_ladder(self) -> tuple[Shape, ...]:
+        """From here on, pad batches to the few shapes that are returned."""
+        shares = [indices[:: self._ranks.count] for indices in self._epoch(0)]
+        self.batcher = replace(self.batcher, ladder=ladder_with_crops(self.batcher, shares, self._settings.crop))
+        return self.batcher.ladder
+
+    def batches(self, done: int, last_step: int) -> Iterator[tuple[Batch | Parcel, int]]:
+        """For each step after `done`, this rank's batch and the number of rows over all ranks."""
+        epoch, skipped = divmod(done, self.epoch_steps)
+        plan = islice((indices for later in count(epoch) for indices in self._epoch(later)), skipped, None)
+        steps, sizes = tee(zip(range(done + 1, last_step + 1), plan, strict=False))
+        return zip(prepared(steps, self._share, self._setup.runtime.device), (len(x) for _, x in sizes), strict=True)
+
+    def _epoch(self, epoch: int) -> list[Indices]:
+        settings = self._settings
+        assert settings.batch_size is not None
+        return epoch_batches(self._setup.corpus, settings.batch_size, settings.empty_windows, settings.seed, epoch)
+
+    def _share(self, planned: tuple[int, Indices]) -> Batch:
+        """This rank's rows, weighted so that the mean of the ranks' gradients is that of the whole batch."""
+        (step, indices), ranks = planned, self._ranks
+        rows = rows_for_step(self._setup.corpus.rows[indices], self._settings.crop, self._settings.seed, step)
+        return self.batcher.of_rows(rows[ranks.rank :: ranks.count], ranks.count / len(rows))
