@@ -66,7 +66,7 @@ class Op:
         torch.library.register_autograd(self._forward, self._differentiate, setup_context=self._save, lib=_LIBRARY)
 
         def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, ...]:
-            self._save(ctx, arguments, output := self._run_forward(*arguments))
+            self._save(ctx, arguments, output := self._run_dense(arguments[:-1], arguments[-1]))
             return tuple(output)
 
         methods = {"forward": forward, "backward": lambda ctx, *gradients: self._differentiate(ctx, list(gradients))}
@@ -77,15 +77,13 @@ class Op:
         with without_autocast(inputs[0].device):
             if chosen == "eager":
                 return self.defined(*inputs)
-            if chosen == "numba":
-                inputs = tuple(
-                    cast(x, torch.float32) if isinstance(x, Tensor) and x.is_floating_point() else x for x in inputs
-                )
             # Copied here, a strided input is saved as its copy and not copied again for backward.
-            arguments = *_dense(inputs), asked
-            if not unobserved(inputs):
-                return self._forward(*arguments)[: self._results]
-            return (self._direct.apply if wants_gradient(inputs) else self._run_forward)(*arguments)[: self._results]
+            dense = _dense(inputs, torch.float32 if chosen == "numba" else None)
+            if not unobserved(dense):
+                return self._forward(*dense, asked)[: self._results]
+            if wants_gradient(dense):
+                return self._direct.apply(*dense, asked)[: self._results]
+            return self._run_dense(dense, asked)[: self._results]
 
     def defined(self, *inputs: Any) -> Sequence[Tensor]:
         results = self._definition(*inputs)
@@ -95,7 +93,9 @@ class Op:
         return self._shapes(*arguments[:-1], preferred(arguments[-1], arguments[0].device))
 
     def _run_forward(self, *arguments: Any) -> list[Tensor]:
-        *inputs, asked = _dense(arguments)
+        return self._run_dense(_dense(arguments[:-1]), arguments[-1])
+
+    def _run_dense(self, inputs: Sequence[Any], asked: str) -> list[Tensor]:
         if (calls := recorded.get()) is not None:
             calls.append(Call(self, asked, [x.detach().clone() if isinstance(x, Tensor) else x for x in inputs]))
         return self._module(asked, inputs[0].device).forward(*inputs)
@@ -153,8 +153,10 @@ def unobserved(values: Sequence[Any]) -> bool:
     """Whether a call can skip the dispatcher, which takes longer than a small kernel: nothing traces or wraps it."""
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack():
         return False
-    tensors = [x for x in values if isinstance(x, Tensor)]
-    return all(type(x) in _PLAIN and not x.is_meta for x in tensors) and not torch.overrides.has_torch_function(tensors)
+    for x in values:  # a generator would take twice as long
+        if x.is_meta if type(x) in _PLAIN else isinstance(x, Tensor):
+            return False
+    return not torch._C._is_torch_function_mode_enabled()
 
 
 def wants_gradient(values: Sequence[Any]) -> bool:
@@ -192,5 +194,11 @@ def _gradient_shapes(d_results: list[Any], saved: list[Tensor], wanted: list[boo
     return [x.new_empty(x.shape) for x in compress(inputs, wanted)]
 
 
-def _dense(values: Sequence[Any]) -> list[Any]:
-    return [x.contiguous() if isinstance(x, Tensor) else x for x in values]
+def _dense(values: Sequence[Any], dtype: torch.dtype | None = None) -> list[Any]:
+    """With `dtype`, floats also become that."""
+    return [
+        (x if dtype in (None, x.dtype) or not x.is_floating_point() else x.to(dtype)).contiguous()
+        if isinstance(x, Tensor)
+        else x
+        for x in values
+    ]

@@ -32,6 +32,7 @@ _TYPES = {
     float: types.float64,
     torch.float32: FLOATS,
     torch.int64: Pointer(types.int64),
+    torch.int32: Pointer(types.int32),
     torch.bool: Pointer(types.uint8),
 }
 

@@ -19,6 +19,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Vector = Any
 Floats = Annotated[Any, torch.float32]
 Integers = Annotated[Any, torch.int64]
+ShortIntegers = Annotated[Any, torch.int32]
 Flags = Annotated[Any, torch.bool]
 
 

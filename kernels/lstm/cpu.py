@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -87,6 +88,6 @@ def _plan(B: int, D: int, H: int) -> tuple[int, int, int]:
 
 def _by_length(lengths: Tensor, T: int) -> tuple[Tensor, Tensor]:
     """The lengths, clamped and longest first, and the row that each came from. NumPy starts far sooner than PyTorch."""
-    clamped = lengths.numpy().clip(0, T)
+    clamped = np.minimum(np.maximum(lengths.numpy(), 0), T)  # `clip` takes several times as long
     order = (-clamped).argsort(kind="stable")
     return torch.from_numpy(clamped[order]), torch.from_numpy(order)

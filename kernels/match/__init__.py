@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from fused_kernels.backend import choose, preferred
+from fused_kernels.backend import choose
+from fused_kernels.checks import cast
 from fused_kernels.match import eager, op
 from fused_kernels.match.eager import KEY_SIZE
 
@@ -24,8 +25,9 @@ def match(words: Tensor, context: Text, question: Text, *, backend: str = "auto"
 
     A word's features are whether it occurs in the other text in each of its forms; the last of those divided by how
     often its stem occurs in the context, which singles out the rare words; and the best positive cosine of its key
-    with a key there. They are zero in the padding. Only Triton has a kernel.
+    with a key there. They are zero in the padding.
     """
-    if preferred(backend, words.device) != "triton" or choose("match", backend, words.device, words.dtype) == "eager":
+    chosen = choose("match", backend, words.device, words.dtype)
+    if chosen == "eager":
         return eager.match(words, *context, *question)
-    return op.match("triton", backend, words, *context, *question)
+    return [cast(text, words.dtype) for text in op.match(chosen, backend, words, *context, *question)]

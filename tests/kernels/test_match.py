@@ -6,6 +6,7 @@ import torch.nn.functional as F
 
 from fused_kernels.match import KEY_SIZE, match
 from tests.kernels.parity import (
+    BACKENDS_AND_DTYPES,
     DEVICE,
     ON_GPU,
     assert_exact,
@@ -13,7 +14,7 @@ from tests.kernels.parity import (
     assert_parity,
     differentiate,
     launches,
-    needs_triton,
+    needs_numba,
 )
 
 SHAPES = [(1, 1, 1, 1, 1), (3, 37, 5, 20, 9), (2, 6, 35, 300, 130)]  # B, M, N, U, E
@@ -50,16 +51,25 @@ def make(B, M, N, U, E, dtype):
     )
 
 
-@needs_triton
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(("backend", "dtype"), BACKENDS_AND_DTYPES)
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_parity(shape, dtype):
-    (inputs, texts, gradients), fused = make(*shape, dtype), partial(match, backend="triton")
+def test_parity(shape, backend, dtype):
+    (inputs, texts, gradients), fused = make(*shape, dtype), partial(match, backend=backend)
     eager = partial(match, **texts, backend="eager")
     exact = differentiate(eager, [inputs[0].double()], gradients)
     if dtype == torch.float32 and shape[0] < 16:
         assert_exact(exact, differentiate(partial(reference, **texts), [inputs[0].double()], gradients))
-    with launches("match_forward", "match_backward"):
+    with launches("match_forward", "match_backward", backend=backend):
         found = differentiate(partial(fused, **texts), inputs, gradients)
     assert_parity(found, differentiate(eager, inputs, gradients), exact, dtype)
     assert_identical(differentiate(partial(fused, **texts), inputs, gradients), found)
+
+
+@needs_numba
+def test_a_key_that_is_not_a_number_spreads_as_in_eager():
+    (words,), texts, _ = make(1, 7, 3, 20, 4, torch.float32)
+    words[texts["context"][0][0, 2], -1] = torch.nan
+    with launches("match_forward", backend="numba"):
+        found = match(words, **texts, backend="numba")
+    assert found[1][0, :, -1].isnan().all()
+    torch.testing.assert_close(tuple(found), match(words, **texts, backend="eager"), equal_nan=True)
