@@ -12,6 +12,8 @@ KERNEL_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 INTERPRETED_DTYPES: tuple[torch.dtype, ...] = (torch.float32, torch.float16)  # the tests mend bf16, and add it
 
 _FOR_DEVICE = {"cuda": "triton", "cpu": "numba"}
+# In fp32 the LSTM's weights do not fit on chip, so its kernel rereads them at each step, with no tensor cores.
+_SLOWER_THAN_EAGER = {("LSTM", "triton", torch.float32)}
 _announced: set[tuple[str, str]] = set()
 
 
@@ -45,7 +47,7 @@ def choose(op: str, backend: str, device: torch.device, dtype: torch.dtype, too_
         )
     reason = obstacle(wanted, device, dtype, too_large)
     if reason is None:
-        return wanted
+        return "eager" if backend == "auto" and (op, wanted, dtype) in _SLOWER_THAN_EAGER else wanted
     if backend != "auto":
         raise KernelUnavailable(f"{op} cannot use {wanted.title()}: {reason}")
     if (op, reason) not in _announced:

@@ -14,9 +14,10 @@ class Tiles:
     rows: int  # context positions, words or sequences per tile
     warps: int
     stages: int
+    gates_apart: bool = False  # for the LSTM: a tile for each gate, and not one for all four
 
     def __str__(self) -> str:
-        return f"{self.rows} rows, {self.warps} warps, {self.stages} stages"
+        return f"{self.rows} rows, {self.warps} warps, {self.stages} stages" + ", gates apart" * self.gates_apart
 
 
 CANDIDATES: dict[str, list[Tiles]] = {
@@ -26,8 +27,8 @@ CANDIDATES: dict[str, list[Tiles]] = {
     "coattention.summarise_backward": [Tiles(32, 8, 2), Tiles(32, 8, 1), Tiles(16, 4, 2), Tiles(64, 8, 1)],
     "char_cnn.forward": [Tiles(32, 8, 1), Tiles(32, 4, 1), Tiles(64, 8, 1), Tiles(64, 8, 2)],
     "char_cnn.backward": [Tiles(32, 8, 1), Tiles(16, 4, 1), Tiles(64, 8, 1), Tiles(32, 4, 1)],
-    "lstm.forward": [Tiles(2, 8, 1), Tiles(1, 8, 1), Tiles(4, 8, 1), Tiles(8, 8, 1)],
-    "lstm.backward": [Tiles(2, 8, 1), Tiles(1, 8, 1), Tiles(4, 8, 1), Tiles(8, 8, 1)],
+    "lstm.forward": [Tiles(2, 8, 1), Tiles(1, 8, 1), Tiles(4, 8, 1), Tiles(8, 8, 1), Tiles(8, 8, 1, True)],
+    "lstm.backward": [Tiles(2, 8, 1), Tiles(1, 8, 1), Tiles(4, 8, 1), Tiles(8, 8, 1), Tiles(8, 8, 1, True)],
     "span_scores.forward": [Tiles(16, 4, 1), Tiles(8, 4, 1), Tiles(32, 4, 1), Tiles(32, 8, 1)],
     "span_scores.backward": [Tiles(8, 4, 1), Tiles(16, 4, 1), Tiles(32, 4, 1), Tiles(32, 8, 1)],
 }

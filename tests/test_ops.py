@@ -120,7 +120,7 @@ def test_eager_launches_nothing(case):
 def test_auto_is_triton_on_a_gpu_and_launches_where_the_tensors_are(case):
     function, inputs, kernel = case("auto", device=f"cuda:{torch.cuda.device_count() - 1}")
     with launches(kernel):
-        differentiate(function, inputs, None)
+        differentiate(torch.autocast("cuda", HALF)(function), inputs, None)
 
 
 def test_triton_never_falls_back(case, monkeypatch):
@@ -172,3 +172,12 @@ for sys.argv in (["kernels"], ["reader.train", "--sample", "--max-steps", "1", "
     assert done.returncode == 0, done.stderr
     assert "Triton cannot be imported" in done.stdout and "Numba cannot be imported" in done.stdout
     assert (tmp_path / "model.safetensors").exists()
+
+
+@needs_triton
+def test_in_fp32_a_gpu_gets_cudnn_unless_the_kernel_is_named(monkeypatch, recwarn):
+    monkeypatch.setattr(backend, "obstacle", lambda *_: None)
+    calls = [("LSTM", "auto", torch.float32), ("LSTM", "triton", torch.float32), ("LSTM", "auto", torch.bfloat16)]
+    calls += [("char_cnn", "auto", torch.float32)]
+    chosen = [backend.choose(op, asked, torch.device("cuda"), dtype) for op, asked, dtype in calls]
+    assert chosen == ["eager", "triton", "triton", "triton"] and not recwarn

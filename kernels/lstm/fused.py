@@ -26,9 +26,9 @@ def forward(
     active = torch.empty_like(gates) if keep else None
     previous = torch.empty_like(output) if keep or not resident else None
     cells = torch.empty_like(output, dtype=torch.float32) if keep else None
-    tiles, block = _plan("forward", B, weight)
+    kernel, tiles, block = _plan("forward", weight)
     launch.run(
-        lstm_forward if resident else lstm_streamed_forward, D * cdiv(B, tiles.rows), tiles,
+        kernel, D * cdiv(B, tiles.rows), tiles,
         gates, lengths, weight, h_0, c_0, output, h_n, c_n, active, previous, cells, B, T, **block,
     )  # fmt: skip
     return [output, h_n, c_n] + [saved for saved in (active, previous, cells) if keep and saved is not None]
@@ -54,9 +54,9 @@ def walk_back(
     (B, T, _), (D, _, H) = active.shape, weight.shape
     d_output = active.new_zeros(cells.shape) if d_results[0] is None else d_results[0]
     gradients = [torch.empty_like(active), active.new_empty(D, B, H), active.new_empty(D, B, H)]
-    tiles, block = _plan("backward", B, weight)
+    kernel, tiles, block = _plan("backward", weight)
     launch.run(
-        lstm_backward if _resident(weight) else lstm_streamed_backward, D * cdiv(B, tiles.rows), tiles,
+        kernel, D * cdiv(B, tiles.rows), tiles,
         d_output, *d_results[1:], active, cells, lengths, weight, *gradients, B, T, **block,
     )  # fmt: skip
     return gradients
@@ -76,17 +76,15 @@ def _resident(weight: Tensor) -> bool:
     return weight.element_size() == 2 and needed <= launch.shared_memory(weight.device)
 
 
-def _plan(way: str, B: int, weight: Tensor) -> tuple[Tiles, dict[str, Any]]:
+def _plan(way: str, weight: Tensor) -> tuple[Any, Tiles, dict[str, Any]]:
     D, _, H = weight.shape
     tiles = tiles_for(f"lstm.{way}")
-    if _resident(weight):
-        tiles = Tiles(tiles.rows, min(tiles.warps, padded(H) // 16), tiles.stages)
-        return tiles, {"D": D, "H": H, "BH": padded(H), "BB": tiles.rows}
-    return _STREAMED, {
-        "D": D,
-        "H": H,
-        "BH": padded(H),
-        "BB": _STREAMED.rows,
-        "RESIDENT": False,
-        "PRECISION": dot_precision(weight.dtype),
-    }
+    sizes, resident = {"D": D, "H": H, "BH": padded(H)}, _resident(weight)
+    if resident and not tiles.gates_apart:
+        kernel = lstm_forward if way == "forward" else lstm_backward
+        return kernel, Tiles(tiles.rows, min(tiles.warps, padded(H) // 16), tiles.stages), sizes | {"BB": tiles.rows}
+    kernel, tiles = (
+        lstm_streamed_forward if way == "forward" else lstm_streamed_backward,
+        tiles if resident else _STREAMED,
+    )
+    return kernel, tiles, sizes | {"BB": tiles.rows, "RESIDENT": resident, "PRECISION": dot_precision(weight.dtype)}

@@ -1,6 +1,7 @@
 """The recurrence for weights that do not fit on chip.
 
-They stream from cache at each step, in slices, against a state that passes through global memory.
+They stream from cache at each step, in slices, against a state that passes through global memory. With RESIDENT
+they are loaded once instead, as four tiles: a candidate for the tuning sweep, against `resident_kernels.py`.
 """
 
 import triton

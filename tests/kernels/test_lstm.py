@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from fused_kernels import BiLSTM, launch
+from fused_kernels import BiLSTM, launch, tuning
 from fused_kernels.lstm import builtin
 from tests.kernels.parity import (
     BACKENDS,
@@ -189,3 +189,10 @@ def test_auto_hands_a_large_size_to_cudnn_and_says_why():
 def test_errors_name_the_argument(name, wrong, error):
     with pytest.raises(error, match=rf"^{name}\S* must"):
         BiLSTM(3, 4)(**{"x": torch.zeros(2, 5, 3), "lengths": torch.tensor([5, 2])} | {name: wrong})
+
+
+@needs_triton
+@pytest.mark.parametrize("way", ["forward", "backward"])
+def test_the_candidate_with_a_tile_for_each_gate(way):
+    with tuning.trying(f"lstm.{way}", tuning.CANDIDATES[f"lstm.{way}"][-1]), launches(f"lstm_streamed_{way}"):
+        check("triton", *make(9, 5, 4, 17, torch.float16))
