@@ -139,7 +139,7 @@ class Models:
         run = GraphedStep(step, shapes, CudaRecorder(runtime.device)) if graphs else step
         return lambda: [run(batch) for batch in batches]
 
-    def answering(self, make: Callable[[], Any], pairs: list[tuple[str, str]], size: int | None, **options: int) -> Run:
+    def answering(self, make: Callable[[], Any], pairs: list[tuple[str, str]], size: int | None, **options: Any) -> Run:
         """The plain models too get the reader's tokeniser, batching and span search. `options` are the engine's."""
         network = make()
         if not isinstance(network, Network) and self.runtime.dtype != torch.float32:

@@ -5,28 +5,33 @@ import io
 import sys
 from pathlib import Path
 
-from reader.errors import InputError, run_command
+from reader.errors import InputError, printable, run_command
 from reader.formats.load import load_examples
 from reader.formats.predictions import describe_gaps, load_predictions
-from reader.formats.storage import check_writable, write_file
+from reader.formats.storage import check_outputs, write_file
 from reader.formats.vectors import load_vectors
+from reader.metric import score_each
 from reader.reports import analysis, plots
+from reader.reports.misses import render_misses
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m reader.analyze", description=__doc__)
-    parser.add_argument("data", metavar="DATA", help="questions: JSON, JSON Lines or a sheet")
+    parser.add_argument("data", metavar="DATA", help="questions: JSON, JSON Lines, a sheet or Parquet")
     parser.add_argument("--vectors", metavar="FILE", help="word vectors, to report how many words have one")
     parser.add_argument("--predictions", metavar="FILE", help="{id: answer}, to report scores by group and misses")
     parser.add_argument(
         "--out", metavar="PICTURE", type=Path, default="lengths.png", help="length histograms (default: %(default)s)"
     )
+    parser.add_argument("--html", metavar="PAGE", type=Path, help="with --predictions, write a page of the misses")
     options = parser.parse_args(arguments)
+    if options.html and not options.predictions:
+        raise InputError("--html needs --predictions")
     if options.out.suffix.lower() not in _PICTURE_SUFFIXES:
         raise InputError(f"--out must end in one of {', '.join(_PICTURE_SUFFIXES)}; got {options.out}")
-    check_writable(options.out)
+    check_outputs([options.out, options.html], [options.data, options.vectors, options.predictions])
 
     examples = load_examples(options.data)
     found = analysis.survey(examples)
@@ -39,7 +44,11 @@ def main(arguments: list[str] | None = None) -> None:
         sections.append(analysis.coverage_table(found, load_vectors(options.vectors)[0]))
     if options.predictions:
         predictions = load_predictions(options.predictions)
-        sections += ["\n".join(describe_gaps(examples, predictions)), *analysis.error_tables(examples, predictions)]
+        scores = score_each(examples, predictions)
+        sections += ["\n".join(describe_gaps(examples, predictions)), *analysis.error_tables(scores)]
+        if options.html:
+            write_file(options.html, render_misses(scores).encode())
+        sections.append(printable(f"Page of the misses: {options.html or 'pass --html PAGE to write one'}"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the report quotes words that a code page may lack
     print(*filter(None, sections), sep="\n\n", end="\n\n")
@@ -50,7 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
         print('The length histograms need matplotlib: run pip install ".[plot]" in the clone.', file=sys.stderr)
     else:
         write_file(options.out, picture)
-        print(f"Length histograms: {options.out}")
+        print(printable(f"Length histograms: {options.out}"))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ class InputError(ValueError):
 
 def run_command(main: Callable[[], int | None]) -> None:
     """Run a command's `main` and exit. Bad input and failed I/O become one line on stderr."""
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {one_line(message)}\n"
     try:
         status = main()
         sys.stdout.flush()
@@ -28,7 +28,12 @@ def run_command(main: Callable[[], int | None]) -> None:
     sys.exit(status)
 
 
-def one_line(error: BaseException) -> str:
+def one_line(error: BaseException | str) -> str:
     if isinstance(error, OSError) and error.filename is not None:
-        return f"{error.filename}: {error.strerror}"
-    return " ".join(str(error).splitlines())
+        return printable(f"{error.filename}: {error.strerror}")
+    return printable(" ".join(str(error).splitlines()))
+
+
+def printable(text: str) -> str:
+    """With every character that a terminal would obey, or could not show, escaped."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

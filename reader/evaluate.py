@@ -12,7 +12,7 @@ from reader.metric import score
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m reader.evaluate", description=__doc__)
-    parser.add_argument("data", metavar="DATA", help="labelled questions: JSON, JSON Lines or a sheet")
+    parser.add_argument("data", metavar="DATA", help="labelled questions: JSON, JSON Lines, a sheet or Parquet")
     parser.add_argument("predictions", metavar="PREDICTIONS", help="a JSON object from question ids to answers")
     options = parser.parse_args(arguments)
 

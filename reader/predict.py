@@ -14,7 +14,23 @@ from reader.errors import InputError, run_command
 from reader.formats import limits
 from reader.formats.files import read_text
 from reader.formats.load import load_examples
-from reader.formats.storage import check_writable
+from reader.formats.storage import check_outputs
+
+_MODEL_FILES = (
+    "config.json",
+    "model.safetensors",
+    "vectors.safetensors",
+    "checkpoint.safetensors",
+    "run.json",
+    "metrics.jsonl",
+)
+
+
+class _Once(argparse.Action):
+    def __call__(self, parser: object, namespace: argparse.Namespace, value: object, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            raise InputError(f"{flag} is given twice, and a command reads one: join the files, or use --jsonl")
+        setattr(namespace, self.dest, value)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,6 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("model", metavar="MODEL", help="a model folder or a Hugging Face repository")
+    add("--revision", metavar="NAME", help="the repository's branch, tag or commit")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--question", metavar="TEXT", help="print this question's answer as JSON")
     mode("--data", type=Path, metavar="FILE", help="answer every question of a file, labelled or not")
@@ -30,12 +47,13 @@ def _parser() -> argparse.ArgumentParser:
     mode("--interactive", action="store_true", help="ask about one context at a prompt; the default with a context")
     context = parser.add_mutually_exclusive_group().add_argument
     context("--context", metavar="TEXT", help="the text to search")
-    context("--context-file", type=Path, metavar="FILE", help="a plain text file to search")
+    context("--context-file", type=Path, action=_Once, metavar="FILE", help="a plain text file to search")
     add("--out", type=Path, metavar="FILE", help="write {id: answer}, or one question's result, here and not to stdout")
     add("--nbest-out", type=Path, metavar="FILE", help="with --data, also write {id: [the --top-k best answers]}")
     add("--html", type=Path, metavar="PAGE", help="with --question, write a page with the answer and the heat map")
     add("--top-k", type=int, metavar="N", help="give a list of the N best answers (default for --nbest-out: 20)")
-    add("--max-answer-len", type=int, default=30, metavar="N", help="longest answer, in tokens (default: 30)")
+    add("--no-overlap", action="store_true", help="with --top-k, give answers that share no token")
+    add("--max-answer-len", type=int, metavar="N", help="longest answer, in tokens (default: the model's, mostly 30)")
     add(
         "--handle-impossible-answer",
         action=argparse.BooleanOptionalAction,
@@ -75,25 +93,18 @@ def _choose_mode(args: argparse.Namespace) -> str:
     return mode
 
 
-def _check_outputs(args: argparse.Namespace) -> None:
-    taken = [path.resolve() for path in (args.data, args.context_file) if path]
-    for path in filter(None, (args.out, args.nbest_out, args.html)):
-        if path.resolve() in taken:
-            raise InputError(f"cannot write {path}: this command also reads or writes it")
-        taken.append(path.resolve())
-        check_writable(path)
-
-
 def main(arguments: list[str] | None = None) -> int:
     args = _parser().parse_args(arguments)
     mode = _choose_mode(args)
+    limits.check_decoding(args.top_k, args.max_answer_len, args.no_answer_threshold)
     context = read_text(args.context_file) if args.context_file else args.context
     if context is not None:
         limits.check_context(context)
     if args.question is not None:
         limits.check_question(args.question)
     examples = load_examples(args.data) if args.data else None
-    _check_outputs(args)
+    inputs = [args.data, args.context_file, *(Path(args.model, name) for name in _MODEL_FILES)]
+    check_outputs([args.out, args.nbest_out, args.html], inputs)
 
     # Bad input has been refused by now, without waiting for torch.
     from reader.inference.api import open_engine
@@ -101,13 +112,12 @@ def main(arguments: list[str] | None = None) -> int:
     from reader.inference.predictor import Predictor
     from reader.model.runtime import out_of_memory_advice
 
-    engine = open_engine(args.model, args.device, args.backend, args.precision)
+    engine = open_engine(args.model, args.device, args.backend, args.precision, args.revision)
     wanted = engine.network.config.abstains if args.handle_impossible_answer is None else args.handle_impossible_answer
     threshold = None if args.handle_impossible_answer is False else abstention(engine, wanted, args.no_answer_threshold)
     top_k = (20 if args.nbest_out else 1) if args.top_k is None else args.top_k
-    predictor = Predictor(
-        engine, Decoding(top_k, args.max_answer_len, threshold), args.batch_size, args.top_k is not None
-    )
+    decoding = Decoding(top_k, args.max_answer_len, threshold, not args.no_overlap)
+    predictor = Predictor(engine, decoding, args.batch_size, args.top_k is not None)
     with out_of_memory_advice("lower --batch-size"):
         if examples is not None:
             predictor.file(examples, args.out, args.nbest_out)

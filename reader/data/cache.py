@@ -2,7 +2,6 @@
 
 import hashlib
 import warnings
-import zipfile
 from collections.abc import Callable
 from contextlib import closing
 from multiprocessing.pool import ThreadPool
@@ -10,17 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 
 from reader.data.corpus import Corpus, training_corpus
 from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
 from reader.errors import InputError, one_line
 from reader.formats.load import load_examples
-from reader.formats.storage import atomic_write, cache_folder
+from reader.formats.records import find_roles, missing
+from reader.formats.storage import atomic_write, cache_folder, remove_partial_files
 from reader.formats.vectors import load_vectors
 
 # Raise this whenever reading, tokenising or the arrays' layout changes.
-_VERSION = 1
+_VERSION = 2
 
 Loading = Callable[[], tuple[str, Vocabulary]]  # waits for the result
 _Arrays = dict[str, NDArray[Any]]
@@ -39,6 +40,8 @@ def cached_corpus(path: Path, digest: str, size: int, overlap: int) -> tuple[Cor
     def build() -> _Arrays:
         examples = load_examples(path)
         corpus, notes = training_corpus(examples, size, overlap)
+        if "answer" not in find_roles(examples.names) and not len(corpus.rows):
+            notes.append(missing("answer", examples.names))
         words, account = pack_strings(corpus.words), pack_strings(examples.describe() + notes)
         return {"words": words, "tokens": corpus.tokens, "rows": corpus.rows, "account": account}
 
@@ -68,13 +71,16 @@ def _cached(key: str, build: Callable[[], _Arrays]) -> _Arrays:
     path = cache_folder() / "prepared" / f"{key}-v{_VERSION}.npz"
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            return dict(stored)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-        arrays = build()  # not there, or damaged
+            # Each array has a CRC, but a damaged index can hide one.
+            return {name: stored[name] for name in unpack_strings(stored["names"])}
+    except Exception:  # not there, or damaged, for which zipfile and numpy have a dozen errors
+        arrays = build()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as out:
-            np.savez(out, **arrays)  # type: ignore[arg-type]
+        with FileLock(path.parent / ".lock"):
+            remove_partial_files(path.parent)
+            with atomic_write(path) as out:
+                np.savez(out, **arrays, names=pack_strings(list(arrays)))  # type: ignore[arg-type]
     except OSError as error:
         warnings.warn(f"the next start will be as slow: cannot write the cache ({one_line(error)})", stacklevel=2)
     return arrays

@@ -112,3 +112,9 @@ def _labelled_windows(starts: list[int], width: int, first: int, last: int) -> l
 def has_unanswerable(corpus: Corpus) -> bool:
     examples = corpus.rows["example"]
     return len(np.unique(examples[corpus.rows["first"] != NO_ANSWER])) < len(np.unique(examples))
+
+
+def answer_room(corpus: Corpus) -> int:
+    """Tokens enough for answers like these: a quarter more than all but the longest one in a hundred."""
+    rows = corpus.rows[corpus.rows["first"] != NO_ANSWER]
+    return math.ceil(1.25 * np.quantile(rows["last"] - rows["first"] + 1, 0.99)) if len(rows) else 0

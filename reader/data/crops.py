@@ -22,9 +22,9 @@ def rows_for_step(rows: Rows, size: int, seed: int, step: int) -> Rows:
 
 
 def cropped(rows: Rows, size: int, random: np.random.Generator) -> Rows:
-    """Each context cut to `size` tokens, or to its answer if that is longer. The answer may fall anywhere in it."""
+    """Each context cut to `size` tokens, or more if its answer would fill that. The answer may fall anywhere in it."""
     first, last, length = rows["first"], rows["last"], rows["context_length"]
-    answered, kept = first != NO_ANSWER, np.minimum(length, np.maximum(size, last - first + 1))
+    answered, kept = first != NO_ANSWER, np.minimum(length, np.maximum(size, 3 * (last - first + 1) // 2))
     around = np.clip(random.integers(last + 1 - kept, first + 1), 0, length - kept)
     shift = np.where(answered, around, random.integers(0, length - kept + 1))
 

@@ -39,6 +39,11 @@ def is_blank(text: str) -> bool:
     return _TOKEN.search(text) is None
 
 
+def is_unspaced(text: str) -> bool:
+    """Whether most of it is in a script that puts no spaces between words."""
+    return 2 * len(re.findall(f"[{_UNSPACED}]", text)) > len(text)
+
+
 def split_words(text: str) -> list[str]:
     """The words of `tokenize`, for when offsets are not needed."""
     return _TOKEN.findall(text)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from reader.errors import printable
+
 _IDS_SHOWN = 3
 
 
@@ -38,11 +40,13 @@ class Examples(list[Example]):
         repaired: Mapping[str, list[str]] | None = None,
         skipped: Mapping[str, list[str]] | None = None,
         unanswered: Iterable[Example] = (),
+        names: tuple[str, ...] = (),
     ) -> None:
         super().__init__(examples)
         self.repaired = dict(repaired or {})
         self.skipped = dict(skipped or {})
         self.unanswered = list(unanswered)
+        self.names = names  # the first record's keys or column titles
 
     def __repr__(self) -> str:
         return "; ".join([f"<{len(self):,} examples", *self.describe()]) + ">"
@@ -65,5 +69,4 @@ def describe_counts(verb: str, by_reason: Mapping[str, Sequence[str]]) -> list[s
 
 def excerpt(text: str, width: int = 80) -> str:
     """A user's text made fit for one line of a message: cut to `width`, with control characters escaped."""
-    cut = text if len(text) <= width else text[: width - 3] + "..."
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in cut)
+    return printable(text if len(text) <= width else text[: width - 3] + "...")

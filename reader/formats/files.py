@@ -22,13 +22,14 @@ StrPath = str | os.PathLike[str]
 UNPACKED_BYTES = 1 << 30
 NESTING_LEVELS = 100
 ZIP_SIGNATURE = b"PK\x03\x04"
+OFFICE_SIGNATURE, PARQUET_SIGNATURE = b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 
 _HEAD_BYTES = 4096
 _SIGNATURES = {
     ZIP_SIGNATURE: "a zip archive or an Office file (.xlsx, .docx); unpack it, or save it as CSV or plain text",
-    b"\xd0\xcf\x11\xe0": "an Office file (.xls, .doc); save it as CSV or plain text",
+    OFFICE_SIGNATURE: "an Office file (.xls, .doc); save it as CSV or plain text",
     b"%PDF-": "a PDF file; extract its text first",
-    b"PAR1\x15": "a Parquet file; export it as JSON Lines",
+    PARQUET_SIGNATURE: "a Parquet file",
 }
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _JSON_SPACE = re.compile("[ \t\r\n\ufeff]*")
@@ -74,12 +75,21 @@ def read_text(path: StrPath) -> str:
     return text
 
 
+def read_bytes(file: BinaryIO) -> bytes:
+    check_size(os.fstat(file.fileno()).st_size)
+    check_size(len(content := file.read(UNPACKED_BYTES + 1)))
+    return content
+
+
+def check_size(size: int) -> None:
+    if size > UNPACKED_BYTES:
+        raise InputError(f"larger than the limit of {UNPACKED_BYTES:,} bytes, unpacked")
+
+
 def decode_file(file: BinaryIO) -> tuple[str, bool]:
     """All the text of an open file, and whether it was in Unicode and not in the code page of Excel's plain CSV."""
     encodings = [json.detect_encoding(text_head(file)).removesuffix("-sig"), "cp1252"]
-    if os.fstat(file.fileno()).st_size > UNPACKED_BYTES or len(data := file.read(UNPACKED_BYTES + 1)) > UNPACKED_BYTES:
-        raise InputError(f"larger than the limit of {UNPACKED_BYTES:,} bytes, unpacked")
-    readings = from_bytes(data, cp_isolation=encodings, threshold=math.inf, enable_fallback=False)
+    readings = from_bytes(read_bytes(file), cp_isolation=encodings, threshold=math.inf, enable_fallback=False)
     reading = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     text, is_unicode = str(reading or ""), reading is not None and reading.encoding != "cp1252"
     # One random byte in ten is a control character. Text from PDFs and terminals has some too, but it is Unicode.

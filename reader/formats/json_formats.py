@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from reader.formats.files import json_values
-from reader.formats.offsets import from_utf16
+from reader.formats.memory import transposed
+from reader.formats.offsets import Locator
 from reader.formats.records import UNREADABLE_ANSWER, Record, by_role, make_record
 
 # Stricter than one bracket, since a sheet's title may be "[Draft] questions".
 _JSON_START = re.compile(r'[\s\ufeff]*+(\{|\[\s*+([\[\]{"]|$))')
+_BY_BOUNDARIES = "span has no text, so it was counted in the units that fall on word boundaries"
 _CONTAINERS = ("qas", "questions", "paragraphs", "data")
 
 
@@ -19,27 +21,28 @@ def looks_like_json(text: str) -> bool:
 
 def json_records(text: str) -> Iterator[Record]:
     for value in json_values(text):
-        yield from _walk(value, None)
+        yield from records_in((isinstance(value, dict) and transposed(value)) or value)
 
 
-def _walk(node: object, context: object) -> Iterator[Record]:
+def records_in(node: object, context: object = None) -> Iterator[Record]:
     """The formats differ in how they wrap their questions. `context` is that of the enclosing paragraph."""
     for item in node if isinstance(node, list) else [node]:
         if not isinstance(item, dict):
-            yield Record(None, None, context, None)
+            yield Record(None, item if isinstance(item, str) and context is not None else None, context, None)
             continue
         row = by_role(item)
         row.setdefault("context", context)
         if "question" in row and not isinstance(row["question"], list):
             if "detected_answers" in item:
                 row["answer"] = _mrqa_answers(item["detected_answers"], row)
+                row["id"] = item.get("qid", row.get("id"))  # the one that MRQA's scorer reads
             yield make_record(row)
             continue
         fields = {key.lower(): value for key, value in item.items()}
         if isinstance(task := fields.get("data"), dict) and "question" in by_role(task):
             yield _label_studio_record(fields)
         elif container := next((name for name in _CONTAINERS if name in fields), None):
-            yield from _walk(fields[container], row["context"])
+            yield from records_in(fields[container], row["context"])
         elif list(fields) != ["header"]:
             yield make_record(row)
 
@@ -73,6 +76,8 @@ def _label_studio_record(task: dict[str, Any]) -> Record:
         if results and not spans:  # choices or comments are no evidence that the question has no answer
             return make_record(row)._replace(labels=None, note=UNREADABLE_ANSWER)
         row["answer"] = spans
+        if any("counted" in span for span in spans):
+            return make_record(row)._replace(note=_BY_BOUNDARIES)
     return make_record(row)
 
 
@@ -82,7 +87,11 @@ def _label_studio_span(span: dict[str, Any], context: object) -> dict[str, Any]:
         case {"text": str(text)}, str(document) if "\\n" in text and text not in document:
             return span | {"text": text.replace("\\n", "\n")}
         case {"start": int(start), "end": int(end)}, str(document) if span.get("text") is None:
-            return span | {"text": document[from_utf16(document, start) : from_utf16(document, end)]}
+            # Exports count UTF-16 units or code points. With no text to check, whole words decide.
+            locator = Locator(document)
+            readings = dict.fromkeys([(locator.from_utf16(start), locator.from_utf16(end)), (start, end)])
+            first, last = max(readings, key=lambda x: locator.is_whole(*x) and x[1] <= len(document))
+            return {"text": document[first:last], "start": first} | ({"counted": True} if len(readings) > 1 else {})
     return span
 
 

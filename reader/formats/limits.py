@@ -1,11 +1,15 @@
 """Limits on input, each well above real use, so that a wrong file is refused quickly."""
 
+from numbers import Integral, Real
+
 from reader.data.tokens import is_blank, split_words
 from reader.errors import InputError
 
 QUESTION_CHARACTERS = 100_000
 QUESTION_TOKENS = 1_000
 CONTEXT_CHARACTERS = 20_000_000
+ANSWER_TOKENS = 100_000
+ANSWERS = 10_000  # to one question
 LINE_BYTES = 1 << 27  # of JSON Lines on stdin: the longest context, with every character escaped
 
 
@@ -18,6 +22,22 @@ def check_question(question: object) -> None:
 
 def check_context(context: object) -> None:
     _check_text("context", context, CONTEXT_CHARACTERS)
+
+
+def check_count(name: str, value: object, least: int = 1, most: int | None = None) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be an integer of at least {least}, got {value!r}")
+    if most is not None and int(value) > most:
+        raise InputError(f"{name} is {int(value):,}; the limit is {most:,}")
+
+
+def check_decoding(top_k: object, max_answer_len: object, threshold: object) -> None:
+    """None stands for the default of each."""
+    for name, value, most in (("top_k", top_k, ANSWERS), ("max_answer_len", max_answer_len, ANSWER_TOKENS)):
+        if value is not None:
+            check_count(name, value, most=most)
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
+        raise InputError(f"no_answer_threshold must be a number from 0 to 1, got {threshold!r}")
 
 
 def _check_text(name: str, text: object, limit: int) -> None:

@@ -1,43 +1,72 @@
-"""A file of questions, in any supported format, to checked examples."""
+"""Questions, in any supported format, to checked examples."""
 
 import gc
+import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from reader.data.tokens import is_blank
 from reader.errors import InputError
 from reader.formats import limits
-from reader.formats.examples import Example, Examples, describe_counts, excerpt
-from reader.formats.files import StrPath, decode_file, open_unpacked
+from reader.formats.examples import Answer, Example, Examples, describe_counts, excerpt
+from reader.formats.files import (
+    OFFICE_SIGNATURE,
+    PARQUET_SIGNATURE,
+    ZIP_SIGNATURE,
+    StrPath,
+    decode_file,
+    open_unpacked,
+    peek,
+    read_bytes,
+)
 from reader.formats.json_formats import json_records, looks_like_json
-from reader.formats.offsets import locate
-from reader.formats.records import BLANK_ANSWER, Record, id_text
+from reader.formats.memory import as_rows
+from reader.formats.offsets import Locator
+from reader.formats.records import BLANK_ANSWER, Record, id_text, missing
 from reader.formats.sheets import sheet_records
+from reader.formats.tables import parquet_records, table_records, workbook_records
 
 _NO_ID = "id is missing, so one was made from the position in the file"
+_SEVERAL_ROWS = "question has several rows, whose answers were joined"
 _NOT_UNICODE = "file is not UTF-8, so its text was read as Windows-1252"
 
 
-def load_examples(path: StrPath) -> Examples:
-    """Read questions from JSON, JSON Lines or a sheet, plain or gzipped. The content decides the format.
+def load_examples(path: StrPath | Iterable[Any]) -> Examples:
+    """Read questions from JSON, JSON Lines, a sheet or Parquet, plain or gzipped. The content decides the format.
 
-    Wrong offsets are repaired and unusable records skipped, and the result counts both. A file that cannot be
+    In place of a path it takes data: a list of dicts, a dict of lists, a DataFrame or its rows, or a Dataset.
+    Wrong offsets are repaired and unusable records skipped, and the result counts both. Input that cannot be
     read, repeats an id or has no usable question raises InputError.
     """
-    with open_unpacked(path) as file, collector_paused():
-        text, is_unicode = decode_file(file)
-        records = list(json_records(text)) if looks_like_json(text) else sheet_records(text)
-        if all(record.question is None for record in records):
+    with collector_paused():
+        if not isinstance(path, (str, bytes, os.PathLike)):
+            return _examples(list(table_records(as_rows(path)[0])), f"a {type(path).__name__} with none")
+        with open_unpacked(path) as file:  # type: ignore[arg-type]
+            if peek(file).startswith(PARQUET_SIGNATURE):
+                return _examples(parquet_records(read_bytes(file)), "a Parquet file with none")
+            if peek(file).startswith((ZIP_SIGNATURE, OFFICE_SIGNATURE)):
+                return _examples(workbook_records(read_bytes(file)), "a workbook with none")
+            text, is_unicode = decode_file(file)
+            records = list(json_records(text)) if looks_like_json(text) else sheet_records(text)
             opening = excerpt(" ".join(text[:1000].split()), 60)
-            raise InputError(
-                "no questions found: expected SQuAD JSON, JSON Lines, or a sheet with rows under the titles question "
-                "and context; got " + (f"text that starts '{opening}'" if opening else "an empty file")
-            )
-        examples = _check_records(records, guessed_encoding=not is_unicode)
-        if not examples:
-            raise InputError("no usable questions; " + "; ".join(describe_counts("skipped", examples.skipped)))
-        return examples
+            return _examples(records, f"text that starts '{opening}'" if opening else "an empty file", is_unicode)
+
+
+def _examples(records: list[Record], source: str, is_unicode: bool = True) -> Examples:
+    if all(record.question is None for record in records):
+        names = records[0].names if records else ()
+        raise InputError(
+            "no questions found: expected SQuAD JSON, JSON Lines, or a sheet with rows under the titles question "
+            f"and context; got {source}" + (f"; {missing('question', names)}" if names else "")
+        )
+    if all(record.context is None for record in records):
+        raise InputError(missing("context", records[0].names))
+    examples = _check_records(_merged(records), guessed_encoding=not is_unicode)
+    if not examples:
+        raise InputError("no usable questions; " + "; ".join(describe_counts("skipped", examples.skipped)))
+    return examples
 
 
 @contextmanager
@@ -59,10 +88,9 @@ def _check_records(records: list[Record], *, guessed_encoding: bool) -> Examples
     ids, repaired[_NO_ID] = _assign_ids(records)
     contexts: dict[str, str] = {}  # flat formats repeat a context in every row; keep one copy
 
-    for example_id, record in zip(ids, records, strict=True):
+    for example_id, record, located in zip(ids, records, _located(records), strict=True):
         question = record.question if isinstance(record.question, str) else ""
         context = contexts.setdefault(record.context, record.context) if isinstance(record.context, str) else ""
-        located = [locate(context, *label) for label in record.labels or ()]
         answers = None if record.labels is None else tuple(answer for answer, _ in located)
         example = Example(example_id, question, context, answers)
 
@@ -82,7 +110,31 @@ def _check_records(records: list[Record], *, guessed_encoding: bool) -> Examples
     if all(record.labels is None for record in records):
         repaired.pop(BLANK_ANSWER, None)  # an answer column that is blank throughout is plainly not filled in yet
     applied = {reason: ids for reason, ids in repaired.items() if ids}
-    return Examples(usable, repaired=applied, skipped=skipped, unanswered=unanswered)
+    return Examples(usable, repaired=applied, skipped=skipped, unanswered=unanswered, names=records[0].names)
+
+
+def _merged(records: list[Record]) -> list[Record]:
+    """Some tables have a row for each answer. Labelled rows with one id, question and context are one question."""
+    merged: dict[object, Record] = {}
+    for position, record in enumerate(records):
+        same = id_text(record.id), record.question, record.context
+        key = same if same[0] and record.labels and all(isinstance(part, str) for part in same) else position
+        if (first := merged.setdefault(key, record)) is not record:
+            merged[key] = first._replace(labels=[*(first.labels or ()), *(record.labels or ())], note=_SEVERAL_ROWS)
+    return list(merged.values())
+
+
+def _located(records: list[Record]) -> list[list[tuple[Answer, str | None]]]:
+    """Each record's answers and repairs. They are found a context at a time, so that only one is ever indexed."""
+    by_context = defaultdict(list)
+    for position, record in enumerate(records):
+        by_context[record.context if isinstance(record.context, str) else ""].append(position)
+    located: list[list[tuple[Answer, str | None]]] = [[]] * len(records)
+    for context, positions in by_context.items():
+        locator = Locator(context)
+        for position in positions:
+            located[position] = [locator.locate(*label) for label in records[position].labels or ()]
+    return located
 
 
 def _assign_ids(records: list[Record]) -> tuple[list[str], list[str]]:

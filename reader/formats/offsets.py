@@ -1,13 +1,16 @@
 """Finding an answer in its context when the offset is missing or wrong."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from functools import cached_property
 from itertools import islice
 
 from reader.formats.examples import Answer
+from reader.formats.occurrences import Occurrences
 
 AS_TEXT = "offset was written as text"
 UTF16 = "offset counted UTF-16 units"
+NO_CR = "offset did not count carriage returns"
 MOVED = "offset was moved to the nearest match"
 FIRST_OF_SEVERAL = "answer has no offset and occurs more than once, so the first was taken"
 RESPACED = "spacing of the answer was made to match the context"
@@ -17,26 +20,72 @@ NOT_FOUND = "answer is not in the context, so it is scored but not trained on"
 _THOUSANDS_MARK = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?![\deE]))")
 
 
-def locate(context: str, text: str, offset: object) -> tuple[Answer, str | None]:
-    """The answer at its true place, and the repair that this took, if any. `text` is not blank."""
-    start = parse_offset(offset)
-    if start is not None and context.startswith(text, start):
-        return Answer(text, start), AS_TEXT if isinstance(offset, str) else None
-    if text not in context or (start is None and text != text.strip()):
-        # The metric ignores spacing, so the context's own may stand in for the label's.
-        matches = re.finditer(r"\s+".join(map(re.escape, text.split())), context)
-        if match := min(matches, key=lambda match: abs(match.start() - (start or 0)), default=None):
-            answer, repair = locate(context, match[0], start)
-            return answer, repair if repair == FIRST_OF_SEVERAL else RESPACED
-        return Answer(text, None), NOT_FOUND
-    if start is None:
-        first, *others = _first_two(context, text)
-        return Answer(text, first), FIRST_OF_SEVERAL if others else None if offset is None else MOVED
-    # Tried before the nearest match: after many emoji, another occurrence can be nearer than the right one.
-    if context.startswith(text, converted := from_utf16(context, start)):
-        return Answer(text, converted), UTF16
-    either_side = context.rfind(text, 0, start + len(text)), context.find(text, start)
-    return Answer(text, min((place for place in either_side if place >= 0), key=lambda p: abs(p - start))), MOVED
+class Locator:
+    """For the answers of one context. What it learns of the context serves them all."""
+
+    def __init__(self, context: str) -> None:
+        self.context = context
+        self._occurrences = Occurrences(context)
+        self._exact: dict[str, list[int]] = {}
+        self._unplaced: dict[str, list[int]] = {}
+        self._spacings: dict[str, list[tuple[int, int]]] = {}
+
+    def locate(self, text: str, offset: object) -> tuple[Answer, str | None]:
+        """The answer at its true place, and the repair that this took, if any. `text` is not blank."""
+        start = parse_offset(offset)
+        if start is not None and self.context.startswith(text, start):
+            return Answer(text, start), AS_TEXT if isinstance(offset, str) else None
+        if text not in self._exact:
+            self._exact[text] = self._occurrences.exact(text)
+        if not (places := self._exact[text]) or (start is None and text != text.strip()):
+            return self._respaced(text, start)
+        if start is None:
+            first, *others = self._first_two(text)
+            return Answer(text, first), FIRST_OF_SEVERAL if others else None if offset is None else MOVED
+        # Tried before the nearest match: far into a text, another occurrence can be nearer than the right one.
+        for converted, repair in ((self.from_utf16(start), UTF16), (start + bisect_right(self._returns, start), NO_CR)):
+            if self.context.startswith(text, converted):
+                return Answer(text, converted), repair
+        after = bisect_left(places, start)
+        return Answer(text, min(places[max(0, after - 1) : after + 1], key=lambda place: abs(place - start))), MOVED
+
+    def from_utf16(self, units: int) -> int:
+        """The code points in the context's first `units` UTF-16 units, which is how JavaScript counts."""
+        return min(units - bisect_right(self._pairs, units), len(self.context))
+
+    def is_whole(self, start: int, end: int) -> bool:
+        """Whether a stretch cuts no word."""
+        return not self.context[start - 1 : start].isalnum() and not self.context[end : end + 1].isalnum()
+
+    @cached_property
+    def _pairs(self) -> list[int]:
+        """In UTF-16 units, the end of each character that takes two."""
+        return [match.end() + count for count, match in enumerate(re.finditer("[^\0-\uffff]", self.context), 1)]
+
+    @cached_property
+    def _returns(self) -> list[int]:
+        """Counted without carriage returns, where each one stood."""
+        return [match.start() - count for count, match in enumerate(re.finditer("\r(?=\n)", self.context))]
+
+    def _respaced(self, text: str, start: int | None) -> tuple[Answer, str | None]:
+        """The context's own spacing stands in for the label's, which a tokeniser or a line break may have changed."""
+        if text not in self._spacings:
+            words, stretches = text.split(), self._occurrences.respaced(text)
+            alike = [(first, end) for first, end in stretches if self.context[first:end].split() == words]
+            self._spacings[text] = alike or [stretch for stretch in stretches if self.is_whole(*stretch)]
+        if not (found := self._spacings[text]):
+            return Answer(text, None), NOT_FOUND
+        after = bisect_left(found, (start or 0, 0))
+        first, end = min(found[max(0, after - 1) : after + 1], key=lambda stretch: abs(stretch[0] - (start or 0)))
+        answer, repair = self.locate(self.context[first:end], start)
+        return answer, repair if repair == FIRST_OF_SEVERAL else RESPACED
+
+    def _first_two(self, text: str) -> list[int]:
+        """Whole words win, so that the answer "12" is not found inside "2012"."""
+        if text not in self._unplaced:
+            whole = (start for start in self._exact[text] if self.is_whole(start, start + len(text)))
+            self._unplaced[text] = list(islice(whole, 2)) or self._exact[text][:2]
+        return self._unplaced[text]
 
 
 def parse_offset(value: object) -> int | None:
@@ -49,26 +98,3 @@ def parse_offset(value: object) -> int | None:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return value if type(value) is int and value >= 0 else None
-
-
-def from_utf16(text: str, units: int) -> int:
-    """The code points in the first `units` UTF-16 units of `text`, which is how JavaScript counts."""
-    encoded = text[:units].encode("utf-16-le", "surrogatepass")
-    return len(encoded[: 2 * units].decode("utf-16-le", "surrogatepass"))
-
-
-def _first_two(context: str, text: str) -> list[int]:
-    """Whole words win, so that the answer "12" is not found inside "2012"."""
-    whole_words = (
-        start
-        for start in _occurrences(context, text)
-        if not context[start - 1 : start].isalnum() and not context[start + len(text) : start + len(text) + 1].isalnum()
-    )
-    return list(islice(whole_words, 2)) or list(islice(_occurrences(context, text), 2))
-
-
-def _occurrences(context: str, text: str) -> Iterator[int]:
-    start = context.find(text)
-    while start >= 0:
-        yield start
-        start = context.find(text, start + len(text))

@@ -1,18 +1,22 @@
 """A predictions file, {id: answer}, and how it lines up with the examples."""
 
+from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
+from reader.data.tokens import is_unspaced
 from reader.errors import InputError
 from reader.formats.examples import Examples, describe_counts, excerpt
-from reader.formats.files import StrPath, decode_file, open_unpacked, parse_json
+from reader.formats.files import StrPath, decode_file, json_values, open_unpacked
+from reader.formats.records import id_text
 
 
 def load_predictions(path: StrPath) -> dict[str, str]:
-    expected = "expected predictions, one JSON object from ids to answer texts"
+    expected = "expected predictions, one JSON object from ids to answer texts, or records with id and prediction_text"
     with open_unpacked(path) as file:
         text, _ = decode_file(file)
         try:
-            predictions = parse_json(text)
+            predictions = _by_id(list(json_values(text)))
         except InputError as error:
             raise InputError(f"{expected}; {error}") from None
         if not isinstance(predictions, dict):
@@ -21,6 +25,16 @@ def load_predictions(path: StrPath) -> dict[str, str]:
             if not isinstance(answer, str):
                 raise InputError(f"{expected}, but '{excerpt(key)}' holds {type(answer).__name__}")
         return predictions
+
+
+def _by_id(values: list[Any]) -> object:
+    """Hugging Face's metric takes records, as a list or one on each line. Anything else is passed on as it is."""
+    records = values[0] if len(values) == 1 and isinstance(values[0], list) else values
+    if records and all(isinstance(record, dict) and {"id", "prediction_text"} <= record.keys() for record in records):
+        if twice := [key for key, count in Counter(id_text(record["id"]) for record in records).items() if count > 1]:
+            raise InputError(f"the id '{excerpt(twice[0])}' has two")
+        return {id_text(record["id"]): record["prediction_text"] for record in records}
+    return values[0] if len(values) == 1 else values
 
 
 def describe_gaps(examples: Examples, predictions: Mapping[str, str]) -> list[str]:
@@ -35,4 +49,7 @@ def describe_gaps(examples: Examples, predictions: Mapping[str, str]) -> list[st
         "question is unlabelled": [example.id for example in examples if example.answers is None],
         "id of the prediction is not in the data": [key for key in predictions if key not in known],
     }
-    return describe_counts("scored 0 for", missing) + describe_counts("left out", left_out)
+    unspaced = [example.id for example in labelled if any(is_unspaced(answer.text) for answer in example.answers or ())]
+    unfit = {"answer is written without spaces, and word F1 gives such text no credit for a part": unspaced}
+    lines = describe_counts("scored 0 for", missing) + describe_counts("left out", left_out)
+    return lines + describe_counts("warning about", unfit)

@@ -1,16 +1,20 @@
 """One question as a file states it, before any check: the field names and label shapes that formats share."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from reader.data.tokens import is_blank
+from reader.formats.examples import excerpt
 
 BLANK_ANSWER = "answer is blank, so read as unlabelled; set is_impossible to true to mean no answer"
 UNREADABLE_ANSWER = "answer is in no known shape, so read as unlabelled"
 IMPOSSIBLE_WITH_ANSWER = "is_impossible is true, so the answer was dropped"
+MARKER = "answer is a marker such as CANNOTANSWER, which was read as no answer"
+
+_MARKERS = ("CANNOTANSWER", "ANSWERNOTFOUND", "NOT_GIVEN")
 
 # Each role takes the first of its names that is present and still free, so "text" is the answer beside a "context".
 _NAMES = {
@@ -20,6 +24,7 @@ _NAMES = {
     "answer": ("answers", "answer", "answertext", "answerstext", "text"),
     "start": ("answerstart", "answersanswerstart", "answeroffset", "start", "offset"),
     "impossible": ("isimpossible", "impossible", "unanswerable", "noanswer"),
+    "category": ("answercategory",),
 }
 _FLAGS = dict.fromkeys(("true", "yes", "y", "x", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "0", "0.0"), False
@@ -36,6 +41,7 @@ class Record(NamedTuple):
     context: object
     labels: list[Label] | None
     note: str | None = None
+    names: tuple[str, ...] = ()  # its keys or column titles, as the file spells them
 
 
 def fold(name: str) -> str:
@@ -55,7 +61,14 @@ def find_roles(names: tuple[str, ...]) -> dict[str, str]:
 
 
 def by_role(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {role: fields[name] for role, name in find_roles(tuple(fields)).items()}
+    """The fields' values by role, and under "names" all of their keys."""
+    names = tuple(fields)
+    return {role: fields[name] for role, name in find_roles(names).items()} | {"names": names}
+
+
+def missing(role: str, names: Sequence[str]) -> str:
+    found = ", ".join(excerpt(name, 40) for name in names[:100])
+    return f"the {role} is missing: expected a column or key named {role}; found {found}"
 
 
 def id_text(value: object) -> str:
@@ -71,11 +84,13 @@ def parse_flag(value: object) -> bool | None:
 
 def make_record(row: Mapping[str, Any]) -> Record:
     """The record for a mapping from roles to values."""
-    return Record(row.get("id"), row.get("question"), row.get("context"), *_read_labels(row))
+    return Record(row.get("id"), row.get("question"), row.get("context"), *_read_labels(row), row["names"])
 
 
 def _read_labels(row: Mapping[str, Any]) -> tuple[list[Label] | None, str | None]:
     impossible = parse_flag(row.get("impossible"))
+    if row.get("category") == "NOT_GIVEN":
+        return [], None
     if row.get("answer") is None:
         return [] if impossible else None, None
     try:
@@ -85,6 +100,8 @@ def _read_labels(row: Mapping[str, Any]) -> tuple[list[Label] | None, str | None
     labels = [label for label in given if not is_blank(label[0])]
     if impossible:
         return [], IMPOSSIBLE_WITH_ANSWER if labels else None
+    if any(text.strip() in _MARKERS for text, _ in labels):
+        return [label for label in labels if label[0].strip() not in _MARKERS], MARKER
     # An empty list means no answer, unless the record also says that there is one.
     if not labels and (given or (impossible is False and not row["answer"])):
         return None, BLANK_ANSWER

@@ -17,14 +17,15 @@ Declared = Mapping[str, Field[Any]]
 _METAVARS: dict[type, str] = {int: "N", float: "X", Path: "PATH"}
 
 
-def setting(group: str, kind: type, default: Any, text: str, *, least: float = 0, choices: Any = None) -> Any:
-    return field(
-        default=default, metadata={"group": group, "kind": kind, "help": text, "least": least, "choices": choices}
-    )
+def setting(
+    group: str, kind: type, default: Any, text: str, *, least: float = 0, most: int | None = None, choices: Any = None
+) -> Any:
+    about = {"group": group, "kind": kind, "help": text, "least": least, "most": most, "choices": choices}
+    return field(default=default, metadata=about)
 
 
 def declared(*owners: Any) -> Declared:
-    return {one.name: one for owner in owners for one in fields(owner) if one.metadata}
+    return {one.name: one for owner in owners for one in fields(owner) if "help" in one.metadata}
 
 
 def flag(name: str) -> str:
@@ -79,6 +80,10 @@ def _checked(one: Field[Any], value: Any, label: str, base: Path) -> Any:
         raise InputError(f"{label} must be one of {', '.join(choices)}; got {value!r}")
     if kind in (int, float) and not least <= value < (2**63 if kind is int else math.inf):
         raise InputError(f"{label} must be a finite number of at least {least}, got {value}")
+    if (most := one.metadata["most"]) and value > most:
+        raise InputError(f"{label} is {value:,}; the limit is {most:,}")
+    if kind is Path and not value:
+        raise InputError(f"{label} is empty; expected a path")
     if one.name == "vectors" and value == "none":
         return value
     if kind is Path or (one.name == "init" and (base / value).exists()):

@@ -7,15 +7,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from threading import Lock
 from typing import Any
 
 from reader.errors import InputError
 from reader.formats.examples import excerpt
 from reader.formats.files import parse_json
 from reader.formats.offsets import parse_offset
-from reader.formats.records import Record, find_roles, fold, make_record, parse_flag
+from reader.formats.records import Record, find_roles, fold, make_record, missing, parse_flag
 
-_TITLE_LINES = 100
+_FIELD_LIMIT = Lock()  # the csv module has one limit for all threads
+TITLE_LINES = 100
 _HEADER_CHARACTERS = 100_000
 _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
@@ -37,7 +39,15 @@ def sheet_records(text: str) -> list[Record]:
     if header is None:
         return []
     # The csv module's limit on a cell, 131,072 characters, is shorter than a long document.
-    previous_limit = csv.field_size_limit(2**31 - 1)
+    with _FIELD_LIMIT:
+        previous_limit = csv.field_size_limit(2**31 - 1)
+        try:
+            return _records(text, header)
+        finally:
+            csv.field_size_limit(previous_limit)
+
+
+def _records(text: str, header: _Header) -> list[Record]:
     try:
         return list(_read_rows(text, header, quoted=True))
     except InputError:
@@ -46,8 +56,6 @@ def sheet_records(text: str) -> list[Record]:
         if header.separator != "\t" or widths != {len(header.titles)}:
             raise
         return list(_read_rows(text, header, quoted=False))
-    finally:
-        csv.field_size_limit(previous_limit)
 
 
 def _lines(text: str, start: int) -> Iterator[str]:
@@ -56,23 +64,31 @@ def _lines(text: str, start: int) -> Iterator[str]:
 
 
 def _find_header(text: str) -> _Header | None:
-    for number, line in enumerate(islice(_LINE.finditer(text), _TITLE_LINES), 1):
+    near_miss: tuple[str, ...] = ()
+    for number, line in enumerate(islice(_LINE.finditer(text), TITLE_LINES), 1):
         for separator in _SEPARATORS:
             candidate = line[0][:_HEADER_CHARACTERS]
             titles = tuple(next(csv.reader([candidate], delimiter=separator, skipinitialspace=True)))
-            roles = find_roles(titles)
-            if "question" in roles and "context" in roles:
-                if twice := [title for title in roles.values() if [*map(fold, titles)].count(fold(title)) > 1]:
-                    raise InputError(
-                        f"line {number}: two columns are named '{excerpt(twice[0])}'; rename or delete one"
-                    )
+            if is_header(titles, f"line {number}"):
                 padded = candidate.count(separator + " ") == len(titles) - 1
                 return _Header(titles, separator, padded, number, line.end())
+            if "question" in find_roles(titles) and not near_miss:
+                near_miss = titles
+    if near_miss:
+        raise InputError(missing("context", near_miss))
     return None
 
 
+def is_header(titles: tuple[str, ...], place: str) -> bool:
+    roles = find_roles(titles)
+    if "question" not in roles or "context" not in roles:
+        return False
+    if twice := [title for title in roles.values() if [*map(fold, titles)].count(fold(title)) > 1]:
+        raise InputError(f"{place}: two columns are named '{excerpt(twice[0])}'; rename or delete one")
+    return True
+
+
 def _read_rows(text: str, header: _Header, *, quoted: bool) -> Iterator[Record]:
-    columns = {role: header.titles.index(title) for role, title in find_roles(header.titles).items()}
     rows = csv.reader(
         _lines(text, header.end),
         delimiter=header.separator,
@@ -90,27 +106,28 @@ def _read_rows(text: str, header: _Header, *, quoted: bool) -> Iterator[Record]:
                     f"put quotes around text that holds {header.separator!r}"
                 )
             if any(map(str.strip, cells)) and tuple(cells) != header.titles:
-                cells += [""] * (width - len(cells))
-                yield _row_record({role: cells[column] for role, column in columns.items()}, line)
+                yield row_record(header.titles, cells + [""] * (width - len(cells)), f"line {line}")
             line = header.line + rows.line_num + 1
     except csv.Error as error:
         raise InputError(f"line {line}: a quoted cell is not closed properly ({excerpt(str(error))})") from None
 
 
-def _row_record(row: dict[str, Any], line: int) -> Record:
+def row_record(titles: tuple[str, ...], cells: list[str], place: str) -> Record:
+    row: dict[str, Any] = {role: cells[titles.index(title)] for role, title in find_roles(titles).items()}
     if (flag := row.get("impossible", "").strip()) and parse_flag(flag) is None:
-        raise InputError(f"line {line}: is_impossible must be true, false or blank, got '{excerpt(flag)}'")
+        raise InputError(f"{place}: is_impossible must be true, false or blank, got '{excerpt(flag)}'")
     # Every cell is text, so a number written as text is no repair here.
     offset = parse_offset(cell := row.get("start", "").strip())
     row["start"] = (cell or None) if offset is None else offset
-    answer = row.get("answer", "")
-    if answer.startswith(("{", "[")) and (answer == "[]" or answer not in row["context"]):
-        row["answer"] = _structured_answer(answer)
-    return make_record(row)
+    if "answer" in row:
+        row["answer"] = answer_in_cell(row["answer"], row["context"])
+    return make_record(row | {"names": titles})
 
 
-def _structured_answer(cell: str) -> object:
+def answer_in_cell(cell: str, context: str) -> object:
     """Label Studio writes a cell of answers as JSON. pandas and Hugging Face write it as Python prints it."""
+    if not cell.startswith(("{", "[")) or (cell != "[]" and cell in context):
+        return cell
     try:
         return parse_json(cell)
     except InputError:

@@ -1,8 +1,9 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -21,13 +22,15 @@ def cache_folder() -> Path:
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path` only once it is whole and on disk."""
     if _is_stream(path):
-        with path.open("wb") as file:
+        with path.open("ab") as file:
             yield file
         return
     target = path.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -52,6 +55,16 @@ def remove_partial_files(folder: Path) -> None:
         partial.unlink()
 
 
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    """Each output can be written, and is none of the command's other files."""
+    taken = [Path(path).resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"cannot write {path}: this command also reads or writes it")
+        taken.append(path.resolve())
+        check_writable(path)
+
+
 def check_writable(path: Path) -> None:
     """Refuse an output file before the work that fills it is done. Creates missing folders."""
     if path.is_dir():
@@ -67,5 +80,6 @@ def check_writable(path: Path) -> None:
 
 
 def _is_stream(path: Path) -> bool:
-    """A device or pipe, such as /dev/stdout, is written in place: renaming over it would destroy it."""
-    return path.is_char_device() or path.is_fifo()
+    """A device or pipe is written in place, as is the file behind /dev/stdout: renaming over it would destroy it."""
+    inherited = path.absolute().as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
+    return inherited or path.is_char_device() or path.is_fifo()

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import chain, takewhile
@@ -21,6 +22,7 @@ LINE_CHARACTERS = 1 << 20
 _DEFAULT_DIMENSIONS = 300
 _BLANK_LINES = 2_000
 _BLOCK_CHARACTERS = 1 << 18
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
 _HEADER = re.compile(r"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*", re.ASCII)
 
 _Line = tuple[int, str]  # its number in the file, and its text
@@ -58,7 +60,7 @@ def _check_size(size: int) -> None:
 
 
 def _read_vectors(file: BinaryIO, dimensions: int | None) -> tuple[list[str], NDArray[np.float32]]:
-    blocks = _blocks(io.TextIOWrapper(file, json.detect_encoding(text_head(file))))
+    blocks = _blocks(io.TextIOWrapper(file, json.detect_encoding(text_head(file)), "surrogateescape"))
     first = next(blocks, None)
     if first is None:
         raise InputError("expected word vectors, got an empty file")
@@ -69,16 +71,21 @@ def _read_vectors(file: BinaryIO, dimensions: int | None) -> tuple[list[str], ND
 
     words: dict[str, None] = {}
     values = bytearray()  # grows in place, where joining blocks would hold every vector twice
-    rows = 0
+    rows, cut = 0, []
     for block in filter(None, chain([first[1:] if header else first], blocks)):
         block_words, vectors = _parse_block(block, width)
         rows += len(block)
-        for word, vector in zip(block_words, vectors, strict=True):
-            if word not in words:
+        for (number, _), word, vector in zip(block, block_words, vectors, strict=True):
+            if not word.isascii() and _BAD_BYTE.search(word):
+                cut.append(str(number))
+            elif word not in words:
                 words[word] = None
                 values += vector.data
     if header and int(header[1]) != rows:
         raise InputError(f"the header line promises {int(header[1]):,} vectors, but the file has {rows:,}")
+    if cut:  # word2vec cuts a long word at a number of bytes, which can fall within a character
+        lines = excerpt(", ".join(cut))
+        warnings.warn(f"skipped {len(cut):,} of the vectors, whose word is not UTF-8: line {lines}", stacklevel=3)
     if not words:
         raise InputError("expected word vectors, got only a header line")
     return list(words), np.frombuffer(values, np.float32).reshape(-1, width)

@@ -1,18 +1,20 @@
 """The call that answers questions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
-
-import torch
 
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.files import StrPath
+from reader.formats.memory import as_rows, is_list
+from reader.formats.records import by_role
 from reader.inference.checking import checked
-from reader.inference.decoding import Decoding, abstention, answer, check_count
+from reader.inference.chunks import Cutting
+from reader.inference.decoding import Decoding, abstention, answer
 from reader.inference.engine import Engine
-from reader.model.folder import load_model
-from reader.model.runtime import Runtime, expect_large_blocks
+from reader.model.folder import load_model, save_model
+from reader.model.runtime import Device, Runtime, expect_large_blocks
 
 
 class Reader:
@@ -23,64 +25,86 @@ class Reader:
 
     @classmethod
     def from_pretrained(
-        cls, model: StrPath, *, device: str | torch.device | None = None, backend: str = "auto", precision: str = "fp32"
+        cls,
+        model: StrPath,
+        *,
+        device: Device = None,
+        backend: str = "auto",
+        precision: str = "fp32",
+        revision: str | None = None,
     ) -> "Reader":
         """Open a model folder or a Hugging Face repository, by default on a GPU if there is one.
 
         In fp32 a result does not depend on what shares its batch. `precision="bf16"` is faster on a GPU, and rounds
-        enough to reorder near-ties.
+        enough to reorder near-ties. `revision` is a repository's branch, tag or commit.
         """
-        return cls(open_engine(model, device, backend, precision))
+        return cls(open_engine(model, device, backend, precision, revision))
+
+    def save_pretrained(self, folder: StrPath, *, overwrite: bool = False) -> None:
+        """Write a folder that `from_pretrained` opens with no network. `overwrite` lets it replace an earlier one."""
+        save_model(Path(folder), self._engine.network, self._engine.vocabulary, overwrite)
 
     def __call__(
         self,
-        question: str | Sequence[str] | Mapping[str, str] | Sequence[Mapping[str, str]],
-        context: str | Sequence[str] | None = None,
+        question: Any,
+        context: Any = None,
         *,
         top_k: int | None = None,
-        max_answer_len: int = 30,
+        max_answer_len: int | None = None,
         handle_impossible_answer: bool = False,
         no_answer_threshold: float | None = None,
         batch_size: int | None = None,
+        overlap: bool = True,
+        max_seq_len: int | None = None,
+        doc_stride: int | None = None,
+        max_question_len: int | None = None,
+        align_to_words: bool = True,
     ) -> Any:
         """A dict of `answer`, `score`, `start` and `end`, with `answer == context[start:end]`.
 
-        Lists give a list with one result each, and a single text on one side serves every entry of the other. Dicts
-        with the keys "question" and "context" work too. With `top_k`, each result is a list of distinct spans, best
-        first. `max_answer_len` counts tokens. `score` is a probability over the whole context.
+        Lists give a list with one result each, and a single text on one side serves every entry of the other. With no
+        `context`, `question` is a row that holds both, or a table of such rows. With `top_k`, each result is a list
+        of distinct spans, best first, which share no token if `overlap` is False. `score` is a probability over the
+        whole context.
+
+        Lengths count tokens, and default to the model's. `max_seq_len` shortens the windows that a long context is
+        read in, and `doc_stride` is what they share. Tokens are whole words, so `align_to_words` changes nothing.
 
         With `handle_impossible_answer`, or a threshold, a model trained on unanswerable questions answers "" when
         score("") / (score("") + score(best span)) exceeds `no_answer_threshold`, by default 0.5.
         """
         pairs, many = _pairs(question, context)
         if batch_size is not None:
-            check_count("batch_size", batch_size)
-        threshold = abstention(self._engine, handle_impossible_answer, no_answer_threshold)
-        decoding = Decoding(1 if top_k is None else top_k, max_answer_len, threshold)
-        results = [found[0] if top_k is None else found for found in answer(self._engine, pairs, decoding, batch_size)]
+            limits.check_count("batch_size", batch_size)
+        limits.check_decoding(top_k, max_answer_len, no_answer_threshold)
+        engine = replace(self._engine, cutting=Cutting(max_seq_len, doc_stride, max_question_len))
+        threshold = abstention(engine, handle_impossible_answer, no_answer_threshold)
+        decoding = Decoding(top_k or 1, max_answer_len, threshold, overlap)
+        results = [found[0] if top_k is None else found for found in answer(engine, pairs, decoding, batch_size)]
         return results if many else results[0]
 
 
-def open_engine(model: StrPath, device: str | torch.device | None, backend: str, precision: str) -> Engine:
+def open_engine(model: StrPath, device: Device, backend: str, precision: str, revision: str | None = None) -> Engine:
     runtime = Runtime.choose(device, precision, backend)
     expect_large_blocks()
-    network, vocabulary = load_model(model, backend)
+    network, vocabulary = load_model(model, backend, revision)
     if runtime.device.type == "cuda":
         asked, runtime = runtime, checked(runtime, network.config, vocabulary, training=False)
         if runtime != asked:
-            network, vocabulary = load_model(model, runtime.backend)
+            network, vocabulary = load_model(model, runtime.backend, revision)
     return Engine(network.to(runtime.device), vocabulary, runtime)
 
 
 def _pairs(question: Any, context: Any) -> tuple[list[tuple[str, str]], bool]:
     """Checked (question, context) pairs, and whether the caller gave a list."""
-    many = _is_list(question) or _is_list(context)
-    questions = list(question) if _is_list(question) else [question]
-    if context is None and all(isinstance(record, Mapping) for record in questions):
-        pairs = [(record.get("question"), record.get("context")) for record in questions]
+    if context is None:
+        rows, many = as_rows(question)
+        fields = [by_role(row) if isinstance(row, dict) else {"question": row} for row in rows]
+        pairs: list[tuple[Any, Any]] = [(row.get("question"), row.get("context")) for row in fields]
     else:
-        contexts = list(context) if _is_list(context) else [context] * len(questions)
-        questions = questions if _is_list(question) else questions * len(contexts)
+        many, questions = is_list(question) or is_list(context), list(question) if is_list(question) else [question]
+        contexts = list(context) if is_list(context) else [context] * len(questions)
+        questions = questions if is_list(question) else questions * len(contexts)
         if len(questions) != len(contexts):
             raise InputError(
                 f"question and context must be equally long lists, got {len(questions)} and {len(contexts)}"
@@ -93,7 +117,3 @@ def _pairs(question: Any, context: Any) -> tuple[list[tuple[str, str]], bool]:
         except InputError as error:
             raise InputError(f"entry {index}: {error}" if many else str(error)) from None
     return pairs, many
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, (str, bytes, Mapping))

@@ -10,7 +10,7 @@ from fused_kernels import selfcheck
 from fused_kernels.backend import KernelUnavailable
 from reader.data.vocabulary import Vocabulary
 from reader.errors import InputError, one_line
-from reader.inference.chunks import ChunkBuilder
+from reader.inference.chunks import ChunkBuilder, Cutting
 from reader.model.config import ModelConfig
 from reader.model.network import Network
 from reader.model.runtime import Runtime
@@ -48,7 +48,7 @@ def checked(runtime: Runtime, config: ModelConfig, vocabulary: Vocabulary, *, tr
 
 def _fault(runtime: Runtime, config: ModelConfig, vocabulary: Vocabulary, training: bool) -> str | None:
     """The weights are freshly drawn, so that a damaged model is not taken for a wrong kernel."""
-    builder = ChunkBuilder(config, vocabulary)
+    builder = ChunkBuilder(config, vocabulary, Cutting())
     for pair in _PAIRS:
         builder.add(*pair)
     batch = builder.finish(builder.size, None).batcher.batch(np.arange(2)).to(runtime.device)

@@ -10,6 +10,8 @@ from reader.data.corpus import NO_ANSWER, Corpus, CorpusBuilder
 from reader.data.tokens import Tokens, split_words, tokenize
 from reader.data.vocabulary import Vocabulary
 from reader.data.windows import Window, windows
+from reader.errors import InputError
+from reader.formats.limits import check_count
 from reader.model.config import ModelConfig
 from reader.model.parts import word_table
 
@@ -23,10 +25,34 @@ class Chunk:
     batches: list[Indices]
 
 
+@dataclass(frozen=True)
+class Cutting:
+    """Lengths in tokens that replace the model's own, under the names that the transformers pipeline had for them."""
+
+    max_seq_len: int | None = None
+    doc_stride: int | None = None
+    max_question_len: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (("max_seq_len", 3), ("doc_stride", 0), ("max_question_len", 1)):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), least)
+
+    def window(self, config: ModelConfig) -> tuple[int, int]:
+        """Its size and overlap. No window is longer than those that the model has been trained on."""
+        size = min(self.max_seq_len or config.max_context, config.max_context)
+        if self.doc_stride is None:
+            return size, config.window_overlap if size == config.max_context else min(config.window_overlap, size // 2)
+        if self.doc_stride >= size:
+            raise InputError(f"doc_stride ({self.doc_stride}) must be less than the window, which has {size} tokens")
+        return size, self.doc_stride
+
+
 class ChunkBuilder:
     """A context that several questions share is tokenised once."""
 
-    def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
+    def __init__(self, config: ModelConfig, vocabulary: Vocabulary, cutting: Cutting) -> None:
+        self._window, self._question_tokens = cutting.window(config), cutting.max_question_len
         self._config, self._vocabulary, self._corpus = config, vocabulary, CorpusBuilder()
         self._contexts: list[tuple[str, Tokens]] = []
         self._windows: list[Window] = []
@@ -37,9 +63,9 @@ class ChunkBuilder:
         if context not in self._seen:
             tokens = tokenize(context)
             self._seen[context] = tokens, self._corpus.add_text(tokens.words)
-        (tokens, offset), words = self._seen[context], split_words(question)
+        (tokens, offset), words = self._seen[context], split_words(question)[: self._question_tokens]
         asked = len(self._contexts), self._corpus.add_text(words), len(words)
-        for window in windows(len(tokens), self._config.max_context, self._config.window_overlap):
+        for window in windows(len(tokens), *self._window):
             self._corpus.add_row(*asked, offset + window.start, window.end - window.start, NO_ANSWER, NO_ANSWER, False)
             self._windows.append(window)
         self._contexts.append((context, tokens))

@@ -4,13 +4,12 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
-from reader.errors import InputError
 from reader.inference.engine import Engine, Reading
 from reader.model.config import ModelConfig
 from reader.model.parts import layout_of
+from reader.model.spans import best_apart
 
 Result = dict[str, Any]
 
@@ -20,15 +19,9 @@ class Decoding:
     """How spans are chosen. With a threshold of None the reader always answers."""
 
     top_k: int = 1
-    max_answer_len: int = 30
+    max_answer_len: int | None = None  # by default the model's
     no_answer_threshold: float | None = None
-
-    def __post_init__(self) -> None:
-        check_count("top_k", self.top_k)
-        check_count("max_answer_len", self.max_answer_len)
-        threshold = self.no_answer_threshold
-        if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold <= 1):
-            raise InputError(f"no_answer_threshold must be a number from 0 to 1, got {threshold!r}")
+    overlap: bool = True
 
 
 def abstention(engine: Engine, wanted: bool, threshold: float | None = None) -> float | None:
@@ -52,7 +45,8 @@ def answer(
 def _decode(reading: Reading, decoding: Decoding, config: ModelConfig) -> list[Result]:
     layout = layout_of(config)
     # No model has seen an answer longer than its window, and the bound keeps the search linear.
-    spans = layout.best(reading.logits, decoding.top_k, min(decoding.max_answer_len, config.max_context))
+    wanted = reading.logits, decoding.top_k, min(decoding.max_answer_len or config.max_answer_len, config.max_context)
+    spans = layout.best(*wanted) if decoding.overlap else best_apart(layout, *wanted)
     total = layout.log_total(reading.logits, config.abstains)
 
     def result(logit: float, start: int, end: int) -> Result:
@@ -66,8 +60,3 @@ def _decode(reading: Reading, decoding: Decoding, config: ModelConfig) -> list[R
         rank = 0 if share > decoding.no_answer_threshold else max(1, sum(span.logit >= 0 for span in spans))
         results.insert(rank, result(0.0, 0, 0))
     return results[: decoding.top_k]
-
-
-def check_count(name: str, value: object) -> None:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a positive integer, got {value!r}")

@@ -14,7 +14,7 @@ from reader.data.batches import Indices
 from reader.data.tokens import Tokens, split_words
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.errors import InputError
-from reader.inference.chunks import Chunk, ChunkBuilder
+from reader.inference.chunks import Chunk, ChunkBuilder, Cutting
 from reader.model.network import Network
 from reader.model.parts import layout_of
 from reader.model.runtime import Runtime
@@ -51,6 +51,7 @@ class Engine:
     vocabulary: Vocabulary
     runtime: Runtime
     shared_words: int = 40_000  # the most distinct words whose vectors a chunk's batches share, at 3 KB each
+    cutting: Cutting = Cutting()
 
     def read(self, pairs: Iterable[tuple[str, str]], batch_size: int | None = None) -> Iterator[Reading]:
         """A reading for each (question, context), in order."""
@@ -62,12 +63,12 @@ class Engine:
     def chunks(self, pairs: Iterable[tuple[str, str]], batch_size: int | None = None) -> Iterator[Chunk]:
         """All the work that does not depend on the weights, for a bounded number of tokens at a time."""
         budget = _BATCH_TOKENS[self.runtime.device.type]
-        builder = ChunkBuilder(self.network.config, self.vocabulary)
+        builder = ChunkBuilder(self.network.config, self.vocabulary, self.cutting)
         for question, context in pairs:
             builder.add(question, context)
             if builder.size >= _BATCHES_PER_CHUNK * budget:
                 yield builder.finish(budget, batch_size)
-                builder = ChunkBuilder(self.network.config, self.vocabulary)
+                builder = ChunkBuilder(self.network.config, self.vocabulary, self.cutting)
         if builder.size:
             yield builder.finish(budget, batch_size)
 

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from tqdm import tqdm
 
-from reader.errors import InputError
+from reader.errors import InputError, one_line
 from reader.formats import limits
 from reader.formats.examples import Examples, excerpt
 from reader.formats.files import parse_json
@@ -80,7 +80,7 @@ class Predictor:
                     head |= {"answers": found} if self.lists else found[0]
                 else:
                     failed = True
-                    print(f"error: {head['error']}", file=sys.stderr)
+                    print(f"error: {one_line(head['error'])}", file=sys.stderr)
                 _emit(head, None)
         return int(failed)
 

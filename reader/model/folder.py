@@ -2,8 +2,9 @@
 
 import json
 import re
+import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,20 +17,21 @@ from torch import Tensor
 from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
 from reader.errors import InputError, one_line
 from reader.formats.files import StrPath, parse_json
-from reader.formats.storage import write_file
+from reader.formats.storage import atomic_write, write_file
 from reader.model.config import ModelConfig
 from reader.model.network import Network
 from reader.model.parts import check_parts
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetensors"
 
+_CHECKSUM = "crc32"
 _OLD_POINTER = re.compile(r"^(|mean\.|square\.|steps\.)(start\.|end\.)")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 def save_config(folder: Path, config: ModelConfig) -> None:
-    write_file(folder / CONFIG, json.dumps({"format_version": FORMAT_VERSION} | asdict(config), indent=2).encode())
+    write_file(folder / CONFIG, _config_bytes(config))
 
 
 def save_weights(folder: Path, network: Network) -> None:
@@ -37,17 +39,55 @@ def save_weights(folder: Path, network: Network) -> None:
 
 
 def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
+    write_file(folder / VECTORS, _vocabulary_bytes(vocabulary))
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = None) -> None:
+    write_file(path, _tensor_bytes(tensors, metadata or {}))
+
+
+def save_model(folder: Path, network: Network, vocabulary: Vocabulary, overwrite: bool) -> None:
+    """All three files are written before any replaces an old one."""
+    contents = {CONFIG: _config_bytes(network.config), WEIGHTS: _tensor_bytes(network.state_dict(), {})}
+    contents[VECTORS] = _vocabulary_bytes(vocabulary)
+    if present := [name for name in contents if (folder / name).exists()]:
+        if not overwrite:
+            raise InputError(f"{folder} already holds {present[0]}: pass overwrite=True, or another folder")
+        load_config(folder)  # refuses another program's model
+        if any(path.name not in contents for path in folder.glob("*.safetensors")):
+            raise InputError(f"{folder} holds a training run, which saving would spoil: pass another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as files:
+        for name, content in contents.items():
+            (file := files.enter_context(atomic_write(folder / name))).write(content)
+            file.flush()
+
+
+def _config_bytes(config: ModelConfig) -> bytes:
+    return json.dumps({"format_version": FORMAT_VERSION} | asdict(config), indent=2).encode()
+
+
+def _vocabulary_bytes(vocabulary: Vocabulary) -> bytes:
     words = torch.from_numpy(pack_strings(vocabulary.words).copy())
-    save_tensors(folder / VECTORS, {"words": words, "vectors": torch.from_numpy(vocabulary.vectors)})
+    return _tensor_bytes({"words": words, "vectors": torch.from_numpy(vocabulary.vectors)}, {})
 
 
-def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    write_file(path, save({name: x.detach().cpu().contiguous() for name, x in tensors.items()}, metadata))
+def _tensor_bytes(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> bytes:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    return save(plain, {**metadata, _CHECKSUM: _checksum(plain, metadata)})
 
 
-def load_model(name: StrPath, backend: str = "auto") -> tuple[Network, Vocabulary]:
+def _checksum(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> str:
+    """CRC-32 finds damage, at several times the speed of a hash that would also find forgery."""
+    value = zlib.crc32(json.dumps(metadata, sort_keys=True).encode())
+    for name in sorted(name for name in tensors if tensors[name].numel()):
+        value = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, value)
+    return f"{value:08x}"
+
+
+def load_model(name: StrPath, backend: str = "auto", revision: str | None = None) -> tuple[Network, Vocabulary]:
     """Open a folder or a Hugging Face repository. The network is on the CPU."""
-    folder = locate(name)
+    folder = locate(name, revision)
     config, vocabulary = load_config(folder), load_vocabulary(folder)
     if vocabulary.vectors.shape[1] != config.vector_size:
         found = vocabulary.vectors.shape[1]
@@ -81,7 +121,10 @@ def load_vocabulary(folder: Path) -> Vocabulary:
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     with safe_open(path, "pt") as file:
-        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+        tensors, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    if _CHECKSUM in metadata and metadata.pop(_CHECKSUM) != _checksum(tensors, metadata):  # older files have none
+        raise ValueError("its content does not match its checksum")
+    return tensors, metadata
 
 
 def current_names(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -97,7 +140,8 @@ def check_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
     for name in sorted(expected.keys() | weights.keys()):
         found = list(weights[name].shape) if name in weights else None
         if found != expected.get(name):
-            raise ValueError(f"{name} should be {expected.get(name, 'absent')} by {CONFIG}, but is {found or 'absent'}")
+            wanted = expected.get(name, "absent")
+            raise InputError(f"it does not fit {CONFIG}, by which {name} should be {wanted}, not {found or 'absent'}")
         if not weights[name].isfinite().all():
             raise ValueError(f"{name} is not finite")
 
@@ -127,8 +171,10 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: {cause}") from None
 
 
-def locate(name: StrPath) -> Path:
+def locate(name: StrPath, revision: str | None = None) -> Path:
     path = Path(name)
+    if path.is_dir() and revision is not None:
+        raise InputError(f"{path} is a folder, and only a Hugging Face repository has a revision")
     if path.is_dir():
         return path
     if path.exists():
@@ -139,7 +185,7 @@ def locate(name: StrPath) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(name, allow_patterns=[CONFIG, WEIGHTS, VECTORS]))
+        return Path(snapshot_download(name, revision=revision, allow_patterns=[CONFIG, WEIGHTS, VECTORS]))
     except Exception as error:  # the hub's releases use different HTTP libraries, with no base error in common
-        cause = type(error).__name__
+        cause = type(error).__name__ + (f" for revision {revision}" if revision else "")
         raise InputError(f"{name}: no such model folder, and Hugging Face gave no such model ({cause})") from None

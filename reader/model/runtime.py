@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from reader.errors import InputError
 
 PRECISIONS = ("auto", "bf16", "fp32")
 
+Device = str | int | torch.device | None  # a number is a GPU's, or -1 for the CPU
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -21,7 +24,7 @@ class Runtime:
     backend: str
 
     @staticmethod
-    def choose(device: str | torch.device | None, precision: str, backend: str) -> "Runtime":
+    def choose(device: Device, precision: str, backend: str) -> "Runtime":
         for name, value, choices in (("precision", precision, PRECISIONS), ("backend", backend, BACKENDS)):
             if value not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
@@ -43,7 +46,9 @@ class Runtime:
         return f"{name}, {str(self.dtype).removeprefix('torch.')}, backend {self.backend}"
 
 
-def _device(name: str | torch.device | None) -> torch.device:
+def _device(name: Device) -> torch.device:
+    if re.fullmatch(r"-1|\d+", str(name)):
+        name = "cpu" if str(name) == "-1" else f"cuda:{name}"
     if name in (None, "auto"):
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:

@@ -3,6 +3,7 @@
 Time and memory are linear in the document. Ties go to the earlier span, then to the shorter.
 """
 
+import heapq
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 Logits = NDArray[np.float32]
+Rows = Callable[[slice], Logits]  # the logits of the spans from some first tokens, as [first, last - first]
 
 _BLOCK = 1 << 18  # spans scored at once
 
@@ -32,10 +34,14 @@ class ByEnds:
         start, end = logits.T
         if count == 1 and (first := int(start.argmax())) <= (last := int(end.argmax())) < first + max_length:
             return [Span(float(start[first]) + float(end[last]), first, last)]  # as it mostly is, and found far sooner
+        return _best(*self.scores(logits, max_length), len(start), count)
+
+    def scores(self, logits: Logits, max_length: int) -> tuple[Rows, int]:
+        start, end = logits.T
         width = min(max_length, len(start))
         padded = np.concatenate([end, np.full(width - 1, -np.inf)])
         ends = np.ndarray((len(end), width), padded.dtype, padded, 0, 2 * padded.strides)  # [first, last - first]
-        return _best(lambda rows: start[rows, None] + ends[rows], len(start), width, count)
+        return lambda rows: start[rows, None] + ends[rows], width
 
     def log_total(self, logits: Logits, with_nothing: bool) -> float:
         return _log_total(logits[:, 0], with_nothing) + _log_total(logits[:, 1], with_nothing)
@@ -52,7 +58,10 @@ class BySpan:
         self.columns = self.longest = longest
 
     def best(self, logits: Logits, count: int, max_length: int) -> list[Span]:
-        return _best(logits[:, :max_length].__getitem__, len(logits), min(max_length, self.columns), count)
+        return _best(*self.scores(logits, max_length), len(logits), count)
+
+    def scores(self, logits: Logits, max_length: int) -> tuple[Rows, int]:
+        return logits[:, :max_length].__getitem__, min(max_length, self.columns)
 
     def log_total(self, logits: Logits, with_nothing: bool) -> float:
         return _log_total(logits, with_nothing)
@@ -64,7 +73,28 @@ class BySpan:
 Layout = ByEnds | BySpan
 
 
-def _best(block: Callable[[slice], Logits], length: int, width: int, count: int) -> list[Span]:
+def best_apart(layout: Layout, logits: Logits, count: int, max_length: int) -> list[Span]:
+    """Up to `count` spans, each the best of those that share no token with the ones before it."""
+    block, width = layout.scores(logits, max_length)
+    rows, taken = max(1, _BLOCK // width), np.zeros(len(logits), bool)
+    waiting: list[tuple[float, int, int]] = []  # the best span from each token
+    for begin in range(0, len(logits), rows):
+        scores = block(slice(begin, begin + rows))
+        waiting += zip((-scores.max(1)).tolist(), range(begin, begin + rows), scores.argmax(1).tolist(), strict=False)
+    heapq.heapify(waiting)
+    best: list[Span] = []
+    while waiting and len(best) < count:
+        negated, first, extent = heapq.heappop(waiting)
+        if not (clashes := taken[first : first + extent + 1]).any():
+            best.append(Span(-negated, first, first + extent))
+            clashes[:] = True
+        elif room := int(clashes.argmax()):
+            shorter = block(slice(first, first + 1))[0, :room]
+            heapq.heappush(waiting, (-float(shorter.max()), first, int(shorter.argmax())))
+    return best
+
+
+def _best(block: Rows, width: int, length: int, count: int) -> list[Span]:
     rows = max(1, _BLOCK // width)
     best: list[Span] = []
     for begin in range(0, length, rows):

@@ -1,7 +1,7 @@
 """What a data set looks like, and where a model fails on it: the tables of `reader.analyze`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -11,7 +11,7 @@ from tabulate import tabulate
 from reader.data.corpus import training_span
 from reader.data.tokens import FILTERS, split_words, tokenize
 from reader.formats.examples import Example, excerpt
-from reader.metric import Scored, percentages, score_each
+from reader.metric import Scored, percentages
 
 _QUESTION_WORDS = {word: word for word in ("what", "which", "who", "when", "where", "why", "how")}
 _QUESTION_WORDS |= {"whom": "who", "whose": "who"}
@@ -84,19 +84,33 @@ def coverage_table(found: Survey, vocabulary: Iterable[str]) -> str:
     return f"{table}\nCommonest words with no vector: {commonest or 'none'}"
 
 
-def error_tables(examples: Sequence[Example], predictions: Mapping[str, str]) -> list[str]:
-    """Scores by question word and by answer length, and the worst misses."""
-    scores = score_each(examples, predictions)
+def describe_score(scores: Sequence[Scored]) -> str:
+    """With Wilson's interval, which stays honest for a handful of questions and for scores of 0 and 100."""
+    exact, f1 = percentages(scores)
+    mean, weight = f1 / 100, 1.96**2 / len(scores)
+    reach = (weight * mean * (1 - mean) + weight**2 / 4) ** 0.5
+    low, high = (100 * abs(mean + weight / 2 + side) / (1 + weight) for side in (-reach, reach))
+    return f"EM {exact:.1f}, F1 {f1:.1f} (95% interval {low:.1f} to {high:.1f}, from {len(scores):,} questions)"
+
+
+def worst_first(scores: Sequence[Scored]) -> list[Scored]:
+    """Among equal scores, the misses come first where the most labels agree: the fault is least likely the label's."""
+    misses = [scored for scored in scores if scored.prediction is not None and not scored.exact]
+    return sorted(misses, key=lambda miss: (miss.f1, -_agreement(miss.example)))
+
+
+def error_tables(scores: list[Scored]) -> list[str]:
+    """The score, then by question word and by answer length, and the worst misses."""
     by_word = defaultdict(list)
     by_length: dict[str, list[Scored]] = {name: [] for name in ("no answer", *_ANSWER_LENGTHS.values(), "longer")}
     for scored in scores:
         by_word[_question_word(scored.example.question)].append(scored)
         by_length[_length_group(scored.example)].append(scored)
     commonest_first = sorted(by_word.items(), key=lambda item: -len(item[1]))
-    misses = [scored for scored in scores if scored.prediction is not None and not scored.exact]
-    # Among equal scores, the misses come first where the most labels agree: the fault is least likely the label's.
-    worst = sorted(misses, key=lambda miss: (miss.f1, -_agreement(miss.example)))[:_MISSES_SHOWN]
+    misses = worst_first(scores)
+    worst = misses[:_MISSES_SHOWN]
     return [
+        describe_score(scores),
         _score_table("Question word", [("all", scores), *commonest_first]),
         _score_table("Answer length in tokens", by_length.items()),
         "\n".join([f"Worst misses ({len(worst)} of {len(misses):,})", *map(_describe_miss, worst)]),

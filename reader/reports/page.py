@@ -1,7 +1,5 @@
 """One answer as a self-contained HTML page: the highlighted context, and the attention as a heat map."""
 
-import html
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,22 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reader.inference.engine import HeatMap
+from reader.reports.markup import document, escaped
 
 _SHADES = 12
-# Control characters and lone surrogates, which HTML or UTF-8 cannot hold.
-_UNWRITABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f\ud800-\udfff]")
 
 _STYLE = """
-body { max-width: 64rem; margin: 2rem auto; padding: 0 1rem; font: 16px/1.55 system-ui, sans-serif;
-       color: #1a202c; background: #fff; }
-h1 { font-size: 1.5rem; line-height: 1.3; }
-h2 { font-size: 1.1rem; margin-top: 2rem; }
-h1, li, .context { overflow-wrap: anywhere; }
-mark, tr.answer th { background: #ffe066; }
+tr.answer th { background: #ffe066; }
 mark, tr { scroll-margin-top: 45vh; }
-small { color: #4a5568; }
 li:first-child bdi { font-weight: 600; }
-.context { white-space: pre-wrap; max-height: 60vh; overflow-y: auto; padding: 1rem; background: #f7fafc; }
 .key span { display: inline-block; width: 3rem; border-bottom: .6rem solid var(--shade); font-size: .75rem; }
 table { border-spacing: 1px; font-size: 13px; line-height: 16px; }
 thead { position: sticky; top: 0; background: #fff; }
@@ -45,41 +35,24 @@ td { min-width: 22px; padding: 0; background: var(--shade); print-color-adjust: 
 def render_page(question: str, context: str, answers: Sequence[Mapping[str, Any]], heat: HeatMap) -> str:
     """`answers` hold answer, score, start and end, best first; "" is no answer. The result always encodes as UTF-8."""
     start, end = (answers[0]["start"], answers[0]["end"]) if answers and answers[0]["answer"] else (0, 0)
-    mark = f'<mark id="answer">{_text(context[start:end])}</mark>' if end else ""
+    mark = f'<mark id="answer">{escaped(context[start:end])}</mark>' if end else ""
     links = '<p>Go to the answer <a href="#answer">in the context</a> or <a href="#row">in the heat map</a>.</p>'
-    return f"""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{_text(question[:200])}</title>
-<style>{_STYLE}</style>
-</head>
-<body>
-<h1 dir="auto">{_text(question)}</h1>
-<ol>{"".join(map(_answer_item, answers))}</ol>
+    body = f"""<ol>{"".join(map(_answer_item, answers))}</ol>
 {links if end else ""}
 <h2>Context</h2>
-<div class="context" dir="auto">{_text(context[:start])}{mark}{_text(context[end:])}</div>
+<div class="context" dir="auto">{escaped(context[:start])}{mark}{escaped(context[end:])}</div>
 <h2>Attention</h2>
 {_window_note(context, heat)}
 <p class="key">Left: how each context word divides its attention over the question. A row sums to 100%.<br>
 {_key("q", heat.over_question)}</p>
 <p class="key">Right: how each question word divides its attention over the context. A column sums to 100%.<br>
 {_key("c", heat.over_context)}</p>
-{_heat_table(heat, start, end)}
-</body>
-</html>
-"""
-
-
-def _text(text: str) -> str:
-    return html.escape(_UNWRITABLE.sub("\ufffd", text))
+{_heat_table(heat, start, end)}"""
+    return document(question, _STYLE, body)
 
 
 def _answer_item(answer: Mapping[str, Any]) -> str:
-    text = f"<bdi>{_text(answer['answer'])}</bdi>" if answer["answer"] else "<em>No answer in this context</em>"
+    text = f"<bdi>{escaped(answer['answer'])}</bdi>" if answer["answer"] else "<em>No answer in this context</em>"
     return f"<li>{text} <small>{answer['score']:.1%}</small></li>"
 
 
@@ -99,7 +72,7 @@ def _key(panel: str, weights: NDArray[np.floating[Any]]) -> str:
 
 
 def _heat_table(heat: HeatMap, start: int, end: int) -> str:
-    columns = "".join(f'<th scope="col"><bdi>{_text(word)}</bdi></th>' for word in heat.question_words)
+    columns = "".join(f'<th scope="col"><bdi>{escaped(word)}</bdi></th>' for word in heat.question_words)
     left, right = _cells("q", heat.over_question), _cells("c", heat.over_context)
     rows = []
     anchor = ' id="row"'
@@ -107,7 +80,9 @@ def _heat_table(heat: HeatMap, start: int, end: int) -> str:
         attributes = ""
         if offset < end and start < offset + len(word):
             attributes, anchor = f' class="answer"{anchor}', ""
-        rows.append(f'<tr{attributes}>{left[index]}<th scope="row"><bdi>{_text(word)}</bdi></th>{right[index]}</tr>\n')
+        rows.append(
+            f'<tr{attributes}>{left[index]}<th scope="row"><bdi>{escaped(word)}</bdi></th>{right[index]}</tr>\n'
+        )
     return f"<table>\n<thead><tr>{columns}<th></th>{columns}</tr></thead>\n<tbody>\n{''.join(rows)}</tbody>\n</table>"
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 from torch import Tensor
 
+from reader.formats.limits import ANSWER_TOKENS
 from reader.model.config import ModelConfig
 from reader.model.folder import current_names, load_tensors, reading, save_tensors, without_version
 from reader.model.parts import check_parts
 from reader.training.settings import Settings, every_value, owned_by
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -55,7 +56,9 @@ class Checkpoint:
                 current_names({name.removeprefix(part): x for name, x in tensors.items() if name.startswith(part)})
                 for part in ("weights/", "optimizer/")
             )
-            settings, config = Settings(**owned_by(Settings, record["settings"])), ModelConfig(**record["config"])
+            settings = Settings(**owned_by(Settings, record["settings"]))
+            longest = min(record["settings"]["max_answer_len"], ANSWER_TOKENS)  # until version 4, only a setting
+            config = ModelConfig(**{"max_answer_len": longest} | record["config"])
             check_parts(config)
             return Checkpoint(
                 settings, config, record["fingerprints"], Progress(**record["progress"]), weights, optimizer

@@ -19,11 +19,11 @@ from reader.training.ranks import Ranks
 class Evaluation:
     """Each question is on one rank. The scores are those of `reader.evaluate` on the reader's answers."""
 
-    def __init__(self, dev: Examples, engine: Engine, max_answer_len: int, ranks: Ranks) -> None:
+    def __init__(self, dev: Examples, engine: Engine, ranks: Ranks) -> None:
         labelled, version2 = [example for example in dev if example.answers is not None], has_unanswerable(dev)
         mine = labelled[ranks.rank :: ranks.count]
         self._engine, self._ranks, self._count = engine, ranks, len(labelled) + len(dev.unanswered)
-        self._longest = min(max_answer_len, engine.network.config.max_context)
+        self._longest = min(engine.network.config.max_answer_len, engine.network.config.max_context)
         self._chunks = list(engine.chunks((example.question, example.context) for example in mine))
         self._score = cache(lambda index, answer: score_example(mine[index], answer, version2=version2))
 

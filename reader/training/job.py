@@ -1,12 +1,12 @@
 """One invocation of `reader.train`, from settings to the closing summary."""
 
 import signal
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -14,12 +14,14 @@ import numpy as np
 import torch
 
 from reader.data.cache import Loading
+from reader.errors import InputError
 from reader.inference.checking import checked
 from reader.model.folder import save_config, save_vocabulary
 from reader.model.runtime import keep_freed_memory, out_of_memory_advice
 from reader.training import run_folder
 from reader.training.graphs import GraphedStep
-from reader.training.loop import Stop, Trainer
+from reader.training.logs import say
+from reader.training.loop import STOP_SIGNALS, Stop, Trainer
 from reader.training.ranks import Ranks, join
 from reader.training.settings import every_value
 from reader.training.setup import Setup, prepare
@@ -39,30 +41,32 @@ def train(given: Mapping[str, Any], resume: bool, overwrite: bool, loading: Load
             setup = replace(setup, runtime=checked(setup.runtime, setup.config, setup.vocabulary, training=True))
 
         with out_of_memory_advice(_ADVICE), run_folder.exclusive(setup.folder) if ranks.leads else nullcontext():
+            if ranks.leads and run_folder.stamp(setup.folder) != setup.stamp:
+                raise InputError(f"another run wrote to {setup.folder} while this one was starting")
+            place = run_folder.place_to_begin(setup.folder) if ranks.leads and not setup.checkpoint else setup.folder
             with ThreadPoolExecutor(1) as writer:  # the vectors take a second to reach the disk
-                written = writer.submit(_start_folder, setup, ranks)
-                trainer = Trainer(setup, ranks)
+                written = writer.submit(_start_folder, place, setup, ranks)
+                trainer = Trainer(setup, ranks, place)
             written.result()
             with _stopping_on_signals(trainer):
                 if ranks.leads:
-                    print("\n".join(_opening(trainer, time.perf_counter() - began)), file=sys.stderr)
+                    say(*_opening(trainer, time.perf_counter() - began))
                 reason = trainer.run()
                 ranks.wait()  # torchrun ends the others when one exits with a signal's status
         if ranks.leads:
-            print("\n".join(_closing(trainer, reason)), file=sys.stderr)
+            say(*_closing(trainer, reason))
     return 128 + trainer.signal if trainer.signal else 0
 
 
-def _start_folder(setup: Setup, ranks: Ranks) -> None:
+def _start_folder(place: Path, setup: Setup, ranks: Ranks) -> None:
     if not ranks.leads:
         return
-    if not setup.checkpoint:
-        run_folder.clear(setup.folder)
     settings = every_value(setup.settings, setup.config)
-    run_folder.write_record(setup.folder, settings, setup.fingerprints, f"{ranks.count} x {setup.runtime}")
+    run_folder.write_record(place, settings, setup.fingerprints, f"{ranks.count} x {setup.runtime}")
     if not setup.checkpoint:
-        save_vocabulary(setup.folder, setup.vocabulary)
-    save_config(setup.folder, setup.config)
+        save_vocabulary(place, setup.vocabulary)
+    if not setup.checkpoint or setup.checkpoint.progress.best_step != 0:  # a starting model that is kept has its own
+        save_config(place, setup.config)
 
 
 @contextmanager
@@ -74,7 +78,8 @@ def _stopping_on_signals(trainer: Trainer) -> Iterator[None]:
             raise KeyboardInterrupt
         trainer.signal = number
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    heard = [x for x in STOP_SIGNALS if x.name != "SIGHUP" or signal.getsignal(x) != signal.SIG_IGN]  # as under nohup
+    before = {number: signal.signal(number, handle) for number in heard}
     try:
         yield
     finally:
@@ -107,6 +112,8 @@ def _closing(trainer: Trainer, stop: Stop) -> list[str]:
     if isinstance(trainer.step, GraphedStep):
         seconds, replays = trainer.step.setup_seconds, trainer.step.replays
         lines.append(f"another {seconds:.1f} s compiled kernels and captured CUDA graphs, which ran {replays:,} steps")
+    if progress.best_step == 0 < progress.step:
+        lines.append("no evaluation beat the starting model, so that is the one kept")
     best = "" if progress.best_step is None else f" (dev F1 {progress.best_f1:.2f}, from step {progress.best_step})"
     done = progress.step >= trainer.last_step or stop in (Stop.FINISHED, Stop.PATIENCE)
     more = "" if done else "; continue with --resume"

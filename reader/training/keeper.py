@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from reader.errors import InputError
 from reader.inference.engine import Engine
-from reader.model.folder import save_weights
+from reader.model.folder import save_config, save_weights
 from reader.model.network import Network
+from reader.training import run_folder
 from reader.training.checkpoint import Checkpoint, Progress
 from reader.training.evaluation import Evaluation
 from reader.training.feed import Feed
@@ -25,15 +27,32 @@ class Keeper:
     """`abandoned` says whether to give up an evaluation. An epoch's is then made up on resume."""
 
     def __init__(
-        self, setup: Setup, ranks: Ranks, feed: Feed, network: Network, optimizer: Optimizer, progress: Progress,
-        abandoned: Callable[[], bool],
+        self, setup: Setup, place: Path, ranks: Ranks, feed: Feed, network: Network, optimizer: Optimizer,
+        progress: Progress, abandoned: Callable[[], bool],
     ) -> None:  # fmt: skip
         self._setup, self._ranks, self._feed, self._abandoned = setup, ranks, feed, abandoned
         self._network, self._optimizer, self._progress = network, optimizer, progress
-        engine, longest = Engine(network, setup.vocabulary, setup.runtime), setup.settings.max_answer_len
-        self._evaluation = None if setup.dev is None else Evaluation(setup.dev, engine, longest, ranks)
+        self.place = place
+        self._evaluation = self._evaluation_of(network)
         self._saved, self.saved_at = (progress.step, progress.evaluated_step), time.perf_counter()
         self._pauses, self._last_pause, self._trained_before = 0.0, 0.0, progress.seconds
+
+    def _evaluation_of(self, network: Network) -> Evaluation | None:
+        engine, dev = Engine(network, self._setup.vocabulary, self._setup.runtime), self._setup.dev
+        return None if dev is None else Evaluation(dev, engine, self._ranks)
+
+    def score_start(self, log: Silent) -> None:
+        """Fine-tuning has to beat the model that it starts from, which answers as it did before it met this data."""
+        setup, progress, evaluation = self._setup, self._progress, self._evaluation
+        if not setup.settings.init or evaluation is None or progress.step or progress.evaluated_step == 0:
+            return
+        if setup.untuned and setup.untuned != setup.config:
+            network = Network(setup.untuned, self._network.embedding.vectors, setup.runtime.backend)
+            network.load_state_dict(self._network.state_dict())
+            evaluation = self._evaluation_of(network.to(setup.runtime.device))
+        if evaluation and (scores := evaluation(self._abandoned)):
+            progress.evaluated_step, progress.best_step, progress.best_f1 = 0, 0, scores[1]
+            log.evaluation({"step": 0, "dev_em": scores[0], "dev_f1": scores[1]}, " (the starting model)")
 
     def end_epoch(self, log: Silent) -> None:
         """Evaluate and save. A run given in minutes skips that while it would take over its share of the time."""
@@ -73,12 +92,25 @@ class Keeper:
                 log.sync()
                 weights, state = self._network.state_dict(), self._optimizer.state
                 checkpoint = Checkpoint(setup.settings, setup.config, setup.fingerprints, progress, weights, state)
-                checkpoint.save(setup.folder)
+                checkpoint.save(self.place)
                 if progress.best_step in (None, progress.step):
-                    save_weights(setup.folder, self._network)
+                    save_weights(self.place, self._network)
+                    if setup.settings.init and (config := setup.untuned if progress.best_step == 0 else setup.config):
+                        save_config(self.place, config)
+                if progress.step:
+                    self.settle(log)
         self._saved, self.saved_at = (progress.step, progress.evaluated_step), time.perf_counter()
 
+    def settle(self, log: Silent) -> None:
+        """Move into the run's folder, if an earlier run still has it."""
+        if self.place != self._setup.folder:
+            with log.moving_to(self._setup.folder):
+                run_folder.replace_run(self._setup.folder)
+            self.place = self._setup.folder
+
     def diverged(self, what: str) -> InputError:
+        if self.place != self._setup.folder:
+            return InputError(f"{what}. {self._setup.folder} keeps the earlier run: start again with a lower --lr")
         return InputError(
             f"{what}. {self._setup.folder} keeps the last good state, from step {self._saved[0]}: "
             "continue with --resume and a lower --lr"

@@ -4,23 +4,35 @@ import json
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from reader.errors import printable
 from reader.formats.storage import write_file
 from reader.reports.plots import draw_curves
 from reader.training.checkpoint import Progress
 
 METRICS, CURVES, TENSORBOARD = "metrics.jsonl", "curves.png", "tensorboard"
+EVENTS_SUFFIX = ".fused-reader"  # tells our files in TensorBoard's folder from other programs'
 
 NO_LAST_STEP = sys.maxsize  # of a run whose length is in minutes
 
 _SECONDS_BETWEEN_PICTURES = 60
 
 Line = dict[str, float]
+
+
+def say(*lines: str) -> None:
+    """If the terminal or the pipe has gone, the run goes on unseen."""
+    try:
+        tqdm.write("\n".join(map(printable, lines)), file=sys.stderr)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 class Silent:
@@ -32,6 +44,8 @@ class Silent:
     def say(self, text: str) -> None: ...
     def sync(self) -> None: ...
     def close(self) -> None: ...
+    def moving_to(self, folder: Path) -> AbstractContextManager[None]:
+        return nullcontext()
 
 
 class Log(Silent):
@@ -62,7 +76,17 @@ class Log(Silent):
         self.say(f"step {line['step']}: dev EM {line['dev_em']:.2f}, F1 {line['dev_f1']:.2f}{note}")
 
     def say(self, text: str) -> None:
-        tqdm.write(text, file=sys.stderr)
+        say(text)
+
+    @contextmanager
+    def moving_to(self, folder: Path) -> Iterator[None]:
+        """For the time in which the files are moved there."""
+        self._file.close()
+        if self._board:
+            self._board.close()
+        yield
+        self._folder, self._file, self._board = folder, (folder / METRICS).open("ab", buffering=0), None
+        self._first_step = int(self._lines[-1]["step"]) if self._lines else self._first_step
 
     def sync(self) -> None:
         """Before a checkpoint, so that the log on disk is never behind it."""
@@ -86,7 +110,12 @@ class Log(Silent):
         if self._board is None and find_spec("tensorboard"):
             from torch.utils.tensorboard import SummaryWriter
 
-            self._board = SummaryWriter(self._folder / TENSORBOARD, purge_step=self._first_step + 1, flush_secs=10)
+            self._board = SummaryWriter(
+                self._folder / TENSORBOARD,
+                purge_step=self._first_step + 1,
+                flush_secs=10,
+                filename_suffix=EVENTS_SUFFIX,
+            )
         for name in sorted(line.keys() & {"loss", "lr", "dev_em", "dev_f1"}) if self._board else ():
             self._board.add_scalar(name, line[name], line["step"])
 
@@ -101,12 +130,14 @@ def _encode(line: Line) -> bytes:
 
 
 def _lines_up_to(path: Path, progress: Progress) -> list[Line]:
-    """The lines that a checkpoint accounts for. Later steps will be run again, and a kill can cut the last line."""
+    """The lines that a checkpoint accounts for. Later steps will be run again, and a line may be cut or foreign."""
     lines = []
     for text in path.read_bytes().splitlines() if path.exists() else ():
         try:
             line = json.loads(text)
         except ValueError:
+            continue
+        if not isinstance(line, dict) or "step" not in line or {*map(type, line.values())} - {int, float}:
             continue
         newest = progress.step if "loss" in line else progress.evaluated_step
         if newest is not None and line["step"] <= newest:

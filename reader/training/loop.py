@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from enum import Enum
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -26,6 +27,8 @@ from reader.training.ranks import Ranks
 from reader.training.setup import Setup
 from reader.training.step import Step, seed_step
 
+STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
 
 class Stop(Enum):
     SIGNAL = "stopped by {signal}"
@@ -37,7 +40,8 @@ class Stop(Enum):
 class Trainer:
     """Every rank runs the same calls in the same order. Only the first writes."""
 
-    def __init__(self, setup: Setup, ranks: Ranks) -> None:
+    def __init__(self, setup: Setup, ranks: Ranks, place: Path) -> None:
+        """`place` is the folder that it writes to at first."""
         self.setup, self.settings, self.ranks, self.device = setup, setup.settings, ranks, setup.runtime.device
         self.progress = setup.checkpoint.progress if setup.checkpoint else Progress()
         self.signal: int | None = None  # set by a handler, acted on between steps
@@ -66,7 +70,7 @@ class Trainer:
         if self.device.type == "cuda" and self.settings.cuda_graphs:
             self.step = GraphedStep(step, self.feed.pad_to_ladder(), CudaRecorder(self.device))
         self._keeper = Keeper(
-            setup, ranks, self.feed, self.network, self.optimizer, self.progress, lambda: self.signal is not None
+            setup, place, ranks, self.feed, self.network, self.optimizer, self.progress, lambda: bool(self.signal)
         )
         self._losses: list[Tensor] = []  # still on the device
         self._began = self._clock = time.perf_counter()
@@ -75,16 +79,19 @@ class Trainer:
     def run(self) -> Stop:
         """Train until there is a reason to stop, and return it."""
         if self.ranks.leads:
-            self.log = Log(self.setup.folder, self.progress, self.last_step)
+            self.log = Log(self._keeper.place, self.progress, self.last_step)
         with closing(self.log):
             if self.settings.minutes is None:
                 self._warn_of_overfitting(self.last_step)
+            self._keeper.score_start(self.log)
             self._keeper.save(self.log, force=True)  # also finishes a save that a kill cut short
             self._began = self._clock = time.perf_counter()
             reason = self._train()
             with self._paused():
                 self._keeper.evaluate(self.log)
                 self._keeper.save(self.log)
+                if not self.signal:  # even a run of no steps has now done what was asked
+                    self._keeper.settle(self.log)
         return Stop.SIGNAL if self.signal else reason
 
     def _train(self) -> Stop:
@@ -106,7 +113,7 @@ class Trainer:
 
             progress.step += 1
             lr = learning_rate(settings, progress.step, self.last_step, seconds)
-            self.optimizer.lr.fill_(lr)
+            self.optimizer.lr.fill_(min(lr, torch.finfo().max))
             seed_step(self.device, settings.seed, progress.step, self.ranks.rank)
             if not self.network.training:
                 self.network.train()
@@ -137,18 +144,18 @@ class Trainer:
         out_of_time = settings.max_minutes is not None and now - self._began >= 60 * settings.max_minutes
         due = now - self._keeper.saved_at >= 60 * settings.checkpoint_minutes
         trained = (progress.seconds + now - self._clock) * self.ranks.leads
-        signals = self.signal == signal.SIGINT, self.signal == signal.SIGTERM
-        *votes, seconds = self.ranks.total([*signals, out_of_time, due, trained])
-        if votes[0] or votes[1]:
-            self.signal = signal.SIGINT if votes[0] else signal.SIGTERM
+        signals = [self.signal == number for number in STOP_SIGNALS]
+        *votes, late, save, seconds = self.ranks.total([*signals, out_of_time, due, trained])
+        if any(votes):
+            self.signal = STOP_SIGNALS[votes.index(max(votes))]
         reasons = {
-            Stop.SIGNAL: votes[0] or votes[1],
+            Stop.SIGNAL: any(votes),
             Stop.FINISHED: progress.step >= self.last_step or self._seconds_left(seconds) <= 0,
             Stop.PATIENCE: progress.stale_epochs >= (settings.patience or math.inf),
-            Stop.MAX_MINUTES: votes[2],
+            Stop.MAX_MINUTES: late,
         }
         counted = settings.checkpoint_every is not None and progress.step % settings.checkpoint_every == 0
-        return next((reason for reason, holds in reasons.items() if holds), None), bool(votes[3]) or counted, seconds
+        return next((reason for reason, holds in reasons.items() if holds), None), bool(save) or counted, seconds
 
     def _seconds_left(self, trained: float) -> float:
         return math.inf if self.settings.minutes is None else 60 * self.settings.minutes - trained

@@ -28,7 +28,7 @@ class Optimizer:
         self._for_muon = self._matrices if settings.optimizer == "muon" else []
         self._others = [name for name in self._parameters if name not in self._for_muon]
         device = next(network.parameters()).device
-        self.lr = torch.full((), settings.lr, device=device)
+        self.lr = torch.tensor(settings.lr, device=device)
         rooms = [-(-x.numel() // _ALIGNMENT) * _ALIGNMENT for x in self._parameters.values()]
         self.flat = next(network.parameters()).new_zeros(sum(rooms))
         self._whole = self.flat.detach()  # clipping wants a tensor whose gradient is `flat`

@@ -49,7 +49,6 @@ class Settings:
     log_every: int = setting("records", int, 20, "steps between lines of metrics.jsonl", least=1)
     checkpoint_minutes: float = setting("records", float, 5.0, "minutes between checkpoints, besides each epoch's")
     checkpoint_every: int | None = setting("records", int, None, "also write one after every N steps", least=1)
-    max_answer_len: int = setting("records", int, 30, "longest answer on dev, in tokens", least=1)
 
     device: str | None = setting("hardware", str, None, "cpu, cuda or cuda:N (default: a GPU if there is one)")
     backend: str = setting("hardware", str, "auto", "what runs the hot paths: auto, triton, numba or eager")

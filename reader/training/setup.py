@@ -9,20 +9,21 @@ from typing import Any
 from torch import Tensor
 
 from reader.data.cache import Loading, cached_corpus, fingerprint, start_loading
-from reader.data.corpus import Corpus, has_unanswerable
+from reader.data.corpus import Corpus, answer_room, has_unanswerable
 from reader.data.download import fetch_defaults
 from reader.data.vocabulary import Vocabulary
 from reader.errors import InputError
 from reader.formats.examples import Examples
+from reader.formats.limits import ANSWER_TOKENS
 from reader.formats.load import load_examples
 from reader.formats.settings import flag
 from reader.formats.storage import check_writable
 from reader.model.config import ModelConfig
-from reader.model.folder import load_config, load_model, load_vocabulary, locate
+from reader.model.folder import WEIGHTS, load_config, load_model, load_tensors, load_vocabulary, locate, reading
 from reader.model.parts import layout_of
 from reader.model.runtime import Runtime
 from reader.training import run_folder
-from reader.training.checkpoint import CHECKPOINT, Checkpoint
+from reader.training.checkpoint import CHECKPOINT, Checkpoint, Progress
 from reader.training.defaults import configuration, new_values, resumed_values, with_length
 from reader.training.ranks import Ranks
 from reader.training.settings import Settings, every_value, owned_by
@@ -32,6 +33,7 @@ from reader.training.settings import Settings, every_value, owned_by
 class Setup:
     settings: Settings  # with every default resolved
     folder: Path
+    stamp: object  # of the folder, as it was when the request was checked
     runtime: Runtime
     config: ModelConfig
     vocabulary: Vocabulary
@@ -39,6 +41,7 @@ class Setup:
     dev: Examples | None
     fingerprints: dict[str, str | None]
     weights: Mapping[str, Tensor] | None  # to start from
+    untuned: ModelConfig | None  # in a new fine-tuning run, `config` before the data changed it
     checkpoint: Checkpoint | None
     notes: list[str]  # the account of the data
 
@@ -46,6 +49,8 @@ class Setup:
 def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Ranks, loading: Loading | None) -> Setup:
     """`given` holds only the settings that the user named. `loading` is their vector file, if it is on its way."""
     folder = Path(given.get("out") or _default_folder(given))
+    run_folder.finish_replacing(folder)
+    stamp = run_folder.stamp(folder)
     _check_request(given, folder, resume, overwrite)
     checkpoint = Checkpoint.load(folder) if resume and not run_folder.died_starting(folder) else None
     if resume:
@@ -83,14 +88,34 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
         fingerprints["vectors"], vocabulary = loading()
     vocabulary = vocabulary or Vocabulary.empty()
 
-    width = vocabulary.vectors.shape[1]
-    config = replace(config, vector_size=width, abstains=has_unanswerable(corpus) or bool(base and base.abstains))
+    untuned = config if settings.init and not checkpoint else None
+    abstains = has_unanswerable(corpus) or config.abstains
+    config = replace(config, vector_size=vocabulary.vectors.shape[1], abstains=abstains)
+    if "max_answer_len" not in values and (room := answer_room(corpus)) > config.max_answer_len:
+        config = replace(config, max_answer_len=min(room, ANSWER_TOKENS))
+        account.append(f"the answers are long, so the model gives answers of up to {config.max_answer_len:,} tokens")
     notes = [f"train: {line}" for line in account + _unscored(corpus, config)]
+    notes += _without_lost_best(checkpoint.progress, folder) if checkpoint else []
     notes += [f"dev: {line}" for line in (dev_examples or Examples()).describe()]
     settings = with_length(settings, runtime.device.type, len(corpus.rows))
     return Setup(
-        settings, folder, runtime, config, vocabulary, corpus, dev_examples, fingerprints, weights, checkpoint, notes
-    )
+        settings, folder, stamp, runtime, config, vocabulary, corpus, dev_examples, fingerprints, weights, untuned,
+        checkpoint, notes,
+    )  # fmt: skip
+
+
+def _without_lost_best(progress: Progress, folder: Path) -> list[str]:
+    """If the best weights are gone, no later ones should have to beat their score."""
+    if progress.best_step in (None, progress.step):
+        return []  # the checkpoint holds them
+    try:
+        with reading(folder / WEIGHTS):
+            load_tensors(folder / WEIGHTS)
+    except InputError as error:
+        lost = f"the best model (dev F1 {progress.best_f1:.2f}, from step {progress.best_step})"
+        progress.best_step, progress.best_f1, progress.evaluated_step = None, Progress.best_f1, None
+        return [f"warning: {error}, so {lost} is lost, and the latest weights take its place"]
+    return []
 
 
 def _default_folder(given: Mapping[str, Any]) -> Path:
@@ -116,7 +141,7 @@ def _check_request(given: Mapping[str, Any], folder: Path, resume: bool, overwri
         raise InputError(f"fine-tuning would replace its own starting point, {folder}: pass another --out")
     if resume and not (folder / CHECKPOINT).exists() and not run_folder.died_starting(folder):
         raise InputError(f"cannot resume: {folder} holds no checkpoint")
-    if not resume and not overwrite and run_folder.holds_run(folder):
+    if not resume and run_folder.holds_run(folder) and not overwrite:
         raise InputError(
             f"{folder} already holds a run: pass --resume to continue it, --overwrite to replace it, or another --out"
         )

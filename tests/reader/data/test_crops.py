@@ -18,7 +18,7 @@ def test_a_crop_keeps_the_whole_answer_and_stays_in_its_context(length, size, da
     rows = np.array([(0, 0, 1, 100, length, first, last, 0)] * 20, ROW)
     for row in cropped(rows, size, np.random.default_rng(0)):
         shift = row["context"] - 100
-        assert row["context_length"] == min(length, max(size, last - first + 1))
+        assert row["context_length"] == min(length, max(size, 3 * (last - first + 1) // 2))
         assert 0 <= shift <= length - row["context_length"]
         if first == NO_ANSWER:
             assert row["first"] == row["last"] == NO_ANSWER

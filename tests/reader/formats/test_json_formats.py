@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from reader.formats.json_formats import json_records
+from reader.formats.json_formats import _BY_BOUNDARIES, json_records
 from reader.formats.records import BLANK_ANSWER, IMPOSSIBLE_WITH_ANSWER, UNREADABLE_ANSWER
 
 CONTEXT = "😀 Ada came\nhome in 1987."
@@ -45,7 +45,7 @@ def test_label_shapes(fields, labels, note):
         ([{"result": [], "was_cancelled": True}], None, None),
         ([{"result": []}], [], None),
         ([{"result": [{"value": {"choices": ["hard"]}}]}], None, UNREADABLE_ANSWER),
-        ([{"result": [{"value": {"start": 3, "end": 6}}]}], [("Ada", 3)], None),
+        ([{"result": [{"value": {"start": 3, "end": 6}}]}], [("Ada", 2)], _BY_BOUNDARIES),
         ([{"result": [{"value": {"start": 7, "end": 16, "text": "came\\nhome"}}]}], [("came\nhome", 7)], None),
     ],
 )

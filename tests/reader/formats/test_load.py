@@ -75,7 +75,7 @@ def test_refusals_name_the_file_and_the_cause(name, message):
         ({"101": "1987", "102": "Ada"}, "no questions found"),
         ([1, 2], "no questions found"),
         ({"data": []}, "no questions found"),
-        (b"PK\x03\x04\x14\x00[Content_Types].xml", "xlsx.*CSV"),
+        (b"PK\x03\x04\x14\x00[Content_Types].xml", "damaged or cut short"),
         (b"%PDF-1.7\n", "PDF"),
         (random.Random(0).randbytes(2000), "binary"),
         ([ROW | {"context": " "}], "no usable questions.*context is empty"),

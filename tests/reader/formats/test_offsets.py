@@ -2,9 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reader.formats import offsets
+from reader.formats import occurrences, offsets
 from reader.formats.examples import Answer
-from reader.formats.offsets import from_utf16, locate, parse_offset
+from reader.formats.offsets import Locator, parse_offset
+
+
+def locate(context, *label):
+    return Locator(context).locate(*label)
 
 
 @pytest.mark.parametrize(
@@ -21,6 +25,9 @@ from reader.formats.offsets import from_utf16, locate, parse_offset
         ("unknown", "known", None, Answer("known", 2), None),
         ("ab cd ab", " cd ", None, Answer("cd", 3), offsets.RESPACED),
         ("a\xa0b, a\r\nb", "a\nb", 4, Answer("a\r\nb", 5), offsets.RESPACED),
+        ("a\r\n" * 5 + "b b b", "b", 12, Answer("b", 17), offsets.NO_CR),
+        ("It doesn't leak!", "does n't leak !", None, Answer("doesn't leak!", 3), offsets.RESPACED),
+        ("this land", "island", None, Answer("island", None), offsets.NOT_FOUND),
         ("ab cd ab", "CD", 3, Answer("CD", None), offsets.NOT_FOUND),
     ],
 )
@@ -43,4 +50,28 @@ def test_a_wrong_offset_moves_to_the_nearest_match(context, text, offset):
 
 @given(st.text(), st.text())
 def test_utf16_units_become_code_points(before, after):
-    assert from_utf16(before + after, len(before.encode("utf-16-le")) // 2) == len(before)
+    assert Locator(before + after).from_utf16(len(before.encode("utf-16-le")) // 2) == len(before)
+
+
+@given(st.text("ab \n\0😀", max_size=30), st.text("ab \0😀", min_size=1, max_size=6).filter(str.strip), st.booleans())
+def test_a_scan_and_the_index_find_every_occurrence(context, text, indexed):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(occurrences, "_SCANS", 0 if indexed else 9)
+        found = occurrences.Occurrences(context).exact(text)
+    assert found == [place for place in range(len(context)) if context.startswith(text, place)]
+
+
+def test_many_repairs_read_a_long_context_a_bounded_number_of_times():
+    class Counted(str):
+        scans = 0
+
+        def find(self, *arguments):
+            Counted.scans += 1
+            return super().find(*arguments)
+
+    context = " ".join(f"<{number}>" for number in range(3000))
+    locator = Locator(context)
+    locator._occurrences._squeezed = Counted(locator._occurrences._squeezed)
+    for number in range(3000):
+        assert locator.locate(f"<{number}>", 1)[0].start == context.index(f"<{number}>")
+    assert 0 < Counted.scans <= 2 * occurrences._SCANS

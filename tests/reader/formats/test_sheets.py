@@ -79,7 +79,7 @@ def test_a_huge_cell_loads_and_leaves_the_csv_module_as_it_was(load):
         ("question,context,answer,answer\nq,c,a,b", "two columns are named 'answer'"),
         ("question,context,Answer,answer \nq,c,a,b", "two columns are named 'Answer'"),
         ("question,context,is_impossible\nq,c,maybe", "line 2: is_impossible.*'maybe'"),
-        ("question,answer\nq,a", "titles question and context"),
+        ("question,answer\nq,a", "context is missing.*found question, answer"),
     ],
 )
 def test_an_ambiguous_sheet_is_refused(load, text, message):

@@ -54,6 +54,11 @@ def test_tabs_blank_lines_repeats_and_words_that_are_numbers(load):
     assert_holds(load(text.encode("utf-16")), {"1990": [1, 2], " ": [3, 4], "nan": [5, 6]})
 
 
+def test_a_word_cut_within_a_character_is_skipped_and_named(load):
+    with pytest.warns(UserWarning, match="skipped 1 of the vectors.*line 3"):
+        assert_holds(load("3 1\ncafé 1\n".encode() + b"bl\xc3 2\nend 3\n"), {"café": [1], "end": [3]})
+
+
 def test_dimensions_pick_the_member_of_the_official_zip(load):
     archive = zipped({f"glove.6B.{width}d.txt": "the" + " 1" * width for width in (50, 100, 200, 300)})
     assert load(archive)[1].shape == (1, 300)
@@ -77,7 +82,7 @@ def test_dimensions_pick_the_member_of_the_official_zip(load):
         (b"a 1 2\nb 0.5x 2", "line 2: expected a finite number, got '0.5x'"),
         (b"a 1 2\n" * 60_000 + b"b 1", "line 60001"),
         (b"3 2\na 1 2", "promises 3 vectors"),
-        (b"a 1 2\n\xff 1 2", "UTF-8"),
+        (b"a 1 2\nb \xff 2", "line 2: expected a finite number"),
         (b"a" * 2_000_000, "longer line"),
         (b"\n" * 5000, "blank lines"),
         (b"\n", "empty file"),

@@ -1,17 +1,13 @@
 import json
 import pickle
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import load_file, save_file
 
 from reader import InputError, Reader
 from reader.data.tokens import is_blank
@@ -39,6 +35,36 @@ def test_best_spans_are_those_of_a_full_search(logits, count, max_length):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spans, "_BLOCK", 16)
         assert spans.ByEnds().best(np.stack([start, end], 1), count, max_length) == expected
+
+
+@given(st.lists(st.tuples(*[st.integers(-3, 3)] * 3), min_size=1, max_size=30), st.integers(1, 12), st.integers(1, 5))
+@pytest.mark.parametrize("layout", [spans.ByEnds(), spans.BySpan(3)])
+def test_spans_apart_are_the_best_that_do_not_overlap(layout, rows, count, max_length):
+    logits = np.array(rows, np.float32)[:, : layout.columns]
+    if isinstance(layout, spans.BySpan):
+        logits[np.arange(len(rows))[:, None] + np.arange(3) >= len(rows)] = -np.inf
+    expected = []
+    for span in layout.best(logits, 1000, max_length):
+        if all(span.last < other.first or other.last < span.first for other in expected):
+            expected.append(span)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(spans, "_BLOCK", 16)
+        assert spans.best_apart(layout, logits, count, max_length) == expected[:count]
+
+
+def test_answers_need_not_overlap(qa):
+    found = qa(QUESTION, CONTEXT, top_k=20, overlap=False)
+    assert found[0] == qa(QUESTION, CONTEXT)
+    assert " ".join(result["answer"] for result in sorted(found, key=lambda result: result["start"])) == CONTEXT
+
+
+def test_the_pipelines_arguments_are_honoured(model, monkeypatch):
+    qa, chunks, logits = Reader.from_pretrained(model, device=-1), [], answering.Engine.logits
+    monkeypatch.setattr(answering.Engine, "logits", lambda self, chunk: chunks.append(chunk) or logits(self, chunk))
+    qa(QUESTION, CONTEXT, max_seq_len=4, doc_stride=2, max_question_len=2, align_to_words=False)
+    assert [(window.start, window.end) for window in chunks[0].windows] == [(0, 4), (2, 6), (4, 8)]
+    assert set(chunks[0].batcher.corpus.rows["question_length"]) == {2}
+    assert qa(QUESTION, CONTEXT, max_seq_len=384, max_question_len=64) == qa(QUESTION, CONTEXT)
 
 
 def test_one_question_gives_one_dict_of_plain_values(qa):
@@ -117,6 +143,8 @@ def test_a_model_that_never_learned_to_abstain_says_so(tmp_path, colours):
     toy.train(tmp_path, colours, "--max-steps", 0)
     with pytest.warns(UserWarning, match="always answers"):
         assert Reader.from_pretrained(tmp_path)(QUESTION, CONTEXT, handle_impossible_answer=True)["answer"]
+    with pytest.raises(InputError, match="from 0 to 1"):
+        Reader.from_pretrained(tmp_path)(QUESTION, CONTEXT, no_answer_threshold=7)
 
 
 @pytest.mark.parametrize(
@@ -132,59 +160,17 @@ def test_a_model_that_never_learned_to_abstain_says_so(tmp_path, colours):
         ({"question": [QUESTION], "context": [CONTEXT] * 2}, "1 and 2"),
         ({"top_k": 0}, "top_k"),
         ({"max_answer_len": 2.5}, "max_answer_len"),
+        ({"top_k": 10**9}, "top_k is 1,000,000,000; the limit is 10,000"),
+        ({"max_answer_len": 10**9}, "limit is 100,000"),
+        ({"doc_stride": 16}, "less than the window, which has 16"),
+        ({"max_seq_len": 2}, "max_seq_len"),
+        ({"max_question_len": 0}, "max_question_len"),
         ({"no_answer_threshold": 2}, "no_answer_threshold"),
     ],
 )
 def test_bad_arguments_are_named(qa, arguments, message):
     with pytest.raises(InputError, match=message):
         qa(**{"question": QUESTION, "context": CONTEXT} | arguments)
-
-
-def edit_config(folder, **changes):
-    (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
-
-
-def poison(folder):
-    weights = {name: x * float("nan") for name, x in load_file(folder / "model.safetensors").items()}
-    save_file(weights, folder / "model.safetensors")
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda f: shutil.rmtree(f), "no such model folder"),
-        (lambda f: (f / "vectors.safetensors").unlink(), "vectors.safetensors is missing"),
-        (lambda f: (f / "config.json").write_text("{"), "config.json"),
-        (lambda f: (f / "config.json").write_text('{"model_type": "bert"}'), "format_version"),
-        (lambda f: edit_config(f, format_version=3, novelty=1), "version 3 is newer.*upgrade"),
-        (lambda f: edit_config(f, hidden_size="8"), "hidden_size"),
-        (lambda f: edit_config(f, hidden_size=900_000), "model.safetensors is damaged"),
-        (lambda f: edit_config(f, vector_size=3), "2 dimensions"),
-        (lambda f: (f / "model.safetensors").write_bytes((f / "model.safetensors").read_bytes()[:-9]), "damaged"),
-        (lambda f: torch.save({"a": torch.ones(1)}, f / "model.safetensors"), "model.safetensors is damaged"),
-        (lambda f: shutil.copy(f / "model.safetensors", f / "vectors.safetensors"), "vectors.safetensors is damaged"),
-        (poison, "not finite"),
-    ],
-)
-def test_a_damaged_folder_is_named_in_one_line(model, tmp_path, damage, message):
-    folder = shutil.copytree(model, tmp_path / "copy")
-    damage(folder)
-    with pytest.raises(InputError, match=message) as caught:
-        Reader.from_pretrained(folder)
-    assert "\n" not in str(caught.value)
-
-
-def test_a_hub_id_fetches_only_the_model_files(model, tmp_path, monkeypatch):
-    def download(name, allow_patterns):
-        if name != "someone/reader":
-            raise OSError("404")
-        return [shutil.copy(model / file, tmp_path) for file in allow_patterns] and str(tmp_path)
-
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
-    assert Reader.from_pretrained("someone/reader")(QUESTION, CONTEXT)["answer"] == "green"
-    assert len(list(Path(tmp_path).iterdir())) == 3
-    with pytest.raises(InputError, match="someone/else: no such model folder"):
-        Reader.from_pretrained("someone/else")
 
 
 def test_answering_imports_no_compiler_and_sets_no_thread_count(model):

@@ -75,6 +75,18 @@ def test_a_stream_answers_each_line_before_the_next_arrives(model):
     assert process.returncode == 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdout and POSIX modes")
+def test_output_keeps_a_logs_lines_and_a_files_mode(run, model, tmp_path):
+    asked, path = ["--question", QUESTION, "--context", CONTEXT, "--out"], tmp_path / "out"
+    path.write_text("earlier\n")
+    with path.open("a") as log:
+        subprocess.run([sys.executable, "-m", "reader.predict", model, *asked, "/dev/stdout"], stdout=log, check=True)
+    assert path.read_text().startswith("earlier\n{")
+    path.chmod(0o600)
+    run(*asked, path)
+    assert (json.loads(path.read_text())["answer"], path.stat().st_mode & 0o777) == ("green", 0o600)
+
+
 def test_the_prompt_outlives_a_bad_question(run):
     _, lines = run("--interactive", "--context", CONTEXT, stdin=f"{QUESTION}\n\n{'why ' * 2000}\n{QUESTION}\n".encode())
     assert [line.split()[0] for line in lines] == ["green", "green"]
@@ -90,6 +102,8 @@ def test_the_prompt_outlives_a_bad_question(run):
         (["--data", "{model}/config.json"], "no questions"),
         (["--data", "{data}", "--out", "{data}"], "also reads"),
         (["--data", "{data}", "--out", "{data}/p.json"], "cannot write"),
+        (["--data", "{data}", "--out", "{model}/config.json"], "also reads"),
+        (["--context-file", "{data}", "--context-file", "{data}"], "given twice"),
         (["--data", "{data}", "--html", "page.html"], "--html needs --question"),
         (["--data", "{data}", "--device", "cuda:99"], "not available"),
     ],

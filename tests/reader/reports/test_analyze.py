@@ -81,3 +81,22 @@ def test_without_matplotlib_the_rest_is_printed(analyze, tmp_path, monkeypatch):
 def test_a_bad_picture_path_is_refused(analyze, out, message):
     with pytest.raises(InputError, match=message):
         analyze("--out", out)
+
+
+@pytest.mark.parametrize(("right", "interval"), [(10, "72.2 to 100.0"), (5, "23.7 to 76.3"), (0, "0.0 to 27.8")])
+def test_f1_comes_with_an_interval(analyze, tmp_path, right, interval):
+    (tmp_path / "p").write_text(json.dumps({str(n + 1): "12" if n < right else "stone" for n in range(10)}))
+    line = f"EM {10 * right}.0, F1 {10 * right}.0 (95% interval {interval}, from 10 questions)"
+    assert line in analyze("--predictions", "p", rows=ROWS[:1] * 10)
+
+
+def test_the_page_of_misses_marks_both_answers_and_keeps_text_as_text(analyze, tmp_path):
+    rows = [*ROWS, {"question": "<script>", "context": "far " * 500 + "<b>Ada</b> & Bo" + " off" * 500, "answer": "Bo"}]
+    (tmp_path / "p").write_text(json.dumps({"1": "12", "2": "stone arches", "4": "", "5": "<b>Ada"}))
+    analyze("--predictions", "p", "--html", "misses.html", rows=rows)
+    page = (tmp_path / "misses.html").read_text("utf-8")
+    assert "Misses: 2 of 5" in page and "<u><mark>stone</mark></u><u> arches</u>" in page
+    assert "<u>&lt;b&gt;Ada</u>&lt;/b&gt; &amp; <mark>Bo</mark>" in page and "<script>" not in page
+    assert page.index("Ada") < page.index("arches") and page.count("far ") < 100
+    with pytest.raises(InputError, match="also reads"):
+        analyze("--predictions", "p", "--html", "data")

@@ -12,7 +12,7 @@ import pytest
 
 from reader import InputError, Reader, train
 from reader.model.folder import load_tensors, save_tensors
-from reader.training import run_folder
+from reader.training import loop, run_folder
 from reader.training.checkpoint import Checkpoint
 from reader.training.evaluation import Evaluation
 from tests.reader import toy
@@ -51,7 +51,10 @@ def interrupt(folder, arguments, number, lines):
     """Signal a real run once its log has that many lines."""
     log = folder / "metrics.jsonl"
     with subprocess.Popen(
-        [sys.executable, "-m", "reader.train", *arguments], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "reader.train", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
     ) as process:
         while process.poll() is None and not (log.exists() and log.read_text().count("\n") >= lines):
             time.sleep(0.001)
@@ -60,7 +63,7 @@ def interrupt(folder, arguments, number, lines):
 
 
 @posix
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", loop.STOP_SIGNALS)
 def test_a_signal_writes_a_checkpoint(tmp_path, colours, options, unbroken, number):
     shown, status = interrupt(tmp_path, toy.flags(tmp_path, colours, *options), number, 1)
     assert status == 128 + number and "Traceback" not in shown and "--resume" in shown
@@ -77,7 +80,7 @@ def test_real_kills_lose_nothing_but_time(tmp_path, colours, options, unbroken):
         assert Checkpoint.load(tmp_path).progress.step >= 4
         assert Reader.from_pretrained(tmp_path)("Which?", "a red wall")["answer"]
     with (tmp_path / "metrics.jsonl").open("a") as log:
-        log.write('{"step": 3')
+        log.write('[1]\n{"note": "mine"}\n{"step": 3')
     (tmp_path / ".checkpoint.safetensors.1.partial").write_text("half")
     resume(tmp_path)
     assert_same_run(tmp_path, unbroken)
@@ -191,8 +194,8 @@ def test_resuming_something_else_names_the_difference(unbroken, more, message):
 
 def test_a_newer_or_damaged_checkpoint_is_refused(tmp_path, unbroken):
     path = shutil.copytree(unbroken, tmp_path / "run") / "checkpoint.safetensors"
-    save_tensors(path, load_tensors(path)[0], {"run": json.dumps({"format_version": 4})})
-    with pytest.raises(InputError, match="version 4 is newer"):
+    save_tensors(path, load_tensors(path)[0], {"run": json.dumps({"format_version": 5})})
+    with pytest.raises(InputError, match="version 5 is newer"):
         resume(path.parent)
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match="checkpoint.safetensors is damaged"):

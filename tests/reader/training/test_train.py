@@ -161,6 +161,7 @@ def test_bad_input_is_refused_before_the_old_run_is_touched(tmp_path, colours, m
     monkeypatch.chdir(tmp_path)
     (tmp_path / "unlabelled.csv").write_text("question,context\nWhy?,For no reason.\n")
     (tmp_path / "model.safetensors").write_text("precious")
+    (tmp_path / "config.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match=message):
         toy.train(tmp_path, colours, "--overwrite", *more)
     assert (tmp_path / "model.safetensors").read_text() == "precious"
