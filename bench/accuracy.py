@@ -73,7 +73,7 @@ def measure(model: str, flags: Sequence[str], dev: Path, folder: Path) -> Row:
         "training_seconds": round(run.progress.seconds, 1),
         "whole_seconds": round(whole, 1),
         "parameters": sum(weight.numel() for weight in run.weights.values()),
-        "vectors": f"{Path(run.settings.vectors or 'none').name}, {run.config.vector_size}d",
+        "vectors": f"{Path(run.settings.vectors or 'glove').name}, {run.config.vector_size}d",
         "seed": run.settings.seed,
         "sha256": run.fingerprints,
         "settings": {name: x for name, x in every_value(run.settings, run.config).items() if name not in _PLACES},
@@ -108,7 +108,7 @@ def _parser() -> argparse.ArgumentParser:
     scored = parser.add_mutually_exclusive_group()
     scored.add_argument("--dev", type=Path, metavar="FILE")
     scored.add_argument("--hold-out", type=int, metavar="N", help="score on one training article in N, not on dev")
-    parser.add_argument("--vectors", metavar="FILE", help="word vectors, or 'none' (default: download GloVe 6B)")
+    parser.add_argument("--vectors", metavar="SOURCE", help="as for reader.train (default: each preset's own)")
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the trained models here")
     harness.add_output(parser, SCRATCH / "accuracy", PROFILES / "accuracy")
@@ -123,8 +123,8 @@ def main(arguments: list[str] | None = None) -> int:
         raise InputError(f"{min(clash)} would change the budget or the preset: use --examples, --minutes and --models")
     check_writable(args.out / accuracy_report.PLOT)
     accuracy_report.saved_runs(args.out)  # a foreign file should not wait for a run to end
-    files = fetch_defaults(squad=not args.train, glove=not args.vectors)
-    train, vectors = args.train or files["train"], args.vectors or files["vectors"]
+    files = fetch_defaults(squad=not args.train, glove=False)
+    train, vectors = args.train or files["train"], ["--vectors", args.vectors] if args.vectors else []
     dev = train if args.hold_out else args.dev or files["dev"]
     budget, length = _budget(args)
     device = Runtime.choose(args.device, "auto", "auto").device
@@ -133,9 +133,9 @@ def main(arguments: list[str] | None = None) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         if args.hold_out:
             train, dev = hold_out(train, args.hold_out, Path(scratch))
-        flags = ["--train", str(train), "--vectors", str(vectors), "--device", str(device), *length, *extra]
+        flags = ["--train", str(train), *vectors, "--device", str(device), *length, *extra]
         for model in args.models:
-            name = _name(row := {"model": model} | shared, Path(vectors).name, args.batch_size)
+            name = _name(row := {"model": model} | shared, Path(args.vectors or "").name, args.batch_size)
             row |= measure(model, flags, dev, (args.keep or Path(scratch)) / name)
             save(args.out / f"{name}.json", [row], device)
             accuracy_report.plot(accuracy_report.saved_runs(args.out), args.out)

@@ -1,4 +1,4 @@
-"""Train a reader. With no data flags, this downloads SQuAD v1.1 and GloVe."""
+"""Train a reader. With no data flags, this downloads SQuAD v1.1 and word vectors."""
 
 import argparse
 import os
@@ -24,7 +24,12 @@ def main(arguments: list[str] | None = None) -> int:
     config, resume, overwrite = (flags.pop(name) for name in ("config", "resume", "overwrite"))
     given = (settings.from_toml(config, SETTINGS) if config else {}) | settings.from_flags(flags, SETTINGS)
 
-    early = given.get("vectors", "none") != "none" and not resume and os.environ.get("RANK", "0") == "0"
+    early = (
+        os.path.isabs(source := given.get("vectors", ""))
+        and os.path.isfile(source)
+        and not resume
+        and os.environ.get("RANK", "0") == "0"
+    )
     loading = start_loading(Path(given["vectors"]), given.get("vector_size")) if early else None
     with collector_paused():
         from reader.training.job import train  # brings torch, which takes seconds

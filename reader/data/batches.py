@@ -23,7 +23,7 @@ class Shape(NamedTuple):
 
 class Batch(NamedTuple):
     word_ids: Tensor  # [U], indices into the corpus's words
-    vector_ids: Tensor  # [U]
+    vector_ids: Tensor  # [U], or [U, pieces]
     char_ids: Tensor  # [U, W]
     context: Tensor  # [B, M], indices into U
     context_lengths: Tensor  # [B]
@@ -50,7 +50,7 @@ class Batch(NamedTuple):
 class Batcher:
     corpus: Corpus
     table: WordTable
-    abstains: bool = False
+    weighs_absence: bool = False
     ladder: tuple[Shape, ...] = ()  # shapes to pad to, smallest first; a batch that fits none keeps its own
 
     def batch(self, indices: Indices, weight: float | None = None) -> Batch:
@@ -78,7 +78,7 @@ class Batcher:
             question_lengths,
             _fill(rows["first"], B, -1),
             _fill(rows["last"], B, -1),
-            _fill((rows["windowed"] != 0) | self.abstains, B, True),
+            _fill((rows["windowed"] != 0) | self.weighs_absence, B, True),
             _fill(np.full(len(rows), weight or 1 / needed.rows, np.float32), B),
             forms.take(context_slots, 0),
             forms.take(question_slots, 0),

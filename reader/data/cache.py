@@ -12,7 +12,9 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
+from reader.data import pieces
 from reader.data.corpus import Corpus, training_corpus
+from reader.data.negatives import mined
 from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
 from reader.errors import InputError, one_line
 from reader.formats.load import load_examples
@@ -21,7 +23,7 @@ from reader.formats.storage import atomic_write, cache_folder, remove_partial_fi
 from reader.formats.vectors import load_vectors
 
 # Raise this whenever reading, tokenising or the arrays' layout changes.
-_VERSION = 2
+_VERSION = 3
 
 Loading = Callable[[], tuple[str, Vocabulary]]  # waits for the result
 _Arrays = dict[str, NDArray[Any]]
@@ -34,27 +36,36 @@ def fingerprint(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def cached_corpus(path: Path, digest: str, size: int, overlap: int) -> tuple[Corpus, list[str]]:
+def vectors_fingerprint(path: Path) -> str:
+    return fingerprint(path / pieces.WEIGHTS if path.is_dir() else path)
+
+
+def cached_corpus(
+    path: Path, digest: str, size: int, overlap: int, plain: bool = False, negatives: bool = False
+) -> tuple[Corpus, list[str]]:
     """The training corpus of a file with that fingerprint, and the account of its repairs, skips and filters."""
 
     def build() -> _Arrays:
         examples = load_examples(path)
-        corpus, notes = training_corpus(examples, size, overlap)
+        corpus, notes = training_corpus(examples, size, overlap, plain)
         if "answer" not in find_roles(examples.names) and not len(corpus.rows):
             notes.append(missing("answer", examples.names))
         words, account = pack_strings(corpus.words), pack_strings(examples.describe() + notes)
-        return {"words": words, "tokens": corpus.tokens, "rows": corpus.rows, "account": account}
+        rows = np.concatenate([corpus.rows, mined(corpus)]) if negatives else corpus.rows
+        return {"words": words, "tokens": corpus.tokens, "rows": rows, "account": account}
 
-    arrays = _cached(f"corpus-{digest}-{size}-{overlap}", build)
+    arrays = _cached(f"corpus-{digest}-{size}-{overlap}{'-plain' * plain}{'-negatives' * negatives}", build)
     return Corpus(unpack_strings(arrays["words"]), arrays["tokens"], arrays["rows"]), unpack_strings(arrays["account"])
 
 
 def cached_vocabulary(path: Path, dimensions: int | None) -> tuple[str, Vocabulary]:
-    """A vector file's fingerprint and vocabulary."""
+    """The fingerprint and vocabulary of a vector file, or of a folder with a token table, which needs no cache."""
+    if path.is_dir():
+        table = pieces.load_table(path)
+        return vectors_fingerprint(path), table
 
     def build() -> _Arrays:
-        vocabulary = Vocabulary.of(*load_vectors(path, dimensions=dimensions))
-        return {"words": pack_strings(vocabulary.words), "vectors": vocabulary.vectors}
+        return Vocabulary.of(*load_vectors(path, dimensions=dimensions)).arrays()
 
     digest = fingerprint(path)
     arrays = _cached(f"vectors-{digest}-{dimensions or 0}", build)

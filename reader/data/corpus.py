@@ -10,7 +10,8 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from reader.data.tokens import Tokens, answer_span, split_words, tokenize
+from reader.data.spelling import context_tokens, question_words
+from reader.data.tokens import Tokens, answer_span
 from reader.data.windows import windows
 from reader.formats.examples import Example, describe_counts
 
@@ -25,6 +26,7 @@ ROW = np.dtype(
         ("first", np.int64),  # the answer's first and last token within the window, or NO_ANSWER
         ("last", np.int64),
         ("windowed", np.int64),  # whether the context has other windows too
+        ("decoy", np.int64),  # in a mined passage, the token where it looks most like an answer; else NO_ANSWER
     ]
 )
 
@@ -51,13 +53,15 @@ class CorpusBuilder:
         return offset
 
     def add_row(self, *fields: int) -> None:
-        self._rows.extend(fields)
+        self._rows.extend((*fields, NO_ANSWER))
 
     def finish(self) -> Corpus:
         return Corpus(list(self._index), np.array(self._tokens, np.int32), np.array(self._rows, np.int64).view(ROW))
 
 
-def training_corpus(examples: Sequence[Example], size: int, overlap: int) -> tuple[Corpus, list[str]]:
+def training_corpus(
+    examples: Sequence[Example], size: int, overlap: int, plain: bool = False
+) -> tuple[Corpus, list[str]]:
     """The rows to train on, and lines that count what was filtered or split, by reason."""
     builder, filtered, split = CorpusBuilder(), defaultdict(list), []
     by_context = defaultdict(list)
@@ -65,7 +69,7 @@ def training_corpus(examples: Sequence[Example], size: int, overlap: int) -> tup
         by_context[example.context].append(number)
 
     for text, numbers in by_context.items():
-        context = tokenize(text)
+        context = context_tokens(text, plain)
         offset, width = builder.add_text(context.words), min(size, len(context))
         starts = [window.start for window in windows(len(context), size, overlap)]
         for number in numbers:
@@ -76,7 +80,7 @@ def training_corpus(examples: Sequence[Example], size: int, overlap: int) -> tup
                 continue
             if len(starts) > 1:
                 split.append(example.id)
-            words = split_words(example.question)
+            words = question_words(example.question, plain)
             question = builder.add_text(words)
             for start, first, last in _labelled_windows(starts, width, *span):
                 builder.add_row(number, question, len(words), offset + start, width, first, last, len(starts) > 1)
@@ -107,6 +111,13 @@ def _labelled_windows(starts: list[int], width: int, first: int, last: int) -> l
     # An answer longer than the overlap can straddle two windows. It gets one of its own.
     whole = whole or [min(max(0, (first + last + 2 - width) // 2), starts[-1])]
     return [(start, first - start, last - start) for start in whole] + empty
+
+
+def with_lower_case(corpus: Corpus) -> Corpus:
+    """Its tokens are followed by the same in lower case."""
+    numbers = {word: number for number, word in enumerate(corpus.words)}
+    lowered = np.array([numbers.setdefault(word.lower(), len(numbers)) for word in corpus.words], np.int32)
+    return Corpus(list(numbers), np.concatenate([corpus.tokens, lowered[corpus.tokens]]), corpus.rows)
 
 
 def has_unanswerable(corpus: Corpus) -> bool:

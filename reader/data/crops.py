@@ -22,11 +22,16 @@ def rows_for_step(rows: Rows, size: int, seed: int, step: int) -> Rows:
 
 
 def cropped(rows: Rows, size: int, random: np.random.Generator) -> Rows:
-    """Each context cut to `size` tokens, or more if its answer would fill that. The answer may fall anywhere in it."""
-    first, last, length = rows["first"], rows["last"], rows["context_length"]
-    answered, kept = first != NO_ANSWER, np.minimum(length, np.maximum(size, 3 * (last - first + 1) // 2))
+    """Each context cut to `size` tokens, or more if its answer would fill that. The answer may fall anywhere in it.
+
+    A mined passage keeps the part that looks like an answer.
+    """
+    decoy, length, answered = rows["decoy"], rows["context_length"], rows["first"] != NO_ANSWER
+    first = np.where(decoy == NO_ANSWER, rows["first"], np.maximum(decoy - size // 4, 0))
+    last = np.where(decoy == NO_ANSWER, rows["last"], np.minimum(decoy + size // 4, length - 1))
+    kept = np.minimum(length, np.maximum(size, 3 * (last - first + 1) // 2))
     around = np.clip(random.integers(last + 1 - kept, first + 1), 0, length - kept)
-    shift = np.where(answered, around, random.integers(0, length - kept + 1))
+    shift = np.where(first != NO_ANSWER, around, random.integers(0, length - kept + 1))
 
     rows = rows.copy()
     rows["context"] += shift

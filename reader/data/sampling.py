@@ -13,18 +13,22 @@ _RUNGS = (32, 64, 96, 128, 160, 192, 256, 320, 384, 512)
 _SAMPLES_PER_RUNG = 16
 
 
-def epoch_batches(corpus: Corpus, batch_size: int, empty_windows: int, seed: int, epoch: int) -> list[Indices]:
+def epoch_batches(
+    corpus: Corpus, batch_size: int, empty_windows: int, seed: int, epoch: int, negatives: float = 0.0
+) -> list[Indices]:
     """Batches of similar context length in random order. They depend on nothing but the arguments.
 
-    Every window with an answer is used, and a fresh draw of up to `empty_windows` of each question's others. So
-    every epoch has the same number of batches.
+    Every window with an answer is used, and a fresh draw of up to `empty_windows` of each question's others, and of
+    the share `negatives` of the mined passages. So every epoch has the same number of batches.
     """
     random, rows = np.random.default_rng([seed, epoch]), corpus.rows
-    empty = np.flatnonzero(rows["first"] == NO_ANSWER)
+    empty = np.flatnonzero((rows["first"] == NO_ANSWER) & (rows["decoy"] == NO_ANSWER))
     empty = empty[np.lexsort((random.random(len(empty)), rows["example"][empty]))]
     examples = rows["example"][empty]
     rank = np.arange(len(empty)) - examples.searchsorted(examples)
     chosen = np.concatenate([np.flatnonzero(rows["first"] != NO_ANSWER), empty[rank < empty_windows]])
+    if len(mined := np.flatnonzero(rows["decoy"] != NO_ANSWER)):
+        chosen = np.concatenate([chosen, random.choice(mined, round(negatives * len(mined)), replace=False)])
 
     chosen = chosen[np.argsort(rows["context_length"][chosen] + _JITTER * random.random(len(chosen)), kind="stable")]
     batches = [chosen[start : start + batch_size] for start in range(0, len(chosen), batch_size)]

@@ -25,7 +25,7 @@ FILTERS = (END_BEFORE_START, PAST_CONTEXT, SHORT_CONTEXT, NOT_IN_CONTEXT)
 
 @dataclass(frozen=True)
 class Tokens:
-    """`words[i] == text[starts[i]:ends[i]]`, with offsets in code points."""
+    """`words[i]` stands for `text[starts[i]:ends[i]]`, with offsets in code points."""
 
     words: list[str]
     starts: NDArray[np.int64]

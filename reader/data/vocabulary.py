@@ -3,10 +3,12 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reader.data.spelling import straightened, unaccented
 from reader.errors import InputError
 
 FORMS = 3
@@ -36,6 +38,13 @@ class Vocabulary:
         find = self._index.get
         return np.array([find(word) or find(word.lower(), 0) for word in words], np.int64)
 
+    def knows(self, word: str) -> bool:
+        """Whether it has a row of its own."""
+        return bool(self.rows([word])[0])
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {"words": pack_strings(self.words).copy(), "vectors": self.vectors}
+
     @cached_property
     def _index(self) -> dict[str, int]:
         return dict(zip(self.words, range(1, len(self.words) + 1), strict=True))
@@ -45,19 +54,23 @@ class Vocabulary:
 class WordTable:
     """What the model reads of each distinct word of a corpus."""
 
-    vector_ids: NDArray[np.int64]  # [words]
+    vector_ids: NDArray[np.int64]  # [words], or [words, pieces]
     char_ids: NDArray[np.uint8]  # [words, W]
     forms: NDArray[np.int32]  # [words, FORMS], or no columns where the model does not match words
 
     @staticmethod
-    def of(words: list[str], vocabulary: Vocabulary, width: int, with_forms: bool = False) -> "WordTable":
+    def of(
+        words: list[str], vocabulary: Vocabulary, width: int, with_forms: bool = False, plain: bool = False
+    ) -> "WordTable":
         """Characters are the ASCII codes among a word's first `width`, so a word's length costs nothing."""
+        rows = vocabulary.rows(straightened(words) if plain else words)
+        words = unaccented(straightened(words)) if plain else words
         codes = np.array([word[:width].encode("ascii", "ignore") for word in words], f"S{width}")
-        forms = _forms(words) if with_forms else np.zeros((len(words), 0), np.int32)
-        return WordTable(vocabulary.rows(words), codes.view(np.uint8).reshape(len(words), width), forms)
+        forms = word_forms(words) if with_forms else np.zeros((len(words), 0), np.int32)
+        return WordTable(rows, codes.view(np.uint8).reshape(len(words), width), forms)
 
 
-def _forms(words: list[str]) -> NDArray[np.int32]:
+def word_forms(words: list[str]) -> NDArray[np.int32]:
     """Numbers that are equal for words that are the same as written, in lower case, and in a rough stem."""
     lowered = [word.lower() for word in words]
     stems = [word[:5].removesuffix("s") if word.isalpha() else word for word in lowered]

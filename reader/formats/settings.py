@@ -9,6 +9,7 @@ from dataclasses import Field, field, fields
 from pathlib import Path
 from typing import Any
 
+from reader.data.hub import is_repository
 from reader.errors import InputError
 from reader.formats.files import read_text
 
@@ -84,7 +85,9 @@ def _checked(one: Field[Any], value: Any, label: str, base: Path) -> Any:
         raise InputError(f"{label} is {value:,}; the limit is {most:,}")
     if kind is Path and not value:
         raise InputError(f"{label} is empty; expected a path")
-    if one.name == "vectors" and value == "none":
+    if one.name == "vectors" and (
+        value == "none" or (value == "glove" and not (base / value).exists()) or is_repository(value, base)
+    ):
         return value
     if kind is Path or (one.name == "init" and (base / value).exists()):
         return str((base / Path(value).expanduser()).absolute())

@@ -52,8 +52,8 @@ def _fault(runtime: Runtime, config: ModelConfig, vocabulary: Vocabulary, traini
     for pair in _PAIRS:
         builder.add(*pair)
     batch = builder.finish(builder.size, None).batcher.batch(np.arange(2)).to(runtime.device)
-    vectors = torch.from_numpy(vocabulary.vectors[batch.vector_ids.tolist()])
-    batch = batch._replace(vector_ids=torch.arange(len(vectors), device=runtime.device))
+    vectors = torch.from_numpy(vocabulary.vectors[batch.vector_ids.flatten().tolist()])
+    batch = batch._replace(vector_ids=torch.arange(len(vectors), device=runtime.device).view_as(batch.vector_ids))
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
         torch.default_generator.manual_seed(0)
         network = Network(config, vectors, runtime.backend).eval().to(runtime.device)

@@ -7,7 +7,8 @@ import numpy as np
 
 from reader.data.batches import Batcher, Indices
 from reader.data.corpus import NO_ANSWER, Corpus, CorpusBuilder
-from reader.data.tokens import Tokens, split_words, tokenize
+from reader.data.spelling import context_tokens, question_words
+from reader.data.tokens import Tokens
 from reader.data.vocabulary import Vocabulary
 from reader.data.windows import Window, windows
 from reader.errors import InputError
@@ -61,9 +62,10 @@ class ChunkBuilder:
 
     def add(self, question: str, context: str) -> None:
         if context not in self._seen:
-            tokens = tokenize(context)
+            tokens = context_tokens(context, self._config.plain_text, self._vocabulary.knows)
             self._seen[context] = tokens, self._corpus.add_text(tokens.words)
-        (tokens, offset), words = self._seen[context], split_words(question)[: self._question_tokens]
+        tokens, offset = self._seen[context]
+        words = question_words(question, self._config.plain_text)[: self._question_tokens]
         asked = len(self._contexts), self._corpus.add_text(words), len(words)
         for window in windows(len(tokens), *self._window):
             self._corpus.add_row(*asked, offset + window.start, window.end - window.start, NO_ANSWER, NO_ANSWER, False)

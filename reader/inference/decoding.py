@@ -28,7 +28,7 @@ def abstention(engine: Engine, wanted: bool, threshold: float | None = None) -> 
     """The threshold to decode with. A model that never saw an unanswerable question has no scale to abstain on."""
     if not wanted and threshold is None:
         return None
-    if not engine.network.config.abstains:
+    if not engine.network.config.weighs_absence:
         warnings.warn("this model was not trained on unanswerable questions, so it always answers", stacklevel=3)
         return None
     return 0.5 if threshold is None else threshold
@@ -47,7 +47,7 @@ def _decode(reading: Reading, decoding: Decoding, config: ModelConfig) -> list[R
     # No model has seen an answer longer than its window, and the bound keeps the search linear.
     wanted = reading.logits, decoding.top_k, min(decoding.max_answer_len or config.max_answer_len, config.max_context)
     spans = layout.best(*wanted) if decoding.overlap else best_apart(layout, *wanted)
-    total = layout.log_total(reading.logits, config.abstains)
+    total = layout.log_total(reading.logits, config.weighs_absence)
 
     def result(logit: float, start: int, end: int) -> Result:
         score = math.exp(min(0.0, logit - total))

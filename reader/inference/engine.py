@@ -11,7 +11,8 @@ from torch import Tensor
 
 from fused_kernels.cpu import threads
 from reader.data.batches import Indices
-from reader.data.tokens import Tokens, split_words
+from reader.data.spelling import question_words
+from reader.data.tokens import Tokens
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.errors import InputError
 from reader.inference.chunks import Chunk, ChunkBuilder, Cutting
@@ -83,7 +84,8 @@ class Engine:
             over_context, over_question = (weights[0].float().cpu() for weights in self.network.eval().attention(batch))
         shown = slice(window.start, window.end)
         words, starts = tokens.words[shown], tokens.starts[shown].tolist()
-        return HeatMap(split_words(question), words, starts, over_question.numpy(), over_context.numpy().T)
+        asked = question_words(question, self.network.config.plain_text)
+        return HeatMap(asked, words, starts, over_question.numpy(), over_context.numpy().T)
 
     def _words(self, table: WordTable) -> Tensor:
         ids = [torch.from_numpy(array).to(self.runtime.device) for array in (table.vector_ids, table.char_ids)]

@@ -21,7 +21,7 @@ class ModelConfig:
     """The defaults are the paper's V7. `model` is only the name of the preset that the other fields came from."""
 
     model: str = setting("model", str, "v7", "the preset; it changes some defaults", choices=MODELS)
-    vector_size: int = setting("model", int, 300, "the width to take from GloVe's zip; another file sets its own")
+    vector_size: int = setting("model", int, 300, "width from GloVe's zip or a token table (64); a file sets its own")
     char_vocab_size: int = setting("model", int, 250, "character codes with a vector", least=1)
     char_size: int = setting("model", int, 8, "width of a character's vector", least=1, most=_WIDEST)
     char_filters: int = setting("model", int, 100, "filters of the char-CNN; 0 for none", most=_WIDEST)
@@ -32,6 +32,9 @@ class ModelConfig:
     window_overlap: int = setting("windows", int, 128, "tokens that windows share; unset, at most a quarter of one")
     dropout: float = setting("optimisation", float, 0.15, "dropout on the BiLSTMs' inputs; 0 turns off all")
     abstains: bool = False  # trained on questions with no answer
+    calibrated: bool = False  # trained on passages that lack the answer, so its scores compare across passages
+    plain_text: bool = False  # see reader/data/spelling.py
+    table_size: int = 0  # the width of a token table, which is projected to vector_size; 0 for word vectors
     encoder: str = "lstm"
     mixer: str = "coattention"
     decoder: str = "marked_lstm"
@@ -71,6 +74,11 @@ class ModelConfig:
     def of(model: str, **changes: Any) -> "ModelConfig":
         """A preset's configuration."""
         return ModelConfig(model, **PRESETS.get(model, {}) | changes)
+
+    @property
+    def weighs_absence(self) -> bool:
+        """Whether "no answer here" competed with the spans in all of its training."""
+        return self.abstains or self.calibrated
 
     @property
     def word_size(self) -> int:

@@ -9,6 +9,8 @@ from reader.model.config import ModelConfig
 from reader.model.layers import Affine
 from reader.model.part import Part
 
+_WORD_LENGTH = 8  # of a word from a token table. 14 learned a little less
+
 
 class Highway(nn.Module):
     def __init__(self, width: int, backend: str) -> None:
@@ -28,11 +30,13 @@ class Embedding(Part):
         super().__init__()
         self.config, self.backend, self.dropout = config, backend, nn.Dropout(config.dropout)
         self.register_buffer("vectors", vectors, persistent=False)
+        if config.table_size:
+            self.projection = Affine(config.table_size, config.vector_size, backend, bias=False)
         if config.char_filters:
             self.characters = nn.Parameter(torch.empty(config.char_vocab_size, config.char_size))
             self.filters = nn.Parameter(torch.empty(config.char_filters, config.char_size, config.char_filter_width))
             self.bias = nn.Parameter(torch.empty(config.char_filters))
-        self.has_special = bool(config.special_tokens and config.vector_size)
+        self.has_special = bool(config.special_tokens and config.vector_size and not config.table_size)
         if self.has_special:
             self.special = nn.Parameter(torch.empty(config.special_tokens, config.vector_size))
         if config.combine != "concat":
@@ -45,6 +49,10 @@ class Embedding(Part):
         if self.config.char_filters:
             # Xavier's scale suits a matrix that sums its inputs. It leaves a table's rows too faint to learn from.
             nn.init.normal_(self.characters)
+        if self.config.table_size:
+            table = self.vectors.float()
+            components = torch.linalg.eigh(table.T @ table).eigenvectors.T.flip(0)
+            self.projection.weight.data.copy_(components[: self.config.vector_size])
 
     def forward(self, vector_ids: Tensor, char_ids: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
         """Each word's vector, in parts to be joined. Kept apart, a frozen part needs no gradient."""
@@ -54,7 +62,11 @@ class Embedding(Part):
         return tuple(self.dropout(part) for part in parts)
 
     def _combined(self, vector_ids: Tensor, char_ids: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
-        word = self.vectors.index_select(0, vector_ids).to(dtype)  # [U, D]
+        if self.config.table_size:
+            summed = F.embedding_bag(vector_ids, self.vectors, mode="sum").to(dtype)
+            word = self.projection(F.normalize(summed, dim=1, eps=1e-4).mul_(_WORD_LENGTH))
+        else:
+            word = self.vectors.index_select(0, vector_ids).to(dtype)  # [U, D]
         if self.has_special:
             special = F.embedding(self._special_ids(char_ids), self.special).to(dtype)
             word = torch.where(vector_ids[:, None] == 0, special, word)

@@ -14,7 +14,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
+from reader.data.hub import fetch, is_repository
+from reader.data.pieces import Pieces
+from reader.data.vocabulary import Vocabulary, unpack_strings
 from reader.errors import InputError, one_line
 from reader.formats.files import StrPath, parse_json
 from reader.formats.storage import atomic_write, write_file
@@ -27,7 +29,6 @@ CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetens
 
 _CHECKSUM = "crc32"
 _OLD_POINTER = re.compile(r"^(|mean\.|square\.|steps\.)(start\.|end\.)")
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 def save_config(folder: Path, config: ModelConfig) -> None:
@@ -68,8 +69,7 @@ def _config_bytes(config: ModelConfig) -> bytes:
 
 
 def _vocabulary_bytes(vocabulary: Vocabulary) -> bytes:
-    words = torch.from_numpy(pack_strings(vocabulary.words).copy())
-    return _tensor_bytes({"words": words, "vectors": torch.from_numpy(vocabulary.vectors)}, {})
+    return _tensor_bytes({name: torch.from_numpy(array) for name, array in vocabulary.arrays().items()}, {})
 
 
 def _tensor_bytes(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> bytes:
@@ -89,9 +89,10 @@ def load_model(name: StrPath, backend: str = "auto", revision: str | None = None
     """Open a folder or a Hugging Face repository. The network is on the CPU."""
     folder = locate(name, revision)
     config, vocabulary = load_config(folder), load_vocabulary(folder)
-    if vocabulary.vectors.shape[1] != config.vector_size:
-        found = vocabulary.vectors.shape[1]
-        raise InputError(f"{folder / VECTORS} has {found} dimensions, but {CONFIG} says {config.vector_size}")
+    if (found := vocabulary.vectors.shape[1]) != (wanted := config.table_size or config.vector_size):
+        raise InputError(f"{folder / VECTORS} has {found} dimensions, but {CONFIG} says {wanted}")
+    if isinstance(vocabulary, Pieces) != bool(config.table_size):
+        raise InputError(f"{folder / VECTORS} does not fit {CONFIG}: only one of them is of a token table")
     with reading(folder / WEIGHTS):
         weights = current_names(load_tensors(folder / WEIGHTS)[0])
         # On the meta device a damaged configuration allocates nothing, and no random numbers are drawn.
@@ -113,7 +114,10 @@ def load_config(folder: Path) -> ModelConfig:
 def load_vocabulary(folder: Path) -> Vocabulary:
     with reading(folder / VECTORS):
         tensors, _ = load_tensors(folder / VECTORS)
-        words, vectors = unpack_strings(tensors["words"].numpy()), tensors["vectors"]
+        tokenizer = unpack_strings(tensors["tokenizer"].numpy()) if "tokenizer" in tensors else None
+        words, vectors = [] if tokenizer else unpack_strings(tensors["words"].numpy()), tensors["vectors"]
+        if tokenizer and vectors.dtype == torch.float16 and vectors.dim() == 2:
+            return Pieces([], vectors.numpy(), tokenizer[0])
         if vectors.dtype != torch.float16 or vectors.dim() != 2 or len(vectors) != len(words) + 1:
             raise ValueError(f"{len(words)} words do not match {vectors.dtype} vectors of shape {list(vectors.shape)}")
         return Vocabulary(words, vectors.numpy())
@@ -179,13 +183,6 @@ def locate(name: StrPath, revision: str | None = None) -> Path:
         return path
     if path.exists():
         raise InputError(f"{path}: expected a model folder, got a file")
-    # "runs/v8" beside an existing "runs" is a slip, not a repository to ask the network for.
-    if not isinstance(name, str) or not _HUB_ID.fullmatch(name) or path.parent.exists():
+    if not is_repository(name):
         raise InputError(f"{path}: no such model folder")
-    from huggingface_hub import snapshot_download
-
-    try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=[CONFIG, WEIGHTS, VECTORS]))
-    except Exception as error:  # the hub's releases use different HTTP libraries, with no base error in common
-        cause = type(error).__name__ + (f" for revision {revision}" if revision else "")
-        raise InputError(f"{name}: no such model folder, and Hugging Face gave no such model ({cause})") from None
+    return fetch(str(name), [CONFIG, WEIGHTS, VECTORS], "model folder", revision)

@@ -42,7 +42,8 @@ def check_parts(config: ModelConfig) -> None:
 
 
 def word_table(config: ModelConfig, words: list[str], vocabulary: Vocabulary) -> WordTable:
-    return WordTable.of(words, vocabulary, config.max_word_length, ENCODERS[config.encoder].reads_forms)
+    with_forms = ENCODERS[config.encoder].reads_forms
+    return WordTable.of(words, vocabulary, config.max_word_length, with_forms, config.plain_text)
 
 
 def layout_of(config: ModelConfig) -> Layout:

@@ -6,7 +6,7 @@ A stored model keeps the values and not just the name, so changing a preset chan
 from typing import Any
 
 _WORDS_ONLY = {"char_filters": 0}
-_SMALL = {"hidden_size": 64, "char_filters": 40, "char_filter_width": 3}
+_SMALL = {"hidden_size": 64, "char_filters": 40, "char_filter_width": 3, "highway_layers": 1}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "v1": _WORDS_ONLY | {"decoder": "final_state"},
@@ -20,5 +20,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     "dcn": _WORDS_ONLY | {"mixer": "sentinel_coattention", "decoder": "dynamic"},
     "rasor": _WORDS_ONLY | {"encoder": "none", "mixer": "aligned", "decoder": "spans"},
     "bidaf": {"highway_layers": 2, "mixer": "attention_flow", "decoder": "flow"},
-    "fast": _SMALL | {"encoder": "matching", "highway_layers": 1, "mixer": "fusion", "decoder": "bilinear"},
+    "fast": _SMALL | {"encoder": "matching", "mixer": "fusion", "decoder": "bilinear", "plain_text": True},
 }
+WITH_TOKEN_TABLE = ("fast",)  # by default. The others have GloVe, as they were published

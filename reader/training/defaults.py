@@ -5,11 +5,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from reader.data.pieces import DEFAULT_TABLE
 from reader.errors import InputError
 from reader.formats.settings import flag
 from reader.model.config import ModelConfig
 from reader.model.parts import DECODERS
-from reader.model.presets import PRESETS
+from reader.model.presets import PRESETS, WITH_TOKEN_TABLE
 from reader.training.recipes import RECIPES, Length, usual_recipe
 from reader.training.settings import MODEL_SHAPE, Settings, owned_by
 
@@ -19,7 +20,8 @@ _SAMPLE_EPOCHS, _EPOCHS = 24, 10
 _LENGTHS = ("epochs", "max_steps", "minutes")
 # These fix the model, the optimiser's state or the order of the data.
 _FIXED_ON_RESUME = (
-    *MODEL_SHAPE, "max_context", "window_overlap", "empty_windows", "recipe", "batch_size", "optimizer", "seed",
+    *MODEL_SHAPE, "max_context", "window_overlap", "empty_windows", "negatives", "recipe", "batch_size",
+    "optimizer", "seed",
 )  # fmt: skip
 
 
@@ -31,6 +33,8 @@ def new_values(given: Mapping[str, Any], device: str) -> dict[str, Any]:
     values |= recipe | dict(given)
     if values.get("vectors") == "none" and "init" not in given and PRESETS[model].get("char_filters") == 0:
         values.setdefault("char_filters", ModelConfig.char_filters)  # characters are all there is to read
+    if model in WITH_TOKEN_TABLE and "init" not in given:
+        values.setdefault("vectors", DEFAULT_TABLE)
     if "max_context" in given:
         values.setdefault("window_overlap", min(ModelConfig.window_overlap, given["max_context"] // 4))
     if "lr_schedule" in recipe and "max_minutes" in given and not given.keys() & _LENGTHS:
@@ -39,7 +43,10 @@ def new_values(given: Mapping[str, Any], device: str) -> dict[str, Any]:
 
 
 def resumed_values(stored: Mapping[str, Any], given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    values = {"recipe": usual_recipe(stored["model"], bool(stored["init"]))}  # older runs name none
+    values = {
+        "recipe": usual_recipe(stored["model"], bool(stored["init"])),
+        "negatives": 0.0,
+    }  # older runs name neither
     values |= {name: value for name, value in stored.items() if value is not None}
     _refuse_changes(values, given, _FIXED_ON_RESUME, f"cannot resume {folder}: it has")
     # A time limit belongs to one invocation. A new length replaces the old, whichever way either is counted.

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, islice, tee
 
+import numpy as np
+
 from reader.data.batches import Batch, Batcher, Indices, Shape
+from reader.data.corpus import with_lower_case
 from reader.data.crops import ladder_with_crops, rows_for_step
 from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
@@ -13,12 +16,15 @@ from reader.training.ranks import Ranks
 from reader.training.setup import Setup
 from reader.training.step import prepared
 
+_LOWER_CASE = 0.1  # the share of contexts. It is how a model of plain text reads those in capitals
+
 
 class Feed:
     def __init__(self, setup: Setup, ranks: Ranks) -> None:
         self._setup, self._settings, self._ranks = setup, setup.settings, ranks
-        table = word_table(setup.config, setup.corpus.words, setup.vocabulary)
-        self.batcher = Batcher(setup.corpus, table, setup.config.abstains)
+        corpus = with_lower_case(setup.corpus) if setup.config.plain_text else setup.corpus
+        table = word_table(setup.config, corpus.words, setup.vocabulary)
+        self.batcher = Batcher(corpus, table, setup.config.weighs_absence)
         self.epoch_steps = len(self._epoch(0))
 
     def pad_to_ladder(self) -> tuple[Shape, ...]:
@@ -37,10 +43,15 @@ class Feed:
     def _epoch(self, epoch: int) -> list[Indices]:
         settings = self._settings
         assert settings.batch_size is not None
-        return epoch_batches(self._setup.corpus, settings.batch_size, settings.empty_windows, settings.seed, epoch)
+        return epoch_batches(
+            self._setup.corpus, settings.batch_size, settings.empty_windows, settings.seed, epoch, settings.negatives
+        )
 
     def _share(self, planned: tuple[int, Indices]) -> Batch:
         """This rank's rows, weighted so that the mean of the ranks' gradients is that of the whole batch."""
         (step, indices), ranks = planned, self._ranks
         rows = rows_for_step(self._setup.corpus.rows[indices], self._settings.crop, self._settings.seed, step)
+        if self._setup.config.plain_text:
+            lowered = np.random.default_rng([self._settings.seed, step, 1]).random(len(rows)) < _LOWER_CASE
+            rows["context"] += lowered * len(self._setup.corpus.tokens)
         return self.batcher.of_rows(rows[ranks.rank :: ranks.count], ranks.count / len(rows))

@@ -93,7 +93,9 @@ def _opening(trainer: Trainer, seconds: float) -> list[str]:
         *setup.notes,
         f"{len(np.unique(corpus.rows['example'])):,} questions, {trainer.epoch_steps:,} steps an epoch",
     ]
-    if setup.config.vector_size:
+    if setup.config.table_size:
+        lines.append(f"a token table of {setup.config.table_size} dimensions gives every word a vector")
+    elif setup.config.vector_size:
         known = (trainer.feed.batcher.table.vector_ids > 0)[corpus.tokens].mean()
         lines.append(f"{setup.config.vector_size}-dimensional vectors cover {known:.1%} of the tokens")
     if setup.config.abstains:

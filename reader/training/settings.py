@@ -16,12 +16,16 @@ class Settings:
     train: str | None = setting("data", Path, None, "training questions (default: download SQuAD v1.1)")
     dev: str | None = setting("data", Path, None, "questions to evaluate on after each epoch")
     sample: bool = setting("data", bool, False, "train on the small bundled set, with no network")
-    vectors: str | None = setting("data", Path, None, "word vectors, or 'none' (default: download GloVe 6B)")
+    vectors: str | None = setting(
+        "data", Path, None, "a file of word vectors, a transformer's folder or repository for its token table, 'glove' "
+        "or 'none' (default: all-MiniLM-L6-v2 for fast, and otherwise glove)")
     init: str | None = setting("data", str, None, "fine-tune this model folder or Hugging Face repository")
     out: str | None = setting("data", Path, None, "folder for the run (default: runs/MODEL, or runs/sample)")
 
     empty_windows: int = setting(
         "windows", int, 2, "windows without the answer that a long context adds to each epoch", least=1)
+    negatives: float = setting(
+        "windows", float, 0.0, "share of questions that an epoch also asks of a passage with no answer", most=1)
     crop: int = setting("windows", int, 0, "in seven steps of eight, train on this many tokens around the answer")
 
     recipe: str | None = setting(

@@ -8,9 +8,11 @@ from typing import Any
 
 from torch import Tensor
 
-from reader.data.cache import Loading, cached_corpus, fingerprint, start_loading
-from reader.data.corpus import Corpus, answer_room, has_unanswerable
+from reader.data.cache import Loading, cached_corpus, fingerprint, start_loading, vectors_fingerprint
+from reader.data.corpus import NO_ANSWER, Corpus, answer_room, has_unanswerable
 from reader.data.download import fetch_defaults
+from reader.data.hub import fetch, is_repository
+from reader.data.pieces import TABLE_FILES, Pieces
 from reader.data.vocabulary import Vocabulary
 from reader.errors import InputError
 from reader.formats.examples import Examples
@@ -27,6 +29,8 @@ from reader.training.checkpoint import CHECKPOINT, Checkpoint, Progress
 from reader.training.defaults import configuration, new_values, resumed_values, with_length
 from reader.training.ranks import Ranks
 from reader.training.settings import Settings, every_value, owned_by
+
+_PROJECTED_SIZE = 64  # 96 learned no more
 
 
 @dataclass(frozen=True)
@@ -77,11 +81,14 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     if checkpoint:
         # A resumed run uses the vectors in its folder. Their source matters only if the user names one.
         if (named := given.get("vectors")) != "none":
-            fingerprints["vectors"] = fingerprint(Path(named)) if named else checkpoint.fingerprints["vectors"]
+            source = named and _vectors(named)
+            fingerprints["vectors"] = vectors_fingerprint(source) if source else checkpoint.fingerprints["vectors"]
         _refuse_other_data(checkpoint, fingerprints, {"train": train, "dev": dev, "vectors": named})
 
     dev_examples = _labelled(dev) if dev else None
-    corpus, account = cached_corpus(train, str(fingerprints["train"]), config.max_context, config.window_overlap)
+    reading_as = config.max_context, config.window_overlap, config.plain_text, settings.negatives > 0
+    corpus, account = cached_corpus(train, str(fingerprints["train"]), *reading_as)
+    mined = corpus.rows["decoy"] != NO_ANSWER
     if not len(corpus.rows):
         raise InputError(f"{train}: nothing to train on; " + "; ".join(account))
     if loading:
@@ -89,19 +96,28 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     vocabulary = vocabulary or Vocabulary.empty()
 
     untuned = config if settings.init and not checkpoint else None
-    abstains = has_unanswerable(corpus) or config.abstains
-    config = replace(config, vector_size=vocabulary.vectors.shape[1], abstains=abstains)
+    abstains, calibrated = has_unanswerable(corpus) or config.abstains, bool(mined.any()) or config.calibrated
+    config = replace(config, abstains=abstains, calibrated=calibrated)
+    if not base:
+        config = _for_vectors(config, vocabulary, values.get("vector_size"))
     if "max_answer_len" not in values and (room := answer_room(corpus)) > config.max_answer_len:
         config = replace(config, max_answer_len=min(room, ANSWER_TOKENS))
         account.append(f"the answers are long, so the model gives answers of up to {config.max_answer_len:,} tokens")
     notes = [f"train: {line}" for line in account + _unscored(corpus, config)]
     notes += _without_lost_best(checkpoint.progress, folder) if checkpoint else []
     notes += [f"dev: {line}" for line in (dev_examples or Examples()).describe()]
-    settings = with_length(settings, runtime.device.type, len(corpus.rows))
+    settings = with_length(settings, runtime.device.type, int((~mined).sum()))
     return Setup(
         settings, folder, stamp, runtime, config, vocabulary, corpus, dev_examples, fingerprints, weights, untuned,
         checkpoint, notes,
     )  # fmt: skip
+
+
+def _for_vectors(config: ModelConfig, vocabulary: Vocabulary, asked: int | None) -> ModelConfig:
+    width = vocabulary.vectors.shape[1]
+    if not isinstance(vocabulary, Pieces):
+        return replace(config, vector_size=width)
+    return replace(config, table_size=width, vector_size=min(width, asked or _PROJECTED_SIZE))
 
 
 def _without_lost_best(progress: Progress, folder: Path) -> list[str]:
@@ -150,14 +166,26 @@ def _check_request(given: Mapping[str, Any], folder: Path, resume: bool, overwri
 
 def _files(settings: Settings, needs_vectors: bool) -> tuple[Path, Path | None, Path | None]:
     """The training, dev and vector files, downloaded where the user named none."""
-    named = {"train": settings.train, "dev": settings.dev, "vectors": settings.vectors if needs_vectors else None}
-    paths = {name: Path(path) for name, path in named.items() if path not in (None, "none")}
+    paths = {name: Path(path) for name in ("train", "dev") if (path := getattr(settings, name))}
     for path in paths.values():
         path.stat()  # a slip in a name should not wait for a download
+    glove = needs_vectors and settings.vectors in (None, "glove")
+    if needs_vectors and not glove and settings.vectors != "none":
+        paths["vectors"] = _vectors(str(settings.vectors))
     if settings.sample:
         paths |= {name: Path(str(resources.files("reader") / "sample" / f"{name}.json")) for name in ("train", "dev")}
-    paths = fetch_defaults(squad="train" not in paths, glove=needs_vectors and settings.vectors is None) | paths
+    paths = fetch_defaults(squad="train" not in paths, glove=glove) | paths
     return paths["train"], paths.get("dev"), paths.get("vectors")
+
+
+def _vectors(name: str) -> Path:
+    """A file of word vectors, or a folder with a token table."""
+    if name == "glove":
+        return fetch_defaults(squad=False, glove=True)["vectors"]
+    if is_repository(name):
+        return fetch(name, TABLE_FILES, "file or folder for --vectors")
+    Path(name).stat()
+    return Path(name)
 
 
 def _refuse_other_data(checkpoint: Checkpoint, fingerprints: Mapping[str, Any], paths: Mapping[str, Any]) -> None:

@@ -59,7 +59,7 @@ def test_public_names_flags_and_keys_remain(tmp_path, capsys):
     assert from_toml(tmp_path / "run.toml", SETTINGS).keys() == given.keys()
 
 
-@pytest.mark.parametrize("name", ["version-1", "version-2", "version-3", *(f"presets/{name}" for name in MODELS)])
+@pytest.mark.parametrize("name", [*(f"version-{n}" for n in range(1, 5)), *(f"presets/{name}" for name in MODELS)])
 def test_each_stored_run_still_answers_and_resumes(tmp_path, name):
     """Each was written by the code of its version, and the presets by efc2adb. Never rewrite one."""
     folder = shutil.copytree(STORED / name, tmp_path / "run")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from reader import train as train_command
 from reader.data.batches import Batcher
@@ -93,3 +93,20 @@ SMALL = ModelConfig(vector_size=6, char_filters=7, hidden_size=5, dropout=0.0)
 def small(name, **changes):
     characters = {"char_filters": 7} if ModelConfig.of(name).char_filters else {}
     return ModelConfig.of(name, **{"vector_size": 6, "hidden_size": 5, "dropout": 0.0} | characters | changes)
+
+
+def token_table(folder, name="embeddings.word_embeddings.weight", dtype=torch.float32):
+    """A transformer's folder, in which a word is one piece or is spelled in letters. The colours' rows are alike."""
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    pieces = list(dict.fromkeys([*COLOURS, "teal", "[UNK]", *FILLER, *letters, *(f"##{x}" for x in letters)]))
+    model = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
+    model |= {"max_input_chars_per_word": 100, "vocab": {piece: row for row, piece in enumerate(pieces)}}
+    padding = {"strategy": {"Fixed": 32}, "direction": "Right", "pad_id": 0, "pad_type_id": 0, "pad_token": "red"}
+    tokenizer = {"version": "1.0", "model": model, "padding": padding, "added_tokens": []}
+    tokenizer |= {"normalizer": {"type": "Lowercase"}, "pre_tokenizer": {"type": "BertPreTokenizer"}}
+    table = torch.randn(len(pieces), 12, generator=torch.Generator().manual_seed(0))
+    table[: len(COLOURS) + 1] += 4
+    folder.mkdir(parents=True)
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    save_file({name: table.to(dtype), "other.weight": torch.ones(2, 2)}, folder / "model.safetensors")
+    return folder

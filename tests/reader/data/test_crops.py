@@ -15,7 +15,7 @@ from tests.reader import toy
 def test_a_crop_keeps_the_whole_answer_and_stays_in_its_context(length, size, data):
     first = data.draw(st.integers(NO_ANSWER, length - 1))
     last = NO_ANSWER if first == NO_ANSWER else data.draw(st.integers(first, length - 1))
-    rows = np.array([(0, 0, 1, 100, length, first, last, 0)] * 20, ROW)
+    rows = np.array([(0, 0, 1, 100, length, first, last, 0, NO_ANSWER)] * 20, ROW)
     for row in cropped(rows, size, np.random.default_rng(0)):
         shift = row["context"] - 100
         assert row["context_length"] == min(length, max(size, 3 * (last - first + 1) // 2))
@@ -28,7 +28,7 @@ def test_a_crop_keeps_the_whole_answer_and_stays_in_its_context(length, size, da
 
 
 def test_crops_put_the_answer_anywhere_and_some_steps_stay_whole():
-    rows = np.array([(0, 0, 1, 0, 100, 50, 51, 0)] * 200, ROW)
+    rows = np.array([(0, 0, 1, 0, 100, 50, 51, 0, NO_ANSWER)] * 200, ROW)
     assert set(rows_for_step(rows, 8, 0, 1)["first"]) == set(range(7))
     assert [rows_for_step(rows, 8, 0, step)["context_length"][0] for step in range(1, 9)] == [8] * 7 + [100]
 

@@ -115,7 +115,8 @@ def test_trains_resumes_answers_and_fine_tunes_through_the_same_commands(tmp_pat
     assert all(x["answer"] == context[x["start"] : x["end"]] and len(x["answer"].split()) <= 5 for x in found)
     assert 0 < sum(x["score"] for x in found) <= 1 + 1e-6
     heat = reader._engine.heat_map("Which colour?", context, 0)
-    assert heat.over_question.shape == heat.over_context.shape == (16, 3)
+    assert heat.over_question.shape == heat.over_context.shape == (16, len(heat.question_words))
+    assert heat.question_words == (["which", "colour"] if name == "fast" else ["Which", "colour", "?"])
 
     tuned = ["--init", tmp_path / "run", "--train", data, "--out", tmp_path / "tuned", "--max-steps", 1]
     train.main(list(map(str, tuned)))

@@ -2,7 +2,9 @@
 
 import pytest
 from safetensors.torch import load_file
+from torch.optim.adam import adam
 
+from reader.training import optimizer
 from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, launches
 from tests.reader import toy
 
@@ -11,7 +13,10 @@ STEPS = 10
 
 @pytest.mark.parametrize("backend", KERNEL_BACKENDS)
 @pytest.mark.parametrize("model", ["v7", "fast"])
-def test_kernels_learn_what_eager_learns(tmp_path, model, backend):
+def test_kernels_learn_what_eager_learns(tmp_path, model, backend, monkeypatch):
+    # A ReLU that is on for a whole softmax gives its bias a gradient of zero, and about 1e-9 of rounding. With Adam's
+    # usual epsilon of 1e-8, that rounding would take steps as large as those of real gradients.
+    monkeypatch.setattr(optimizer, "adam", lambda *args, **options: adam(*args, **options | {"eps": 1e-6}))
     data = toy.colour_file(tmp_path / "data", 2, words=5)
     more = "--model", model, "--device", DEVICE, "--precision", "fp32", "--log-every", 1, "--dropout", 0, "--lr", 0.05
     more += "--lr-schedule", "constant", "--warmup-steps", 0

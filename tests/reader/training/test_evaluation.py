@@ -42,8 +42,8 @@ def test_scores_are_those_of_the_readers_answers(model, tmp_path):
 
 
 def test_dev_is_tokenised_once(tmp_path, colours, monkeypatch):
-    seen, tokenize = [], chunks.tokenize
-    monkeypatch.setattr(chunks, "tokenize", lambda text: seen.append(text) or tokenize(text))
+    seen, tokenize = [], chunks.context_tokens
+    monkeypatch.setattr(chunks, "context_tokens", lambda text, *more: seen.append(text) or tokenize(text, *more))
     toy.train(tmp_path, colours, "--dev", colours, "--epochs", 3)
     assert len(toy.metrics(tmp_path, "dev_f1")) == 3
     assert len(seen) == len(set(seen)) > 40

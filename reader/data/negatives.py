@@ -1,0 +1,63 @@
+"""Negatives: for each question, the training passage that looks most relevant by BM25 and lacks its answer."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reader.data.corpus import NO_ANSWER, Corpus
+from reader.data.vocabulary import word_forms
+
+_BLOCK = 1000  # passages that compete. Neighbours in a file are the likeliest, and this keeps the time linear
+_TRIED = 8  # passages for each question, if the best ones hold its answer
+_REACH = 24  # tokens over which a passage's matches with the question add up
+_K1, _B = 1.2, 0.75
+
+Rows = NDArray[np.void]
+Numbers = NDArray[Any]
+
+
+def mined(corpus: Corpus) -> Rows:
+    """At most one row for each answered question."""
+    rows = corpus.rows[corpus.rows["first"] != NO_ANSWER]
+    rows = rows[np.unique(rows["example"], return_index=True)[1]]
+    if not len(rows):
+        return rows
+    starts, first, owner = np.unique(rows["context"], return_index=True, return_inverse=True)
+    lengths, forms, count = rows["context_length"][first], word_forms(corpus.words), -(-len(starts) // _BLOCK)
+    lowered, stems = forms[:, 1][corpus.tokens], forms[:, 2][corpus.tokens]
+    order = np.argsort(owner, kind="stable")
+    blocks = np.array_split(np.arange(len(starts)), count)
+    asked = np.split(rows[order], owner[order].searchsorted([block[0] for block in blocks[1:]]))
+    found = [_mine(x, starts[block], lengths[block], lowered, stems) for block, x in zip(blocks, asked, strict=True)]
+    return np.concatenate(found)
+
+
+def _mine(rows: Rows, starts: Numbers, lengths: Numbers, lowered: Numbers, stems: Numbers) -> Rows:
+    passages = [stems[start : start + length] for start, length in zip(starts, lengths, strict=True)]
+    questions = [stems[start : start + length] for start, length in rows[["question", "question_length"]].tolist()]
+    terms = np.unique(np.concatenate(questions))
+    weights = np.zeros((len(terms) + 1, len(passages)), np.float32)  # the last row takes every other stem
+    place = np.full(stems.max() + 1, len(terms))
+    place[terms] = np.arange(len(terms))
+    np.add.at(weights, (place[np.concatenate(passages)], np.repeat(np.arange(len(passages)), lengths)), 1)
+    holding = np.count_nonzero(weights, 1)
+    rarity = np.log1p((len(passages) - holding + 0.5) / (holding + 0.5)).astype(np.float32)
+    weights *= rarity[:, None] / (weights + (_K1 * (1 - _B + _B * lengths / lengths.mean())).astype(np.float32))
+
+    found, wanted = [], np.zeros(len(terms) + 1, np.float32)
+    for row, question in zip(rows.copy(), questions, strict=True):
+        own = np.unique(place[question])
+        scores, answer = weights[own].sum(0), lowered[row["context"] + row["first"] : row["context"] + row["last"] + 1]
+        for _ in range(min(_TRIED, len(passages))):
+            best = int(scores.argmax())
+            start, length, scores[best] = starts[best], lengths[best], -1
+            if answer.tobytes() not in lowered[start : start + length].tobytes():
+                wanted[own] = rarity[own]
+                near = np.convolve(wanted[place[passages[best]]], np.bartlett(_REACH))[_REACH // 2 :][:length]
+                wanted[own] = 0
+                row["context"], row["context_length"], row["decoy"] = start, length, near.argmax()
+                row["first"] = row["last"] = NO_ANSWER
+                found.append(row.item())
+                break
+    return np.array(found, rows.dtype)

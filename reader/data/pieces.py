@@ -1,0 +1,84 @@
+"""A transformer's token table as word vectors. A word is a few pieces, which are rows of it, so every word has one."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reader.data.vocabulary import Vocabulary, pack_strings
+from reader.errors import InputError, one_line
+
+DEFAULT_TABLE = "sentence-transformers/all-MiniLM-L6-v2"
+TOKENIZER, WEIGHTS = TABLE_FILES = "tokenizer.json", "model.safetensors"
+PIECES = 6  # of a word, at most
+
+_TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "tok_embeddings.weight", "wte.weight", "shared.weight")
+_WHOLE = {"padding": None, "truncation": None}
+_CHARACTERS = 64  # of a word that are split into pieces
+_REMEMBERED_WORDS = 200_000
+
+
+@dataclass(frozen=True)
+class Pieces(Vocabulary):
+    """Row i + 1 of `vectors` belongs to piece i of the tokenizer, which is in the JSON of the `tokenizers` library."""
+
+    tokenizer: str
+    _remembered: dict[str, bytes] = field(default_factory=dict, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if (count := self._splitter.get_vocab_size()) >= len(self.vectors):
+            raise InputError(f"the tokenizer has {count:,} pieces, but the table has {len(self.vectors) - 1:,} rows")
+
+    def rows(self, words: list[str]) -> NDArray[np.int64]:
+        """[words, PIECES], filled up with row 0."""
+        if len(self._remembered) > _REMEMBERED_WORDS:
+            self._remembered.clear()
+        found = b"".join([self._remembered.get(word) or self._split(word) for word in words])
+        return np.frombuffer(found, np.int32).reshape(-1, PIECES).astype(np.int64)
+
+    def knows(self, word: str) -> bool:
+        return not self.rows([word])[0, 1]
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {"tokenizer": pack_strings([self.tokenizer]).copy(), "vectors": self.vectors}
+
+    def _split(self, word: str) -> bytes:
+        # Some tokenizers have other pieces for a word that follows a space. None takes a lone surrogate.
+        text = " " + word[:_CHARACTERS].encode("utf-8", "replace").decode()
+        ids = self._splitter.encode(text, add_special_tokens=False).ids
+        self._remembered[word] = rows = (np.array((ids + [-1] * PIECES)[:PIECES], np.int32) + 1).tobytes()
+        return rows
+
+    @cached_property
+    def _splitter(self) -> Any:
+        from tokenizers import Tokenizer
+
+        try:
+            splitter: Any = Tokenizer.from_str(json.dumps(json.loads(self.tokenizer) | _WHOLE))
+            return splitter.compile() if hasattr(splitter, "compile") else splitter  # a step that came with 1.0
+        except Exception as error:  # the library raises nothing more exact
+            raise InputError(f"the tokenizer cannot be read ({one_line(error)})") from None
+
+
+def load_table(folder: Path) -> Pieces:
+    """The rows are centred and scaled to length 1."""
+    from safetensors import SafetensorError, safe_open
+
+    if absent := [name for name in TABLE_FILES if not (folder / name).is_file()]:
+        raise InputError(f"{folder}: expected a file of vectors, or a folder with a token table; it lacks {absent[0]}")
+    try:
+        with safe_open(folder / WEIGHTS, "pt") as file:
+            names = file.keys()
+            name = next((name for name in names if name.endswith(_TABLE_NAMES) or len(names) == 1), None)
+            table = np.empty(0) if name is None else file.get_tensor(name).float().numpy()
+        if table.ndim != 2 or not table.size or not np.isfinite(table).all():
+            raise InputError(f"{WEIGHTS} holds no sound token table, whose name would end in {_TABLE_NAMES[0]}")
+        table = table - table.mean(0)
+        table /= np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1e-12)
+        return Pieces([], Vocabulary.of([""] * len(table), table).vectors, (folder / TOKENIZER).read_text("utf-8-sig"))
+    except (InputError, SafetensorError, UnicodeError) as error:
+        raise InputError(f"{folder}: {one_line(error)}") from None

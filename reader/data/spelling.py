@@ -1,0 +1,58 @@
+"""Plain text: what a model with `plain_text` reads in place of the many ways to type the same thing."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+import numpy as np
+
+from reader.data.tokens import Tokens, split_words, tokenize
+
+_STRAIGHT = str.maketrans(dict.fromkeys("‘’‚‛′`´", "'") | dict.fromkeys("“”„‟″«»", '"') | dict.fromkeys("‐‑‒−", "-"))
+# Twenty capitals with no small letter among them are a heading or a shout, and not a few initialisms.
+_CAPITALS = re.compile(r"[A-Z](?:[^A-Za-z]{0,8}+[A-Z]){19,}(?![a-z])|\A(?=[^a-z]*+\Z).*", re.DOTALL)
+_BREAK = re.compile(r"\xad\s*|-[ \t]*\r?\n\s*")
+
+
+def question_words(text: str, plain: bool) -> list[str]:
+    """In plain text a question has no letter case, and no question mark."""
+    if not plain:
+        return split_words(text)
+    return split_words(text.lower().replace("\xad", "").rstrip().rstrip("?？")) or split_words(text)
+
+
+def context_tokens(text: str, plain: bool, knows: Callable[[str], bool] = lambda word: False) -> Tokens:
+    """In plain text, stretches in capitals are in lower case, and a word that a line's end broke is one token."""
+    tokens = tokenize(text)
+    if not plain:
+        return tokens
+    for stretch in _CAPITALS.finditer(text):
+        first, end = tokens.starts.searchsorted(stretch.span())
+        tokens.words[first:end] = map(str.lower, tokens.words[first:end])
+    return _mended(text, tokens, knows) if _BREAK.search(text) else tokens
+
+
+def _mended(text: str, tokens: Tokens, knows: Callable[[str], bool]) -> Tokens:
+    """A hyphen at a line's end may belong to the word. It does not if the word is known, or occurs, without it."""
+    words, ends, kept = tokens.words, tokens.ends.copy(), np.ones(len(tokens), bool)
+    seen = set(map(str.lower, words))
+    for found in reversed(list(_BREAK.finditer(text))):
+        left = int(tokens.starts.searchsorted(found.start())) - 1
+        right = left + 2
+        if left < 0 or right >= len(words) or (tokens.ends[left], tokens.starts[right]) != found.span():
+            continue
+        whole = words[left] + words[right]
+        if whole.isalpha() and len(whole) < 64 and (found[0][0] != "-" or whole.lower() in seen or knows(whole)):
+            words[left], ends[left], kept[left + 1 : right + 1] = whole, ends[right], False
+    return Tokens([word for word, keep in zip(words, kept, strict=True) if keep], tokens.starts[kept], ends[kept])
+
+
+def straightened(words: list[str]) -> list[str]:
+    """With a typewriter's quotes and hyphens, and with no ligatures or wide letters."""
+    return [word if word.isascii() else unicodedata.normalize("NFKC", word.translate(_STRAIGHT)) for word in words]
+
+
+def unaccented(words: list[str]) -> list[str]:
+    return [
+        word if word.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word)) for word in words
+    ]
