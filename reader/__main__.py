@@ -1,0 +1,28 @@
+"""The `fused-reader` command. `fused-reader train` is `python -m reader.train`, and so on."""
+
+import argparse
+from importlib import import_module
+
+from reader.errors import run_command
+
+COMMANDS = {
+    "predict": "answer questions",
+    "train": "train or fine-tune a reader",
+    "evaluate": "score predictions",
+    "analyze": "describe a file of questions, and a reader's misses",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="fused-reader", description="Given a text and a question, point at the answer."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, text in COMMANDS.items():
+        commands.add_parser(name, help=text, add_help=False)
+    chosen, arguments = parser.parse_known_args()
+    run_command(lambda: import_module(f"reader.{chosen.command}").main(arguments))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""The benchmarks of a trained reader."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from bench import distilbert, robustness
+from reader import load_examples
+from reader.data.tokens import tokenize
+from tests.reader import toy
+
+
+def test_the_area_under_the_curve_counts_ordered_pairs():
+    assert robustness.area_under_roc([0.9, 0.5, 0.1], [0.5, 0.0]) == pytest.approx(4.5 / 6)
+
+
+def test_the_nearest_wrong_paragraph_lacks_the_answer():
+    texts = {"Ada": "Ada rows the ferry.", "Bo": "Bo rows the ferry too.", "Cy": "Cy bakes some bread."}
+    examples = load_examples([{"question": "Who rows?", "context": text, "answer": who} for who, text in texts.items()])
+    assert robustness.nearest_wrong(examples) == {0: texts["Bo"], 1: texts["Ada"], 2: texts["Ada"]}
+
+
+def test_each_way_of_typing_gets_a_row(tmp_path):
+    data = toy.colour_file(tmp_path / "data", 24)
+    toy.train(tmp_path / "run", data, "--model", "fast", "--max-steps", 5)
+    assert robustness.main([str(tmp_path / "run"), "--dev", str(data), "--out", str(tmp_path)]) == 0
+    *typed, ranked = json.loads((tmp_path / "robustness.json").read_text())["rows"]
+    assert [row["text"] for row in typed] == list(robustness.TYPINGS) and 0 <= ranked["area_under_ROC"] <= 1
+    assert typed[0]["F1"] > 0 == typed[1]["F1_lost"]
+
+
+def test_distilbert_is_shown_every_window_and_never_answers_from_the_question():
+    def encode(text, add_special_tokens):
+        words = tokenize(text.lower())
+        offsets = list(zip(words.starts, words.ends, strict=True))
+        return SimpleNamespace(ids=[1 if word == "green" else 2 for word in words.words], offsets=offsets)
+
+    tokenizer = SimpleNamespace(encode=encode, token_to_id=len)
+    answerer = distilbert.Answerer(tokenizer, lambda ids, mask: [(ids == 1).astype(np.float32)] * 2)
+    contexts = ["wall " * before + "Green" + " road" * (1000 - before) for before in (0, 379, 700, 1000)]
+    assert answerer(["green wall"] * 4, contexts) == ["Green"] * 4
