@@ -2,7 +2,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 OLDEST_TRITON := .triton-3.6
 
-.PHONY: setup demo test lint compile-oldest compile-all check-install
+.PHONY: setup demo bundled test lint compile-oldest compile-all check-install
 
 setup: $(READY)
 
@@ -11,10 +11,14 @@ $(READY): pyproject.toml
 	touch $@
 
 demo: $(READY)
-	$(BIN)/python -m reader.train --sample --out runs/sample --overwrite
-	$(BIN)/python -m reader.predict runs/sample \
-		--context "The Kestrel Point lighthouse was built in 1874 by Marta Oyelaran. It stands 41 metres tall." \
-		--question "Who built the Kestrel Point lighthouse?"
+	$(BIN)/python -m reader.demo
+
+# Trains the model in the package again. FLAGS may name a file: FLAGS="--train train-v1.1.json".
+bundled: $(READY)
+	rm -rf runs/bundled profiles/bundled
+	$(BIN)/python -m bench.accuracy --models fast --minutes 90 --hold-out 40 --batch-size 64 --crop 64 --dropout 0.1 \
+		--negatives 0.5 --keep runs/bundled --out profiles/bundled $(FLAGS)
+	cp runs/bundled/*/config.json runs/bundled/*/model.safetensors reader/bundled/
 
 # Two processes share the cores, so an idle thread of one must not spin.
 test: $(READY)

@@ -55,7 +55,7 @@ def _timed(examples: Sequence[Example]) -> tuple[list[str], float]:
     return _answer([x.question for x in examples], [x.context for x in examples]), time.perf_counter() - began
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     """Linux's own count. That of `getrusage` would start from the parent's."""
     status = Path("/proc/self/status")
     if not status.exists():
@@ -63,13 +63,16 @@ def _peak_megabytes() -> float:
     return int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
-def rows(model: Path, examples: Sequence[Example], threads: int) -> Iterator[dict[str, Any]]:
+def rows(model: str | None, examples: Sequence[Example], threads: int) -> Iterator[dict[str, Any]]:
+    from reader import Reader
+
     folder = fetch(distilbert.REPOSITORY, distilbert.FILES, "model folder")
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         with ProcessPoolExecutor(1, get_context("spawn")) as exporter:
             exporter.submit(distilbert.export, folder, quantised := Path(scratch, "int8.onnx")).result()
-        paths = {OURS: model, PYTORCH: folder, ONNX: quantised}
-        files = {OURS: [model / "model.safetensors", model / "vectors.safetensors"], ONNX: [quantised]}
+        Reader.from_pretrained(model, device="cpu").save_pretrained(whole := Path(scratch, "ours"))  # with its table
+        paths = {OURS: whole, PYTORCH: folder, ONNX: quantised}
+        files = {OURS: list(whole.glob("*.safetensors")), ONNX: [quantised]}
         files[PYTORCH] = [folder / "model.safetensors"]
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for name in paths}
         for name, pool in pools.items():
@@ -92,7 +95,7 @@ def rows(model: Path, examples: Sequence[Example], threads: int) -> Iterator[dic
                 "questions_a_second": rates[name],
                 "times_PyTorch": rates[name] / rates[PYTORCH],
                 "latency_ms": 1000 * statistics.median(alone[name]),
-                "process_MB": pool.submit(_peak_megabytes).result(),
+                "process_MB": pool.submit(peak_megabytes).result(),
                 "size_MB": sum(path.stat().st_size for path in files[name]) / 1e6,
             }
 
@@ -117,10 +120,9 @@ def main() -> int:
 
     from bench import harness
     from bench.results import PROFILES, SCRATCH
-    from reader.model.folder import locate
 
     parser = argparse.ArgumentParser(prog="python -m bench.rival", description=__doc__)
-    parser.add_argument("model", metavar="MODEL", help="a model folder or a Hugging Face repository")
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="a folder or a repository (default: the bundled one)")
     parser.add_argument("--dev", type=Path, required=True, metavar="FILE", help="labelled questions")
     parser.add_argument("--questions", type=int, metavar="N", help="take only the first N (default: all)")
     harness.add_output(parser, SCRATCH / "reader", PROFILES / "reader")
@@ -128,7 +130,7 @@ def main() -> int:
     if absent := [name for name in ("transformers", "onnx", "onnxruntime", "matplotlib") if not find_spec(name)]:
         raise InputError(f'{absent[0]} is not installed: run pip install ".[rival]" in the clone')
     examples = [example for example in load_examples(args.dev) if example.answers][: args.questions]
-    found = list(rows(locate(args.model), examples, torch.get_num_threads()))
+    found = list(rows(args.model, examples, torch.get_num_threads()))
     status = harness.record("rival", found, args.out)
     plot(found, args.out / "rival.png")
     return status

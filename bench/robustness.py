@@ -73,7 +73,7 @@ def rows(qa: Reader, examples: Sequence[Example], typings: Sequence[str] = tuple
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.robustness", description=__doc__)
-    parser.add_argument("model", metavar="MODEL", help="a model folder or a Hugging Face repository")
+    parser.add_argument("model", nargs="?", metavar="MODEL", help="a folder or a repository (default: the bundled one)")
     parser.add_argument("--dev", type=Path, required=True, metavar="FILE", help="labelled questions")
     harness.add_output(parser, SCRATCH / "reader", PROFILES / "reader")
     args = parser.parse_args(arguments)

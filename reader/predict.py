@@ -1,9 +1,9 @@
-"""Answer questions with a trained model.
+"""Answer questions with the bundled model, or with another.
 
-one question      MODEL --question TEXT (--context TEXT | --context-file FILE) [--html PAGE]
-a file of them    MODEL --data FILE --out predictions.json
-a stream          MODEL --jsonl < questions.jsonl > answers.jsonl
-a prompt          MODEL --interactive --context-file FILE
+one question      [MODEL] --question TEXT (--context TEXT | --context-file FILE) [--html PAGE]
+a file of them    [MODEL] --data FILE --out predictions.json
+a stream          [MODEL] --jsonl < questions.jsonl > answers.jsonl
+a prompt          [MODEL] --interactive --context-file FILE
 """
 
 import argparse
@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         prog="python -m reader.predict", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a model folder or a Hugging Face repository")
+    add("model", nargs="?", metavar="MODEL", help="a folder or a Hugging Face repository (default: the bundled model)")
     add("--revision", metavar="NAME", help="the repository's branch, tag or commit")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--question", metavar="TEXT", help="print this question's answer as JSON")
@@ -103,7 +103,7 @@ def main(arguments: list[str] | None = None) -> int:
     if args.question is not None:
         limits.check_question(args.question)
     examples = load_examples(args.data) if args.data else None
-    inputs = [args.data, args.context_file, *(Path(args.model, name) for name in _MODEL_FILES)]
+    inputs = [args.data, args.context_file, *(Path(args.model, name) for name in _MODEL_FILES if args.model)]
     check_outputs([args.out, args.nbest_out, args.html], inputs)
 
     # Bad input has been refused by now, without waiting for torch.

@@ -37,6 +37,18 @@ def real_data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def qa(private_cache):
+    """The bundled model."""
+    from reader import Reader
+    from reader.model.bundled import NoTable
+
+    try:
+        return Reader.from_pretrained()
+    except NoTable as error:
+        pytest.skip(str(error))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -54,7 +54,7 @@ def cached_corpus(
         rows = np.concatenate([corpus.rows, mined(corpus)]) if negatives else corpus.rows
         return {"words": words, "tokens": corpus.tokens, "rows": rows, "account": account}
 
-    arrays = _cached(f"corpus-{digest}-{size}-{overlap}{'-plain' * plain}{'-negatives' * negatives}", build)
+    arrays = cached(f"corpus-{digest}-{size}-{overlap}{'-plain' * plain}{'-negatives' * negatives}", build)
     return Corpus(unpack_strings(arrays["words"]), arrays["tokens"], arrays["rows"]), unpack_strings(arrays["account"])
 
 
@@ -68,7 +68,7 @@ def cached_vocabulary(path: Path, dimensions: int | None) -> tuple[str, Vocabula
         return Vocabulary.of(*load_vectors(path, dimensions=dimensions)).arrays()
 
     digest = fingerprint(path)
-    arrays = _cached(f"vectors-{digest}-{dimensions or 0}", build)
+    arrays = cached(f"vectors-{digest}-{dimensions or 0}", build)
     return digest, Vocabulary(unpack_strings(arrays["words"]), arrays["vectors"])
 
 
@@ -78,7 +78,7 @@ def start_loading(path: Path, dimensions: int | None) -> Loading:
         return pool.apply_async(cached_vocabulary, (path, dimensions)).get
 
 
-def _cached(key: str, build: Callable[[], _Arrays]) -> _Arrays:
+def cached(key: str, build: Callable[[], _Arrays]) -> _Arrays:
     path = cache_folder() / "prepared" / f"{key}-v{_VERSION}.npz"
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:

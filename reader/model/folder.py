@@ -20,6 +20,7 @@ from reader.data.vocabulary import Vocabulary, unpack_strings
 from reader.errors import InputError, one_line
 from reader.formats.files import StrPath, parse_json
 from reader.formats.storage import atomic_write, write_file
+from reader.model import bundled
 from reader.model.config import ModelConfig
 from reader.model.network import Network
 from reader.model.parts import check_parts
@@ -85,8 +86,8 @@ def _checksum(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> str
     return f"{value:08x}"
 
 
-def load_model(name: StrPath, backend: str = "auto", revision: str | None = None) -> tuple[Network, Vocabulary]:
-    """Open a folder or a Hugging Face repository. The network is on the CPU."""
+def load_model(name: StrPath | None, backend: str = "auto", revision: str | None = None) -> tuple[Network, Vocabulary]:
+    """Open a folder, a Hugging Face repository or the bundled model. The network is on the CPU."""
     folder = locate(name, revision)
     config, vocabulary = load_config(folder), load_vocabulary(folder)
     if (found := vocabulary.vectors.shape[1]) != (wanted := config.table_size or config.vector_size):
@@ -112,6 +113,8 @@ def load_config(folder: Path) -> ModelConfig:
 
 
 def load_vocabulary(folder: Path) -> Vocabulary:
+    if folder == bundled.FOLDER:
+        return bundled.token_table()
     with reading(folder / VECTORS):
         tensors, _ = load_tensors(folder / VECTORS)
         tokenizer = unpack_strings(tensors["tokenizer"].numpy()) if "tokenizer" in tensors else None
@@ -175,7 +178,10 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: {cause}") from None
 
 
-def locate(name: StrPath, revision: str | None = None) -> Path:
+def locate(name: StrPath | None, revision: str | None = None) -> Path:
+    """A user's own model folder keeps its meaning, even if it has the bundled model's name."""
+    if name is None or (name == bundled.NAME and not Path(name, CONFIG).exists()):
+        name = bundled.FOLDER
     path = Path(name)
     if path.is_dir() and revision is not None:
         raise InputError(f"{path} is a folder, and only a Hugging Face repository has a revision")

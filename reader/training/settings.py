@@ -19,7 +19,7 @@ class Settings:
     vectors: str | None = setting(
         "data", Path, None, "a file of word vectors, a transformer's folder or repository for its token table, 'glove' "
         "or 'none' (default: all-MiniLM-L6-v2 for fast, and otherwise glove)")
-    init: str | None = setting("data", str, None, "fine-tune this model folder or Hugging Face repository")
+    init: str | None = setting("data", str, None, "fine-tune 'bundled', a model folder or a Hugging Face repository")
     out: str | None = setting("data", Path, None, "folder for the run (default: runs/MODEL, or runs/sample)")
 
     empty_windows: int = setting(
