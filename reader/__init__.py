@@ -7,9 +7,10 @@ from reader.formats.load import load_examples
 from reader.formats.vectors import load_vectors
 
 if TYPE_CHECKING:
+    from reader.documents.collection import Documents
     from reader.inference.api import Reader
 
-__all__ = ["InputError", "Reader", "load_examples", "load_vectors"]
+__all__ = ["Documents", "InputError", "Reader", "load_examples", "load_vectors"]
 
 
 def __getattr__(name: str) -> Any:
@@ -17,4 +18,8 @@ def __getattr__(name: str) -> Any:
         from reader.inference.api import Reader
 
         return Reader
+    if name == "Documents":  # and training does not need a search engine
+        from reader.documents.collection import Documents
+
+        return Documents
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,7 +6,8 @@ from importlib import import_module
 from reader.errors import run_command
 
 COMMANDS = {
-    "predict": "answer questions",
+    "ask": "answer questions over files and folders",
+    "predict": "answer questions about given passages",
     "train": "train or fine-tune a reader",
     "evaluate": "score predictions",
     "analyze": "describe a file of questions, and a reader's misses",

@@ -64,8 +64,8 @@ def score_example(example: Example, prediction: str | None, *, version2: bool = 
     """Exact match and F1, from 0 to 1, each against the gold answer that suits it best."""
     if prediction is None:
         return 0.0, 0.0
-    predicted = _normalise(prediction)
-    golds = [_normalise(text) for text in {answer.text for answer in example.answers or ()}]
+    predicted = normalise(prediction)
+    golds = [normalise(text) for text in {answer.text for answer in example.answers or ()}]
     if version2:
         golds = [gold for gold in golds if gold]
         if not golds and not predicted:
@@ -86,7 +86,7 @@ def has_unanswerable(examples: Sequence[Example]) -> bool:
     return any(example.answers == () for example in (*examples, *_skipped(examples)))
 
 
-def _normalise(text: str) -> list[str]:
+def normalise(text: str) -> list[str]:
     return _ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split()
 
 

@@ -11,6 +11,12 @@ CONTEXT_CHARACTERS = 20_000_000
 ANSWER_TOKENS = 100_000
 ANSWERS = 10_000  # to one question
 LINE_BYTES = 1 << 27  # of JSON Lines on stdin: the longest context, with every character escaped
+DOCUMENT_BYTES = 200_000_000  # of a PDF or Word file, which may be mostly pictures
+DOCUMENT_TEXT_BYTES = 20_000_000  # of text, Markdown or HTML
+DOCUMENT_XML_BYTES = 50_000_000  # in a Word file
+DOCUMENT_PAGES = 5_000
+DOCUMENT_SECONDS = 300
+CITED_ANSWERS = 100  # to one question over documents
 
 
 def check_question(question: object) -> None:
@@ -36,8 +42,17 @@ def check_decoding(top_k: object, max_answer_len: object, threshold: object) -> 
     for name, value, most in (("top_k", top_k, ANSWERS), ("max_answer_len", max_answer_len, ANSWER_TOKENS)):
         if value is not None:
             check_count(name, value, most=most)
+    _check_threshold("no_answer_threshold", threshold)
+
+
+def check_asking(top_k: object, threshold: object) -> None:
+    check_count("top_k", top_k, most=CITED_ANSWERS)
+    _check_threshold("threshold", threshold)
+
+
+def _check_threshold(name: str, threshold: object) -> None:
     if threshold is not None and not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
-        raise InputError(f"no_answer_threshold must be a number from 0 to 1, got {threshold!r}")
+        raise InputError(f"{name} must be a number from 0 to 1, got {threshold!r}")
 
 
 def _check_text(name: str, text: object, limit: int) -> None:

@@ -1,8 +1,9 @@
 """The call that answers questions."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reader.errors import InputError
 from reader.formats import limits
@@ -16,6 +17,9 @@ from reader.inference.engine import Engine
 from reader.model.folder import load_model, save_model
 from reader.model.runtime import Device, Runtime, expect_large_blocks
 
+if TYPE_CHECKING:
+    from reader.documents.collection import Documents
+
 
 class Reader:
     """Points at the answer to a question in a text. Open one with `Reader.from_pretrained`."""
@@ -26,14 +30,14 @@ class Reader:
     @classmethod
     def from_pretrained(
         cls,
-        model: StrPath,
+        model: StrPath | None = None,
         *,
         device: Device = None,
         backend: str = "auto",
         precision: str = "fp32",
         revision: str | None = None,
     ) -> "Reader":
-        """Open a model folder or a Hugging Face repository, by default on a GPU if there is one.
+        """Open the bundled model, a model folder or a Hugging Face repository, by default on a GPU if there is one.
 
         In fp32 a result does not depend on what shares its batch. `precision="bf16"` is faster on a GPU, and rounds
         enough to reorder near-ties. `revision` is a repository's branch, tag or commit.
@@ -83,8 +87,32 @@ class Reader:
         results = [found[0] if top_k is None else found for found in answer(engine, pairs, decoding, batch_size)]
         return results if many else results[0]
 
+    def ask(self, question: Any, documents: "Documents", top_k: int = 3, threshold: float | None = None) -> Any:
+        """Up to `top_k` distinct answers from the documents, best first. A list of questions gives a list for each.
 
-def open_engine(model: StrPath, device: Device, backend: str, precision: str, revision: str | None = None) -> Engine:
+        Each is a dict of `answer`, `score`, `file`, `page`, `line`, `passage`, `start` and `end`, with
+        `answer == passage[start:end]`. Only a PDF has a `page`, and it has no `line`. Answers that score under
+        `threshold` are left out, so the list may be empty; 0 keeps all.
+        """
+        from reader.inference import asking
+
+        limits.check_asking(top_k, threshold)
+        if not isinstance(documents, asking.Documents):
+            raise InputError(f"documents must be Documents(paths), got {type(documents).__name__}")
+        questions = list(question) if is_list(question) else [question]
+        for one in questions:
+            limits.check_question(one)
+        if not self._engine.network.config.weighs_absence:
+            warnings.warn("this model was not trained with --negatives, so it ranks passages poorly", stacklevel=2)
+        found = asking.ask(
+            self._engine, questions, documents, top_k, asking.THRESHOLD if threshold is None else threshold
+        )
+        return found if is_list(question) else found[0]
+
+
+def open_engine(
+    model: StrPath | None, device: Device, backend: str, precision: str, revision: str | None = None
+) -> Engine:
     runtime = Runtime.choose(device, precision, backend)
     expect_large_blocks()
     network, vocabulary = load_model(model, backend, revision)

@@ -3,13 +3,13 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from tqdm import tqdm
 
+from reader.console import show, typed_questions
 from reader.errors import InputError, one_line
 from reader.formats import limits
 from reader.formats.examples import Examples, excerpt
@@ -48,25 +48,10 @@ class Predictor:
             _emit(best, nbest_out)
 
     def prompt(self, context: str) -> None:
-        on_terminal = sys.stdin.isatty()
-        if on_terminal:
-            with suppress(ImportError):
-                import readline  # noqa: F401  (gives input() editing and history)
-            print("Ask about the text. Ctrl-D ends.", file=sys.stderr)
-        while True:
-            try:
-                question = input("? " if on_terminal else "")
-                if not question.strip():
-                    continue
-                limits.check_question(question)
-            except EOFError:
-                return
-            except (InputError, UnicodeDecodeError) as error:
-                print(f"error: {error}", file=sys.stderr)
-                continue
+        for question in typed_questions("Ask about the text."):
             for found in next(self._answer([(question, context)])):
                 text = excerpt(" ".join(found["answer"].split()), 2000) or "(no answer)"
-                _print(f"{text}  [score {found['score']:.2f}, characters {found['start']} to {found['end']}]")
+                show(f"{text}  [score {found['score']:.2f}, characters {found['start']} to {found['end']}]")
 
     def stream(self, source: BinaryIO, context: str | None) -> int:
         """One line out for each record in, in order: its answer, or its error. Returns 1 if any record was bad."""
@@ -128,9 +113,4 @@ def _emit(value: object, path: Path | None) -> None:
     if path:
         write_file(path, json.dumps(value, indent=1).encode() + b"\n")
     else:
-        _print(json.dumps(value))
-
-
-def _print(line: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        show(json.dumps(value))

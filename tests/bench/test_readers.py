@@ -41,3 +41,30 @@ def test_distilbert_is_shown_every_window_and_never_answers_from_the_question():
     answerer = distilbert.Answerer(tokenizer, lambda ids, mask: [(ids == 1).astype(np.float32)] * 2)
     contexts = ["wall " * before + "Green" + " road" * (1000 - before) for before in (0, 379, 700, 1000)]
     assert answerer(["green wall"] * 4, contexts) == ["Green"] * 4
+
+
+def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path):
+    pytest.importorskip("tantivy")
+    from bench import collection
+
+    def article(thing, *makers):
+        paragraphs = []
+        for number, maker in enumerate(makers):
+            context = f"The {thing} of {1900 + number} was built by {maker}. " + "It *still* stands. " * 15
+            asked = {"id": thing + maker, "question": f"Who built the {thing} of {1900 + number}?"}
+            answers = [{"text": maker, "answer_start": context.index(maker)}]
+            paragraphs.append({"context": context, "qas": [asked | {"answers": answers}]})
+        return {"title": thing, "paragraphs": paragraphs}
+
+    makers = "Ines Duarte", "Tomas Reyl", "Marit Oden", "Ada Lind", "Bo Varde"
+    for name, things in (("dev", ["ferry", "mill"]), ("train", ["tower", "bridge", "chapel"])):
+        (tmp_path / name).write_text(json.dumps({"data": [article(thing, *makers) for thing in things]}))
+    flags = ["--train", str(tmp_path / "train"), "--dev", str(tmp_path / "dev"), "--hold-out=2", "--out", str(tmp_path)]
+    assert collection.main(flags) == collection.main([*flags, "--tune"]) == 0
+    scored, timed, tuned = (
+        json.loads((tmp_path / f"{name}.json").read_text())["rows"]
+        for name in ("collection", "collection-speed", "weights")
+    )
+    values = {row["measure"]: row["value"] for row in scored + tuned}
+    assert values["% with the right file"] == values["F1 over the collection"] == values["large collections: F1"] == 100
+    assert [row["passages"] for row in timed] == [25, 250]

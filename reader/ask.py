@@ -1,0 +1,63 @@
+"""Answer questions over text, Markdown, HTML, PDF and Word files, and say where each answer stands."""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from reader.console import show, typed_questions
+from reader.documents.collection import Documents
+from reader.documents.walk import check_apart
+from reader.errors import InputError, run_command
+from reader.formats import limits
+from reader.formats.storage import check_writable, write_file
+from reader.reports.citations import as_page, as_text
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m reader.ask", description=__doc__)
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="a document, or a folder of them")
+    add("--question", metavar="TEXT", help="without it, questions are read at a prompt, or one a line from a pipe")
+    add("--model", metavar="M", help="a model folder or a Hugging Face repository (default: the bundled model)")
+    add("--index", type=Path, metavar="DIR", help="a folder for the index (default: one in the cache)")
+    add("--top-k", type=int, default=3, metavar="N", help="the most answers to give (default: 3)")
+    add("--threshold", type=float, metavar="P", help="the least score of an answer, from 0 to 1; 0 keeps all")
+    add("--json", action="store_true", help="print each question's answers as a list, on one line")
+    add("--html", type=Path, metavar="FILE", help="with --question, also write the answers as a page")
+    add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    add("--backend", default="auto", help="what runs the hot paths: auto, triton, numba or eager")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    args = _parser().parse_intermixed_args(arguments)
+    limits.check_asking(args.top_k, args.threshold)
+    if args.question is not None:
+        limits.check_question(args.question)
+    if args.html:
+        if args.question is None:
+            raise InputError("--html needs --question")
+        check_apart(args.html, [Path(path) for path in args.paths], "the page")
+        check_writable(args.html)
+    if len(args.paths) > 1 and " " in args.paths[-1] and args.question is None and not Path(args.paths[-1]).exists():
+        raise InputError(f"{args.paths[-1]}: no such file or folder. If it is the question, put --question before it")
+    documents = Documents(args.paths, args.index)
+
+    from reader import Reader  # bad input has been refused by now, without waiting for torch
+
+    qa = Reader.from_pretrained(args.model, device=args.device, backend=args.backend)
+    width = max(40, min(100, shutil.get_terminal_size().columns))
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for question in [args.question] if args.question else typed_questions(f"Ask about {len(documents):,} passages."):
+        answers = qa.ask(question, documents, top_k=args.top_k, threshold=args.threshold)
+        show(json.dumps(answers) if args.json else as_text(answers, width, colour))
+        if args.html:
+            write_file(args.html, as_page(question, answers).encode())
+    return 0
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,67 @@
+"""The documents under the paths that a user names."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from reader.documents.reading import KINDS, OTHERS
+from reader.errors import InputError
+
+_UNSEEN = (".", "~$", "__MACOSX", "node_modules")  # hidden, the lock beside a file that Word has open, and tools' own
+
+
+class Found(NamedTuple):
+    path: str  # as the user would write it
+    stamp: str  # changes whenever the file does
+
+
+def key_of(path: str) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+
+
+def walk(roots: Sequence[Path]) -> tuple[dict[str, Found], dict[str, str]]:
+    """Each file by its key, and why other paths could not be looked at. What several links lead to is found once."""
+    files: dict[str, Found] = {}
+    problems: dict[str, str] = {}
+    seen: set[tuple[int, int]] = set()
+    for root in roots:
+        try:
+            mode = root.stat().st_mode
+        except OSError as error:
+            raise InputError(f"{root}: {error.strerror}") from None
+        if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
+            raise InputError(f"{root}: expected a file or a folder, got a pipe or device")
+    waiting = [(str(root), str(root.resolve()), True) for root in reversed(roots)]
+    links: list[tuple[str, str, bool]] = []  # taken last, so that a file is cited by its own name
+    while waiting or links:
+        path, whole, named = (waiting or links).pop()
+        try:
+            status = os.stat(path)
+            suffix, identity = os.path.splitext(path)[1].lower(), (status.st_dev, status.st_ino)
+            is_document = stat.S_ISREG(status.st_mode) and (named or suffix in KINDS or suffix in OTHERS)
+            if identity in seen or not (is_document or stat.S_ISDIR(status.st_mode)):
+                continue
+            seen |= {identity} if status.st_ino else set()
+            if is_document:
+                files[key_of(whole)] = Found(path, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+                continue
+            for entry in sorted(os.scandir(path), key=lambda entry: entry.name, reverse=True):
+                if not entry.name.startswith(_UNSEEN):
+                    child = entry.path.removeprefix(f".{os.sep}"), os.path.join(whole, entry.name), False
+                    (links if entry.is_symlink() else waiting).append(child)
+        except OSError as error:
+            problems[path] = error.strerror or str(error)
+    return files, problems
+
+
+def check_apart(written: Path, roots: Sequence[Path], what: str) -> None:
+    """Nothing of ours goes where the walk would look."""
+    whole = written.resolve()
+    for root in roots:
+        if whole.is_relative_to(root.resolve()):
+            *folders, _ = whole.relative_to(root.resolve()).parts or ("",)
+            if not any(folder.startswith(".") for folder in folders):
+                raise InputError(f"{what} {written} would be among the documents in {root}: put it elsewhere")
