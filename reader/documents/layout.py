@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from reader.documents.furniture import furniture
 from reader.documents.passages import Block, Line, are_titles, row_block
@@ -11,25 +11,24 @@ from reader.documents.plain import ENDED, ITEM
 from reader.documents.printed import Cell, Printed
 
 _LARGER, _APART = 1.12, 1.25  # a heading's size against the body's, and a paragraph's gap against a line's
-_TITLE_WORDS = 12
+_TITLE, _TITLE_WORDS = 1.3, 12  # a size at which a line is never furniture, and the longest heading that is only bold
 
 
 def blocks(pages: Sequence[Sequence[Printed]]) -> Iterator[Block]:
+    sizes = Counter[float]()
+    for line in chain(*pages):
+        sizes[line.size] += len(line.text)
+    body = max(sizes, key=sizes.__getitem__, default=0)
     downward = [sorted(page, key=lambda line: line.top) for page in pages]
     dropped = {id(downward[page][at]) for page, at in furniture([[x.text for x in page] for page in downward])}
-    if not (lines := [line for page in pages for line in page if id(line) not in dropped]):
-        return
-    sizes = Counter[float]()
-    for line in lines:
-        sizes[line.size] += len(line.text)
-    body = sizes.most_common(1)[0][0]
+    lines = [line for line in chain(*pages) if id(line) not in dropped or line.size > _TITLE * body]
     gaps = [b.top - a.top for a, b in pairwise(lines) if a.size == b.size == body and a.top < b.top]
     leading = statistics.quantiles(gaps, method="inclusive")[0] if len(gaps) > 1 else 1.2 * body
     paragraph: list[Printed] = []
     at = 0
     while at < len(lines):
         rows, end = _table(lines, at)
-        if paragraph and (rows or not _goes_on(paragraph[-1], lines[at], leading / (body or 1))):
+        if paragraph and (rows or not _goes_on(paragraph[-1], lines[at], body, leading)):
             yield _block(paragraph, body)
             paragraph = []
         yield from rows
@@ -38,16 +37,17 @@ def blocks(pages: Sequence[Sequence[Printed]]) -> Iterator[Block]:
     yield from [_block(paragraph, body)] if paragraph else []
 
 
-def _goes_on(before: Printed, line: Printed, leading: float) -> bool:
-    if abs(line.size - before.size) > 0.1 * before.size or ITEM.match(line.text):
+def _goes_on(before: Printed, line: Printed, body: float, leading: float) -> bool:
+    is_alike = abs(line.size - before.size) <= 0.1 * before.size
+    if ITEM.match(line.text) or (before.size > _LARGER * body and not is_alike):
         return False
     if line.text[0].islower() and not ENDED.search(before.text):
         return True
-    if line.bold != before.bold:
+    if line.bold != before.bold or not is_alike:
         return False
     if line.page != before.page or line.top < before.top:  # the next page or column
         return not ENDED.search(before.text)
-    return line.top - before.top < _APART * leading * line.size
+    return (line.top - before.top) * body < _APART * leading * max(line.size, body)
 
 
 def _block(paragraph: list[Printed], body: float) -> Block:
@@ -90,9 +90,7 @@ def _table(lines: Sequence[Printed], start: int) -> tuple[list[Block], int]:
     if head.bold or are_titles(texts[0]):
         unsure = [] if head.bold else [row_block([], rows[0])]
         return unsure + [row_block(texts[0], row) for row in rows[1:count]], end
-    return [
-        row_block(text[:1], row[1:]) if row[1] else row_block([], row) for text, row in zip(texts, rows, strict=False)
-    ], end
+    return [row_block([], row) for row in rows[:count]], end
 
 
 def _column(cell: Cell, columns: Sequence[Cell]) -> int | None:

@@ -11,6 +11,7 @@ _TITLE = 200  # of a heading or a column's title, which is repeated in each pass
 _SENTENCE_END = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”’)])) (?![a-z])")
 _BROKEN = re.compile(r"([^\W\d_]{1,64})[-\xad]\n([^\W\d_]{1,64})")
 _UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u2060\ufeff\ud800-\udfff]|\xad(?!\\s*$)")
+_LEADER = re.compile(r"(?:\. ?){5,}")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 
@@ -74,13 +75,17 @@ def _continued(text: str, line: str, knows: Callable[[str], bool]) -> str:
 
 
 def cleaned(text: str) -> str:
-    """With single spaces, composed accents, and no ligatures or invisible characters."""
-    text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), _UNSEEN.sub("", text))
+    """With single spaces, composed accents, and no ligatures, dot leaders or invisible characters."""
+    text = _LIGATURE.sub(
+        lambda found: unicodedata.normalize("NFKC", found[0]), _LEADER.sub(" … ", _UNSEEN.sub("", text))
+    )
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def row_block(titles: Sequence[str], cells: Sequence[Sequence[Line]]) -> Block:
-    """Each cell after its column's title."""
+    """Each cell after its column's title. Two cells with no titles are a name and its value."""
+    if len(cells) == 2 and not "".join(titles).strip() and _size(cells[0]) <= _TITLE and _size(cells[1]) > 1:
+        titles, cells = [" ".join(line.text for line in cells[0])], cells[1:]
     lines = []
     for title, cell in zip([*titles, *[""] * len(cells)], cells, strict=False):
         if filled := [Line(text, place) for raw, place in cell if (text := cleaned(raw))]:
@@ -92,7 +97,9 @@ def row_block(titles: Sequence[str], cells: Sequence[Sequence[Line]]) -> Block:
 
 def are_titles(cells: Sequence[str]) -> bool:
     """Whether a first row that is not marked as one names its columns, and is not a name and its value."""
-    return len(cells) > 2 or not (cells[0].rstrip().endswith(":") or re.search(r"\d", cells[-1]))
+    if len(cells) == 2 and (cells[0].endswith(":") or re.search(r"\d", cells[1])):
+        return False
+    return all(not cell or cell[0].isalpha() or re.fullmatch(r"#|\d{4}", cell) for cell in cells)
 
 
 def passages(blocks: Iterable[Block]) -> Iterator[Passage]:

@@ -3,6 +3,7 @@
 import ctypes
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -29,7 +30,7 @@ class Printed(NamedTuple):
 
     cells: list[Cell]
     top: float  # grows down the page
-    size: float
+    size: float  # of most of it
     bold: bool
     page: int
 
@@ -66,13 +67,14 @@ def _lines(page: Any, number: int) -> Iterator[Printed]:
         cell, bold = Cell(spelled, left, last + _LETTER * size), _is_bold(page, word.start())
         if line is None or abs(top - line.top) > 0.6 * max(size, line.size):
             yield from [line] if line else []
-            line = Printed([cell], top, size, bold, number)
+            line, sizes = Printed([cell], top, size, bold, number), Counter({size: len(spelled)})
             continue
         if abs(left - (before := line.cells[-1]).right) > _GUTTER * size:
             line.cells.append(cell)
         else:
             line.cells[-1] = Cell(f"{before.text} {spelled}", before.left, cell.right)
-        line = line._replace(bold=line.bold and bold, size=min(line.size, size) if len(spelled) > 3 else line.size)
+        sizes[size] += len(spelled)
+        line = line._replace(bold=line.bold and bold, size=max(sizes, key=sizes.__getitem__))
     yield from [line] if line else []
 
 

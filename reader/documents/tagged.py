@@ -174,8 +174,7 @@ class _Walk:
                 continue
             in_head = False
             cells = [[] if at and cell is cells[at - 1] else cell for at, cell in enumerate(cells)]
-            is_pair = len(cells) == 2 and texts[1] and not any(title.strip() for title in titles)
-            self._blocks.append(row_block(texts[:1], cells[1:]) if is_pair else row_block(titles, cells))
+            self._blocks.append(row_block(titles, cells))
 
 
 def _is_unread(element: Element) -> bool:

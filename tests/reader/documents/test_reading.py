@@ -164,3 +164,10 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, monkeypatch):
         assert problem.startswith(reason) and bool(found) == (name == "part.pdf"), name
     monkeypatch.setattr("reader.documents.printed.DOCUMENT_PAGES", 1)
     assert read_document(tmp_path / "whole.pdf").problem == "it has 2 pages; the limit is 1"
+
+
+def test_a_running_head_may_change_with_the_chapter():
+    pages = [
+        [f"{name} {page}", *(f"{name} {x}" for x in "abcd")] for page, name in enumerate(("Bow", "Hull", "Keel"), 7)
+    ]
+    assert furniture(pages) == {(0, 0), (1, 0), (2, 0)}
