@@ -10,7 +10,7 @@ _JOINED, _LONGEST, _SHARED = 500, 1500, 150  # paragraphs join up to the first; 
 _TITLE = 200  # of a heading or a column's title, which is repeated in each passage under it
 _SENTENCE_END = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”’)])) (?![a-z])")
 _BROKEN = re.compile(r"([^\W\d_]{1,64})[-\xad]\n([^\W\d_]{1,64})")
-_UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u2060\ufeff\ud800-\udfff]|\xad(?!\\s*$)")
+_UNSEEN = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u2060\ufeff\ud800-\udfff]|\xad(?!\\s*$)")
 _LEADER = re.compile(r"(?:\. ?){5,}")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
@@ -75,7 +75,7 @@ def _continued(text: str, line: str, knows: Callable[[str], bool]) -> str:
 
 
 def cleaned(text: str) -> str:
-    """With single spaces, composed accents, and no ligatures, dot leaders or invisible characters."""
+    """With single spaces, composed accents, and no ligatures, dot leaders, colour codes or invisible characters."""
     text = _LIGATURE.sub(
         lambda found: unicodedata.normalize("NFKC", found[0]), _LEADER.sub(" … ", _UNSEEN.sub("", text))
     )

@@ -41,7 +41,7 @@ def markdown_blocks(text: str) -> list[Block]:
         )
 
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    tokens = parser.parse(_FRONT_MATTER.sub(as_text, LINE_END.sub("\n", text)))
+    tokens = parser.parse(_FRONT_MATTER.sub(as_text, LINE_END.sub("\n", text.replace("\0", ""))))
     for token in tokens:
         if token.map and token.type == "html_block":
             token.content = f'<span {_LINE}="{token.map[0] + 1}"></span>{token.content}'

@@ -23,6 +23,7 @@ class Evidence(NamedTuple):
     constant: float
     reading: float  # the log of the reader's score
     sureness: float  # that score itself
+    second: float  # 1 if its passage has a better span
     search: float  # the passage's BM25, as a share of the best passage's
     words: float  # the share of the question's words that the passage has, each weighted by its rarity
     pairs: float  # the share of its neighbouring words that are neighbours there too
@@ -30,7 +31,7 @@ class Evidence(NamedTuple):
 
 
 # `python -m bench.collection --tune` fits these, on training articles that the bundled model has not seen.
-WEIGHTS = Evidence(-4.89, 0.22, 3.01, 1.25, 3.15, 0.73, -0.22)
+WEIGHTS = Evidence(-4.89, 0.22, 3.01, 0, 1.25, 3.15, 0.73, -0.22)
 THRESHOLD = 0.16
 
 
@@ -58,11 +59,12 @@ def candidates(engine: Engine, questions: Sequence[str], documents: Documents, c
             found = []
             for rank, ((hit, evidence), passage) in enumerate(zip(hits, passages, strict=True)):
                 file = documents._paths[hit.key]
-                for span in next(readings):
+                for second, span in enumerate(next(readings)):
                     place = passage.places[bisect_right(passage.starts, span["start"]) - 1]
                     page, line = (place, None) if kind_of(Path(file)) == "PDF" else (None, place)
                     cited = {"file": file, "page": page, "line": line, "passage": passage.text}
-                    read = evidence._replace(reading=math.log(span["score"] + 1e-12), sureness=span["score"])
+                    score = span["score"]
+                    read = evidence._replace(reading=math.log(score + 1e-12), sureness=score, second=second)
                     found.append(Candidate(span | cited, read, rank))
             yield found
 
@@ -79,7 +81,7 @@ def _search(question: str, documents: Documents, count: int) -> list[tuple[Hit, 
     found = []
     for hit in hits:
         paired = len(pairs.intersection(pairwise(hit.terms))) / max(1, len(pairs))
-        found.append((hit, Evidence(1, 0, 0, hit.score / hits[0].score, share(set(hit.terms)), paired, unknown)))
+        found.append((hit, Evidence(1, 0, 0, 0, hit.score / hits[0].score, share(set(hit.terms)), paired, unknown)))
     return found
 
 

@@ -100,6 +100,12 @@ def test_a_hyphen_at_a_lines_end_stays_only_in_a_compound(tmp_path):
     assert "handbook" in read_document(path).passages[0].searched()
 
 
+@pytest.mark.parametrize("name", ["a.txt", "a.md", "a.html"])
+def test_what_cannot_be_seen_is_not_read(tmp_path, name):
+    content = f"\x1b[32m{files.TRAVEL}\x1b[0m\0".replace("Ines", "In\u200bes")
+    assert texts(files.text(tmp_path / name, content)) == [files.TRAVEL]
+
+
 def test_a_forms_recurring_fields_are_not_furniture():
     pages = [["Invoice", "a", "b", f"Total: {total}", f"- {page} -"] for page, total in enumerate((45, 80, 12), 1)]
     assert {(page, at) for page, at in furniture(pages) if at > 1} == {(0, 4), (1, 4), (2, 4)}
