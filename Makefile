@@ -16,7 +16,7 @@ demo: $(READY)
 # Trains the model in the package again. FLAGS may name a file: FLAGS="--train train-v1.1.json".
 bundled: $(READY)
 	rm -rf runs/bundled profiles/bundled
-	$(BIN)/python -m bench.accuracy --models fast --minutes 90 --hold-out 40 --batch-size 64 --crop 64 --dropout 0.1 \
+	$(BIN)/python -m bench.accuracy --models fast --minutes 90 --hold-out 40 --batch-size 64 --crop 64 --dropout 0.15 \
 		--negatives 0.5 --keep runs/bundled --out profiles/bundled $(FLAGS)
 	cp runs/bundled/*/config.json runs/bundled/*/model.safetensors reader/bundled/
 
