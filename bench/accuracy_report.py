@@ -2,12 +2,17 @@
 
 import json
 from importlib.util import find_spec
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bench.results import Row, markdown_table
 from reader.errors import InputError
 from reader.model.config import MODELS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 PLOT = "f1-against-time.png"
 
@@ -29,14 +34,17 @@ def table(runs: list[Row]) -> str:
 
 
 def plot(runs: list[Row], folder: Path) -> None:
+    if runs and find_spec("matplotlib"):
+        drawn(runs).savefig(folder / PLOT)
+
+
+def drawn(runs: list[Row]) -> "Figure":
     """A point for each run, and a panel for each set of questions. A line joins one preset's runs on one machine."""
-    if not runs or not find_spec("matplotlib"):
-        return
     from matplotlib import colormaps
     from matplotlib.figure import Figure
 
     panels = {title: list(group) for title, group in groupby(runs, lambda run: run["scored_on"])}
-    figure = Figure(figsize=(8, 5 * len(panels)), layout="constrained")
+    figure = Figure(figsize=(8, 5 * len(panels)), dpi=90, layout="constrained")
     for axes, (title, group) in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels.items(), strict=True):
         machines = sorted({run["hardware"] for run in group})
         for model, hardware in dict.fromkeys((run["model"], run["hardware"]) for run in group):
@@ -44,7 +52,8 @@ def plot(runs: list[Row], folder: Path) -> None:
             minutes, scores = [run["training_seconds"] / 60 for run in own], [run["F1"] for run in own]
             colour, marker = colormaps["tab20"](2 * MODELS.index(model) % 19), "osD^v"[machines.index(hardware) % 5]
             axes.plot(minutes, scores, color=colour, marker=marker)
-            axes.annotate(model, (minutes[-1], scores[-1]), xytext=(6, -3), textcoords="offset points", fontsize=9)
+            leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.5}
+            axes.annotate(model, (minutes[-1], scores[-1]), (0, 0), textcoords="offset points", arrowprops=leader)
         for index, hardware in enumerate(machines):
             axes.plot([], [], "osD^v"[index % 5], color="gray", label=hardware)
         axes.set(xscale="log", xlabel="minutes of training", ylabel="F1")
@@ -54,4 +63,24 @@ def plot(runs: list[Row], folder: Path) -> None:
         axes.margins(x=0.1)
         axes.grid(alpha=0.3, which="both")
         axes.legend(loc="lower right")
-    figure.savefig(folder / PLOT, dpi=90)
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")  # from here on, nothing moves but the labels
+    for axes in figure.axes:
+        _spread_labels(axes)
+    return figure
+
+
+def _spread_labels(axes: "Axes") -> None:
+    """Each label takes the nearest place beside its point that covers no point and no other label."""
+    from matplotlib.text import Annotation, Text
+    from matplotlib.transforms import Bbox
+
+    points = (axes.transData.transform(point) for line in axes.lines for point in line.get_xydata())  # type: ignore[union-attr]
+    taken = [Bbox([point - 4, point + 4]) for point in points]
+    for label in (text for text in axes.texts if isinstance(text, Annotation)):
+        for rise, side in ((sign * height, side) for height in count(0, 4) for sign in (1, -1) for side in (1, -1)):
+            label.set(position=(8 * side, rise), ha="left" if side > 0 else "right", va="center", fontsize=9)
+            box = Text.get_window_extent(label).padded(1)  # without its line
+            if not box.count_overlaps(taken):
+                break
+        taken.append(box)

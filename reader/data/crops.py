@@ -21,6 +21,13 @@ def rows_for_step(rows: Rows, size: int, seed: int, step: int) -> Rows:
     return cropped(rows, size, np.random.default_rng([seed, step]))
 
 
+def grown(size: int, doubling: int, step: int, limit: int) -> int:
+    """The size at `step` of a crop that doubles every `doubling` steps, if that is not 0, until it reaches `limit`."""
+    if not doubling:
+        return size
+    return min(limit, round(size * 2 ** min(step / doubling, limit.bit_length())))
+
+
 def cropped(rows: Rows, size: int, random: np.random.Generator) -> Rows:
     """Each context cut to `size` tokens, or more if its answer would fill that. The answer may fall anywhere in it.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from reader.data.batches import Batch, Batcher, Indices, Shape
 from reader.data.corpus import with_lower_case
-from reader.data.crops import ladder_with_crops, rows_for_step
+from reader.data.crops import grown, ladder_with_crops, rows_for_step
 from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
 from reader.model.parts import word_table
@@ -49,9 +49,10 @@ class Feed:
 
     def _share(self, planned: tuple[int, Indices]) -> Batch:
         """This rank's rows, weighted so that the mean of the ranks' gradients is that of the whole batch."""
-        (step, indices), ranks = planned, self._ranks
-        rows = rows_for_step(self._setup.corpus.rows[indices], self._settings.crop, self._settings.seed, step)
+        (step, indices), ranks, settings = planned, self._ranks, self._settings
+        size = grown(settings.crop, settings.crop_doubling, step, self._setup.config.max_context)
+        rows = rows_for_step(self._setup.corpus.rows[indices], size, settings.seed, step)
         if self._setup.config.plain_text:
-            lowered = np.random.default_rng([self._settings.seed, step, 1]).random(len(rows)) < _LOWER_CASE
+            lowered = np.random.default_rng([settings.seed, step, 1]).random(len(rows)) < _LOWER_CASE
             rows["context"] += lowered * len(self._setup.corpus.tokens)
         return self.batcher.of_rows(rows[ranks.rank :: ranks.count], ranks.count / len(rows))

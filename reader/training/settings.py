@@ -27,6 +27,7 @@ class Settings:
     negatives: float = setting(
         "windows", float, 0.0, "share of questions that an epoch also asks of a passage with no answer", most=1)
     crop: int = setting("windows", int, 0, "in seven steps of eight, train on this many tokens around the answer")
+    crop_doubling: int = setting("windows", int, 0, "steps in which the crop grows to twice its size; 0 for never")
 
     recipe: str | None = setting(
         "optimisation", str, None, "a way of training, which changes the defaults below (default: the preset's)",

@@ -1,5 +1,6 @@
 import json
 from importlib.util import find_spec
+from itertools import combinations
 
 import pytest
 
@@ -7,6 +8,7 @@ from bench import accuracy, accuracy_report, learning
 from bench.targets import targets
 from reader import InputError, Reader, load_examples
 from reader.metric import score
+from reader.model.config import MODELS
 from tests.reader import toy
 
 
@@ -28,6 +30,16 @@ def test_presets_get_one_budget_and_are_scored_as_saved(tmp_path, colours, capsy
         assert (run["EM"], run["F1"]) == pytest.approx((expected["exact_match"], expected["f1"]), abs=0.005)
     assert "| fast " in capsys.readouterr().out
     assert (tmp_path / accuracy_report.PLOT).exists() == bool(find_spec("matplotlib"))
+
+
+def test_the_labels_of_runs_that_end_alike_do_not_overlap():
+    text = pytest.importorskip("matplotlib.text")
+    alike = [{"model": name, "F1": 66 + at / 10, "training_seconds": 300 + at} for at, name in enumerate(MODELS[1:])]
+    runs = [{"model": "v1", "F1": 10, "training_seconds": 60}, *alike]
+    figure = accuracy_report.drawn([run | {"scored_on": "dev", "hardware": "CPU"} for run in runs])
+    figure.draw_without_rendering()
+    boxes = [text.Text.get_window_extent(label) for label in figure.axes[0].texts]
+    assert len(boxes) == len(MODELS) and not any(a.overlaps(b) for a, b in combinations(boxes, 2))
 
 
 def test_held_out_articles_are_not_trained_on(tmp_path):

@@ -17,7 +17,7 @@ from tests.reader import toy
 STORED = Path(__file__).parents[1] / "stored"
 
 NAMES = {
-    "reader": "Reader InputError load_examples load_vectors",
+    "reader": "Reader Documents InputError load_examples load_vectors",
     "reader.metric": "score score_each",
     "reader.data.vectors": "load_vectors",
     "kernels": "BiLSTM char_cnn coattention span_scores",
@@ -27,6 +27,7 @@ ARGUMENTS = {
     Reader.from_pretrained: "model device backend precision",
     Reader.__call__: """self question context top_k max_answer_len handle_impossible_answer no_answer_threshold
         batch_size""",
+    Reader.ask: "self question documents top_k threshold",
 }
 TOML_KEYS = """train dev sample vectors vector-size init out model hidden-size char-vocab-size char-size char-filters
     char-filter-width max-word-length combine special-tokens activation pool-size max-span fusion-layers max-context
@@ -37,6 +38,7 @@ FLAGS = {
     "reader.train": f"config resume overwrite no-cuda-graphs {TOML_KEYS}",
     "reader.predict": """question data jsonl interactive context context-file out nbest-out html top-k max-answer-len
         handle-impossible-answer no-handle-impossible-answer no-answer-threshold batch-size device backend precision""",
+    "reader.ask": "question model index top-k threshold json html",
     "reader.evaluate": "help",
     "reader.analyze": "vectors predictions out",
 }

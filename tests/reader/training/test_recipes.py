@@ -4,6 +4,7 @@ import torch
 
 from fused_kernels.orthogonalise.eager import orthogonalise
 from reader import InputError, train
+from reader.data.crops import grown
 from reader.data.vocabulary import Vocabulary
 from reader.training.checkpoint import Checkpoint
 from reader.training.muon import matrices
@@ -35,8 +36,9 @@ def test_tables_are_not_matrices_whatever_their_shape():
     assert {name.rpartition(".")[2][:9] for name in matrices(network)} == {"weight_ih", "weight_hh"}
 
 
-@pytest.mark.parametrize("choice", [("--model", "fast"), ("--model", "dcn", "--recipe", "fast")])
-def test_the_fast_recipe_crops_warms_up_cools_down_and_uses_muon(tmp_path, monkeypatch, choice):
+@pytest.fixture
+def seen(monkeypatch):
+    """Each step's context length and learning rate."""
     seen, step = [], Step.__call__
 
     def watched(self, batch):
@@ -44,6 +46,20 @@ def test_the_fast_recipe_crops_warms_up_cools_down_and_uses_muon(tmp_path, monke
         return step(self, batch)
 
     monkeypatch.setattr(Step, "__call__", watched)
+    return seen
+
+
+def test_crops_grow_until_they_are_whole_and_a_resumed_run_goes_on_growing(tmp_path, seen):
+    data = toy.colour_file(tmp_path / "data", 8, words=80)
+    toy.train(tmp_path / "run", data, "--model", "v1", "--crop", 8, "--crop-doubling", 1, "--max-steps", 2)
+    train.main(["--resume", "--out", str(tmp_path / "run"), "--max-steps", "8"])
+    lengths = [length for length, _ in seen]
+    assert lengths == [16, 32, 64, *5 * [lengths[7]]] and lengths[7] > 64  # the eighth step is always whole
+    assert (grown(8, 1, 10**9, 600), grown(8, 0, 10**9, 600), grown(0, 1, 5, 600)) == (600, 8, 0)
+
+
+@pytest.mark.parametrize("choice", [("--model", "fast"), ("--model", "dcn", "--recipe", "fast")])
+def test_the_fast_recipe_crops_warms_up_cools_down_and_uses_muon(tmp_path, seen, choice):
     toy.train(tmp_path / "run", toy.colour_file(tmp_path / "data", 8, words=80), *choice, "--max-steps", 40)
     lengths, rates = zip(*seen, strict=True)
     assert [length > 32 for length in lengths] == 5 * [*7 * [False], True] and min(lengths) == 32
