@@ -64,6 +64,7 @@ def measure(model: str, flags: Sequence[str], dev: Path, folder: Path) -> Row:
     answers = reader(questions, contexts, handle_impossible_answer=run.config.abstains)
     scores = score_each(examples, {one.id: found["answer"] for one, found in zip(examples, answers, strict=True)})
     exact, f1 = percentages(scores)
+    vectors = Path(run.settings.vectors or ("the starting model's" if run.settings.init else "glove")).name
     return {
         "model": model,
         "EM": round(exact, 2),
@@ -73,7 +74,7 @@ def measure(model: str, flags: Sequence[str], dev: Path, folder: Path) -> Row:
         "training_seconds": round(run.progress.seconds, 1),
         "whole_seconds": round(whole, 1),
         "parameters": sum(weight.numel() for weight in run.weights.values()),
-        "vectors": f"{Path(run.settings.vectors or 'glove').name}, {run.config.vector_size}d",
+        "vectors": f"{vectors}, {run.config.vector_size}d",
         "seed": run.settings.seed,
         "sha256": run.fingerprints,
         "settings": {name: x for name, x in every_value(run.settings, run.config).items() if name not in _PLACES},

@@ -31,8 +31,8 @@ class Evidence(NamedTuple):
 
 
 # `python -m bench.collection --tune` fits these, on training articles that the bundled model has not seen.
-WEIGHTS = Evidence(-4.89, 0.22, 3.01, 0, 1.25, 3.15, 0.73, -0.22)
-THRESHOLD = 0.16
+WEIGHTS = Evidence(-5.01, 0.15, 3.39, 0.18, 0.97, 3.09, 0.92, -0.26)
+THRESHOLD = 0.2
 
 
 class Candidate(NamedTuple):
