@@ -1,4 +1,4 @@
-"""Negatives: for each question, the training passage that looks most relevant by BM25 and lacks its answer."""
+"""Negatives: passages that lack a question's answer. Some look relevant by BM25, and some are taken at random."""
 
 from typing import Any
 
@@ -12,13 +12,14 @@ _BLOCK = 1000  # passages that compete. Neighbours in a file are the likeliest, 
 _TRIED = 8  # passages for each question, if the best ones hold its answer
 _REACH = 24  # tokens over which a passage's matches with the question add up
 _K1, _B = 1.2, 0.75
+_HEADINGS, _HEADING_TOKENS = 0.25, 6  # the share of unrelated passages that are as short as a heading, and how short
 
 Rows = NDArray[np.void]
 Numbers = NDArray[Any]
 
 
 def mined(corpus: Corpus) -> Rows:
-    """At most one row for each answered question."""
+    """For each answered question, the passage that BM25 ranks first among those without its answer, if any."""
     rows = corpus.rows[corpus.rows["first"] != NO_ANSWER]
     rows = rows[np.unique(rows["example"], return_index=True)[1]]
     if not len(rows):
@@ -31,6 +32,23 @@ def mined(corpus: Corpus) -> Rows:
     asked = np.split(rows[order], owner[order].searchsorted([block[0] for block in blocks[1:]]))
     found = [_mine(x, starts[block], lengths[block], lowered, stems) for block, x in zip(blocks, asked, strict=True)]
     return np.concatenate(found)
+
+
+def with_unrelated(rows: Rows, corpus: Corpus, share: float, random: np.random.Generator) -> Rows:
+    """About `share` of the mined passages give way to a stretch of a random one, which is no longer.
+
+    A model that has only seen passages that look relevant is lost in one that does not.
+    """
+    rows = rows.copy()
+    for at in np.flatnonzero((rows["decoy"] != NO_ANSWER) & (random.random(len(rows)) < share)):
+        row, other = rows[at], corpus.rows[random.integers(len(corpus.rows))]
+        size = random.integers(_HEADING_TOKENS) + 1 if random.random() < _HEADINGS else row["context_length"]
+        size = min(size, row["context_length"], other["context_length"])
+        row["context"], row["context_length"] = (
+            other["context"] + random.integers(other["context_length"] - size + 1),
+            size,
+        )
+    return rows
 
 
 def _mine(rows: Rows, starts: Numbers, lengths: Numbers, lowered: Numbers, stems: Numbers) -> Rows:

@@ -9,6 +9,7 @@ import numpy as np
 from reader.data.batches import Batch, Batcher, Indices, Shape
 from reader.data.corpus import with_lower_case
 from reader.data.crops import grown, ladder_with_crops, rows_for_step
+from reader.data.negatives import with_unrelated
 from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
 from reader.model.parts import word_table
@@ -52,6 +53,9 @@ class Feed:
         (step, indices), ranks, settings = planned, self._ranks, self._settings
         size = grown(settings.crop, settings.crop_doubling, step, self._setup.config.max_context)
         rows = rows_for_step(self._setup.corpus.rows[indices], size, settings.seed, step)
+        if settings.negatives:
+            random = np.random.default_rng([settings.seed, step, 2])
+            rows = with_unrelated(rows, self._setup.corpus, settings.unrelated, random)
         if self._setup.config.plain_text:
             lowered = np.random.default_rng([settings.seed, step, 1]).random(len(rows)) < _LOWER_CASE
             rows["context"] += lowered * len(self._setup.corpus.tokens)

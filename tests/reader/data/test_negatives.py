@@ -9,7 +9,7 @@ import pytest
 from reader import Reader, load_examples, predict
 from reader.data.corpus import NO_ANSWER, Corpus, training_corpus
 from reader.data.crops import cropped
-from reader.data.negatives import mined
+from reader.data.negatives import mined, with_unrelated
 from reader.data.sampling import epoch_batches
 from reader.model.folder import load_config
 from tests.reader import toy
@@ -37,6 +37,18 @@ def test_the_mined_passage_is_the_most_alike_without_the_answer_and_its_crop_kee
     assert words_of(corpus, rows[0]) == ROWS[2]["context"].split()
     for row in cropped(rows[[0] * 20], 16, np.random.default_rng(0)):
         assert (row["context_length"], row["first"]) == (16, NO_ANSWER) and "refitted" in words_of(corpus, row)
+
+
+def test_unrelated_passages_replace_only_their_share_of_the_mined_and_are_no_longer():
+    corpus, _ = training_corpus(load_examples(ROWS), 600, 128)
+    before = np.concatenate([corpus.rows, mined(corpus)[[0] * 2000]])
+    after = with_unrelated(before, corpus, 0.25, np.random.default_rng(0))
+    changed, passages = after[after != before], [" ".join(words_of(corpus, row)) for row in corpus.rows]
+    assert (after[:4] == corpus.rows).all() and 0.15 < len(changed) / 2000 < 0.27  # a draw may be the mined one
+    assert set(changed["first"]) == {NO_ANSWER} and set(changed["question"]) == {before[-1]["question"]}
+    assert changed["context_length"].min() == 1 and (after["context_length"] <= before["context_length"]).all()
+    stretches = {" ".join(words_of(corpus, row)) for row in changed}
+    assert all(any(stretch in passage for passage in passages) for stretch in stretches) and passages[3] in stretches
 
 
 def test_one_passage_has_no_negative():
@@ -68,7 +80,8 @@ def test_negatives_make_a_wrong_passage_score_low_and_change_no_default(tmp_path
         assert bool(json.loads(capsys.readouterr().out)["answer"]) == answers
 
 
+@pytest.mark.parametrize("flag", ["--negatives", "--unrelated"])
 @pytest.mark.parametrize("share", [-0.1, 1.5])
-def test_the_share_has_a_range(tmp_path, colours, share):
-    with pytest.raises(ValueError, match="--negatives"):
-        toy.train(tmp_path, colours, f"--negatives={share}")
+def test_the_share_has_a_range(tmp_path, colours, flag, share):
+    with pytest.raises(ValueError, match=flag):
+        toy.train(tmp_path, colours, f"{flag}={share}")
