@@ -14,11 +14,13 @@ demo: $(READY)
 	$(BIN)/python -m reader.demo
 
 # Trains the model in the package again. FLAGS may name a file: FLAGS="--train train-v1.1.json".
+bundled: STAGE = $(BIN)/python -m bench.accuracy --models fast --recipe fast --hold-out 40 --batch-size 64 --crop 64 \
+	--dropout 0.15 --out profiles/bundled $(FLAGS)
 bundled: $(READY)
 	rm -rf runs/bundled profiles/bundled
-	$(BIN)/python -m bench.accuracy --models fast --minutes 90 --hold-out 40 --batch-size 64 --crop 64 --dropout 0.15 \
-		--negatives 0.5 --keep runs/bundled --out profiles/bundled $(FLAGS)
-	cp runs/bundled/*/config.json runs/bundled/*/model.safetensors reader/bundled/
+	$(STAGE) --minutes 90 --negatives 0.5 --unrelated 0 --keep runs/bundled/first
+	$(STAGE) --examples 200000 --init runs/bundled/first/* --lr 0.001 --negatives 1 --lower-case 0.35 --keep runs/bundled/second
+	cp runs/bundled/second/*/config.json runs/bundled/second/*/model.safetensors reader/bundled/
 
 # Two processes share the cores, so an idle thread of one must not spin.
 test: $(READY)

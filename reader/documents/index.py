@@ -22,7 +22,8 @@ from reader.formats.storage import write_file
 FORMAT_VERSION = 1  # raise it whenever files are read, cut or analysed differently. An older index is built again
 
 _MARKER, _LOCK, _SEARCH = "fused-reader-index.json", "lock", "search"
-_WRITER_BYTES, _COMMIT_SECONDS = 32_000_000, 10
+_WRITER_BYTES = 15_000_000  # for each thread, and the least that tantivy takes. More is no faster
+_COMMIT_SECONDS = 10
 _MOST_TERMS = 32  # of a question, the rarest first
 _IMAGINED = 500  # passages that hold no term, so that a tiny collection weighs its words as a large one does
 _ASKING = "who whom whose what which when where why how many much did do does were has have had i we you can".split()  # noqa: SIM905

@@ -17,8 +17,6 @@ from reader.training.ranks import Ranks
 from reader.training.setup import Setup
 from reader.training.step import prepared
 
-_LOWER_CASE = 0.1  # the share of contexts. It is how a model of plain text reads those in capitals
-
 
 class Feed:
     def __init__(self, setup: Setup, ranks: Ranks) -> None:
@@ -57,6 +55,6 @@ class Feed:
             random = np.random.default_rng([settings.seed, step, 2])
             rows = with_unrelated(rows, self._setup.corpus, settings.unrelated, random)
         if self._setup.config.plain_text:
-            lowered = np.random.default_rng([settings.seed, step, 1]).random(len(rows)) < _LOWER_CASE
+            lowered = np.random.default_rng([settings.seed, step, 1]).random(len(rows)) < settings.lower_case
             rows["context"] += lowered * len(self._setup.corpus.tokens)
         return self.batcher.of_rows(rows[ranks.rank :: ranks.count], ranks.count / len(rows))

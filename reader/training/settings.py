@@ -28,6 +28,8 @@ class Settings:
         "windows", float, 0.0, "share of questions that an epoch also asks of a passage with no answer", most=1)
     unrelated: float = setting(
         "windows", float, 0.25, "share of those passages that are taken at random, not for their likeness", most=1)
+    lower_case: float = setting(
+        "windows", float, 0.1, "share of contexts that fast sees in lower case, as it reads those in capitals", most=1)
     crop: int = setting("windows", int, 0, "in seven steps of eight, train on this many tokens around the answer")
     crop_doubling: int = setting("windows", int, 0, "steps in which the crop grows to twice its size; 0 for never")
 
