@@ -42,13 +42,12 @@ ON_VOTE = (
 )
 _LIGHTHOUSE = "The Kestrel Point lighthouse was built in 1874 by Marta Oyelaran. It stands 41 metres tall."
 _SAMPLE_RUN = "runs/sample"
-_WEAK = 0.2  # on held-out articles, this score best parts a question's own paragraph from an unrelated one
 
 
-def _show(qa: Reader, title: str, context: str, questions: Sequence[str], least: float = 0) -> None:
+def _show(qa: Reader, title: str, context: str, questions: Sequence[str], may_decline: bool = False) -> None:
     print(f"\n{title}\n\n{textwrap.fill(context, 100)}\n")
-    for question, found in zip(questions, qa(questions, context), strict=True):
-        answer = found["answer"] if found["score"] >= least else "(the text does not say)"
+    for question, found in zip(questions, qa(questions, context, handle_impossible_answer=may_decline), strict=True):
+        answer = found["answer"] or "(the text does not say)"
         print(f"{question}\n    {answer}  [{found['score']:.2f}]")
 
 
@@ -62,7 +61,7 @@ def main() -> int:
         _show(Reader.from_pretrained(_SAMPLE_RUN), "The toy", _LIGHTHOUSE, ["Who built the Kestrel Point lighthouse?"])
         return 0
     _show(qa, "The paper's twelve questions", VOTE, ON_VOTE)
-    _show(qa, f"Questions as people type them. A score under {_WEAK} counts as no answer", APOLLO, ON_APOLLO, _WEAK)
+    _show(qa, "Questions as people type them", APOLLO, ON_APOLLO, may_decline=True)
     return 0
 
 

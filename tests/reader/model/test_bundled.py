@@ -41,13 +41,12 @@ def test_its_own_files_take_under_4_mb():
     assert 0 < sum(path.stat().st_size for path in bundled.FOLDER.iterdir()) < 4_000_000
 
 
-def known_miss(*values, reason):
-    return pytest.param(*values, marks=pytest.mark.xfail(strict=True, reason=reason))
+def known_miss(question):
+    reason = {"How": "it quotes the passengers too", "Why": "it leaves out the article"}.get(question[:3])
+    return pytest.param(question, marks=[pytest.mark.xfail(strict=True, reason=reason)] if reason else [])
 
 
-@pytest.mark.parametrize(
-    "question", [known_miss(x, reason="it quotes the passengers too") if "cars" in x else x for x in ON_FERRY]
-)
+@pytest.mark.parametrize("question", list(map(known_miss, ON_FERRY)))
 def test_it_answers_plain_questions(qa, question):
     assert qa(question, FERRY)["answer"].removeprefix("because ") == ON_FERRY[question]
 
@@ -65,9 +64,10 @@ def test_the_passage_with_the_answer_scores_highest(qa):
     assert right["answer"] == "Marit Oden" and right["score"] > 0.5 > wrong["score"]
 
 
-@pytest.mark.xfail(strict=True, reason="it scores 0.43: the model was trained on no passage so short or unrelated")
-def test_a_passage_without_the_answer_scores_low(qa):
-    assert qa("Who runs the reading club?", "Lunch")["score"] < 0.1
+@pytest.mark.parametrize("context", ["Lunch", FERRY, demo.APOLLO], ids=["heading", "ferry", "apollo"])
+def test_a_passage_without_the_answer_scores_low(qa, context):
+    assert qa("Who runs the reading club?", context)["score"] < 0.1
+    assert qa("Who runs the reading club?", context, handle_impossible_answer=True)["answer"] == ""
 
 
 def test_once_fetched_it_predicts_saves_and_fine_tunes_offline(qa, offline, tmp_path, colours, capsys, monkeypatch):
