@@ -3,6 +3,7 @@
 import argparse
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,15 @@ def rows(qa: Reader, examples: Sequence[Example], typings: Sequence[str] = tuple
         yield {"text": "the right paragraph against the nearest wrong one", "area_under_ROC": area}
 
 
+def answered(qa: Reader, examples: Sequence[Example]) -> Iterator[Row]:
+    """How often it answers when it may decline. An unrelated paragraph is the one half the file away."""
+    questions, own = [x.question for x in examples], [x.context for x in examples]
+    half = len(own) // 2
+    for name, contexts in (("the right paragraph", own), ("an unrelated paragraph", own[half:] + own[:half])):
+        found = qa(questions, contexts, handle_impossible_answer=True)
+        yield {"text": name, "percent_answered": 100 * float(np.mean([bool(x["answer"]) for x in found]))}
+
+
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.robustness", description=__doc__)
     parser.add_argument("model", nargs="?", metavar="MODEL", help="a folder or a repository (default: the bundled one)")
@@ -78,7 +88,9 @@ def main(arguments: list[str] | None = None) -> int:
     harness.add_output(parser, SCRATCH / "reader", PROFILES / "reader")
     args = parser.parse_args(arguments)
     examples = [example for example in load_examples(args.dev) if example.answers]
-    return harness.record("robustness", rows(Reader.from_pretrained(args.model), examples), args.out)
+    qa = Reader.from_pretrained(args.model)
+    declining = answered(qa, examples) if qa._engine.network.config.weighs_absence else ()
+    return harness.record("robustness", chain(rows(qa, examples), declining), args.out)
 
 
 if __name__ == "__main__":

@@ -31,8 +31,8 @@ class Evidence(NamedTuple):
 
 
 # `python -m bench.collection --tune` fits these, on training articles that the bundled model has not seen.
-WEIGHTS = Evidence(-5.01, 0.15, 3.39, 0.18, 0.97, 3.09, 0.92, -0.26)
-THRESHOLD = 0.2
+WEIGHTS = Evidence(-4.31, 0.16, 3.59, 0.22, 0.7, 2.61, 0.86, -0.16)
+THRESHOLD = 0.18
 
 
 class Candidate(NamedTuple):
