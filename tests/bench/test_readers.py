@@ -31,6 +31,16 @@ def test_each_way_of_typing_gets_a_row(tmp_path):
     assert typed[0]["F1"] > 0 == typed[1]["F1_lost"]
 
 
+def test_it_counts_the_answers_from_own_and_unrelated_paragraphs():
+    examples = load_examples([{"question": f"{x}?", "context": x, "answer": x} for x in ("Ada", "Ada", "Bo", "Cy")])
+
+    def qa(questions, contexts, handle_impossible_answer):
+        pairs = zip(questions, contexts, strict=True)
+        return [{"answer": text if text in asked and text != "Cy" else ""} for asked, text in pairs]
+
+    assert [row["percent_answered"] for row in robustness.answered(qa, examples)] == [75, 0]
+
+
 def test_distilbert_is_shown_every_window_and_never_answers_from_the_question():
     def encode(text, add_special_tokens):
         words = tokenize(text.lower())

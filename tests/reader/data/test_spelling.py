@@ -1,5 +1,7 @@
 """Text as people type it."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -34,6 +36,18 @@ def scores(qa, question, context):
 )
 def test_typing_changes_no_score(qa, question, context):
     assert scores(qa, question, context) == pytest.approx(scores(qa, QUESTION, CONTEXT), rel=1e-5)
+
+
+@pytest.mark.parametrize(("share", "same"), [(1, True), (0, False)])
+def test_lower_case_is_the_share_of_contexts_that_training_lowers(tmp_path, share, same):
+    losses = []
+    for context in ("Ada Painted It Green", "ada painted it green"):
+        row = {"question": "which colour", "context": context, "answer": context[-5:]}
+        (data := tmp_path / "data").write_text(json.dumps([row] * 4))
+        run = tmp_path / str(len(losses))
+        toy.train(run, data, "--model", "fast", "--lower-case", share, "--dropout", 0, "--max-steps", 1)
+        losses.append(toy.metrics(run, "loss")[0]["loss"])
+    assert (losses[0] == pytest.approx(losses[1], rel=1e-6)) == same
 
 
 def test_a_context_in_capitals_is_read_in_lower_case_and_quoted_as_written(qa):
