@@ -56,7 +56,8 @@ class Checkpoint:
                 current_names({name.removeprefix(part): x for name, x in tensors.items() if name.startswith(part)})
                 for part in ("weights/", "optimizer/")
             )
-            settings = Settings(**owned_by(Settings, record["settings"]))
+            stored = {"unrelated": 0.0} | record["settings"]  # a run that does not name it had none
+            settings = Settings(**owned_by(Settings, stored))
             longest = min(record["settings"]["max_answer_len"], ANSWER_TOKENS)  # until version 4, only a setting
             config = ModelConfig(**{"max_answer_len": longest} | record["config"])
             check_parts(config)

@@ -45,7 +45,7 @@ def test_lower_case_is_the_share_of_contexts_that_training_lowers(tmp_path, shar
         row = {"question": "which colour", "context": context, "answer": context[-5:]}
         (data := tmp_path / "data").write_text(json.dumps([row] * 4))
         run = tmp_path / str(len(losses))
-        toy.train(run, data, "--model", "fast", "--lower-case", share, "--dropout", 0, "--max-steps", 1)
+        toy.train(run, data, "--model", "fast", "--lower-case", share, "--log-every", 1, "--max-steps", 1)
         losses.append(toy.metrics(run, "loss")[0]["loss"])
     assert (losses[0] == pytest.approx(losses[1], rel=1e-6)) == same
 
