@@ -44,10 +44,8 @@ def with_unrelated(rows: Rows, corpus: Corpus, share: float, random: np.random.G
         row, other = rows[at], corpus.rows[random.integers(len(corpus.rows))]
         size = random.integers(_HEADING_TOKENS) + 1 if random.random() < _HEADINGS else row["context_length"]
         size = min(size, row["context_length"], other["context_length"])
-        row["context"], row["context_length"] = (
-            other["context"] + random.integers(other["context_length"] - size + 1),
-            size,
-        )
+        row["context"] = other["context"] + random.integers(other["context_length"] - size + 1)
+        row["context_length"] = size
     return rows
 
 

@@ -41,12 +41,13 @@ def test_its_own_files_take_under_4_mb():
     assert 0 < sum(path.stat().st_size for path in bundled.FOLDER.iterdir()) < 4_000_000
 
 
-def known_miss(question):
-    reason = {"How": "it quotes the passengers too", "Why": "it leaves out the article"}.get(question[:3])
-    return pytest.param(question, marks=[pytest.mark.xfail(strict=True, reason=reason)] if reason else [])
+KNOWN_MISSES = {
+    "How many cars does it carry?": pytest.mark.xfail(strict=True, reason="it quotes the passengers too"),
+    "Why does it stay in Aske?": pytest.mark.xfail(strict=True, reason="it leaves out the article"),
+}
 
 
-@pytest.mark.parametrize("question", list(map(known_miss, ON_FERRY)))
+@pytest.mark.parametrize("question", [pytest.param(x, marks=KNOWN_MISSES.get(x, ())) for x in ON_FERRY])
 def test_it_answers_plain_questions(qa, question):
     assert qa(question, FERRY)["answer"].removeprefix("because ") == ON_FERRY[question]
 
