@@ -25,6 +25,7 @@ RECIPES = {
     "paper": Recipe({"dropout": 0.5, "l2": 0.0001}),
     "fast": Recipe(
         {
+            "whiten": True,
             "dropout": 0.05,
             "crop": 32,
             "optimizer": "muon",

@@ -19,6 +19,7 @@ class Settings:
     vectors: str | None = setting(
         "data", Path, None, "a file of word vectors, a transformer's folder or repository for its token table, 'glove' "
         "or 'none' (default: all-MiniLM-L6-v2 for fast, and otherwise glove)")
+    whiten: bool = setting("data", bool, False, "centre, decorrelate and normalise a new model's word vectors")
     init: str | None = setting("data", str, None, "fine-tune 'bundled', a model folder or a Hugging Face repository")
     out: str | None = setting("data", Path, None, "folder for the run (default: runs/MODEL, or runs/sample)")
 

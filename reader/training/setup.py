@@ -14,6 +14,7 @@ from reader.data.download import fetch_defaults
 from reader.data.hub import fetch, is_repository
 from reader.data.pieces import TABLE_FILES, Pieces
 from reader.data.vocabulary import Vocabulary
+from reader.data.whitening import whitened
 from reader.errors import InputError
 from reader.formats.examples import Examples
 from reader.formats.limits import ANSWER_TOKENS
@@ -93,6 +94,8 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
         raise InputError(f"{train}: nothing to train on; " + "; ".join(account))
     if loading:
         fingerprints["vectors"], vocabulary = loading()
+        if settings.whiten and not isinstance(vocabulary, Pieces):
+            vocabulary = whitened(vocabulary, corpus)
     vocabulary = vocabulary or Vocabulary.empty()
 
     untuned = config if settings.init and not checkpoint else None
