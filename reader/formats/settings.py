@@ -43,7 +43,7 @@ def add_flags(parser: argparse.ArgumentParser, known: Declared) -> None:
         if one.default is not None and kind is not bool:
             text += f" (default: {one.default})"
         if kind is bool:
-            options: dict[str, Any] = {"action": argparse.BooleanOptionalAction if one.default else "store_true"}
+            options: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         else:
             options = {"type": str if kind is Path else kind, "choices": choices, "metavar": _METAVARS.get(kind)}
         groups[one.metadata["group"]].add_argument(flag(name), default=argparse.SUPPRESS, help=text, **options)

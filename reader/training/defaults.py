@@ -21,7 +21,7 @@ _LENGTHS = ("epochs", "max_steps", "minutes")
 # These fix the model, the optimiser's state or the order of the data.
 _FIXED_ON_RESUME = (
     *MODEL_SHAPE, "max_context", "window_overlap", "empty_windows", "negatives", "recipe", "batch_size",
-    "optimizer", "seed",
+    "optimizer", "seed", "whiten",
 )  # fmt: skip
 
 
@@ -46,7 +46,8 @@ def resumed_values(stored: Mapping[str, Any], given: Mapping[str, Any], folder: 
     values = {
         "recipe": usual_recipe(stored["model"], bool(stored["init"])),
         "negatives": 0.0,
-    }  # older runs name neither
+        "whiten": False,
+    }  # older runs do not name these
     values |= {name: value for name, value in stored.items() if value is not None}
     _refuse_changes(values, given, _FIXED_ON_RESUME, f"cannot resume {folder}: it has")
     # A time limit belongs to one invocation. A new length replaces the old, whichever way either is counted.

@@ -154,8 +154,9 @@ def _unscored(corpus: Corpus, config: ModelConfig) -> list[str]:
 def _check_request(given: Mapping[str, Any], folder: Path, resume: bool, overwrite: bool) -> None:
     if given.get("sample") and ("train" in given or "dev" in given):
         raise InputError("--sample brings its own questions, so it cannot have --train or --dev")
-    if "init" in given and "vectors" in given:
-        raise InputError("--init uses the model's own word vectors, so it cannot have --vectors")
+    for name in "vectors", "whiten":
+        if "init" in given and given.get(name):
+            raise InputError(f"--init uses the model's own word vectors, so it cannot have {flag(name)}")
     if "init" in given and Path(given["init"]).resolve() == folder.resolve():
         raise InputError(f"fine-tuning would replace its own starting point, {folder}: pass another --out")
     if resume and not (folder / CHECKPOINT).exists() and not run_folder.died_starting(folder):
