@@ -1,20 +1,19 @@
 """Decoders: from the mixer's states [B, M, 2L] to the logits of an answer. L is the hidden size."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fused_kernels import BiLSTM, span_scores
 from fused_kernels.masks import real_positions
 from reader.model.config import ModelConfig
-from reader.model.layers import Stack, at, masked_logits, maxout, sequence_dropout
+from reader.model.layers import Stack, masked_logits, maxout, sequence_dropout
 from reader.model.mixers import WithFlow, WithSummary
 from reader.model.part import Decoder, Mixed
 from reader.model.scores import Pointers, Spans
 from reader.model.spans import BySpan
 
 
-def _pointers(logits: Tensor, lengths: Tensor) -> Pointers:
+def pointers(logits: Tensor, lengths: Tensor) -> Pointers:
     """From [B, M, 2]."""
     return Pointers(*masked_logits(logits.permute(2, 0, 1).contiguous(), lengths).unbind())
 
@@ -33,23 +32,6 @@ class Dense(nn.Module):
         return self.output(sequence_dropout(hidden, self.dropout, self.training))
 
 
-class FinalState(Decoder):
-    """V1: a feed-forward net on the mixer's two final states, with an output for each position of a window."""
-
-    fixes = ("max_context",)
-
-    def __init__(self, config: ModelConfig, backend: str) -> None:
-        super().__init__()
-        self.dense = Dense(config, 2 * config.max_context)
-
-    def forward(self, mixed: Mixed) -> Pointers:
-        ahead, back = mixed.states.chunk(2, 2)
-        final = torch.cat([at(ahead, (mixed.lengths - 1).clamp(min=0)), back[:, 0]], 1)
-        logits = self.dense(final[:, None]).view(len(final), -1, 2)
-        # Negative padding crops.
-        return _pointers(F.pad(logits, (0, 0, 0, ahead.shape[1] - logits.shape[1])), mixed.lengths)
-
-
 class Linear(Decoder):
     """V2: one weight vector for each pointer."""
 
@@ -58,7 +40,7 @@ class Linear(Decoder):
         self.dropout, self.score = config.dropout, nn.Linear(2 * config.hidden_size, 2)
 
     def forward(self, mixed: Mixed) -> Pointers:
-        return _pointers(self.score(sequence_dropout(mixed.states, self.dropout, self.training)), mixed.lengths)
+        return pointers(self.score(sequence_dropout(mixed.states, self.dropout, self.training)), mixed.lengths)
 
 
 class FeedForward(Decoder):
@@ -69,7 +51,7 @@ class FeedForward(Decoder):
         self.dense = Dense(config, 2)
 
     def forward(self, mixed: Mixed) -> Pointers:
-        return _pointers(self.dense(mixed.states), mixed.lengths)
+        return pointers(self.dense(mixed.states), mixed.lengths)
 
 
 class Pointer(nn.Module):
@@ -146,7 +128,7 @@ class Flow(Decoder):
             sequence_dropout(x, self.dropout, self.training)
             for x in (mixed.flow, mixed.states, self.lstm(mixed.states, mixed.lengths))
         )
-        return _pointers(self.flow(flow) + torch.cat([self.start(first), self.end(second)], 2), mixed.lengths)
+        return pointers(self.flow(flow) + torch.cat([self.start(first), self.end(second)], 2), mixed.lengths)
 
 
 class Bilinear(Decoder):
@@ -160,4 +142,4 @@ class Bilinear(Decoder):
 
     def forward(self, mixed: WithSummary) -> Pointers:
         weights = self.weights(mixed.question_summary).unflatten(1, (2, -1))  # [B, 2, 2L]
-        return _pointers(mixed.states @ sequence_dropout(weights, self.dropout, self.training).mT, mixed.lengths)
+        return pointers(mixed.states @ sequence_dropout(weights, self.dropout, self.training).mT, mixed.lengths)

@@ -28,6 +28,7 @@ class Network(nn.Module):
             (nn.init.xavier_uniform_ if parameter.dim() > 1 else nn.init.zeros_)(parameter)
         for part in self.embedding, self.encoder, self.mixer, self.decoder:
             part.initialise()
+        self.decoder.initialise_mixer(self.mixer)
 
     def words(self, vector_ids: Tensor, char_ids: Tensor) -> Tensor:
         dtype = compute_dtype(next(self.parameters()))

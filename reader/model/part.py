@@ -37,6 +37,9 @@ class Decoder(Part):
     reads: type[Mixed] = Mixed
     fixes: tuple[str, ...] = ()  # settings that shape its weights, though other models may change them
 
+    def initialise_mixer(self, mixer: nn.Module) -> None:
+        """Change any of the mixer's starting values that this decoder needs otherwise."""
+
     @staticmethod
     def layout(config: ModelConfig) -> Layout:
         return ByEnds()

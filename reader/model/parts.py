@@ -2,7 +2,7 @@
 
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.errors import InputError
-from reader.model import decoders, dynamic, encoders, mixers
+from reader.model import decoders, dynamic, encoders, final_state, mixers
 from reader.model.config import ModelConfig
 from reader.model.part import Decoder, Encoder, Mixer
 from reader.model.spans import Layout
@@ -16,7 +16,7 @@ MIXERS: dict[str, type[Mixer]] = {
     "fusion": mixers.Fusion,
 }
 DECODERS: dict[str, type[Decoder]] = {
-    "final_state": decoders.FinalState,
+    "final_state": final_state.FinalState,
     "linear": decoders.Linear,
     "feed_forward": decoders.FeedForward,
     "lstm": decoders.Recurrent,

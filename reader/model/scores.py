@@ -23,6 +23,19 @@ class Pointers(NamedTuple):
         return _cross_entropy(self.start, batch.first, batch) + _cross_entropy(self.end, batch.last, batch)
 
 
+class Hinted(NamedTuple):
+    """Pointers, and a second pair that only adds to the loss."""
+
+    own: Pointers
+    hint: Pointers
+
+    def by_token(self) -> Tensor:
+        return self.own.by_token()
+
+    def losses(self, batch: Batch) -> Tensor:
+        return self.own.losses(batch) + self.hint.losses(batch)
+
+
 class Guesses(NamedTuple):
     """Pointers from each of I iterations."""
 
@@ -52,7 +65,7 @@ class Spans(NamedTuple):
         return _cross_entropy(self.logits.flatten(1), target, batch) * (extent < K)
 
 
-Scores = Pointers | Guesses | Spans
+Scores = Pointers | Hinted | Guesses | Spans
 
 
 def span_loss(scores: Scores, batch: Batch) -> Tensor:

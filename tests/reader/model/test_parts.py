@@ -75,6 +75,31 @@ def test_v1_reads_the_mixers_final_states():
     torch.testing.assert_close(network.decoder(Mixed(states, lengths)).by_token()[:, :2], expected[:, :2])
 
 
+def test_v1s_hint_adds_to_the_loss_in_training_alone_and_changes_no_logit():
+    network, batch = build(small("v1", hidden_size=20))
+    states = network.mixer(*encoded(network, batch), batch).states[0]
+    hint = 0
+    for unit, target in enumerate((batch.first[0], batch.last[0])):
+        logits = 2 * sum(states[:, direction + n] for direction in (0, 20) for n in range(unit, 16, 2))
+        hint -= logits.log_softmax(0)[target]
+    training, answering = network(batch), network.eval()(batch)
+    assert torch.equal(training.by_token(), answering.by_token())
+    torch.testing.assert_close(span_loss(training, batch) - span_loss(answering, batch), hint)
+
+
+def test_v1_starts_with_neighbours_alike_and_a_mixer_that_remembers():
+    vocabulary = Vocabulary.of(["a"], np.ones((1, 6), np.float32))
+    v1, v2 = (toy.network_of(small(name, hidden_size=50), vocabulary) for name in ("v1", "v2"))
+    rows = v1.decoder.dense.output.weight[::2]
+    near, far = (torch.cosine_similarity(rows[gap:], rows[:-gap]).mean() for gap in (1, 20))
+    assert near > 0.9 and far.abs() < 0.05
+
+    x = torch.zeros(2, 61, 300)
+    x[1, 30] = torch.randn(300)  # 30 tokens from each end
+    traces = [network.mixer.lstm(x, torch.tensor([61, 61]))[1][0].diff(dim=1).norm(dim=2) for network in (v1, v2)]
+    assert (traces[0] > 100 * traces[1]).all()
+
+
 def test_dcns_mixer_attends_to_sentinels():
     network, batch = build(small("dcn"))
     mixer, (context, question) = network.mixer, encoded(network, batch)
