@@ -1,4 +1,4 @@
-"""Training on a short stretch around the answer, which teaches nearly as much as the whole context and costs less."""
+"""Training on a short stretch around the answer, which costs far less than the whole context."""
 
 from dataclasses import replace
 

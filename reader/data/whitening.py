@@ -19,7 +19,7 @@ def whitened(vocabulary: Vocabulary, corpus: Corpus) -> Vocabulary:
     Their entries end with a mean square of 1. Rows of zeros stay so, and vectors that do not vary are left alone.
     """
     vectors, width = vocabulary.vectors, vocabulary.vectors.shape[1]
-    known = vectors.any(1)
+    known = np.count_nonzero(vectors, 1) > 0
     if not (vectors[known] != vectors[known.argmax()]).any():
         return vocabulary
     counts = np.bincount(vocabulary.rows(corpus.words)[corpus.tokens], minlength=len(vectors))

@@ -20,6 +20,7 @@ class Words(Encoder):
     """No encoding: the texts as their word vectors."""
 
     gives_states = False
+    reads_forms = True  # for the hint of `Aligned`
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()

@@ -57,9 +57,15 @@ class Stack(nn.Module):
         self.layers = nn.ModuleList(BiLSTM(size, config.hidden_size, backend) for size in widths)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        return self.each(x, lengths)[-1]
+
+    def each(self, x: Tensor, lengths: Tensor) -> list[Tensor]:
+        """Every layer's states."""
+        states = []
         for lstm in self.layers:
             x, _ = lstm(sequence_dropout(x, self.dropout, self.training), lengths)
-        return x
+            states.append(x)
+        return states
 
 
 class Summary(nn.Module):

@@ -16,6 +16,10 @@ from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 from reader.model.layers import Affine, Stack, Summary, masked_softmax, masks, sequence_dropout
 from reader.model.part import Mixed, Mixer
+from reader.model.scores import Marks
+
+_HINT_UNITS, _HINT_WEIGHT = 8, 5.0  # of each direction; and of its loss, beside the answer's
+_HINT_PRIOR = -1.5  # the logit of idle units: about one word in five occurs in the question
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,16 @@ class Aligned(Mixer):
         aligned = self.attention(context, question, batch)[1] @ question
         summary = self.summary(self.question(question, batch.question_lengths), batch.question_lengths)
         joined = torch.cat([context, aligned, summary[:, None].expand(-1, context.shape[1], -1)], 2)
-        return Mixed(self.context(joined, batch.context_lengths), batch.context_lengths)
+        first, second = self.context.each(joined, batch.context_lengths)
+        return Mixed(second, batch.context_lengths, hint=self._hint(first, batch) if self.training else None)
+
+    @staticmethod
+    def _hint(states: Tensor, batch: Batch) -> Marks:
+        """Some units are asked whether their word occurs in the question, in any letter case. That takes no weights."""
+        context, question = batch.context_forms[:, :, 1], batch.question_forms[:, :, 1]
+        occurs = ((context[:, :, None] == question[:, None]) & masks(batch)[1][:, None]).any(2)
+        units = states.unflatten(2, (2, -1))[..., :_HINT_UNITS]
+        return Marks(units.sum((2, 3)) + _HINT_PRIOR, occurs, _HINT_WEIGHT)
 
     def attention(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         return softmaxes(self.key(question).relu() @ self.key(context).relu().mT, *masks(batch))

@@ -9,7 +9,7 @@ from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 from reader.model.embedding import Embedding
 from reader.model.parts import DECODERS, ENCODERS, MIXERS, check_parts
-from reader.model.scores import Scores
+from reader.model.scores import Hinted, Scores
 
 
 class Network(nn.Module):
@@ -40,7 +40,9 @@ class Network(nn.Module):
             words = self.words(batch.vector_ids, batch.char_ids)
         else:
             batch = batch._replace(context=batch.word_ids[batch.context], question=batch.word_ids[batch.question])
-        return self.decoder(self.mixer(*self.encoder(words, batch), batch))
+        mixed = self.mixer(*self.encoder(words, batch), batch)
+        scores = self.decoder(mixed)
+        return scores if mixed.hint is None else Hinted(scores, mixed.hint)
 
     def attention(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The mixer's softmaxes, over the context [B, N, M] and over the question [B, M, N]."""

@@ -1,10 +1,11 @@
 """What each kind of part can say about itself. B is the batch, M the context's length and L the hidden size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
 from reader.model.config import ModelConfig
+from reader.model.scores import Marks
 from reader.model.spans import ByEnds, Layout
 
 
@@ -14,6 +15,7 @@ class Mixed:
 
     states: Tensor  # [B, M, 2L]
     lengths: Tensor  # [B]
+    hint: Marks | None = field(default=None, kw_only=True)  # in training, a second task for the mixer's own units
 
 
 class Part(nn.Module):

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fused_kernels.masks import real_positions
 from reader.data.batches import Batch
 
 
@@ -23,11 +24,25 @@ class Pointers(NamedTuple):
         return _cross_entropy(self.start, batch.first, batch) + _cross_entropy(self.end, batch.last, batch)
 
 
-class Hinted(NamedTuple):
-    """Pointers, and a second pair that only adds to the loss."""
+class Marks(NamedTuple):
+    """A yes or no for each token. Its loss is the mean over a row's real tokens, times `weight`."""
 
-    own: Pointers
-    hint: Pointers
+    logits: Tensor  # [B, M], and anything finite in the padding
+    truth: Tensor  # [B, M] bool
+    weight: float
+
+    def losses(self, batch: Batch) -> Tensor:
+        logits = self.logits.to(torch.promote_types(self.logits.dtype, torch.float32))
+        each = F.binary_cross_entropy_with_logits(logits, self.truth.to(logits.dtype), reduction="none")
+        lengths = batch.context_lengths
+        return self.weight * (each * real_positions(each, lengths)).sum(1) / lengths.clamp(min=1)
+
+
+class Hinted(NamedTuple):
+    """Scores, and a *hint*: a second task, read from some hidden units, that only adds to the loss in training."""
+
+    own: "Scores"
+    hint: Pointers | Marks
 
     def by_token(self) -> Tensor:
         return self.own.by_token()

@@ -179,6 +179,27 @@ def test_rasors_mixer_aligns_the_question_to_each_word():
     torch.testing.assert_close(mixer(context, question, batch).states, expected)
 
 
+def test_rasors_hint_asks_which_words_are_in_the_question_and_changes_no_logit():
+    examples = [
+        Example("0", "Who fed the CAT", "The cat saw Ann", (Answer("Ann", 12),)),
+        Example("1", "Saw what", "Who saw it", (Answer("Who", 0),)),  # both of its texts are padded
+    ]
+    network, batch = build(small("rasor", hidden_size=10), examples)
+    states = []
+    network.mixer.context.layers[0].register_forward_hook(lambda _, __, output: states.append(output[0]))
+    training, answering = network(batch), network.eval()(batch)
+    assert torch.equal(training.by_token(), answering.by_token())
+
+    chances = (states[0][:, :, :8].sum(2) + states[0][:, :, 10:18].sum(2) - 1.5).sigmoid()
+    expected = [
+        -5 * torch.stack([p if occurs else 1 - p for p, occurs in zip(row, truth, strict=False)]).log().mean()
+        for row, truth in zip(chances, ([True, True, False, False], [False, True, False]), strict=True)
+    ]
+    hint = training.losses(batch) - answering.losses(batch)
+    torch.testing.assert_close(hint, torch.stack(expected))
+    assert torch.autograd.grad(hint.sum(), network.mixer.key.weight)[0].any()
+
+
 def test_fusion_is_one_dense_layer_over_coattention_then_residual_bilstms():
     network, batch = build(small("fast"))
     mixer, (context, question) = network.mixer, encoded(network, batch)
@@ -229,7 +250,7 @@ def test_words_match_as_written_in_lower_case_and_by_stem():
 def test_the_span_loss_is_one_softmax_and_skips_answers_that_are_too_long():
     examples = [Example(str(n), "Q", "a b c d", (Answer("b c d"[: 2 * n - 1], 2),)) for n in (2, 3)]
     network, batch = build(small("rasor", max_span=2), examples)
-    logits = network(batch).logits
+    logits = network.eval()(batch).logits
     assert logits.isfinite().sum() == 2 * 7
     torch.testing.assert_close(span_loss(Spans(logits), batch), (logits[0].logsumexp((0, 1)) - logits[0, 1, 1]) / 2)
 
