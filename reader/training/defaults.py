@@ -31,6 +31,7 @@ def new_values(given: Mapping[str, Any], device: str) -> dict[str, Any]:
     recipe = RECIPES[name].on(device)
     values = {"recipe": name, "batch_size": 128 if device == "cuda" else 32} | (_SAMPLE if given.get("sample") else {})
     values |= recipe | dict(given)
+    values.setdefault("hints", "init" not in given)  # a trained model may have other uses for those units
     if values.get("vectors") == "none" and "init" not in given and PRESETS[model].get("char_filters") == 0:
         values.setdefault("char_filters", ModelConfig.char_filters)  # characters are all there is to read
     if model in WITH_TOKEN_TABLE and "init" not in given:
@@ -47,6 +48,7 @@ def resumed_values(stored: Mapping[str, Any], given: Mapping[str, Any], folder: 
         "recipe": usual_recipe(stored["model"], bool(stored["init"])),
         "negatives": 0.0,
         "whiten": False,
+        "hints": False,
     }  # older runs do not name these
     values |= {name: value for name, value in stored.items() if value is not None}
     _refuse_changes(values, given, _FIXED_ON_RESUME, f"cannot resume {folder}: it has")

@@ -65,7 +65,7 @@ class Trainer:
         limits = (by_epochs, self.settings.max_steps, NO_LAST_STEP)
         self.last_step = min(limit for limit in limits if limit is not None)
 
-        step = Step(self.network, self.optimizer, setup.runtime, ranks)
+        step = Step(self.network, self.optimizer, setup.runtime, ranks, setup.settings.hints)
         self.step: Callable[[Batch | Parcel], Tensor] = step
         if self.device.type == "cuda" and self.settings.cuda_graphs:
             self.step = GraphedStep(step, self.feed.pad_to_ladder(), CudaRecorder(self.device))

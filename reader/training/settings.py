@@ -48,6 +48,7 @@ class Settings:
     l2: float = setting("optimisation", float, 0.0, "adds l2 / 2 times the squared weights to the objective")
     weight_decay: float = setting("optimisation", float, 0.0, "each step shrinks the matrices by this times the rate")
     clip_norm: float = setting("optimisation", float, 10.0, "largest norm of the gradient; 0 for no limit")
+    hints: bool = setting("optimisation", bool, True, "add the second loss of v1 and rasor (default: unless --init)")
     seed: int = setting("optimisation", int, 0, "fixes the initial weights, the order of the data and dropout")
 
     epochs: int | None = setting("stopping", int, None, "passes (with no other length: 10; fast may take fewer)")

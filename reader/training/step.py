@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from reader.data.batches import Batch
 from reader.data.parcels import Parcel
 from reader.model.runtime import Runtime
-from reader.model.scores import span_loss
+from reader.model.scores import Hinted, span_loss
 from reader.training.optimizer import Optimizer
 from reader.training.ranks import ALONE, Ranks
 
@@ -25,8 +25,10 @@ class Step:
     """In bf16 the network runs on working copies of its weights: one launch makes them all, where autocast needs one
     for each weight and one more for its gradient."""
 
-    def __init__(self, network: nn.Module, optimizer: Optimizer, runtime: Runtime, ranks: Ranks = ALONE) -> None:
-        self.network, self.optimizer, self.runtime = network, optimizer, runtime
+    def __init__(
+        self, network: nn.Module, optimizer: Optimizer, runtime: Runtime, ranks: Ranks = ALONE, hints: bool = True
+    ) -> None:
+        self.network, self.optimizer, self.runtime, self.hints = network, optimizer, runtime, hints
         self._weights: list[Tensor] = list(network.parameters())
         self.working = {
             name: torch.empty_like(weight, dtype=runtime.dtype, requires_grad=True)
@@ -51,6 +53,8 @@ class Step:
             scores = torch.func.functional_call(self.network, self.working, (batch,), tie_weights=False)
         else:
             scores = self.network(batch)
+        if isinstance(scores, Hinted) and not self.hints:
+            scores = scores.own
         loss = span_loss(scores, batch)
         # One strided gradient would make the copy take a launch for each.
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, leaves)]
