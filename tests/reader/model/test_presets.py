@@ -178,12 +178,13 @@ def test_v1_cannot_change_its_window(tmp_path, colours):
 @pytest.mark.parametrize("name", ["v1", "rasor"])
 def test_hints_are_on_for_a_new_model_and_off_in_fine_tuning_unless_asked(tmp_path, name):
     def first_loss(run, *flags):
-        toy.train(tmp_path / run, toy.INPUTS / "clean.json", "--model", name, "--max-steps=1", "--log-every=1", *flags)
+        common = "--train", toy.INPUTS / "clean.json", "--out", tmp_path / run, "--max-steps=1", "--log-every=1"
+        toy.train_command.main([str(word) for word in (*common, *flags)])
         return toy.metrics(tmp_path / run, "loss")[0]["loss"]
 
-    assert first_loss("new") == first_loss("on", "--hints") > first_loss("off", "--no-hints") + 1
-    start = "--init", tmp_path / "new"
-    assert first_loss("a", *start) == first_loss("b", *start, "--no-hints") < first_loss("c", *start, "--hints") - 1
+    new, old = ("--model", name, "--vectors", "none", *toy.TINY), ("--init", tmp_path / "a")
+    assert first_loss("a", *new) == first_loss("b", *new, "--hints") > first_loss("c", *new, "--no-hints") + 1
+    assert first_loss("d", *old) == first_loss("e", *old, "--no-hints") < first_loss("f", *old, "--hints") - 1
 
 
 def test_rasor_counts_the_answers_that_it_cannot_score(tmp_path, capsys):
