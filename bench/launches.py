@@ -20,6 +20,7 @@ from bench.results import markdown_table, save
 from fused_kernels import launch, ops
 from reader.data.parcels import Parcel
 from reader.model.config import MODELS
+from reader.model.presets import WITH_TOKEN_TABLE
 from reader.model.runtime import Runtime
 from reader.training.optimizer import Optimizer
 from reader.training.step import Step
@@ -40,20 +41,24 @@ class _Counting(TorchDispatchMode):
         return None if name == "_fused_adam_" else func(*args, **kwargs or {})  # it refuses meta tensors
 
 
-def count(model: str, batch_size: int = 128) -> Counter[str]:
-    """Launches by the name of the operator or kernel."""
+def count(model: str, batch_size: int = 128, token_table: bool = False) -> Counter[str]:
+    """Launches by the name of the operator or kernel. The model reads word vectors, or else a token table."""
     runtime = Runtime(torch.device("meta"), torch.bfloat16, "triton")
     models = replace(Models.of(workloads.examples(2 * batch_size), batch_size, 1, model), runtime=runtime)
-    network, batch = models.reader(), Parcel.of(models.batcher.of_rows(models.chosen[0]))
+    batch = models.batcher.of_rows(models.chosen[0])
+    if token_table:
+        models = replace(models, config=replace(models.config, table_size=models.config.vector_size))
+        batch = batch._replace(vector_ids=batch.vector_ids[:, None])  # one piece for each word
+    network, parcel = models.reader(), Parcel.of(batch)
     step, counting = Step(network, Optimizer(network, models.settings, runtime), runtime), _Counting()
     with (
         mock.patch.object(launch, "run", lambda kernel, *_, **__: counting.counts.update([kernel.__name__])),
         mock.patch.object(ops, "unobserved", lambda values: True),  # or an op would hide the launches inside it
         counting,
     ):
-        step(batch)  # the first also builds what later steps reuse
+        step(parcel)  # the first also builds what later steps reuse
         counting.counts.clear()
-        step(batch)
+        step(parcel)
     return counting.counts
 
 
@@ -63,10 +68,10 @@ def main() -> int:
     parser.add_argument("--out", type=Path, help="write JSON here, and a Markdown table beside it")
     args = parser.parse_args()
     rows = []
-    for model in args.models:
-        counts = count(model)
+    for model, token_table in ((x, on) for x in args.models for on in {False, x in WITH_TOKEN_TABLE}):
+        counts, reads = count(model, token_table=token_table), "a token table" if token_table else "word vectors"
         each = ", ".join(f"{name} {times}" for name, times in counts.most_common())
-        rows.append({"model": model, "launches": counts.total(), "by_name": each})
+        rows.append({"model": model, "reads": reads, "launches": counts.total(), "by_name": each})
     print(table := markdown_table(rows))
     if args.out:
         save(args.out, rows, torch.device("cpu"))

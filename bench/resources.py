@@ -24,7 +24,7 @@ from fused_kernels import cases, launch, tuning
 SHARED_MEMORY = {80: 163 * 1024, 86: 99 * 1024, 90: 227 * 1024}  # per block, by compute capability
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
-OPS = [*cases.FOLDERS.values(), "match"]
+OPS = [*cases.FOLDERS.values(), "match", "chains"]
 
 
 class _StandInDriver:
@@ -54,13 +54,16 @@ def compile_workload(workload: cases.Launches, arch: int, dtype: torch.dtype) ->
         compiled.append((kernel.warmup(*args, grid=(programs,), **constants, **launch.options(tiles)), tiles))
 
     triton.runtime.driver.set_active(_StandInDriver(arch))
-    with mock.patch.multiple(launch, run=warm_up, shared_memory=lambda device: SHARED_MEMORY[arch]):
+    with mock.patch.object(launch, "run", warm_up), mock.patch.object(tuning, "architecture", lambda _: f"sm_{arch}"):
         workload(dtype)
     return compiled
 
 
-def usage(kernel: Any) -> dict[str, int]:
-    """Registers per thread, bytes of stack (spills) and of shared memory, and the machine code of the longest loop."""
+def usage(kernel: Any, steps: int = 1) -> dict[str, float]:
+    """Registers per thread, bytes of stack (spills) and of shared memory, and the machine code of the longest loop.
+
+    A recurrence takes `steps` in each turn of its loop, and is counted for one.
+    """
     import triton
 
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
@@ -78,13 +81,13 @@ def usage(kernel: Any) -> dict[str, int]:
         "registers": int(found[1]),
         "spilled_bytes": int(found[2]),
         "shared_bytes": kernel.metadata.shared,
-        "loop_instructions": len(loop),
-        "loop_barriers": sum("BAR.SYNC" in instruction for instruction in loop),
+        "loop_instructions": len(loop) / steps,
+        "loop_barriers": sum(bool(re.search(r"\bBAR\.", instruction)) for instruction in loop) / steps,
     }
 
 
 def longest_loop(code: str) -> list[str]:
-    """The instructions from a label to a branch back to it. In the LSTM's kernels that is one step."""
+    """The instructions from a label to a branch back to it."""
     labels: dict[str, int] = {}
     instructions: list[str] = []
     loops: list[list[str]] = [[]]
@@ -104,10 +107,11 @@ def _compilations(op: str, arch: int, dtype: torch.dtype, everything: bool) -> I
         for kernel, tiles in compile_workload(workload, arch, dtype):
             yield case, kernel, tiles
     for name, candidates in tuning.CANDIDATES.items():
-        for candidate in candidates[1:] if everything and name.startswith(op) else []:
-            with tuning.trying(name, candidate):
-                compiled = compile_workload(next(iter(own.LAUNCHES.values())), arch, dtype)
-            yield from (("tuning candidate", kernel, tiles) for kernel, tiles in compiled)
+        for candidate in candidates if everything and dtype == torch.bfloat16 and name.startswith(op) else []:
+            for workload in list(own.LAUNCHES.values())[: 2 if op == "lstm" else 1]:
+                with tuning.trying(name, candidate):
+                    compiled = compile_workload(workload, arch, dtype)
+                yield from (("tuning candidate", kernel, tiles) for kernel, tiles in compiled)
 
 
 def survey(ops: list[str], archs: list[int], dtypes: list[str], everything: bool) -> Iterator[dict[str, Any]]:
@@ -118,7 +122,7 @@ def survey(ops: list[str], archs: list[int], dtypes: list[str], everything: bool
             if kernel.hash not in seen:
                 seen.add(kernel.hash)
                 row = {"kernel": kernel.name, "case": case, "arch": f"sm_{arch}", "dtype": dtype, "tiles": str(tiles)}
-                yield row | usage(kernel) | {"fits": kernel.metadata.shared <= SHARED_MEMORY[arch]}
+                yield row | usage(kernel, tiles.steps) | {"fits": kernel.metadata.shared <= SHARED_MEMORY[arch]}
 
 
 def main() -> int:

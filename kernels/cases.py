@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# By the name that users call, each op's folder. A kernel's name begins with that of its folder.
+# By the name that users call, each public op's folder. A name in `tuning.py` begins with that of its folder.
 FOLDERS = {"coattention": "coattention", "char_cnn": "char_cnn", "BiLSTM": "lstm", "span_scores": "span_scores"}
 
 Launches = Callable[[torch.dtype], None]

@@ -15,7 +15,6 @@ compiling: dict[str, float] = {}
 
 # Off a GPU the launchers plan for an H100, so that the interpreter runs the grids and paths that a GPU gets.
 _H100_MULTIPROCESSORS = 132
-_H100_SHARED_MEMORY = 227 * 1024
 
 
 def run(kernel: Any, programs: int, tiles: Tiles, *args: Any, **constants: Any) -> None:
@@ -30,20 +29,13 @@ def run(kernel: Any, programs: int, tiles: Tiles, *args: Any, **constants: Any) 
 
 def options(tiles: Tiles) -> dict[str, Any]:
     # Fused multiply-adds are asked for by name because Triton's default for them is changing.
-    return {"num_warps": tiles.warps, "num_stages": tiles.stages, "enable_fp_fusion": True}
+    return {"num_warps": tiles.warps, "num_stages": tiles.stages, "maxnreg": tiles.registers, "enable_fp_fusion": True}
 
 
 def multiprocessors(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).multi_processor_count
     return _H100_MULTIPROCESSORS
-
-
-def shared_memory(device: torch.device) -> int:
-    """The most bytes that one program may use."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_properties(device).shared_memory_per_block_optin  # type: ignore[attr-defined]
-    return _H100_SHARED_MEMORY
 
 
 def dot_precision(dtype: torch.dtype) -> str:

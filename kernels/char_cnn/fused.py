@@ -1,4 +1,4 @@
-"""The char-CNN in Triton: one launch forward, and one launch and its sums backward. All tensors are contiguous.
+"""The char-CNN in Triton: one launch forward, and one and a sum backward. All tensors are contiguous.
 
 A window is a row of K * E numbers, gathered straight from the table, so the convolution is one dot per window
 position. [words, F, W] is never stored.
@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from fused_kernels import launch
+from fused_kernels import launch, sums
 from fused_kernels.char_cnn.op import winner_dtype
 from fused_kernels.launch import cdiv, dot_precision, padded
 from fused_kernels.tuning import Tiles, tiles_for
@@ -21,8 +21,7 @@ _TABLE_TILE = 4096  # 250 codes of width 8, padded to 256 x 16
 def forward(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> list[Tensor]:
     """The kernels round the parameters to `dtype` as they load them, which saves autocast's six casts."""
     (words, W), F = char_ids.shape, weight.shape[0]
-    tiles = tiles_for("char_cnn.forward")
-    block = _block(tiles, embedding, weight, dtype)
+    tiles, block = _plan("char_cnn.forward", embedding, weight, dtype)
     result = weight.new_empty(words, F, dtype=dtype)
     winner = weight.new_empty(words, F, dtype=winner_dtype(char_ids))
     launch.run(
@@ -39,8 +38,7 @@ def backward(
 ) -> list[Tensor | None]:  # fmt: skip
     (d_result,), (winner,) = d_results, saved
     (words, W), (V, E), F = char_ids.shape, embedding.shape, weight.shape[0]
-    tiles = tiles_for("char_cnn.backward")
-    block = _block(tiles, embedding, weight, d_result.dtype)
+    tiles, block = _plan("char_cnn.backward", embedding, weight, d_result.dtype)
     codes = max(16, min(padded(V), _TABLE_TILE // padded(E) // (d_result.element_size() // 2)))
     # The number of partial sums is fixed by the shape and the device, so the order of additions is too.
     groups = min(cdiv(words, block["BW"]), 2 * launch.multiprocessors(weight.device))
@@ -50,16 +48,17 @@ def backward(
         d_result, winner, char_ids, embedding, weight, partials, words, W, groups,
         **block, BV=codes, BE=padded(E), PRECISION=dot_precision(d_result.dtype),
     )  # fmt: skip
-    shares = partials.split([embedding.numel(), weight.numel(), F], 1)
-    return [None, *(share.sum(0).view(x.shape) for share, x in zip(shares, (embedding, weight, bias), strict=True))]
+    return [None, *sums.over_programs(partials, embedding, weight, bias)]
 
 
-def _block(tiles: Tiles, embedding: Tensor, weight: Tensor, dtype: torch.dtype) -> dict[str, int]:
+def _plan(name: str, embedding: Tensor, weight: Tensor, dtype: torch.dtype) -> tuple[Tiles, dict[str, int]]:
     F, E, K = weight.shape
     window = padded(K * E)
     filters = max(16, min(padded(F), 128, _FILTER_TILE_BYTES // (window * dtype.itemsize)))
-    rows = max(16, tiles.rows // max(1, window * dtype.itemsize // 128))
-    return {"V": embedding.shape[0], "E": E, "K": K, "F": F, "BW": rows, "BF": filters, "BJ": window}
+    shrink = max(1, window * dtype.itemsize // 128)
+    tiles = tiles_for(name, weight.device, as_timed=shrink == 1 and dtype.itemsize == 2 and E <= 16)
+    rows = max(16, tiles.rows // shrink)
+    return tiles, {"V": embedding.shape[0], "E": E, "K": K, "F": F, "BW": rows, "BF": filters, "BJ": window}
 
 
 @triton.jit

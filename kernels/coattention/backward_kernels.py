@@ -7,7 +7,8 @@ example's programs are neighbours in the grid, so that the rows that both roles 
 import triton
 import triton.language as tl
 
-from fused_kernels.coattention.tiles import extent, load_rows, pairs, positions, share, store_rows
+from fused_kernels.coattention.tiles import extent, pairs, positions, share
+from fused_kernels.rows import load_rows, store_rows
 
 
 @triton.jit(do_not_specialize=["M", "N"])

@@ -3,7 +3,8 @@
 import triton
 import triton.language as tl
 
-from fused_kernels.coattention.tiles import extent, finite, load_rows, pairs, positions, share, store_rows
+from fused_kernels.coattention.tiles import extent, pairs, positions, share
+from fused_kernels.rows import finite, load_rows, store_rows
 
 
 @triton.jit(do_not_specialize=["M", "N", "splits"])

@@ -4,6 +4,8 @@ The affinity is stored in fp32, question-major, and only its real entries are re
 that is 48 bytes per context row, where recomputing it would read the row's 400 bytes again in two more passes.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -56,8 +58,7 @@ def summarise(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Affinity [B, N, M], values = cat([question, summary]) [B, N, 2H], and log-sum-exps over the context [B, N]."""
     (B, M, H), N = context.shape, question.shape[1]
-    tiles = tiles_for("coattention.summarise")
-    block = _whole_row_block(tiles, context)
+    tiles, block = _whole_row_plan("coattention.summarise", context)
     columns = B * cdiv(N, block["BN"])
     splits = _splits(columns, cdiv(M, block["BM"]), context.device)
 
@@ -83,8 +84,7 @@ def summarise(
 def attend(affinity: Tensor, values: Tensor, context_mask: Tensor, question_mask: Tensor) -> tuple[Tensor, Tensor]:
     """softmax(affinity over the question) @ values [B, M, P], and that softmax's log-sum-exps [B, M]."""
     (B, N, M), P = affinity.shape, values.shape[2]
-    tiles = tiles_for("coattention.attend")
-    block = _column_block(tiles, values)
+    tiles, block = _column_plan("coattention.attend", values)
     result = values.new_empty(B, M, P)
     row_lse = affinity.new_empty(B, M)
     launch.run(
@@ -100,8 +100,7 @@ def attend_backward(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Gradients of the values [B, N, P] and of the softmax's weights [B, N, M], and the latter's mean [B, M]."""
     (B, N, M), P = affinity.shape, values.shape[2]
-    tiles = tiles_for("coattention.attend_backward")
-    block = _column_block(tiles, values)
+    tiles, block = _column_plan("coattention.attend_backward", values)
     d_values, d_weights, row_delta = torch.empty_like(values), torch.empty_like(affinity), torch.empty_like(row_lse)
     programs = cdiv(N, block["BN"]) * cdiv(P, block["BP"]) + cdiv(M, block["BM"])
     launch.run(
@@ -127,9 +126,8 @@ def summarise_backward(
 ) -> tuple[Tensor, Tensor]:
     """Gradients of the context [B, M, H] and the question [B, N, H], through both softmaxes."""
     (B, M, H), N = context.shape, values.shape[1]
-    tiles = tiles_for("coattention.summarise_backward")
-    # This kernel holds three question tiles at once. At full height they spill registers under Triton 3.6.
-    block = _whole_row_block(tiles, context) | {"BN": 16}
+    tiles, block = _whole_row_plan("coattention.summarise_backward", context)
+    block["BN"] = 16  # this kernel holds three question tiles at once. At full height they spill under Triton 3.6
     question_tiles, context_tiles = cdiv(N, block["BN"]), cdiv(M, block["BM"])
     splits = _splits(B * question_tiles, context_tiles, context.device)
 
@@ -144,16 +142,22 @@ def summarise_backward(
     return d_context, d_question.view(B, N, H) if splits == 1 else d_question.sum(2).to(context.dtype)
 
 
-def _whole_row_block(tiles: Tiles, context: Tensor) -> dict[str, int]:
-    """Tile sides for the kernels that hold whole rows: fewer rows as each takes more bytes."""
-    H = context.shape[2]
-    shrink = max(1, padded(H) * context.element_size() // _TUNED_ROW_BYTES)
-    return {"H": H, "BH": padded(H), "BM": max(16, tiles.rows // shrink**2), "BN": max(16, _QUESTIONS // shrink)}
+def _whole_row_plan(name: str, context: Tensor) -> tuple[Tiles, dict[str, int]]:
+    """For the kernels that hold whole rows: fewer rows as each takes more bytes.
+
+    Without tensor cores a dot holds more of its operands in registers, so fp32 gets the smallest tiles at any width.
+    """
+    H, narrow = context.shape[2], context.element_size() == 2
+    shrink = max(1 if narrow else 2, padded(H) * context.element_size() // _TUNED_ROW_BYTES)
+    tiles = tiles_for(name, context.device, as_timed=shrink == 1)
+    block = {"H": H, "BH": padded(H), "BM": max(16, tiles.rows // shrink**2), "BN": max(16, _QUESTIONS // shrink)}
+    return tiles if narrow else replace(tiles, registers=255), block
 
 
-def _column_block(tiles: Tiles, values: Tensor) -> dict[str, int]:
+def _column_plan(name: str, values: Tensor) -> tuple[Tiles, dict[str, int]]:
     P, shrink = values.shape[2], values.element_size() // 2
-    return {"P": P, "BP": min(padded(P), _COLUMNS // shrink), "BM": tiles.rows, "BN": _QUESTIONS // shrink}
+    tiles = tiles_for(name, values.device, as_timed=shrink == 1)
+    return tiles, {"P": P, "BP": min(padded(P), _COLUMNS // shrink), "BM": tiles.rows, "BN": _QUESTIONS // shrink}
 
 
 def _splits(programs: int, context_tiles: int, device: torch.device) -> int:

@@ -1,8 +1,4 @@
-"""Loads and stores that the coattention kernels share. Pointers arrive offset to one example.
-
-Row widths are compile-time constants. Triton vectorises a run-time stride only when 16 divides it, and 200 is not
-such a stride.
-"""
+"""Positions and masks, as the coattention kernels share them. Pointers arrive offset to one example."""
 
 import triton
 import triton.language as tl
@@ -35,37 +31,8 @@ def share(end: tl.tensor, split: tl.tensor, splits: tl.tensor, BLOCK: tl.constex
 
 
 @triton.jit
-def load_rows(
-    base: tl.tensor, rows: tl.tensor, real: tl.tensor, columns: tl.tensor, WIDTH: tl.constexpr, STRIDE: tl.constexpr
-) -> tl.tensor:
-    """Rows that are not real are never read: they load as zeros, whatever they hold."""
-    pointers = base + rows.to(tl.int64)[:, None] * STRIDE + columns[None, :]
-    return tl.load(pointers, real[:, None] & (columns < WIDTH)[None, :], other=0.0)
-
-
-@triton.jit
-def store_rows(
-    base: tl.tensor,
-    rows: tl.tensor,
-    inside: tl.tensor,
-    columns: tl.tensor,
-    tile: tl.tensor,
-    WIDTH: tl.constexpr,
-    STRIDE: tl.constexpr,
-) -> None:
-    pointers = base + rows.to(tl.int64)[:, None] * STRIDE + columns[None, :]
-    tl.store(pointers, tile.to(base.dtype.element_ty), inside[:, None] & (columns < WIDTH)[None, :])
-
-
-@triton.jit
 def pairs(
     n: tl.tensor, n_real: tl.tensor, m: tl.tensor, m_real: tl.tensor, M: tl.tensor
 ) -> tuple[tl.tensor, tl.tensor]:
     """Offsets of a [BN, BM] tile in an [N, M] matrix, and which entries are real."""
     return n.to(tl.int64)[:, None] * M + m[None, :], n_real[:, None] & m_real[None, :]
-
-
-@triton.jit
-def finite(peak: tl.tensor) -> tl.tensor:
-    """What a softmax subtracts. While nothing real has been seen the peak is -inf, and -inf - -inf is NaN."""
-    return tl.where(peak == float("-inf"), 0.0, peak)

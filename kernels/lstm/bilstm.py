@@ -48,10 +48,25 @@ class BiLSTM(nn.Module):
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
 
-    def forward(self, x: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
-        """x [B, T, I], lengths [B] and (h_0, c_0), each [2, B, H], give output [B, T, 2H] and (h_n, c_n)."""
+    def forward(
+        self, x: Tensor, lengths: Tensor, state: State | None = None, *, dropout: float = 0.0
+    ) -> tuple[Tensor, State]:
+        """x [B, T, I], lengths [B] and (h_0, c_0), each [2, B, H], give output [B, T, 2H] and (h_n, c_n).
+
+        In training, `dropout` is applied to x, with one mask for all the steps of a sequence.
+        """
+        if not 0 <= dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and less than 1, got {dropout!r}")
         lengths, state = self._checked("x", x, self.input_size, lengths, state)
-        return layer.read(x, lengths, state, self._directions(), self.backend)
+        return layer.read(x, lengths, state, self._directions(), self.backend, dropout if self.training else 0.0)
+
+    def both(self, first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+        """The outputs for two pairs of x and lengths. One launch adds their gradients, where autograd takes eight."""
+        outputs = []
+        for (x, lengths), parameters in zip((first, second), layer.twice(self._directions()), strict=True):
+            lengths, _ = self._checked("x", x, self.input_size, lengths, None)
+            outputs.append(layer.read(x, lengths, None, parameters, self.backend)[0])
+        return outputs[0], outputs[1]
 
     def recur(self, gates: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """The recurrence alone, on gates [B, T, 8H] such as `F.linear(x, *self.input_projection())`."""

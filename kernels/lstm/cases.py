@@ -10,7 +10,6 @@ from fused_kernels.cases import Benchmark, Sizes, meta
 from fused_kernels.lstm import BiLSTM
 from fused_kernels.lstm.builtin import flattened
 
-INPUT_SIZE, HIDDEN_SIZE = 200, 100
 UNPACKED = "nn.LSTM, unpacked"
 
 
@@ -19,33 +18,39 @@ def check(sizes: Sizes, backend: str, device: torch.device) -> tuple[Tensor, lis
     return lstm(x, torch.tensor([5, 2, 4]))[0], [x, *lstm.parameters()]
 
 
-def _launch(B: int, T: int, H: int, with_state: bool, dtype: torch.dtype) -> None:
+def _launch(B: int, T: int, H: int, with_state: bool, dtype: torch.dtype, D: int = 2) -> None:
     from fused_kernels.lstm import fused
 
-    state = meta(dtype, 2, B, H) if with_state else None
-    inputs = meta(dtype, B, T, 8 * H), meta(torch.int64, B), meta(dtype, 2, 4 * H, H), state, state
+    state = meta(dtype, D, B, H) if with_state else None
+    inputs = meta(dtype, B, T, D * 4 * H), meta(torch.int64, B), meta(dtype, D, 4 * H, H), state, state
     output, _, _, *saved = fused.forward(*inputs, True)
     fused.backward([output, state, state], saved, [True] * len(inputs), *inputs, True)
     fused.forward(*inputs, False)
 
 
-def _launch_layer(inputs: int, H: int, dtype: torch.dtype) -> None:
+def _launch_layer(B: int, T: int, width: int, H: int, dtype: torch.dtype) -> None:
     from fused_kernels.lstm import fused_layer
 
-    parameters = [meta(dtype, 4 * H, *columns) for columns in 2 * ((inputs,), (H,), (), ())]
-    x, lengths = meta(dtype, 128, 32, inputs), meta(torch.int64, 128)
-    output, _, _, *saved = fused_layer.forward(x, lengths, None, None, True, *parameters)
-    fused_layer.backward([output, None, None], saved, [True] * 13, x, lengths, None, None, True, *parameters)
-    fused_layer.forward(x, lengths, None, None, False, *parameters)
+    parameters = [meta(dtype, 4 * H, *columns) for columns in 2 * ((width,), (H,), (), ())]
+    inputs = meta(dtype, B, T, width), meta(torch.bool, B, width), 1.25, meta(torch.int64, B), None, None
+    output, _, _, *saved = fused_layer.forward(*inputs, True, *parameters)
+    fused_layer.backward([output, None, None], saved, [True] * 15, *inputs, True, *parameters)
+    fused_layer.forward(inputs[0], None, *inputs[2:], False, *parameters)
+
+
+def _other_lengths(dtype: torch.dtype) -> None:
+    _launch(1, 37, 100, False, dtype)
+    _launch_layer(1, 1, 95, 64, dtype)
 
 
 LAUNCHES = {
     "H 100": partial(_launch, 128, 160, 100, False),
-    "other lengths": partial(_launch, 1, 37, 100, False),
-    "H 100, state": partial(_launch, 128, 160, 100, True),
-    "fast": partial(_launch_layer, 95, 64),
+    "fast": partial(_launch_layer, 128, 32, 95, 64),
+    "other lengths": _other_lengths,
+    "H 127, state": partial(_launch, 128, 160, 127, True),  # an odd width takes the most registers
 }
 EXTREMES = {f"H {H}": partial(_launch, 8, 16, H, True) for H in (1, 33, 128, 256)}
+EXTREMES["H 100, one direction"] = partial(_launch, 8, 16, 100, True, D=1)
 
 
 def _ours(module: BiLSTM, lengths: Tensor, x: Tensor, *parameters: Tensor) -> Tensor:
@@ -55,7 +60,7 @@ def _ours(module: BiLSTM, lengths: Tensor, x: Tensor, *parameters: Tensor) -> Te
 
 def _builtin(lengths: Tensor | None, x: Tensor, *parameters: Tensor) -> Tensor:
     """The call that nn.LSTM makes, on parameters that are passed in."""
-    state = tuple(x.new_zeros(2, 2, len(x), HIDDEN_SIZE))
+    state = tuple(x.new_zeros(2, 2, len(x), parameters[1].shape[1]))
     flags = True, 1, 0.0, torch.is_grad_enabled(), True  # biases, layers, dropout, training, bidirectional
     if lengths is None:
         return torch.lstm(x, state, parameters, *flags, True)[0]
@@ -64,16 +69,23 @@ def _builtin(lengths: Tensor | None, x: Tensor, *parameters: Tensor) -> Tensor:
     return pad_packed_sequence(PackedSequence(hidden, packed.batch_sizes), batch_first=True)[0]
 
 
-def benchmark(contexts: Tensor, questions: Tensor, device: torch.device, dtype: torch.dtype) -> Benchmark:
+def benchmark(
+    contexts: Tensor,
+    questions: Tensor,
+    device: torch.device,
+    dtype: torch.dtype,
+    input_size: int = 200,
+    hidden_size: int = 100,
+) -> Benchmark:
     lengths = contexts.sort(descending=True).values  # spares packing its own sort
-    parameters = flattened(list(nn.LSTM(INPUT_SIZE, HIDDEN_SIZE, bidirectional=True).to(device, dtype).parameters()))
-    x = torch.randn(len(lengths), int(lengths[0]), INPUT_SIZE, device=device, dtype=dtype) / 3
+    parameters = flattened(list(nn.LSTM(input_size, hidden_size, bidirectional=True).to(device, dtype).parameters()))
+    x = torch.randn(len(lengths), int(lengths[0]), input_size, device=device, dtype=dtype) / 3
     tokens = int(lengths.sum())
-    moved = dtype.itemsize * (tokens * INPUT_SIZE + x.shape[0] * x.shape[1] * 2 * HIDDEN_SIZE)
-    flops = 2 * tokens * 8 * HIDDEN_SIZE * (INPUT_SIZE + HIDDEN_SIZE)
+    moved = dtype.itemsize * (tokens * input_size + x.shape[0] * x.shape[1] * 2 * hidden_size)
+    flops = 2 * tokens * 8 * hidden_size * (input_size + hidden_size)
     return Benchmark(
         [x, *parameters],
-        lambda backend: partial(_ours, BiLSTM(INPUT_SIZE, HIDDEN_SIZE, backend), lengths.to(device)),
+        lambda backend: partial(_ours, BiLSTM(input_size, hidden_size, backend), lengths.to(device)),
         {"eager": partial(_builtin, lengths), UNPACKED: partial(_builtin, None)},
         (moved, 2 * moved),
         (flops, 3 * flops),

@@ -1,8 +1,9 @@
 """Launchers of the LSTM recurrence in Triton: one persistent launch for all D directions, each way.
 
-16-bit weights are resident where they fit: up to 128 units on an A100 or H100, and 64 on a 99 KB card. Others stream.
+16-bit weights of up to 128 units stay in registers. Others stream from cache.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,28 +11,19 @@ from torch import Tensor
 
 from fused_kernels import launch
 from fused_kernels.launch import cdiv, dot_precision, padded
-from fused_kernels.lstm.resident_kernels import lstm_backward, lstm_forward
+from fused_kernels.lstm.fragment_kernels import lstm_backward, lstm_forward
 from fused_kernels.lstm.streamed_kernels import lstm_streamed_backward, lstm_streamed_forward
 from fused_kernels.tuning import Tiles, tiles_for
 
-_STREAMED = Tiles(8, 8, 1)  # a program reads all the weights at each step, so it should serve many rows
-_EXCHANGE_BYTES = 24 * 1024  # shared memory for changes of layout; the most that compiled was 20 KB, at 16 rows
+_UNITS_IN_REGISTERS = 128  # their weights are 128 KB, which is half of a multiprocessor's registers
+_STREAMED = Tiles(8, 8, 1, registers=255)  # a program reads all the weights at each step, so it should serve many rows
 
 
 def forward(
     gates: Tensor, lengths: Tensor, weight: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool
 ) -> list[Tensor]:
-    (B, T, _), (D, _, H), resident = gates.shape, weight.shape, _resident(weight)
-    output, h_n, c_n = gates.new_empty(B, T, D * H), gates.new_empty(D, B, H), gates.new_empty(D, B, H)
-    active = torch.empty_like(gates) if keep else None
-    previous = torch.empty_like(output) if keep or not resident else None
-    cells = torch.empty_like(output, dtype=torch.float32) if keep else None
-    kernel, tiles, block = _plan("forward", weight)
-    launch.run(
-        kernel, D * cdiv(B, tiles.rows), tiles,
-        gates, lengths, weight, h_0, c_0, output, h_n, c_n, active, previous, cells, B, T, **block,
-    )  # fmt: skip
-    return [output, h_n, c_n] + [saved for saved in (active, previous, cells) if keep and saved is not None]
+    previous = gates.new_empty(*gates.shape[:2], gates.shape[2] // 4) if keep else None
+    return walk(gates, lengths, weight, h_0, c_0, previous)
 
 
 def backward(
@@ -42,9 +34,35 @@ def backward(
     d_gates, d_h_0, d_c_0 = walk_back(d_results, active, cells, lengths, weight)
     d_weight, (D, _, H) = None, weight.shape
     if wanted[2]:
-        blocks = recurrent_blocks(d_gates, previous).view(D, 4 * H, D, H)
+        # Two products of [4H, H] would be half the arithmetic, but at H = 100 their rows are not 16-byte aligned,
+        # which cuBLAS's fastest kernels require.
+        blocks = (d_gates.flatten(0, 1).T @ previous.flatten(0, 1)).view(D, 4 * H, D, H)
         d_weight = blocks.diagonal(0, 0, 2).permute(2, 0, 1).contiguous()
     return [d_gates, None, d_weight, d_h_0, d_c_0]
+
+
+def walk(
+    gates: Tensor, lengths: Tensor, weight: Tensor, h_0: Tensor | None, c_0: Tensor | None, previous: Tensor | None
+) -> list[Tensor]:
+    """The output, h_n and c_n. With `previous`, also what backward needs: the activated gates, that, and the cells.
+
+    `previous` is [B, T, at least D * H]. Its last columns get the h that each step started from.
+    """
+    (B, T, _), (D, _, H) = gates.shape, weight.shape
+    output, h_n, c_n = gates.new_empty(B, T, D * H), gates.new_empty(D, B, H), gates.new_empty(D, B, H)
+    saved, active, cells = [], None, None
+    if previous is not None:
+        active, cells = torch.empty_like(gates), torch.empty_like(output, dtype=torch.float32)
+        saved = [active, previous, cells]
+    elif not _in_registers(weight):
+        previous = torch.empty_like(output)  # h reaches the next step through it
+    kernel, tiles, block = _plan("forward", weight)
+    launch.run(
+        kernel, D * cdiv(B, tiles.rows), tiles,
+        gates, lengths, weight, h_0, c_0, output, h_n, c_n, active, previous, cells, B, T,
+        ROW=0 if previous is None else previous.shape[2], **block,
+    )  # fmt: skip
+    return [output, h_n, c_n, *saved]
 
 
 def walk_back(
@@ -62,29 +80,15 @@ def walk_back(
     return gradients
 
 
-def recurrent_blocks(d_gates: Tensor, previous: Tensor) -> Tensor:
-    """[D * 4H, D * H], whose diagonal blocks are the gradient of the recurrent weights.
-
-    Two products of [4H, H] would be half the arithmetic, but at H = 100 their rows are not 16-byte aligned, which
-    cuBLAS's fastest kernels require.
-    """
-    return d_gates.flatten(0, 1).T @ previous.flatten(0, 1)
-
-
-def _resident(weight: Tensor) -> bool:
-    needed = 4 * padded(weight.shape[2]) ** 2 * weight.element_size() + _EXCHANGE_BYTES
-    return weight.element_size() == 2 and needed <= launch.shared_memory(weight.device)
+def _in_registers(weight: Tensor) -> bool:
+    return weight.element_size() == 2 and weight.shape[2] <= _UNITS_IN_REGISTERS
 
 
 def _plan(way: str, weight: Tensor) -> tuple[Any, Tiles, dict[str, Any]]:
     D, _, H = weight.shape
-    tiles = tiles_for(f"lstm.{way}")
-    sizes, resident = {"D": D, "H": H, "BH": padded(H)}, _resident(weight)
-    if resident and not tiles.gates_apart:
-        kernel = lstm_forward if way == "forward" else lstm_backward
-        return kernel, Tiles(tiles.rows, min(tiles.warps, padded(H) // 16), tiles.stages), sizes | {"BB": tiles.rows}
-    kernel, tiles = (
-        lstm_streamed_forward if way == "forward" else lstm_streamed_backward,
-        tiles if resident else _STREAMED,
-    )
-    return kernel, tiles, sizes | {"BB": tiles.rows, "RESIDENT": resident, "PRECISION": dot_precision(weight.dtype)}
+    sizes = {"D": D, "H": H, "BH": padded(H)}
+    if not _in_registers(weight):
+        kernel = lstm_streamed_forward if way == "forward" else lstm_streamed_backward
+        return kernel, _STREAMED, sizes | {"BB": _STREAMED.rows, "PRECISION": dot_precision(weight.dtype)}
+    tiles = replace(tiles_for(f"lstm.{way}.{max(64, padded(H))}", weight.device), warps=padded(H) // 16)
+    return lstm_forward if way == "forward" else lstm_backward, tiles, sizes | {"BB": tiles.rows, "STEPS": tiles.steps}

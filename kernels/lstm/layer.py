@@ -1,6 +1,7 @@
 """One LSTM layer in D directions, on checked arguments: which code runs it, and in what dtype."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from fused_kernels.checks import INTEGERS, cast, check_tensor, compute_dtype, wi
 from fused_kernels.linear import linear
 from fused_kernels.lstm import builtin, op
 from fused_kernels.lstm.eager import Direction, input_projection, recurrent_weights
-from fused_kernels.masks import real_positions, zero_padding
+from fused_kernels.masks import draw_kept, dropped, real_positions, zero_padding
 from fused_kernels.ops import unobserved, wants_gradient
 
 # A Triton program keeps all four gates of its rows in registers.
@@ -37,19 +38,21 @@ def checked_lengths(lengths: Tensor, x: Tensor) -> Tensor:
 
 
 def read(
-    x: Tensor, lengths: Tensor, state: State | None, directions: Sequence[Direction], backend: str
+    x: Tensor, lengths: Tensor, state: State | None, directions: Sequence[Direction], backend: str, dropout: float = 0.0
 ) -> tuple[Tensor, State]:
-    """x [B, T, I] gives [B, T, D * H] and the state."""
+    """x [B, T, I] gives [B, T, D * H] and the state. `dropout` is on x, with one mask for each sequence."""
     chosen, dtype = backend_for(x, directions[0][1].shape[1], backend), compute_dtype(x)
+    kept, gain = draw_kept(x, dropout)
+    if chosen != "triton":  # which applies it in a copy that it makes anyway
+        x, kept = dropped(x, kept, gain), None
     parameters = *directions[0], *(directions[1] if len(directions) == 2 else [None] * 4)
     tensors = x, *(state or ()), *parameters
     # On a CPU, a tracer and the 16-bit dtypes get the two operators below.
     if chosen == "triton" or (
         chosen == "numba" and dtype == x.dtype == directions[0][0].dtype == torch.float32 and unobserved(tensors)
     ):
-        keep = wants_gradient(tensors)
-        x = cast(x, dtype)
-        output, h_n, c_n = op.layer(chosen, backend, x, lengths, *(state or (None, None)), keep, *parameters)
+        x, (h_0, c_0), keep = cast(x, dtype), state or (None, None), wants_gradient(tensors)
+        output, h_n, c_n = op.layer(chosen, backend, x, kept, gain, lengths, h_0, c_0, keep, *parameters)
         return output, (h_n, c_n)
     (weight, bias), recurrent = input_projection(directions), recurrent_weights(directions)
     # The recurrence skips padding, but the projection's weight gradient would multiply by it.
@@ -77,3 +80,23 @@ def _recur(
     keep = wants_gradient((gates, recurrent, h_0, c_0))
     output, h_n, c_n = op.recur(chosen, asked, gates, lengths, recurrent, h_0, c_0, keep)
     return cast(output, dtype), (cast(h_n, dtype), cast(c_n, dtype))
+
+
+def twice(directions: tuple[Direction, Direction]) -> Sequence[Sequence[Direction]]:
+    """Two aliases of a bidirectional layer's parameters, whose gradients are added all at once."""
+    flat = *directions[0], *directions[1]
+    if transforming() or not wants_gradient(flat):
+        return directions, directions
+    aliases = _Twice.apply(*flat)
+    return (aliases[:4], aliases[4:8]), (aliases[8:12], aliases[12:])
+
+
+class _Twice(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *tensors: Tensor) -> tuple[Tensor, ...]:
+        return tuple(x.view_as(x) for x in 2 * tensors)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
+        half = len(gradients) // 2
+        return tuple(torch._foreach_add(gradients[:half], gradients[half:]))

@@ -11,13 +11,16 @@ from fused_kernels.backend import choose
 from fused_kernels.checks import cast
 from fused_kernels.match import eager, op
 from fused_kernels.match.eager import KEY_SIZE
+from fused_kernels.occurrences import Occurrences, check_occurrences
 
 __all__ = ["KEY_SIZE", "match"]
 
 Text = tuple[Tensor, Tensor, Tensor]
 
 
-def match(words: Tensor, context: Text, question: Text, *, backend: str = "auto") -> Sequence[Tensor]:
+def match(
+    words: Tensor, context: Text, question: Text, occurrences: Occurrences, *, backend: str = "auto"
+) -> Sequence[Tensor]:
     """The context [B, M, E + R + 2] and the question [B, N, E + R + 2].
 
     `words` is [U, E + KEY_SIZE]: each distinct word's vector, then its key. A text is its indices into those [B, T],
@@ -25,9 +28,10 @@ def match(words: Tensor, context: Text, question: Text, *, backend: str = "auto"
 
     A word's features are whether it occurs in the other text in each of its forms; the last of those divided by how
     often its stem occurs in the context, which singles out the rare words; and the best positive cosine of its key
-    with a key there. They are zero in the padding.
+    with a key there. The padding is all zeros.
     """
     chosen = choose("match", backend, words.device, words.dtype)
     if chosen == "eager":
-        return eager.match(words, *context, *question)
-    return [cast(text, words.dtype) for text in op.match(chosen, backend, words, *context, *question)]
+        return eager.match(words, *context, *question, *occurrences)
+    check_occurrences(occurrences, words, context[0], question[0])
+    return [cast(text, words.dtype) for text in op.match(chosen, backend, words, *context, *question, *occurrences)]

@@ -12,7 +12,7 @@ def _launch(B: int, M: int, N: int, E: int, dtype: torch.dtype) -> None:
     from fused_kernels.match import fused
 
     texts = [x for T in (M, N) for x in (meta(torch.int64, B, T), meta(torch.int64, B), meta(torch.int32, B, T, 3))]
-    inputs = meta(dtype, 1024, E + KEY_SIZE), *texts
+    inputs = meta(dtype, 1024, E + KEY_SIZE), *texts, meta(torch.int32, B * (M + N)), meta(torch.int32, 1024)
     context, question, *saved = fused.forward(*inputs)
     fused.backward([context, question], saved, [True], *inputs)
 

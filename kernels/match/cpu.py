@@ -14,7 +14,7 @@ def forward(words: Tensor, *texts: Tensor) -> list[Tensor]:
     (U, E), (B, M, R), N = words.shape, texts[2].shape, texts[3].shape[1]
     results = [words.new_empty(B, T, E - KEY_SIZE + R + 2) for T in (M, N)]
     results += [words.new_empty(B, T, dtype=torch.int32) for T in (M, N)]
-    launch.run(match_forward, B, (M + N) * KEY_SIZE, words, *texts, *results, U, E - KEY_SIZE, R, M, N)
+    launch.run(match_forward, B, (M + N) * KEY_SIZE, words, *texts[:6], *results, U, E - KEY_SIZE, R, M, N)
     return results
 
 
@@ -25,7 +25,7 @@ def backward(
     d_words, tasks = torch.zeros_like(words), threads.count()
     launch.run(
         match_backward, tasks, 2 * KEY_SIZE,
-        words, texts[0], texts[3], *d_results, *partners, d_words, U, E - KEY_SIZE, R, B, M, N, tasks,
+        words, *texts[:2], *texts[3:5], *d_results, *partners, d_words, U, E - KEY_SIZE, R, B, M, N, tasks,
     )  # fmt: skip
     return [d_words]
 
@@ -54,14 +54,17 @@ def _word(ids: Integers, token: int, U: int) -> int:
 
 @helper
 def _gather(
-    result: Floats, keys: Floats, partners: ShortIntegers, words: Floats, ids: Integers, T: int, U: int, E: int, R: int
-) -> None:
+    result: Floats, keys: Floats, partners: ShortIntegers, words: Floats, ids: Integers, length: int,
+    T: int, U: int, E: int, R: int,
+) -> None:  # fmt: skip
+    fill(result + length * (E + R + 2), 0.0, (T - length) * (E + R + 2))
     for t in range(T):
+        partners[t] = -1
+    for t in range(length):
         word = words + _word(ids, t, U) * (E + KEY_SIZE)
         copy(result + t * (E + R + 2), word, E)
         fill(result + (t * (E + R + 2) + E), 0.0, R + 2)
         _unit_key(keys + t * KEY_SIZE, word + E)
-        partners[t] = -1
 
 
 @Kernel
@@ -73,10 +76,16 @@ def match_forward(
     U: int, E: int, R: int, M: int, N: int,
 ) -> None:  # fmt: skip
     """A task owns one example, with its keys in scratch. The best cosine starts at zero, which is the ReLU."""
-    width, asked_keys, length = E + R + 2, scratch + M * KEY_SIZE, min(context_lengths[b], M)
-    _gather(context_result + b * M * width, scratch, context_partners + b * M, words, context + b * M, M, U, E, R)
-    _gather(question_result + b * N * width, asked_keys, question_partners + b * N, words, question + b * N, N, U, E, R)
-    for n in range(min(question_lengths[b], N)):
+    width, asked_keys = E + R + 2, scratch + M * KEY_SIZE
+    length, asked_length = max(min(context_lengths[b], M), 0), max(min(question_lengths[b], N), 0)
+    _gather(
+        context_result + b * M * width, scratch, context_partners + b * M, words, context + b * M, length, M, U, E, R
+    )
+    _gather(
+        question_result + b * N * width, asked_keys, question_partners + b * N, words, question + b * N, asked_length,
+        N, U, E, R,
+    )  # fmt: skip
+    for n in range(asked_length):
         asked, forms, repeats = question_result + ((b * N + n) * width + E), question_forms + (b * N + n) * R, 0
         for m in range(length):
             repeats += context_forms[(b * M + m) * R + R - 1] == forms[R - 1]
@@ -109,17 +118,20 @@ def _add_cosines_gradient(d_key: Floats, own: Floats, other: Floats, factor: flo
 
 @Kernel
 def match_backward(
-    task: int, scratch: Floats, words: Floats, context: Integers, question: Integers, d_context: Floats,
-    d_question: Floats, context_partners: ShortIntegers, question_partners: ShortIntegers, d_words: Floats,
+    task: int, scratch: Floats, words: Floats, context: Integers, context_lengths: Integers,
+    question: Integers, question_lengths: Integers, d_context: Floats, d_question: Floats,
+    context_partners: ShortIntegers, question_partners: ShortIntegers, d_words: Floats,
     U: int, E: int, R: int, B: int, M: int, N: int, tasks: int,
 ) -> None:  # fmt: skip
     """A task owns some of the words, and walks every token in one order, so its sums do not depend on the threads."""
     row, key, partner_key = E + KEY_SIZE, scratch, scratch + KEY_SIZE
-    for ids, d_text, partners, T, other_ids, S in (
-        (context, d_context, context_partners, M, question, N),
-        (question, d_question, question_partners, N, context, M),
+    for ids, lengths, d_text, partners, T, other_ids, S in (
+        (context, context_lengths, d_context, context_partners, M, question, N),
+        (question, question_lengths, d_question, question_partners, N, context, M),
     ):
         for token in range(0 if absent(d_text) else B * T):
+            if token % T >= lengths[token // T]:
+                continue
             word, d = _word(ids, token, U), d_text + token * (E + R + 2)
             if _owner(word, tasks) == task:
                 for e in range(0, E, LANES):

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fused_kernels.masks import real_positions
+from fused_kernels.masks import real_positions, zero_padding
 
 KEY_SIZE = 32
 FEATURE_SCALE = 2  # so that five features hold their own beside a whole word vector
@@ -12,9 +12,10 @@ FEATURE_SCALE = 2  # so that five features hold their own beside a whole word ve
 
 def match(
     words: Tensor, context: Tensor, context_lengths: Tensor, context_forms: Tensor,
-    question: Tensor, question_lengths: Tensor, question_forms: Tensor,
+    question: Tensor, question_lengths: Tensor, question_forms: Tensor, places: Tensor, ends: Tensor,
 ) -> tuple[Tensor, Tensor]:  # fmt: skip
-    real = real_positions(question, question_lengths)[:, :, None] & real_positions(context, context_lengths)[:, None]
+    in_context, in_question = real_positions(context, context_lengths), real_positions(question, question_lengths)
+    real = in_question[:, :, None] & in_context[:, None]
     (context, context_keys), (question, question_keys) = (
         F.embedding(text, words).split([words.shape[1] - KEY_SIZE, KEY_SIZE], 2) for text in (context, question)
     )
@@ -27,4 +28,4 @@ def match(
         torch.cat([text, FEATURE_SCALE * torch.cat([same.amax(over), graded.amax(over)], 1).mT], 2)
         for text, over in ((context, 2), (question, 3))
     )
-    return context, question
+    return zero_padding(context, in_context), zero_padding(question, in_question)

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from fused_kernels import launch
+from fused_kernels import launch, sums
 from fused_kernels.launch import cdiv
 from fused_kernels.match.eager import FEATURE_SCALE, KEY_SIZE
 from fused_kernels.tuning import Tiles
@@ -18,7 +18,7 @@ _KEY, _SCALE, _COLUMNS = tl.constexpr(KEY_SIZE), tl.constexpr(FEATURE_SCALE), tl
 
 
 def forward(words: Tensor, *texts: Tensor) -> list[Tensor]:
-    context, question, E, R = texts[:3], texts[3:], words.shape[1] - KEY_SIZE, texts[2].shape[2]
+    context, question, E, R = texts[:3], texts[3:6], words.shape[1] - KEY_SIZE, texts[2].shape[2]
     results, partners = [], []
     for own, other in ((context, question), (question, context)):
         (B, T), S = own[0].shape, other[0].shape[1]
@@ -37,16 +37,15 @@ def backward(
 ) -> list[Tensor]:
     ids, E, R = (texts[0], texts[3]), words.shape[1] - KEY_SIZE, texts[2].shape[2]
     incoming = [words.new_zeros(*x.shape, E + R + 2) if d is None else d for x, d in zip(ids, d_results, strict=True)]
-    (B, M), N = ids[0].shape, ids[1].shape[1]
-    d_tokens = words.new_empty(B, M + N, E + KEY_SIZE)
+    B, d_tokens = len(ids[0]), [words.new_empty(*x.shape, E + KEY_SIZE) for x in ids]
     for own, other in ((0, 1), (1, 0)):
         T, S = ids[own].shape[1], ids[other].shape[1]
         launch.run(
             match_backward, B * cdiv(T, _TILES.rows), _TILES,
-            words, incoming[own], ids[own], partners[own], incoming[other], ids[other], partners[other], d_tokens,
-            T, S, own * M, E=E, R=R, BT=_TILES.rows,
+            words, incoming[own], ids[own], partners[own], incoming[other], ids[other], partners[other],
+            d_tokens[own], T, S, E=E, R=R, BT=_TILES.rows,
         )  # fmt: skip
-    return [torch.ops.aten.embedding_dense_backward(d_tokens, torch.cat(ids, 1), len(words), -1, False)]
+    return [sums.by_word(d_tokens[0], d_tokens[1], *texts[6:])]
 
 
 @triton.jit
@@ -113,17 +112,16 @@ def match_forward(
     tl.store(result + E + R, (occurs / tl.maximum(tl.sum(repeats, 1), 1)).to(dtype), inside)
     tl.store(result + E + R + 1, (best * _SCALE).to(dtype), inside)
     tl.store(partners + token, partner, inside)
-    word = tl.load(ids + token, inside, other=0).to(tl.int64)
-    _copy_vectors(words + word * (E + _KEY), result, inside, E)
+    word = tl.load(ids + token, real, other=0).to(tl.int64)
+    _copy_vectors(words + word * (E + _KEY), result, real, inside, E)
 
 
 @triton.jit
-def _copy_vectors(source: tl.tensor, target: tl.tensor, inside: tl.tensor, E: tl.constexpr) -> None:
+def _copy_vectors(source: tl.tensor, target: tl.tensor, real: tl.tensor, inside: tl.tensor, E: tl.constexpr) -> None:
     for first in range(0, E, _COLUMNS):
         e = first + tl.arange(0, _COLUMNS)[None, :]
-        tl.store(
-            target[:, None] + e, tl.load(source[:, None] + e, inside[:, None] & (e < E)), inside[:, None] & (e < E)
-        )
+        vectors = tl.load(source[:, None] + e, real[:, None] & (e < E), other=0.0)
+        tl.store(target[:, None] + e, vectors, inside[:, None] & (e < E))
 
 
 @triton.jit
@@ -135,7 +133,7 @@ def _pull(
     return partner, tl.load(d_result + token * WIDTH + WIDTH - 1, partner >= 0, other=0.0).to(tl.float32) * _SCALE
 
 
-@triton.jit(do_not_specialize=["T", "S", "offset"])
+@triton.jit(do_not_specialize=["T", "S"])
 def match_backward(
     words: tl.tensor,  # [U, E + KEY_SIZE]
     d_result: tl.tensor,  # [B, T, E + R + 2]
@@ -144,10 +142,9 @@ def match_backward(
     other_d_result: tl.tensor,  # [B, S, E + R + 2]
     other_ids: tl.tensor,  # [B, S]
     other_partners: tl.tensor,  # [B, S]
-    d_tokens: tl.tensor,  # out [B, T + S, E + KEY_SIZE], T positions from `offset`
+    d_tokens: tl.tensor,  # out [B, T, E + KEY_SIZE]
     T: tl.tensor,
     S: tl.tensor,
-    offset: tl.tensor,
     E: tl.constexpr,
     R: tl.constexpr,
     BT: tl.constexpr,
@@ -168,6 +165,6 @@ def match_backward(
 
     keys, scale = _keys(words, ids + token, inside, E)
     d_keys = scale * (d_keys - keys * tl.sum(keys * d_keys, 1)[:, None])
-    d_tokens += (b * (T + S) + offset + t) * (E + _KEY)
+    d_tokens += token * (E + _KEY)
     tl.store(d_tokens[:, None] + E + tl.arange(0, _KEY)[None, :], d_keys.to(words.dtype.element_ty), inside[:, None])
-    _copy_vectors(d_result + token * (E + R + 2), d_tokens, inside, E)
+    _copy_vectors(d_result + token * (E + R + 2), d_tokens, inside, inside, E)

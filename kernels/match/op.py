@@ -9,7 +9,7 @@ from fused_kernels.ops import Op
 
 def _shapes(
     words: Tensor, context: Tensor, context_lengths: Tensor, context_forms: Tensor,
-    question: Tensor, question_lengths: Tensor, question_forms: Tensor, backend: str,
+    question: Tensor, question_lengths: Tensor, question_forms: Tensor, places: Tensor, ends: Tensor, backend: str,
 ) -> list[Tensor]:  # fmt: skip
     """Both texts, then each word's partner: the position of its most similar word in the other text, or -1."""
     width, texts = words.shape[1] - eager.KEY_SIZE + context_forms.shape[2] + 2, (context, question)

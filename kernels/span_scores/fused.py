@@ -18,7 +18,7 @@ _WIDEST_TILE, _LENGTHS_PER_TILE = 128, 32
 
 
 def forward(start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, K: int) -> list[Tensor]:
-    (B, M, H), tiles = start.shape, tiles_for("span_scores.forward")
+    (B, M, H), tiles = start.shape, tiles_for("span_scores.forward", start.device)
     scores = start.new_empty(B, M, K, dtype=torch.float32)
     launch.run(
         span_scores_forward, cdiv(B * M, tiles.rows) * cdiv(K, _LENGTHS_PER_TILE), tiles,
@@ -32,7 +32,7 @@ def backward(
     d_results: list[Tensor], saved: list[Tensor], wanted: list[bool],
     start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, K: int,
 ) -> list[Tensor]:  # fmt: skip
-    (B, M, H), tiles = start.shape, tiles_for("span_scores.backward")
+    (B, M, H), tiles = start.shape, tiles_for("span_scores.backward", start.device)
     row_tiles, columns = cdiv(B * M, tiles.rows), min(padded(H), _WIDEST_TILE)
     d_start, d_end = torch.empty_like(start), torch.empty_like(end)
     partials = start.new_empty(row_tiles, H, dtype=torch.float32)

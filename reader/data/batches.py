@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fused_kernels.occurrences import Occurrences, list_occurrences
 from reader.data.corpus import Corpus
 from reader.data.vocabulary import WordTable
 
@@ -35,6 +36,15 @@ class Batch(NamedTuple):
     weight: Tensor  # [B]: each row's share of the loss; 0 for rows that only fill the shape
     context_forms: Tensor  # [B, M, forms]: equal numbers for words that match
     question_forms: Tensor  # [B, N, forms]
+    # These follow from the above, but would cost a GPU launches.
+    context_mask: Tensor  # [B, M] bool: False in the padding
+    question_mask: Tensor  # [B, N]
+    places: Tensor  # the two fields of `Occurrences`
+    ends: Tensor
+
+    @property
+    def occurrences(self) -> Occurrences:
+        return Occurrences(self.places, self.ends)
 
     @property
     def shape(self) -> Shape:
@@ -65,8 +75,8 @@ class Batcher:
         B, M, N, U = next((rung for rung in self.ladder if np.less_equal(needed, rung).all()), needed)
 
         context_lengths, question_lengths = _fill(rows["context_length"], B), _fill(rows["question_length"], B)
-        context_slots = _ragged(slots[: len(context)], context_lengths, M)
-        question_slots = _ragged(slots[len(context) :], question_lengths, N)
+        masks = np.arange(M) < context_lengths[:, None], np.arange(N) < question_lengths[:, None]
+        context_slots, question_slots = map(_ragged, (slots[: len(context)], slots[len(context) :]), masks)
         forms = _fill(self.table.forms.take(words, 0), U)
         arrays = (
             _fill(words, U),
@@ -82,6 +92,8 @@ class Batcher:
             _fill(np.full(len(rows), weight or 1 / needed.rows, np.float32), B),
             forms.take(context_slots, 0),
             forms.take(question_slots, 0),
+            *masks,
+            *list_occurrences(slots, np.concatenate(masks, None), U),
         )
         return Batch(*map(torch.from_numpy, arrays))
 
@@ -106,7 +118,7 @@ def _fill(values: np.ndarray, length: int, filler: int = 0) -> np.ndarray:
     return filled
 
 
-def _ragged(values: Indices, lengths: Indices, width: int) -> Indices:
-    matrix = np.zeros((len(lengths), width), np.int64)
-    matrix[np.arange(width) < lengths[:, None]] = values
+def _ragged(values: Indices, real: NDArray[np.bool_]) -> Indices:
+    matrix = np.zeros(real.shape, np.int64)
+    matrix[real] = values
     return matrix

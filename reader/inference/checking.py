@@ -14,6 +14,7 @@ from reader.inference.chunks import ChunkBuilder, Cutting
 from reader.model.config import ModelConfig
 from reader.model.network import Network
 from reader.model.runtime import Runtime
+from reader.model.scores import span_loss
 
 # Two lengths of each text, so that there is padding, and more than one tile of context.
 _PAIRS = (
@@ -59,7 +60,8 @@ def _fault(runtime: Runtime, config: ModelConfig, vocabulary: Vocabulary, traini
         network = Network(config, vectors, runtime.backend).eval().to(runtime.device)
         with selfcheck.recording() as calls, torch.set_grad_enabled(training):
             if training:
-                network.to(runtime.dtype)(batch)
+                labelled = batch._replace(first=batch.context_lengths - 3, last=batch.context_lengths - 2)
+                span_loss(network.to(runtime.dtype)(batch), labelled, runtime.backend)
             else:
                 with runtime.autocast():
                     network(batch)

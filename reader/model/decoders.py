@@ -4,9 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from fused_kernels import BiLSTM, span_scores
-from fused_kernels.masks import real_positions
+from fused_kernels.chains import pointer_logits
+from fused_kernels.masks import masked_logits, real_positions
 from reader.model.config import ModelConfig
-from reader.model.layers import Stack, masked_logits, maxout, sequence_dropout
+from reader.model.layers import Stack, maxout, sequence_dropout
 from reader.model.mixers import WithFlow, WithSummary
 from reader.model.part import Decoder, Mixed
 from reader.model.scores import Pointers, Spans
@@ -37,10 +38,11 @@ class Linear(Decoder):
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
-        self.dropout, self.score = config.dropout, nn.Linear(2 * config.hidden_size, 2)
+        self.backend, self.dropout, self.score = backend, config.dropout, nn.Linear(2 * config.hidden_size, 2)
 
     def forward(self, mixed: Mixed) -> Pointers:
-        return pointers(self.score(sequence_dropout(mixed.states, self.dropout, self.training)), mixed.lengths)
+        x, score = sequence_dropout(mixed.states, self.dropout, self.training), self.score
+        return Pointers(*pointer_logits(x, score.weight, score.bias, mixed.lengths, backend=self.backend))
 
 
 class FeedForward(Decoder):
@@ -59,17 +61,20 @@ class Pointer(nn.Module):
 
     def __init__(self, config: ModelConfig, backend: str, *, marked: bool) -> None:
         super().__init__()
-        self.dropout = config.dropout
+        self.backend, self.dropout = backend, config.dropout
         self.lstm = BiLSTM(2 * config.hidden_size + marked, config.hidden_size, backend)
         self.score = nn.Linear(2 * config.hidden_size, 1)
 
     def forward(self, mixed: Mixed, mark: Tensor | None = None) -> Tensor:
-        x = sequence_dropout(mixed.states, self.dropout, self.training)
-        if mark is not None:
-            position = torch.arange(x.shape[1], device=x.device)
-            x = torch.cat([x, (position == mark[:, None]).to(x.dtype)[:, :, None]], 2)
-        hidden, _ = self.lstm(x, mixed.lengths)
-        return masked_logits(self.score(hidden)[:, :, 0], mixed.lengths)
+        if mark is None:
+            hidden, _ = self.lstm(mixed.states, mixed.lengths, dropout=self.dropout)
+        else:
+            x = sequence_dropout(mixed.states, self.dropout, self.training)  # which spares the mark
+            one_hot = x.new_zeros(*x.shape[:2], 1).scatter_(1, mark[:, None, None], 1)
+            hidden, _ = self.lstm(torch.cat([x, one_hot], 2), mixed.lengths)
+        return pointer_logits(hidden, self.score.weight, self.score.bias, mixed.lengths, backend=self.backend).squeeze(
+            0
+        )
 
 
 class Recurrent(Decoder):
@@ -138,8 +143,10 @@ class Bilinear(Decoder):
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
-        self.dropout, self.weights = config.dropout, nn.Linear(2 * config.hidden_size, 4 * config.hidden_size)
+        self.backend, self.dropout = backend, config.dropout
+        self.weights = nn.Linear(2 * config.hidden_size, 4 * config.hidden_size)
 
     def forward(self, mixed: WithSummary) -> Pointers:
         weights = self.weights(mixed.question_summary).unflatten(1, (2, -1))  # [B, 2, 2L]
-        return pointers(mixed.states @ sequence_dropout(weights, self.dropout, self.training).mT, mixed.lengths)
+        weights = sequence_dropout(weights, self.dropout, self.training)
+        return Pointers(*pointer_logits(mixed.states, weights, None, mixed.lengths, backend=self.backend))

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from fused_kernels.masks import masked_logits
 from reader.model.config import ModelConfig
-from reader.model.layers import at, masked_logits, maxout, sequence_dropout
+from reader.model.layers import at, maxout, sequence_dropout
 from reader.model.part import Decoder, Mixed
 from reader.model.scores import Guesses
 

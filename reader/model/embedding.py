@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fused_kernels import char_cnn
+from fused_kernels.chains import highway
 from reader.model.config import ModelConfig
 from reader.model.layers import Affine
 from reader.model.part import Part
@@ -18,8 +19,7 @@ class Highway(nn.Module):
         self.linear = Affine(width, 2 * width, backend)
 
     def forward(self, x: Tensor) -> Tensor:
-        gate, transformed = self.linear(x).chunk(2, -1)
-        return torch.lerp(x, transformed.relu(), gate.sigmoid())
+        return highway(x, self.linear(x), backend=self.linear.backend)
 
 
 class Embedding(Part):

@@ -4,16 +4,21 @@
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fused_kernels import BiLSTM
+from fused_kernels.chains import look_up
 from fused_kernels.linear import linear
 from fused_kernels.match import KEY_SIZE, match
 from reader.data.batches import Batch
 from reader.data.vocabulary import FORMS
 from reader.model.config import ModelConfig
 from reader.model.part import Encoder
+
+
+def _texts(words: Tensor, batch: Batch, backend: str) -> tuple[Tensor, Tensor]:
+    context, question = (batch.context, batch.context_lengths), (batch.question, batch.question_lengths)
+    return look_up(words, context, question, batch.occurrences, backend=backend)
 
 
 class Words(Encoder):
@@ -24,12 +29,13 @@ class Words(Encoder):
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
+        self.backend = backend
 
     def per_word(self, *parts: Tensor) -> Tensor:
         return torch.cat(parts, 1)
 
     def forward(self, words: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        return F.embedding(batch.context, words), F.embedding(batch.question, words)
+        return _texts(words, batch, self.backend)
 
 
 class Recurrent(Encoder):
@@ -60,8 +66,9 @@ class Recurrent(Encoder):
 
     def forward(self, words: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         read = self.lstm.recur if self._projects(words) else self.lstm
-        question, state = read(F.embedding(batch.question, words), batch.question_lengths, None)
-        context, _ = read(F.embedding(batch.context, words), batch.context_lengths, state)
+        context, question = _texts(words, batch, self.lstm.backend)
+        question, state = read(question, batch.question_lengths, None)
+        context, _ = read(context, batch.context_lengths, state)
         return context, question
 
 
@@ -85,6 +92,7 @@ class Matching(Encoder):
             words,
             (batch.context, batch.context_lengths, batch.context_forms),
             (batch.question, batch.question_lengths, batch.question_forms),
+            batch.occurrences,
             backend=self.backend,
         )
-        return self.lstm(context, batch.context_lengths)[0], self.lstm(question, batch.question_lengths)[0]
+        return self.lstm.both((context, batch.context_lengths), (question, batch.question_lengths))

@@ -1,35 +1,23 @@
 """Small pieces that several parts of the model use. B is the batch, T a text's length and L the hidden size."""
 
-import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fused_kernels import BiLSTM
-from fused_kernels.checks import cast
+from fused_kernels.chains import pool
 from fused_kernels.linear import linear
-from fused_kernels.masks import real_positions
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
 
 
 def masks(batch: Batch) -> tuple[Tensor, Tensor]:
-    return real_positions(batch.context, batch.context_lengths), real_positions(batch.question, batch.question_lengths)
-
-
-def masked_logits(logits: Tensor, lengths: Tensor) -> Tensor:
-    """[..., B, T] in at least fp32, with -inf in the padding."""
-    logits = cast(logits, torch.promote_types(logits.dtype, torch.float32))
-    return logits.masked_fill(torch.arange(logits.shape[-1], device=logits.device) >= lengths[:, None], float("-inf"))
-
-
-def masked_softmax(scores: Tensor, real: Tensor, dim: int) -> Tensor:
-    """Over nothing real it is uniform, where -inf would give NaN."""
-    return torch.where(real, scores, torch.finfo(scores.dtype).min).softmax(dim)
+    return batch.context_mask, batch.question_mask
 
 
 def sequence_dropout(x: Tensor, dropout: float, training: bool) -> Tensor:
-    """One mask per sequence, which is far cheaper to draw than one per token."""
-    return x * F.dropout(x.new_ones(x.shape[0], 1, x.shape[2]), dropout) if training and dropout else x
+    """One mask for each sequence of x [B, T, width], as `BiLSTM` draws it."""
+    if not (training and dropout):
+        return x
+    return x * x.new_empty(x.shape[0], 1, x.shape[2]).bernoulli_(1 - dropout).div_(1 - dropout)
 
 
 def at(x: Tensor, positions: Tensor) -> Tensor:
@@ -63,7 +51,7 @@ class Stack(nn.Module):
         """Every layer's states."""
         states = []
         for lstm in self.layers:
-            x, _ = lstm(sequence_dropout(x, self.dropout, self.training), lengths)
+            x, _ = lstm(x, lengths, dropout=self.dropout)
             states.append(x)
         return states
 
@@ -71,13 +59,13 @@ class Stack(nn.Module):
 class Summary(nn.Module):
     """A text's states [B, T, 2L] averaged under learned attention, as [B, 2L]."""
 
-    def __init__(self, hidden_size: int) -> None:
+    def __init__(self, hidden_size: int, backend: str) -> None:
         super().__init__()
+        self.backend = backend
         self.hidden, self.score = nn.Linear(2 * hidden_size, hidden_size), nn.Linear(hidden_size, 1, bias=False)
 
     def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
-        scores = self.score(self.hidden(states).relu()).mT  # [B, 1, T]
-        return (masked_softmax(scores, real_positions(states, lengths)[:, None], 2) @ states)[:, 0]
+        return pool(states, self.hidden(states), self.score.weight.view(-1), lengths, backend=self.backend)
 
 
 def maxout(x: Tensor, pool_size: int) -> Tensor:

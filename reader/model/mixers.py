@@ -12,9 +12,10 @@ from torch import Tensor, nn
 from fused_kernels import BiLSTM, coattention
 from fused_kernels.coattention.eager import attention, softmaxes
 from fused_kernels.linear import linear
+from fused_kernels.masks import masked_softmax
 from reader.data.batches import Batch
 from reader.model.config import ModelConfig
-from reader.model.layers import Affine, Stack, Summary, masked_softmax, masks, sequence_dropout
+from reader.model.layers import Affine, Stack, Summary, masks, sequence_dropout
 from reader.model.part import Mixed, Mixer
 from reader.model.scores import Marks
 
@@ -99,7 +100,7 @@ class Aligned(Mixer):
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
         self.key = nn.Linear(config.word_size, config.hidden_size)
-        self.question, self.summary = Stack(config.word_size, 1, config, backend), Summary(config.hidden_size)
+        self.question, self.summary = Stack(config.word_size, 1, config, backend), Summary(config.hidden_size, backend)
         self.context = Stack(2 * config.word_size + 2 * config.hidden_size, 2, config, backend)
 
     def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Mixed:
@@ -163,7 +164,7 @@ class Fusion(Mixer):
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
         width, self.backend = 2 * config.hidden_size, backend
-        self.summary = Summary(config.hidden_size)
+        self.summary = Summary(config.hidden_size, backend)
         self.own, self.attended = Affine(width, width, backend), nn.Linear(2 * width, width, bias=False)
         self.product, self.asked = Affine(width, width, backend, bias=False), nn.Linear(width, width, bias=False)
         self.layers = nn.ModuleList(Stack(width, 1, config, backend) for _ in range(config.fusion_layers))
@@ -174,11 +175,10 @@ class Fusion(Mixer):
         weight = self.attended.weight.T
         projection = torch.cat([torch.eye(*weight.shape, dtype=weight.dtype, device=weight.device), weight], 1)
         mixed = coattention(context, question, *masks(batch), projection=projection, backend=self.backend)
-        aligned, attended = mixed.chunk(2, 2)  # [B, M, 2L] each
-        fused = (
-            self.own(context).add_(attended).add_(self.product(context * aligned)).add_(self.asked(summary)[:, None])
-        )
-        states = context + fused.relu_()
+        # On flat rows a dense layer's result is no view, so adding to it in place costs backward no copies.
+        rows, (aligned, attended) = context.flatten(0, 1), mixed.flatten(0, 1).chunk(2, 1)  # [BM, 2L] each
+        fused = self.own(rows).add_(attended).add_(self.product(rows * aligned)).view(context.shape)
+        states = context + (fused + self.asked(summary)[:, None]).relu_()
         for layer in self.layers:
             states = states + layer(states, batch.context_lengths)
         return WithSummary(states, batch.context_lengths, summary)

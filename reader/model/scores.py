@@ -9,7 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fused_kernels.masks import real_positions
+from fused_kernels.chains import pointer_losses
+from fused_kernels.chains.eager import cross_entropy
 from reader.data.batches import Batch
 
 
@@ -20,8 +21,8 @@ class Pointers(NamedTuple):
     def by_token(self) -> Tensor:
         return torch.stack(self, 2)
 
-    def losses(self, batch: Batch) -> Tensor:
-        return _cross_entropy(self.start, batch.first, batch) + _cross_entropy(self.end, batch.last, batch)
+    def losses(self, batch: Batch, backend: str = "auto") -> Tensor:
+        return pointer_losses(*self, batch.first, batch.last, batch.may_be_empty, backend=backend)
 
 
 class Marks(NamedTuple):
@@ -31,11 +32,10 @@ class Marks(NamedTuple):
     truth: Tensor  # [B, M] bool
     weight: float
 
-    def losses(self, batch: Batch) -> Tensor:
+    def losses(self, batch: Batch, backend: str = "auto") -> Tensor:
         logits = self.logits.to(torch.promote_types(self.logits.dtype, torch.float32))
         each = F.binary_cross_entropy_with_logits(logits, self.truth.to(logits.dtype), reduction="none")
-        lengths = batch.context_lengths
-        return self.weight * (each * real_positions(each, lengths)).sum(1) / lengths.clamp(min=1)
+        return self.weight * (each * batch.context_mask).sum(1) / batch.context_lengths.clamp(min=1)
 
 
 class Hinted(NamedTuple):
@@ -47,8 +47,8 @@ class Hinted(NamedTuple):
     def by_token(self) -> Tensor:
         return self.own.by_token()
 
-    def losses(self, batch: Batch) -> Tensor:
-        return self.own.losses(batch) + self.hint.losses(batch)
+    def losses(self, batch: Batch, backend: str = "auto") -> Tensor:
+        return self.own.losses(batch, backend) + self.hint.losses(batch, backend)
 
 
 class Guesses(NamedTuple):
@@ -62,9 +62,9 @@ class Guesses(NamedTuple):
         last = (self.counted.sum(0) - 1)[None, :, None].expand(1, *self.start.shape[1:])
         return Pointers(self.start.gather(0, last)[0], self.end.gather(0, last)[0]).by_token()
 
-    def losses(self, batch: Batch) -> Tensor:
-        rounds = zip(*self, strict=True)
-        return torch.stack([Pointers(start, end).losses(batch) * counted for start, end, counted in rounds]).sum(0)
+    def losses(self, batch: Batch, backend: str = "auto") -> Tensor:
+        each = [Pointers(*logits).losses(batch, backend) * counted for *logits, counted in zip(*self, strict=True)]
+        return torch.stack(each).sum(0)
 
 
 class Spans(NamedTuple):
@@ -73,24 +73,15 @@ class Spans(NamedTuple):
     def by_token(self) -> Tensor:
         return self.logits
 
-    def losses(self, batch: Batch) -> Tensor:
+    def losses(self, batch: Batch, backend: str = "auto") -> Tensor:
         K, extent = self.logits.shape[2], batch.last - batch.first
         target = (batch.first * K + extent.clamp(max=K - 1)).clamp(min=-1)
         # A part of the answer would teach the wrong end.
-        return _cross_entropy(self.logits.flatten(1), target, batch) * (extent < K)
+        return cross_entropy(self.logits.flatten(1), target, batch.may_be_empty) * (extent < K)
 
 
 Scores = Pointers | Hinted | Guesses | Spans
 
 
-def span_loss(scores: Scores, batch: Batch) -> Tensor:
-    return (scores.losses(batch) * batch.weight).sum()
-
-
-def _cross_entropy(logits: Tensor, target: Tensor, batch: Batch) -> Tensor:
-    """Where a row may be empty, "no answer here" competes with a fixed logit of 0, and its target is -1.
-
-    That puts the logits of every window and every question on one scale, at no cost in parameters.
-    """
-    nothing = torch.where(batch.may_be_empty, 0.0, float("-inf"))[:, None]
-    return F.cross_entropy(torch.cat([nothing, logits], 1), target + 1, reduction="none")
+def span_loss(scores: Scores, batch: Batch, backend: str = "auto") -> Tensor:
+    return (scores.losses(batch, backend) * batch.weight).sum()

@@ -31,8 +31,6 @@ class Optimizer:
         self.lr = torch.tensor(settings.lr, device=device)
         rooms = [-(-x.numel() // _ALIGNMENT) * _ALIGNMENT for x in self._parameters.values()]
         self.flat = next(network.parameters()).new_zeros(sum(rooms))
-        self._whole = self.flat.detach()  # clipping wants a tensor whose gradient is `flat`
-        self._whole.grad = self.flat
         self.gradients = {
             name: room[: x.numel()].view_as(x)
             for (name, x), room in zip(self._parameters.items(), self.flat.split(rooms), strict=True)
@@ -52,10 +50,11 @@ class Optimizer:
     def update(self) -> None:
         """Clip and apply the gradients, which are spoiled by it."""
         settings, gradients = self._settings, self.gradients
-        if settings.clip_norm:
-            nn.utils.clip_grad_norm_(self._whole, settings.clip_norm)
+        if settings.clip_norm:  # `clip_grad_norm_` takes twice the launches
+            self.flat.div_(torch.linalg.vector_norm(self.flat).div_(settings.clip_norm).clamp_(min=1))
         if settings.weight_decay and self._matrices:
-            torch._foreach_mul_(_pick(self._parameters, self._matrices), 1 - self.lr * settings.weight_decay)
+            remaining = torch.rsub(self.lr, 1, alpha=settings.weight_decay)
+            torch._foreach_mul_(_pick(self._parameters, self._matrices), remaining)
         if self._for_muon:
             parameters, chosen = _pick(self._parameters, self._for_muon), _pick(gradients, self._for_muon)
             muon(parameters, chosen, _pick(self.state, self._for_muon, "mean."), self.lr, settings.l2, self._runtime)

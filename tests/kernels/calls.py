@@ -3,7 +3,16 @@
 import torch
 
 from fused_kernels import BiLSTM, char_cnn, coattention, span_scores
+from fused_kernels.masks import real_positions
+from fused_kernels.occurrences import Occurrences, list_occurrences
 from tests.kernels.parity import DEVICE
+
+
+def occurrences_of(context, question, U):
+    """Each text begins with its indices and its lengths."""
+    real = torch.cat([real_positions(*text[:2]).flatten() for text in (context, question)]).cpu().numpy()
+    words = torch.cat([context[0].flatten(), question[0].flatten()]).cpu().numpy()
+    return Occurrences(*(torch.from_numpy(x).to(context[0].device) for x in list_occurrences(words[real], real, U)))
 
 
 def coattention_case(backend, projected=False, device=DEVICE):

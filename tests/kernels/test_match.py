@@ -4,7 +4,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from fused_kernels.masks import real_positions
 from fused_kernels.match import KEY_SIZE, match
+from tests.kernels.calls import occurrences_of
 from tests.kernels.parity import (
     BACKENDS_AND_DTYPES,
     DEVICE,
@@ -22,7 +24,7 @@ if ON_GPU:
     SHAPES += [(16, 200, 24, 2000, 90)]
 
 
-def reference(words, context, question):
+def reference(words, context, question, occurrences):
     """One word at a time."""
     keys, results = F.normalize(words[:, -KEY_SIZE:]), []
     for (ids, lengths, forms), (other_ids, other_lengths, other_forms) in ((context, question), (question, context)):
@@ -33,7 +35,7 @@ def reference(words, context, question):
                 repeats = (context[2][b, : context[1][b], -1] == forms[b, t, -1]).sum().clamp(min=1)
                 cosine = (keys[other_ids[b, :other]] @ keys[ids[b, t]]).max().relu()
                 features[b, t] = 2 * torch.cat([occurs, occurs[-1:] / repeats, cosine[None]])
-        results.append(torch.cat([words[ids, :-KEY_SIZE], features], 2))
+        results.append(torch.cat([words[ids, :-KEY_SIZE] * real_positions(ids, lengths)[:, :, None], features], 2))
     return results
 
 
@@ -46,7 +48,7 @@ def make(B, M, N, U, E, dtype):
     gradients = [torch.randn(B, T, E + 5).to(DEVICE, dtype) for T in (M, N)]
     return (
         [torch.randn(U, E + KEY_SIZE).to(DEVICE, dtype)],
-        dict(zip(("context", "question"), texts, strict=True)),
+        {"context": texts[0], "question": texts[1], "occurrences": occurrences_of(*texts, U)},
         gradients,
     )
 
@@ -59,7 +61,7 @@ def test_parity(shape, backend, dtype):
     exact = differentiate(eager, [inputs[0].double()], gradients)
     if dtype == torch.float32 and shape[0] < 16:
         assert_exact(exact, differentiate(partial(reference, **texts), [inputs[0].double()], gradients))
-    with launches("match_forward", "match_backward", backend=backend):
+    with launches("match_forward", "match_backward", *["sum_by_word"] * (backend == "triton"), backend=backend):
         found = differentiate(partial(fused, **texts), inputs, gradients)
     assert_parity(found, differentiate(eager, inputs, gradients), exact, dtype)
     assert_identical(differentiate(partial(fused, **texts), inputs, gradients), found)

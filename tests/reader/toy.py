@@ -84,7 +84,8 @@ def network_of(config, vocabulary, backend="auto"):
 
 def gradients(network, batch):
     names, parameters = zip(*network.named_parameters(), strict=True)
-    return dict(zip(names, torch.autograd.grad(span_loss(network(batch), batch), parameters), strict=True))
+    loss = span_loss(network(batch), batch, network.embedding.backend)
+    return dict(zip(names, torch.autograd.grad(loss, parameters), strict=True))
 
 
 SMALL = ModelConfig(vector_size=6, char_filters=7, hidden_size=5, dropout=0.0)

@@ -80,8 +80,9 @@ def test_forward_and_backward_never_wait_for_the_host(sample, backend):
 
     batcher, vocabulary = sample
     network = toy.network_of(replace(toy.SMALL, dropout=0.2), vocabulary, backend).to("meta")
-    batch = batcher.batch(np.arange(2))
-    batch = batch._replace(context=batch.context[:, :4], question=batch.question[:, :3]).to("meta")
+    rows = batcher.corpus.rows[:2].copy()
+    rows["context_length"], rows["question_length"] = 4, 3
+    batch = batcher.of_rows(rows).to("meta")
     with NoCpuOperands():
         span_loss(network(batch), batch).backward()
     assert ("fused_reader" in seen) == (backend == "triton")

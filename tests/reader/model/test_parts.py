@@ -239,7 +239,7 @@ def test_words_match_as_written_in_lower_case_and_by_stem():
     example = Example("1", "Дорога Paris ships 123456", "дорога мост Paris ship shipping ships 123457", ())
     _, batch = build(small("fast"), [example])
     texts = [[getattr(batch, text + part) for part in ("", "_lengths", "_forms")] for text in ("context", "question")]
-    assert (match(torch.zeros(batch.shape.words, KEY_SIZE), *texts)[0][0].T[:4] / 2).tolist() == [
+    assert (match(torch.zeros(batch.shape.words, KEY_SIZE), *texts, batch.occurrences)[0][0].T[:4] / 2).tolist() == [
         [0, 0, 1, 0, 0, 1, 0],
         [1, 0, 1, 0, 0, 1, 0],
         [1, 0, 1, 1, 0, 1, 0],
