@@ -11,7 +11,9 @@ import os
 import re
 import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -25,6 +27,7 @@ SHARED_MEMORY = {80: 163 * 1024, 86: 99 * 1024, 90: 227 * 1024}  # per block, by
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 OPS = [*cases.FOLDERS.values(), "match", "chains"]
+_CANDIDATE = "tuning candidate"
 
 
 class _StandInDriver:
@@ -111,18 +114,22 @@ def _compilations(op: str, arch: int, dtype: torch.dtype, everything: bool) -> I
             for workload in list(own.LAUNCHES.values())[: 2 if op == "lstm" else 1]:
                 with tuning.trying(name, candidate):
                     compiled = compile_workload(workload, arch, dtype)
-                yield from (("tuning candidate", kernel, tiles) for kernel, tiles in compiled)
+                yield from ((_CANDIDATE, kernel, tiles) for kernel, tiles in compiled)
 
 
-def survey(ops: list[str], archs: list[int], dtypes: list[str], everything: bool) -> Iterator[dict[str, Any]]:
-    """One row for each distinct binary."""
-    seen = set()
-    for arch, dtype, op in ((arch, dtype, op) for arch in archs for dtype in dtypes for op in ops):
+def survey(ops: list[str], archs: list[int], dtypes: list[str], everything: bool) -> list[dict[str, Any]]:
+    """One row for each distinct binary, with the first case that launches it and then the others."""
+    rows: dict[str, dict[str, Any]] = {}
+    launched_by: dict[str, dict[str, None]] = defaultdict(dict)
+    for arch, dtype, op in product(archs, dtypes, ops):
         for case, kernel, tiles in _compilations(op, arch, DTYPES[dtype], everything):
-            if kernel.hash not in seen:
-                seen.add(kernel.hash)
+            if kernel.hash not in rows:
                 row = {"kernel": kernel.name, "case": case, "arch": f"sm_{arch}", "dtype": dtype, "tiles": str(tiles)}
-                yield row | usage(kernel, tiles.steps) | {"fits": kernel.metadata.shared <= SHARED_MEMORY[arch]}
+                fits = kernel.metadata.shared <= SHARED_MEMORY[arch]
+                rows[kernel.hash] = row | usage(kernel, tiles.steps) | {"fits": fits}
+            elif case not in (rows[kernel.hash]["case"], _CANDIDATE):
+                launched_by[kernel.hash][case] = None
+    return [row | {"also_for": "; ".join(launched_by[key])} for key, row in rows.items()]
 
 
 def main() -> int:
@@ -137,14 +144,14 @@ def main() -> int:
     if environment(torch.device("cpu"))["triton"] is None:
         raise SystemExit("error: Triton is not installed, so there is nothing to compile")
 
-    rows = list(survey(args.op, args.arch, args.dtype, args.all))
+    rows = survey(args.op, args.arch, args.dtype, args.all)
     table = markdown_table(rows)
     print(table)
     if args.out:
         save(args.out, rows, torch.device("cpu"))
         args.out.with_suffix(".md").write_text(table + "\n")
     # A candidate that does not fit one GPU may still be the best on another; the sweep skips it.
-    return int(any(not row["fits"] and row["case"] != "tuning candidate" for row in rows))
+    return int(any(not row["fits"] and row["case"] != _CANDIDATE for row in rows))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ pointer's unused high bits. Two programs may not write one address, nor may one 
 run last to first, so that nothing can rely on the order of a loop.
 """
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,6 +21,8 @@ def install():
     from triton.runtime import interpreter
 
     patch_once_a_launch(interpreter)
+    # It would compute a test of each integer operation for overflow, a fifth of its time, and then ignore the result.
+    interpreter.interpreter_builder.options = replace(interpreter.interpreter_builder.options, sanitize_overflow=False)
     check_memory(interpreter)
     reverse_programs(interpreter.InterpreterBuilder)
     mend_bf16(interpreter)

@@ -4,40 +4,86 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
+from bench.resources import longest_loop
 from tests.kernels.parity import needs_triton
 
 pytestmark = needs_triton
-KERNELS = {"sm_86": 18, "sm_90": 16}  # with 99 KB, an LSTM of 100 units streams its weights
+BOTH_WAYS = "char_cnn", "lstm", "span_scores", "match", "highway", "pool", "pointer_logits", "pointer_losses"
+KERNELS = {f"{op}_{way}" for op in BOTH_WAYS for way in ("forward", "backward")}
+KERNELS |= {f"coattention_{part}{way}" for part in ("summarise", "attend") for way in ("", "_backward")}
+KERNELS |= {"coattention_merge", "lstm_join", "lstm_part", "look_up_forward", "sum_by_word", "sum_over_programs"}
+RECURRENCE = "lstm_forward", "lstm_backward"
+
+
+def survey(folder, *flags):
+    command = [sys.executable, "-m", "bench.resources", *flags, "--out", str(folder / "table.json")]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TRITON_INTERPRET": "0"})
+    assert done.returncode == 0, done.stdout + done.stderr
+    found = json.loads((folder / "table.json").read_text())
+    assert found["environment"]["triton"] == version("triton")
+    return found["rows"]
 
 
 @pytest.fixture(scope="module")
 def rows(tmp_path_factory):
-    out = tmp_path_factory.mktemp("resources") / "table.json"
-    command = [sys.executable, "-m", "bench.resources", "--arch", "86", "90", "--dtype", "bf16", "--out", str(out)]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TRITON_INTERPRET": "0"})
-    assert done.returncode == 0, done.stdout + done.stderr
-    return json.loads(out.read_text())["rows"]
+    return survey(tmp_path_factory.mktemp("resources"), "--arch", "86", "90", "--dtype", "bf16")
+
+
+def of(rows, kernels, **wanted):
+    """The rows that are as wanted, among which each of these kernels must be."""
+    chosen = [row for row in rows if row["kernel"] in kernels and wanted.items() <= row.items()]
+    assert {row["kernel"] for row in chosen} == set(kernels)
+    return chosen
+
+
+def test_every_kernel_is_known(rows):
+    assert {row["kernel"] for row in rows} == KERNELS
 
 
 @pytest.mark.parametrize(("arch", "limit"), [("sm_86", 99 * 1024), ("sm_90", 227 * 1024)])
 def test_every_kernel_fits_shared_memory(rows, arch, limit):
-    compiled = [row for row in rows if row["arch"] == arch]
-    assert len({row["kernel"] for row in compiled}) == KERNELS[arch]
-    assert max(row["shared_bytes"] for row in compiled) <= limit
+    assert 0 < max(row["shared_bytes"] for row in of(rows, KERNELS, arch=arch)) <= limit
 
 
 def test_nothing_spills_on_an_h100(rows):
-    assert [row for row in rows if row["arch"] == "sm_90" and row["spilled_bytes"]] == []
+    assert [row for row in of(rows, KERNELS, arch="sm_90") if row["spilled_bytes"] or not row["registers"]] == []
 
 
-def test_an_lstm_step_has_few_barriers_on_an_h100(rows):
-    for kernel, most in (("lstm_forward", 10), ("lstm_backward", 14)):
-        barriers = [row["loop_barriers"] for row in rows if (row["arch"], row["kernel"]) == ("sm_90", kernel)]
-        assert len(barriers) >= 3 and 0 < min(barriers) <= max(barriers) <= most
+def test_coattention_does_not_spill_in_fp32(tmp_path):
+    found = survey(tmp_path, "--op", "coattention", "--arch", "90", "--dtype", "fp32")
+    assert of(found, ["coattention_summarise"], case="fast") and [row for row in found if row["spilled_bytes"]] == []
 
 
-def test_other_lengths_compile_nothing_new(rows):
+@pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
+@pytest.mark.parametrize("case", ["fast", "H 100", "H 127, state"])
+def test_an_lstm_step_has_two_barriers_and_its_weights_in_registers(rows, arch, case):
+    for row in of(rows, RECURRENCE, arch=arch, case=case):
+        assert (row["loop_barriers"], row["spilled_bytes"]) == (2, 0) and row["shared_bytes"] <= 8192, row
+
+
+def test_an_lstm_step_at_64_units_has_few_instructions(rows):
+    for kernel, most in zip(RECURRENCE, (140, 170), strict=True):
+        assert 16 < max(row["loop_instructions"] for row in of(rows, [kernel], arch="sm_90", case="fast")) <= most
+
+
+def test_other_lengths_launch_every_kernel_and_compile_nothing_new(rows):
+    again = {row["kernel"] for row in rows if "other lengths" in row["also_for"]}
+    assert again == KERNELS - {"coattention_merge"}
     assert [row for row in rows if row["case"] == "other lengths"] == []
+
+
+def test_the_longest_loop_is_found():
+    lines = (
+        "/*0000*/ A;",
+        ".L_x_0:",
+        "/*0010*/ B;",
+        "/*0020*/ BAR.SYNC;",
+        "/*0030*/ @P0 BRA `(.L_x_0);",
+        "/*0040*/ EXIT;",
+    )
+    code = "\n".join([*lines, ".L_x_1:", "/*0050*/ BRA `(.L_x_1);"])
+    assert longest_loop(code) == ["B", "BAR.SYNC", "@P0 BRA `(.L_x_0)"]
