@@ -28,6 +28,7 @@ from reader.metric import percentages, score_each
 from reader.model.config import MODELS
 from reader.model.runtime import Runtime
 from reader.training.checkpoint import Checkpoint
+from reader.training.run_folder import RECORD
 from reader.training.settings import every_value
 
 _PLACES = ("train", "dev", "vectors", "out", "init")
@@ -75,6 +76,7 @@ def measure(model: str, flags: Sequence[str], dev: Path, folder: Path) -> Row:
         "whole_seconds": round(whole, 1),
         "parameters": sum(weight.numel() for weight in run.weights.values()),
         "vectors": f"{vectors}, {run.config.vector_size}d",
+        "runtime": json.loads((folder / RECORD).read_bytes())["hardware"],
         "seed": run.settings.seed,
         "sha256": run.fingerprints,
         "settings": {name: x for name, x in every_value(run.settings, run.config).items() if name not in _PLACES},

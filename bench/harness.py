@@ -90,6 +90,19 @@ def parity(case: Case, provider: str) -> Comparison:
     return Comparison(found.error, max(found.allowed, 3 * eager.error))
 
 
+def ready(case: Case, provider: str) -> tuple[float | str, dict[str, Work]]:
+    """Its error against eager, or why it has none, and its work for each pass, with everything compiled."""
+    error: float | str | None = case.inexact.get(provider)
+    if error is None:
+        if not (comparison := parity(case, provider)).passed:
+            raise ValueError(f"wrong result: {comparison}")
+        error = comparison.error
+    runs = {mode: work(case, provider, mode) for mode in (FORWARD, BOTH)}
+    for run in runs.values():
+        run()
+    return error, runs
+
+
 def seconds(run: Callable[[], object], device: torch.device) -> list[float]:
     """Repeated timings. On a GPU they are by events, each after L2 has been flushed."""
     if device.type != "cuda":
@@ -171,15 +184,8 @@ def measure(case: Case) -> Iterator[Row]:
     device, errors, runs = case.inputs[0].device, {}, {}
     for provider in case.providers:
         try:
-            if provider not in case.inexact:
-                comparison = parity(case, provider)
-                if not comparison.passed:
-                    raise ValueError(f"wrong result: {comparison}")
-                errors[provider] = comparison.error
-            runs[provider] = {mode: work(case, provider, mode) for mode in (FORWARD, BOTH)}
-            runs[provider][FORWARD]()
+            errors[provider], runs[provider] = ready(case, provider)
         except Exception as error:  # one provider's failure must not lose the others
-            runs.pop(provider, None)
             yield {"case": case.name, "provider": provider, "error": f"{type(error).__name__}: {one_line(error)[:300]}"}
 
     bandwidth, flops = ceilings()
@@ -199,7 +205,7 @@ def measure(case: Case) -> Iterator[Row]:
                 "peak_MB": peak_bytes(plain[provider], device) / 1e6,
                 "share_of_bandwidth": case.least_bytes[mode] / median / bandwidth,
                 "share_of_FLOPs": case.least_flops[mode] / median / flops,
-                "parity": errors.get(provider, case.inexact.get(provider)),
+                "parity": errors[provider],
             } | ({"CUDA_graphs": graphs} if device.type == "cuda" else {})
 
 

@@ -10,7 +10,7 @@ from fused_kernels import cases as op_cases
 from reader.model.runtime import keep_freed_memory
 
 FOLDERS = {"coattn": "coattention", "charcnn": "char_cnn", "bilstm": "lstm", "spans": "span_scores"}
-FALLBACK = "kernels, eager"
+FALLBACK, COMPILED = "kernels, eager", "torch.compile"
 
 
 def cases(folder: str, with_compile: bool) -> Iterator[Case]:
@@ -19,7 +19,7 @@ def cases(folder: str, with_compile: bool) -> Iterator[Case]:
         made = op_cases.of(folder).benchmark(*lengths, device, dtype)
         providers = made.plain | {FALLBACK: made.ours("eager")}
         if with_compile and made.traceable:
-            providers["torch.compile"] = harness.compiled(made.plain["eager"])
+            providers[COMPILED] = harness.compiled(made.plain["eager"])
         if (backend := harness.backend()) != "eager":
             providers[backend] = made.ours(backend)
         moved, flops = ({FORWARD: pair[0], BOTH: pair[1]} for pair in (made.least_bytes, made.least_flops))

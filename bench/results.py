@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -75,8 +76,13 @@ def environment(device: torch.device) -> Row:
 
 def save(path: Path, rows: Sequence[Row], device: torch.device) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
+    store(path, rows, environment=environment(device))
+
+
+def store(path: Path, rows: Sequence[Row], **about: Row) -> None:
+    """As JSON, with a line for each row."""
     lines = ",\n".join(f"  {json.dumps(row)}" for row in rows)
-    write_file(path, f'{{"environment": {json.dumps(environment(device))},\n "rows": [\n{lines}\n]}}\n'.encode())
+    write_file(path, f'{json.dumps(about)[:-1]},\n "rows": [\n{lines}\n]}}\n'.encode())
 
 
 def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -100,6 +106,7 @@ def _cell(value: Any) -> str:
     return "" if value is None else " ".join(str(value).replace("|", "/").split())
 
 
+@cache
 def _version(package: str) -> str | None:
     try:
         return metadata.version(package)
@@ -107,6 +114,7 @@ def _version(package: str) -> str | None:
         return None
 
 
+@cache
 def _commit() -> str | None:
     """The checkout's commit, marked if the code differs from it. None outside a checkout."""
     root = Path(__file__).parents[1]

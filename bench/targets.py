@@ -60,7 +60,7 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
         return results["startup"][index][column]
 
     def learned(seconds: int) -> float:
-        return {row["budget_seconds"]: row["F1"] for row in results["learning"]}[seconds]
+        return {row["budget_seconds"]: row["F1"] for row in results["learning"] if "error" not in row}[seconds]
 
     gpu = [
         _Target("coattention, times eager", 4, lambda: speed_up("coattn", "eager")),
@@ -124,7 +124,7 @@ def _row(target: _Target) -> Row:
     row = {"measure": target.what, "target": f"{'at most' if target.at_most else 'at least'} {target.goal:g}"}
     try:
         value = float(target.measure())
-    except (KeyError, IndexError, TypeError, ValueError):
+    except (KeyError, IndexError, TypeError, ValueError, ZeroDivisionError):
         return row | {"measured": "not measured"}
     met = value <= target.goal if target.at_most else value >= target.goal
     return row | {"measured": value, "met": "yes" if met else "no"}

@@ -64,9 +64,10 @@ def test_a_run_that_cannot_be_compared_is_refused(tmp_path, colours, more, messa
 
 def test_f1_by_seconds_of_training_feeds_its_target(colours):
     (row,) = learning.rows(colours, colours, toy.INPUTS / "vectors-clean.txt", [0.5])
-    assert row["questions"] == 45 and row["examples"] > 0
+    assert row["questions"] == 45 and row["examples"] > 0 and "error" not in row
     for rows, expected in (
         ([row | {"budget_seconds": 30}], {row["F1"], "not measured"}),
+        ([row | {"budget_seconds": 30, "error": "eager PyTorch trained"}], {"not measured"}),
         (list(learning.rows(None, None, None, [30])), {"not measured"}),
     ):
         assert {target["measured"] for target in targets({"learning": rows}, on_gpu=True)} == expected

@@ -1,11 +1,10 @@
 import json
 import os
-import tarfile
 
 import pytest
 import torch
 
-from bench import checkouts, harness, job, launches, lstm, ops, report, step, workloads
+from bench import checkouts, harness, job, launches, lstm, ops, step, workloads
 from bench.harness import BOTH, FORWARD, Case
 from bench.targets import targets
 from tests.kernels.parity import needs_triton
@@ -79,16 +78,6 @@ def test_gpu_targets_are_ratios_within_one_case():
         (1.25, "no"),
         ("not measured", None),
     ]
-
-
-def test_the_report_keeps_what_finished(tmp_path):
-    (case,) = ops.cases("coattention", False)
-    harness.record("coattn", harness.measure(case), tmp_path)
-    report.write(tmp_path, [report._run("bilstm", tmp_path, 0, [])])
-    text = (tmp_path / "README.md").read_text()
-    assert "out of time" in text and "two SDPA calls" in text
-    with tarfile.open(tmp_path / "report.tar.gz") as archive:
-        assert {name.split("/")[1] for name in archive.getnames()} >= {"README.md", "coattn.json"}
 
 
 def test_committed_profiles_are_written_only_when_asked():

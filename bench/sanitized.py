@@ -1,0 +1,37 @@
+"""What runs under compute-sanitizer: small calls of our kernels, or a fault that it must find."""
+
+import sys
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+
+from bench import harness, step, workloads
+from bench.models import READER, Models
+from bench.sanitizer import FINISHED, PLANTED
+from fused_kernels import selfcheck
+from fused_kernels.cases import FOLDERS, Sizes
+
+
+@triton.jit
+def planted_overrun(values: Any) -> None:
+    tl.store(values + tl.arange(0, 4), 1.0)
+
+
+def workload() -> None:
+    """Each public op by itself, and training steps, which reach the others."""
+    for op in FOLDERS:
+        selfcheck.check(op, Sizes(), harness.backend(), *harness.device_and_dtype())
+    for name in step.MODELS:
+        models = Models.of(workloads.examples(5, context_words=37), 5, 1, name)  # sizes that fill no tile
+        models.training(READER, models.reader)()
+
+
+if __name__ == "__main__":
+    if PLANTED in sys.argv:
+        planted_overrun[(1,)](torch.zeros(3, device="cuda"))
+    else:
+        workload()
+    torch.cuda.synchronize()
+    print(FINISHED)

@@ -1,0 +1,84 @@
+"""Our kernels under compute-sanitizer, for stray accesses, races in shared memory and misused barriers.
+
+Only ours are instrumented, which rules out initcheck: it would not see PyTorch's kernels fill their inputs.
+"""
+
+import os
+import re
+import shutil
+import traceback
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+from bench import harness, processes, resources
+from bench.results import Row
+from fused_kernels import launch
+
+TOOLS = "memcheck", "racecheck", "synccheck"
+PLANTED, FINISHED = "planted_overrun", "The workload ran to its end."
+_CLEAN = "SUMMARY: 0 (errors|hazards)"
+# Padding keeps an overrun out of the next tensor. Libraries probe the driver with calls that are meant to fail.
+_MEMCHECK = "--padding", "4096", "--report-api-errors", "no"
+
+
+def program() -> str | None:
+    toolkit = os.path.join(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    return shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
+
+
+def _under(tool: str, kernels: Sequence[str], *arguments: str) -> tuple[int, str]:
+    options = ["--tool", tool, "--error-exitcode", "1", "--print-limit", "20", "--show-backtrace", "device"]
+    options += [*_MEMCHECK * (tool == "memcheck"), *(x for name in kernels for x in ("--kernel-name", f"kne={name}"))]
+    command = [str(program()), *options, *processes.module("sanitized", *arguments)]
+    # PyTorch's allocator cuts tensors from large blocks, in which an overrun is no fault.
+    status, output = processes.on_one_core(command, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+    print(" ".join(command), output, sep="\n")
+    return status, output
+
+
+def _said(status: int, output: str) -> str:
+    """The sanitizer's first finding and the place of it, or else the workload's last words."""
+    lines = [line for line in re.findall(r"^=+ +(\S.*)", output, re.MULTILINE) if line != "COMPUTE-SANITIZER"]
+    return (
+        " ".join(lines[:2])[:300] if lines and not re.search(_CLEAN, lines[0]) else processes.last_words(status, output)
+    )
+
+
+def _check(tool: str, kernels: Sequence[str]) -> Row:
+    """The exit status is not enough: it can be 0 after a warning, or after the workload has crashed."""
+    status, output = _under(tool, kernels)
+    if status == 0 and FINISHED in output and re.search(_CLEAN, output):
+        return {"check": tool, "result": "nothing found"}
+    return {"check": tool, "error": f"{tool}: {_said(status, output)}"}
+
+
+def _check_the_checker() -> Row:
+    status, output = _under("memcheck", [PLANTED], PLANTED)
+    if "Invalid __global__ write" in output:
+        return {"check": PLANTED, "result": "found, as it should be"}
+    return {"check": PLANTED, "error": f"memcheck missed a planted overrun: {_said(status, output)}"}
+
+
+def rows(kernels: Sequence[str]) -> Iterator[Row]:
+    if not kernels:
+        yield {"error": "the workload launched no kernel"}
+        return
+    yield {"check": "kernels", "result": ", ".join(kernels)}
+    if missed := [op for op in resources.OPS if not any(name.startswith(op) for name in kernels)]:
+        yield {"check": "ops that the workload does not reach", "result": ", ".join(missed)}
+    with ThreadPoolExecutor(len(TOOLS) + 1) as pool:
+        started = [pool.submit(_check_the_checker), *(pool.submit(_check, tool, kernels) for tool in TOOLS)]
+        yield from (future.result() for future in as_completed(started))
+
+
+if __name__ == "__main__":
+    out = harness.parser(__doc__).parse_args().out
+    if not program():
+        raise SystemExit("error: compute-sanitizer is not installed")
+    from bench.sanitized import workload
+
+    try:
+        workload()  # to learn the kernels' names
+    except Exception:  # it will fail again under the sanitizer, which may say why
+        traceback.print_exc()
+    raise SystemExit(harness.record("sanitizer", rows(sorted(launch.counts)), out))
