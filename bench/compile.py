@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager
 from itertools import islice
 from unittest import mock
 
@@ -37,11 +38,18 @@ def kernels(folder: str) -> None:
         harness.ready(case, harness.backend())
 
 
+def choices_forgotten() -> AbstractContextManager[object]:
+    """Inductor chooses among its kernels by timing them, and a choice made on a busy GPU must not be kept.
+
+    Its own switch for that is part of the key of every compiled graph, so the benchmark would find none of them.
+    """
+    return mock.patch("torch._inductor.remote_cache.RemoteCache.put")
+
+
 def baseline(folder: str, shape: int) -> None:
-    """Inductor chooses among its kernels by timing them. A choice made on a busy GPU must not be kept."""
     case = next(islice(ops.cases(folder, True), shape, None))
     if ops.COMPILED in case.providers:
-        with mock.patch("torch._inductor.runtime.autotune_cache.AutotuneCache.save"):
+        with choices_forgotten():
             harness.ready(case, ops.COMPILED)
 
 

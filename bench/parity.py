@@ -9,4 +9,4 @@ if __name__ == "__main__":
     out = harness.parser(__doc__).parse_args().out
     done = subprocess.run([sys.executable, "-m", "fused_kernels"], stdout=subprocess.PIPE, text=True)
     harness.record("parity", ({"result": line} for line in done.stdout.splitlines()), out)
-    raise SystemExit(done.returncode and f"error: the self-check ended with status {done.returncode}")
+    raise SystemExit(done.returncode and f"the self-check ended with status {done.returncode}")

@@ -1,7 +1,6 @@
 """What runs under compute-sanitizer: small calls of our kernels, or a fault that it must find."""
 
 import sys
-from typing import Any
 
 import torch
 import triton
@@ -15,14 +14,16 @@ from fused_kernels.cases import FOLDERS, Sizes
 
 
 @triton.jit
-def planted_overrun(values: Any) -> None:
+def planted_overrun(values: tl.tensor) -> None:
     tl.store(values + tl.arange(0, 4), 1.0)
 
 
 def workload() -> None:
     """Each public op by itself, and training steps, which reach the others."""
+    where = harness.backend(), *harness.device_and_dtype()
     for op in FOLDERS:
-        selfcheck.check(op, Sizes(), harness.backend(), *harness.device_and_dtype())
+        selfcheck.check(op, Sizes(), *where)
+    selfcheck.check("BiLSTM", Sizes(hidden_size=136), *where)  # too wide for its weights to stay on chip
     for name in step.MODELS:
         models = Models.of(workloads.examples(5, context_words=37), 5, 1, name)  # sizes that fill no tile
         models.training(READER, models.reader)()

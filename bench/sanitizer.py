@@ -9,10 +9,13 @@ import shutil
 import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from unittest import mock
+
+import torch
 
 from bench import harness, processes, resources
 from bench.results import Row
-from fused_kernels import launch
+from fused_kernels import cases, launch
 
 TOOLS = "memcheck", "racecheck", "synccheck"
 PLANTED, FINISHED = "planted_overrun", "The workload ran to its end."
@@ -59,13 +62,21 @@ def _check_the_checker() -> Row:
     return {"check": PLANTED, "error": f"memcheck missed a planted overrun: {_said(status, output)}"}
 
 
+def _every_kernel() -> set[str]:
+    with mock.patch.object(launch, "run") as run:
+        for own in map(cases.of, resources.OPS):
+            for launches in (own.LAUNCHES | own.EXTREMES).values():
+                launches(torch.bfloat16)
+    return {call.args[0].__name__ for call in run.call_args_list}
+
+
 def rows(kernels: Sequence[str]) -> Iterator[Row]:
     if not kernels:
         yield {"error": "the workload launched no kernel"}
         return
     yield {"check": "kernels", "result": ", ".join(kernels)}
-    if missed := [op for op in resources.OPS if not any(name.startswith(op) for name in kernels)]:
-        yield {"check": "ops that the workload does not reach", "result": ", ".join(missed)}
+    if missed := sorted(_every_kernel() - {*kernels}):
+        yield {"check": "kernels that were not reached", "result": ", ".join(missed)}
     with ThreadPoolExecutor(len(TOOLS) + 1) as pool:
         started = [pool.submit(_check_the_checker), *(pool.submit(_check, tool, kernels) for tool in TOOLS)]
         yield from (future.result() for future in as_completed(started))

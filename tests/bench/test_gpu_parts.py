@@ -1,8 +1,10 @@
 """The parts that only a GPU runs, as far as they go without one."""
 
 import json
+import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from bench.checkouts import HERE
 from fused_kernels import tuning
 from reader import InputError
 from reader.data.pieces import WEIGHTS, load_table
+from tests.kernels.parity import needs_triton
 from tests.reader import toy
 
 STAND_IN = """#!/bin/sh
@@ -27,7 +30,7 @@ FOUND = "echo ========= Invalid __global__ write of size 4 bytes; exit 1"
 ENDED = f"echo {sanitizer.FINISHED}; echo ========= RACECHECK SUMMARY:"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
+@needs_triton
 @pytest.mark.parametrize(
     ("planted", "racecheck", "error"),
     [
@@ -47,7 +50,8 @@ def test_the_sanitizer_passes_only_if_it_could_see_and_saw_nothing(tmp_path, mon
     rows = {row["check"]: row for row in sanitizer.rows(["lstm_forward"])}
     assert set(rows) >= {*sanitizer.TOOLS, sanitizer.PLANTED}
     assert [error in row["error"] for row in rows.values() if "error" in row] == [True] * bool(error)
-    assert "coattention" in rows["ops that the workload does not reach"]["result"]
+    missed = rows["kernels that were not reached"]["result"].split(", ")
+    assert "lstm_backward" in missed and "lstm_forward" not in missed
 
 
 def test_a_workload_with_no_kernel_does_not_pass():
@@ -101,6 +105,19 @@ def test_only_what_the_chosen_parts_need_is_compiled():
     jobs = compile.jobs(["learning"], ["--train", "t", "--seconds", "30"], "x")
     assert list(jobs) == ["learning", *(f"launches {op}" for op in resources.OPS)]
     assert jobs["learning"][-6:] == ["--train", "t", "--seconds", "30", "--seconds", "1"]
+
+
+def test_inductor_keeps_no_choice_that_it_made_while_compiling(tmp_path):
+    from torch._inductor.runtime.autotune_cache import AutotuneCache
+
+    cache = AutotuneCache.create({}, str(tmp_path / "kernel.py"), "hash")
+    choice = SimpleNamespace(kwargs={}, num_warps=4, num_stages=1)
+    with compile.choices_forgotten():
+        cache.save(choice, 1)
+        pickle.dumps(cache.save)  # as it is when a graph is cached
+    assert not list(tmp_path.iterdir())
+    cache.save(choice, 1)
+    assert list(tmp_path.iterdir())
 
 
 MEET = """
