@@ -54,7 +54,7 @@ def baseline(folder: str, shape: int) -> None:
 
 
 def jobs(parts: Sequence[str], data: Sequence[str], scratch: str) -> dict[str, list[str]]:
-    """Commands by name. The longest is first, and those that mostly repeat others are last."""
+    """Commands by name. The long ones are first, and those that mostly repeat others are last."""
     found: dict[str, list[str]] = {}
 
     def part(name: str, *flags: str, label: str = "") -> None:
@@ -70,16 +70,16 @@ def jobs(parts: Sequence[str], data: Sequence[str], scratch: str) -> dict[str, l
     if {"learning", "sanitizer", "step", "breakdown", "startup"} & {*parts}:
         for op in resources.OPS:
             call(launches, op)
+    for folder in (folder for name, folder in ops.FOLDERS.items() if name in parts):
+        call(kernels, folder)
+        for shape in range(len(workloads.shapes(harness.device_and_dtype()[0]))):
+            call(baseline, folder, shape)
     checked = {"triton": {"tests", "parity", "sanitizer"}, "numba": {"tests", "parity"}}
     for backend in (backend for backend, users in checked.items() if users & {*parts}):
         for op in cases.FOLDERS:
             call(check, op, backend)
     for name in tuning.CANDIDATES:
         part("sweep", "--check", "--only", name, label=name)
-    for folder in (folder for name, folder in ops.FOLDERS.items() if name in parts):
-        call(kernels, folder)
-        for shape in range(len(workloads.shapes(harness.device_and_dtype()[0]))):
-            call(baseline, folder, shape)
     for model in step.MODELS:
         part("step", "--models", model, "--batches", "1", "--rounds", "2", label=model)
     if "sanitizer" in parts:
