@@ -29,7 +29,7 @@ class Part(NamedTuple):
     also_writes: tuple[str, ...] = ()
 
 
-# The sweep follows what it must not change: its winners are tiles that have been neither compiled nor tested.
+# The sweep comes after the ops and training, as later processes use its winners, which no test has seen.
 PARTS = {
     "compile": Part(90, 0),
     "tests": Part(135, 0),

@@ -9,8 +9,7 @@ import triton.language as tl
 from bench import harness, step, workloads
 from bench.models import READER, Models
 from bench.sanitizer import FINISHED, PLANTED
-from fused_kernels import selfcheck
-from fused_kernels.cases import FOLDERS, Sizes
+from fused_kernels import cases, selfcheck
 
 
 @triton.jit
@@ -20,10 +19,13 @@ def planted_overrun(values: tl.tensor) -> None:
 
 def workload() -> None:
     """Each public op by itself, and training steps, which reach the others."""
-    where = harness.backend(), *harness.device_and_dtype()
-    for op in FOLDERS:
-        selfcheck.check(op, Sizes(), *where)
-    selfcheck.check("BiLSTM", Sizes(hidden_size=136), *where)  # too wide for its weights to stay on chip
+    backend, where = harness.backend(), harness.device_and_dtype()
+    for op in cases.FOLDERS:
+        selfcheck.check(op, cases.Sizes(), backend, *where)
+    # Kernels of their own serve a layer too wide to stay on chip, and a context long enough to be split.
+    selfcheck.check("BiLSTM", cases.Sizes(hidden_size=136), backend, *where)
+    long = cases.of("coattention").benchmark(torch.tensor([587, 9]), torch.tensor([11, 3]), *where)
+    long.ours(backend)(*(x.requires_grad_() for x in long.inputs)).sum().backward()
     for name in step.MODELS:
         models = Models.of(workloads.examples(5, context_words=37), 5, 1, name)  # sizes that fill no tile
         models.training(READER, models.reader)()

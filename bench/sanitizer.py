@@ -42,9 +42,9 @@ def _under(tool: str, kernels: Sequence[str], *arguments: str) -> tuple[int, str
 def _said(status: int, output: str) -> str:
     """The sanitizer's first finding and the place of it, or else the workload's last words."""
     lines = [line for line in re.findall(r"^=+ +(\S.*)", output, re.MULTILINE) if line != "COMPUTE-SANITIZER"]
-    return (
-        " ".join(lines[:2])[:300] if lines and not re.search(_CLEAN, lines[0]) else processes.last_words(status, output)
-    )
+    if lines and not re.search(_CLEAN, lines[0]):
+        return " ".join(lines[:2])[:300]
+    return processes.last_words(status, output)
 
 
 def _check(tool: str, kernels: Sequence[str]) -> Row:
