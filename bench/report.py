@@ -12,7 +12,7 @@ from pathlib import Path
 from reader.errors import run_command
 from reader.formats.storage import check_writable
 
-_GPU_MINUTES, _CPU_MINUTES = 9, 20
+_GPU_MINUTES, _CPU_MINUTES = 9, 40
 _CLOSING_SECONDS = 3  # to write the last report
 
 
