@@ -20,10 +20,15 @@ def orthogonalise(matrices: Sequence[Tensor], dtype: torch.dtype) -> list[Tensor
     """The matmuls run in `dtype`."""
     first = matrices[0]
     groups, places = _layout(tuple(matrix.shape for matrix in matrices), first.device)
-    flat = torch.cat([first.new_zeros(1), *(matrix.flatten() for matrix in matrices)]).to(dtype)
+    flat = torch.cat([_zero(first.dtype, first.device), *(matrix.flatten() for matrix in matrices)]).to(dtype)
     results = [iterate(flat[group]).flatten() for group in groups]
     flat = (torch.cat(results) if len(results) > 1 else results[0])[places].to(first.dtype)
     return [x.view_as(like) for x, like in zip(flat.split([m.numel() for m in matrices]), matrices, strict=True)]
+
+
+@cache
+def _zero(dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.zeros(1, dtype=dtype, device=device)
 
 
 @cache  # never evicted, because a CUDA graph reads these

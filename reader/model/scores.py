@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fused_kernels.chains import pointer_losses
 from fused_kernels.chains.eager import cross_entropy
+from fused_kernels.checks import without_autocast
 from reader.data.batches import Batch
 
 
@@ -84,4 +85,6 @@ Scores = Pointers | Hinted | Guesses | Spans
 
 
 def span_loss(scores: Scores, batch: Batch, backend: str = "auto") -> Tensor:
-    return (scores.losses(batch, backend) * batch.weight).sum()
+    losses = scores.losses(batch, backend)
+    with without_autocast(losses.device):
+        return losses @ batch.weight.to(losses.dtype)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from reader.data.batches import Batch
 from reader.data.parcels import Parcel
 from reader.model.runtime import Runtime
-from reader.model.scores import Hinted
+from reader.model.scores import Hinted, span_loss
 from reader.training.optimizer import Optimizer
 from reader.training.ranks import ALONE, Ranks
 
@@ -55,12 +55,11 @@ class Step:
             scores = self.network(batch)
         if isinstance(scores, Hinted) and not self.hints:
             scores = scores.own
-        losses = scores.losses(batch, self.runtime.backend)
-        weights = batch.weight.to(losses.dtype)  # which are the gradient of `span_loss`
+        loss = span_loss(scores, batch, self.runtime.backend)
         # One strided gradient would make the copy take a launch for each.
-        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(losses, leaves, weights)]
+        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, leaves)]
         torch._foreach_copy_(list(self.optimizer.gradients.values()), gradients)
-        return losses.detach() @ weights
+        return loss.detach()
 
 
 def seed_step(device: torch.device, seed: int, step: int, rank: int) -> None:

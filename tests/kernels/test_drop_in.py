@@ -30,7 +30,7 @@ OPTIONS = st.fixed_dictionaries(
         "dtype": st.sampled_from([torch.float32, torch.float32, torch.float64]),
     }
 )
-FORMS = st.sampled_from(["dense", "unbatched", "packed", "packed in order", "lengths"])
+FORMS = ["dense", "unbatched", "packed", "packed in order", "lengths"]
 
 
 def pair(*args, backend="auto", **options):
@@ -58,11 +58,14 @@ def run(module, form, lengths, x, *hx):
 
 
 @pytest.mark.parametrize("backend", ["auto", *BACKENDS])
+@pytest.mark.parametrize("forms", [[form] for form in FORMS] if ON_GPU else [FORMS], ids=" or ".join)
 @pytest.mark.filterwarnings("ignore:LSTM")
-def test_is_nn_lstm(backend):
+def test_is_nn_lstm(backend, forms):
+    """On a GPU nearly every example compiles new kernels, so there the forms are tests that can run side by side."""
     lengths, interpreted = st.lists(st.integers(1, 3), min_size=1, max_size=4), backend == "triton" and not ON_GPU
-    check = given(st.just(backend), OPTIONS, FORMS, lengths, st.booleans(), st.integers(0, 1))(compare_with_nn_lstm)
-    settings(suppress_health_check=list(HealthCheck), max_examples=25 if interpreted else 60)(check)()
+    drawn = given(st.just(backend), OPTIONS, st.sampled_from(forms), lengths, st.booleans(), st.integers(0, 1))
+    examples = 25 if interpreted else 12 * len(forms)
+    settings(suppress_health_check=list(HealthCheck), max_examples=examples)(drawn(compare_with_nn_lstm))()
 
 
 def compare_with_nn_lstm(backend, options, form, lengths, with_state, spare):
