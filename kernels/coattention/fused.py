@@ -59,6 +59,8 @@ def summarise(
     """Affinity [B, N, M], values = cat([question, summary]) [B, N, 2H], and log-sum-exps over the context [B, N]."""
     (B, M, H), N = context.shape, question.shape[1]
     tiles, block = _whole_row_plan("coattention.summarise", context)
+    if context.element_size() == 4:
+        tiles = replace(tiles, registers=255)
     columns = B * cdiv(N, block["BN"])
     splits = _splits(columns, cdiv(M, block["BM"]), context.device)
 
@@ -151,7 +153,7 @@ def _whole_row_plan(name: str, context: Tensor) -> tuple[Tiles, dict[str, int]]:
     shrink = max(1 if narrow else 2, padded(H) * context.element_size() // _TUNED_ROW_BYTES)
     tiles = tiles_for(name, context.device, as_timed=shrink == 1)
     block = {"H": H, "BH": padded(H), "BM": max(16, tiles.rows // shrink**2), "BN": max(16, _QUESTIONS // shrink)}
-    return tiles if narrow else replace(tiles, registers=255), block
+    return tiles, block
 
 
 def _column_plan(name: str, values: Tensor) -> tuple[Tiles, dict[str, int]]:
