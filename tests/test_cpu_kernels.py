@@ -84,6 +84,23 @@ print(kernels.span_scores(x, x, x[0, 0], x[:, :, 0] > 0, max_length=1, backend="
     assert ["NUMBA_CACHE_DIR" in done.stderr for done in runs] == [False, False, True]
 
 
+@pytest.mark.parametrize(("pattern", "kept"), [("*.nbi", 0), ("*.nbc", 0), ("*.nbc", 300)])
+def test_a_damaged_cache_is_written_again(tmp_path, monkeypatch, pattern, kept):
+    import numba
+
+    from fused_kernels.cpu.compiler import native
+
+    def doubled(x):
+        return 2 * x
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    native(doubled, "doubled", "int64(int64)")
+    (entry,) = tmp_path.rglob(pattern)
+    entry.write_bytes(entry.read_bytes()[:kept])
+    again = [native(doubled, "doubled", "int64(int64)") for _ in range(2)]
+    assert [(one.ctypes(21), one.cache_hits) for one in again] == [(42, 0), (42, 1)]
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_results_depend_on_neither_the_callers_threads_nor_torchs(case):
     function, inputs, kernel = case("numba")
@@ -107,10 +124,13 @@ import os, signal, torch
 from fused_kernels import BiLSTM
 lstm, x, lengths = BiLSTM(3, 4, "numba"), torch.randn(4, 5, 3), torch.tensor([5, 1, 2, 3])
 expected = lstm(x, lengths)[0]
+table, rows = torch.ones(9, 64), torch.zeros(9000, 6).long()
+torch.nn.functional.embedding_bag(rows, table)
 if not os.fork():
     signal.alarm(60)
+    torch.nn.functional.embedding_bag(rows, table)  # PyTorch's own operators use the same threads
     os._exit(0 if torch.equal(lstm(x, lengths)[0], expected) else 1)
-assert os.wait()[1] == 0 and torch.equal(lstm(x, lengths)[0], expected)
+assert os.wait()[1] == 0 and torch.equal(lstm(x, lengths)[0], expected) and torch.get_num_threads() == 2
 """
     done = python("-c", script, OMP_NUM_THREADS="2")
     assert done.returncode == 0, done.stderr

@@ -18,6 +18,7 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from numba.misc.appdirs import AppDirs
@@ -106,12 +107,21 @@ def native(function: Any, name: str, signature: Any) -> Any:
     began = time.perf_counter()
     with _cached_outside_the_package(), event.install_listener("numba:run_pass", _Notice()):
         try:
-            return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+            return _through_cache(function, signature)
         except (RuntimeError, OSError):  # no folder can be written, or the disk is full
             _say("they cannot be cached, so the next start compiles them again; set NUMBA_CACHE_DIR to a folder")
             return numba.cfunc(signature, **_OPTIONS)(function)
         finally:
             compiling[name] = time.perf_counter() - began
+
+
+def _through_cache(function: Any, signature: Any) -> Any:
+    build = numba.cfunc(signature, cache=True, **_OPTIONS)
+    try:
+        return build(function)
+    except Exception:  # a damaged entry raises whatever unpickling it does. Any other fault comes again below
+        FunctionCache(function).flush()
+        return build(function)
 
 
 @contextmanager

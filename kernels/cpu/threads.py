@@ -19,8 +19,10 @@ _forked = False
 
 
 def _note_fork() -> None:
+    """OpenMP would wait for ever for threads that only the parent has, in PyTorch's operators as in ours."""
     global _forked
     _forked = True
+    torch.set_num_threads(1)
 
 
 if hasattr(os, "register_at_fork"):
@@ -28,7 +30,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def count() -> int:
-    """A forked child stays on one: OpenMP would wait for ever for threads that only the parent has."""
+    """A forked child stays on one, whatever it sets."""
     return 1 if _forked else torch.get_num_threads()
 
 

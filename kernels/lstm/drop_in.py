@@ -1,6 +1,7 @@
 """`nn.LSTM` on the kernels. D is the number of directions."""
 
 import copy
+from itertools import chain
 from typing import Any
 
 import torch
@@ -49,7 +50,8 @@ class LSTM(nn.LSTM):
         self, input: Tensor | PackedSequence, hx: State | None = None, *, lengths: Any = None
     ) -> tuple[Any, State]:
         x = input.data if isinstance(input, PackedSequence) else input
-        check_tensor("input", x, None, FLOATS, next(self.parameters()).device)
+        first: Any = self.weight_ih_l0  # by name, as a replica in DataParallel lists no parameters
+        check_tensor("input", x, None, FLOATS, first.device)
         if lengths is not None and x is not input:
             raise ValueError("lengths must be None for a PackedSequence, which has its own")
         if lengths is None and self._pytorch_serves(input, x):
@@ -77,7 +79,7 @@ class LSTM(nn.LSTM):
         if not isinstance(input, PackedSequence) or input.batch_sizes[0] == input.batch_sizes[-1]:
             return True
         # On ragged input PyTorch loses its fast kernels, and can keep ahead only going forward in a wider layer.
-        return self.hidden_size > 2 * cached and not wants_gradient([x, *self.parameters()])
+        return self.hidden_size > 2 * cached and not wants_gradient([x, *chain(*self.all_weights)])
 
     def _packed(self, input: PackedSequence, hx: State | None) -> tuple[PackedSequence, State]:
         """One scatter unpacks it and one gather packs the result. PyTorch's functions take a copy for each length."""

@@ -158,6 +158,21 @@ def test_a_length_of_0_keeps_the_state_and_padding_is_never_read(proj_size):
     torch.testing.assert_close(output[1, :3], theirs(x[1, :3], (hx[0][:, 1].contiguous(), hx[1][:, 1].contiguous()))[0])
 
 
+@pytest.mark.parametrize("backend", KERNEL_BACKENDS)
+def test_a_replica_has_no_parameters_and_runs_the_kernel(backend):
+    ours, x = LSTM(3, 4, backend=backend).to(DEVICE), torch.randn(5, 2, 3, device=DEVICE)
+    replica = ours._replicate_for_data_parallel()  # as DataParallel does for each GPU
+    for name, weight in ours.named_parameters():
+        setattr(replica, name, weight * 1)
+    assert not list(replica.parameters())
+    before = counts.copy()
+    output = replica(x)[0]
+    assert any(name.startswith(backend) for name in counts - before)
+    assert_identical([output], [ours(x)[0]])
+    assert torch.autograd.grad(output.sum(), ours.weight_hh_l0)[0].any()
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
 @pytest.mark.filterwarnings("ignore:`torch.jit")
 def test_torchscript_gets_a_plain_lstm_and_leaves_ours_as_it_was():
     ours, x, file = LSTM(3, 4), torch.randn(5, 2, 3), io.BytesIO()
