@@ -127,8 +127,10 @@ def load_vocabulary(folder: Path) -> Vocabulary:
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """Copies: what the library gives is mapped from the file, and would change with it."""
     with safe_open(path, "pt") as file:
-        tensors, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        metadata = file.metadata() or {}
     if _CHECKSUM in metadata and metadata.pop(_CHECKSUM) != _checksum(tensors, metadata):  # older files have none
         raise ValueError("its content does not match its checksum")
     return tensors, metadata
