@@ -20,11 +20,12 @@ from reader.errors import InputError
 StrPath = str | os.PathLike[str]
 
 UNPACKED_BYTES = 1 << 30
+PACKING, ANY_PACKING_BYTES = 100, 1 << 26  # past that size, a file may unpack to so many times its own. Prose gives 3
 NESTING_LEVELS = 100
 ZIP_SIGNATURE = b"PK\x03\x04"
 OFFICE_SIGNATURE, PARQUET_SIGNATURE = b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 
-_HEAD_BYTES = 4096
+_HEAD_BYTES, _BLOCK_BYTES = 4096, 1 << 20
 _SIGNATURES = {
     ZIP_SIGNATURE: "a zip archive or an Office file (.xlsx, .docx); unpack it, or save it as CSV or plain text",
     OFFICE_SIGNATURE: "an Office file (.xls, .doc); save it as CSV or plain text",
@@ -35,12 +36,25 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _JSON_SPACE = re.compile("[ \t\r\n\ufeff]*")
 
 
+class _Gzip(gzip.GzipFile):
+    """It keeps to the limit on packing as it goes. A pipe does not say how much has been taken from it."""
+
+    def __init__(self, packed: BinaryIO) -> None:
+        super().__init__(fileobj=packed)
+        self._packed = packed
+
+    def read1(self, size: int = -1) -> bytes:
+        if self._packed.seekable():
+            check_packing(self.tell(), self._packed.tell())
+        return super().read1(size)
+
+
 @contextmanager
 def open_unpacked(path: StrPath) -> Iterator[BinaryIO]:
     """Open a file or pipe, plain or gzipped. Whatever goes wrong inside becomes an InputError that names it."""
     try:
         with open(path, "rb") as file:
-            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if peek(file).startswith(b"\x1f\x8b") else file
+            yield cast(BinaryIO, _Gzip(file)) if peek(file).startswith(b"\x1f\x8b") else file
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except UnicodeError:
@@ -66,30 +80,46 @@ def text_head(file: BinaryIO) -> bytes:
     return head
 
 
-def read_text(path: StrPath) -> str:
+def read_text(path: StrPath, most_bytes: int | None = None) -> str:
     """The text of a file, plain or gzipped, with its line endings untouched."""
     with open_unpacked(path) as file:
-        text, is_unicode = decode_file(file)
+        text, is_unicode = decode_file(file, most_bytes)
     if not is_unicode:
         warnings.warn(f"{path} is not UTF-8, so its text was read as Windows-1252", stacklevel=2)
     return text
 
 
-def read_bytes(file: BinaryIO) -> bytes:
-    check_size(os.fstat(file.fileno()).st_size)
-    check_size(len(content := file.read(UNPACKED_BYTES + 1)))
-    return content
+def read_bytes(file: BinaryIO, most_bytes: int | None = None) -> bytes:
+    check_size(os.fstat(file.fileno()).st_size, most_bytes)
+    content = io.BytesIO()
+    while content.write(cast(io.BufferedReader, file).read1(_BLOCK_BYTES)):
+        check_size(content.tell(), most_bytes)
+    return content.getvalue()
 
 
-def check_size(size: int) -> None:
-    if size > UNPACKED_BYTES:
-        raise InputError(f"larger than the limit of {UNPACKED_BYTES:,} bytes, unpacked")
+def check_size(size: int, most_bytes: int | None = None) -> None:
+    if size > (limit := most_bytes or UNPACKED_BYTES):
+        raise InputError(f"larger than the limit of {limit:,} bytes, unpacked")
 
 
-def decode_file(file: BinaryIO) -> tuple[str, bool]:
+def check_packing(unpacked: int, packed: int) -> None:
+    if unpacked > max(ANY_PACKING_BYTES, PACKING * packed):
+        raise InputError(
+            f"it unpacks to more than the limit of {PACKING} times its size; unpack it, or save it as text"
+        )
+
+
+def decode_file(file: BinaryIO, most_bytes: int | None = None) -> tuple[str, bool]:
     """All the text of an open file, and whether it was in Unicode and not in the code page of Excel's plain CSV."""
     encodings = [json.detect_encoding(text_head(file)).removesuffix("-sig"), "cp1252"]
-    readings = from_bytes(read_bytes(file), cp_isolation=encodings, threshold=math.inf, enable_fallback=False)
+    # Valid Unicode is Unicode. The library would otherwise go by its looks, or by a charset that the text mentions.
+    readings = from_bytes(
+        read_bytes(file, most_bytes),
+        cp_isolation=encodings,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+        enable_fallback=False,
+    )
     reading = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     text, is_unicode = str(reading or ""), reading is not None and reading.encoding != "cp1252"
     # One random byte in ten is a control character. Text from PDFs and terminals has some too, but it is Unicode.

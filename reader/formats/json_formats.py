@@ -7,12 +7,11 @@ from typing import Any
 from reader.formats.files import json_values
 from reader.formats.memory import transposed
 from reader.formats.offsets import Locator
-from reader.formats.records import UNREADABLE_ANSWER, Record, by_role, make_record
+from reader.formats.records import CONTAINERS, UNREADABLE_ANSWER, Record, by_role, make_record
 
 # Stricter than one bracket, since a sheet's title may be "[Draft] questions".
 _JSON_START = re.compile(r'[\s\ufeff]*+(\{|\[\s*+([\[\]{"]|$))')
 _BY_BOUNDARIES = "span has no text, so it was counted in the units that fall on word boundaries"
-_CONTAINERS = ("qas", "questions", "paragraphs", "data")
 
 
 def looks_like_json(text: str) -> bool:
@@ -41,7 +40,7 @@ def records_in(node: object, context: object = None) -> Iterator[Record]:
         fields = {key.lower(): value for key, value in item.items()}
         if isinstance(task := fields.get("data"), dict) and "question" in by_role(task):
             yield _label_studio_record(fields)
-        elif container := next((name for name in _CONTAINERS if name in fields), None):
+        elif container := next((name for name in CONTAINERS if name in fields), None):
             yield from records_in(fields[container], row["context"])
         elif list(fields) != ["header"]:
             yield make_record(row)

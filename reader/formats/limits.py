@@ -14,8 +14,12 @@ LINE_BYTES = 1 << 27  # of JSON Lines on stdin: the longest context, with every 
 DOCUMENT_BYTES = 200_000_000  # of a PDF or Word file, which may be mostly pictures
 DOCUMENT_TEXT_BYTES = 20_000_000  # of text, Markdown or HTML
 DOCUMENT_XML_BYTES = 50_000_000  # in a Word file
+DOCUMENT_XML_TAGS = 2_000_000  # that open an element. A page has about 500
+DOCUMENT_CELLS = 100_000  # in a Markdown file's tables
+DOCUMENT_TABLE_CHARACTERS = 1_000_000  # of one of those
 DOCUMENT_PAGES = 5_000
 DOCUMENT_SECONDS = 300
+DOCUMENT_MEMORY_BYTES = 4_000_000_000  # of the process that reads it
 CITED_ANSWERS = 100  # to one question over documents
 
 

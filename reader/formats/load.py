@@ -26,7 +26,8 @@ from reader.formats.memory import as_rows
 from reader.formats.offsets import Locator
 from reader.formats.records import BLANK_ANSWER, Record, id_text, missing
 from reader.formats.sheets import sheet_records
-from reader.formats.tables import parquet_records, table_records, workbook_records
+from reader.formats.tables import parquet_records, table_records
+from reader.formats.workbooks import workbook_records
 
 _NO_ID = "id is missing, so one was made from the position in the file"
 _SEVERAL_ROWS = "question has several rows, whose answers were joined"

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from reader.errors import InputError
-from reader.formats.examples import Example
+from reader.errors import InputError, one_line
+from reader.formats.examples import Example, excerpt
 from reader.formats.files import NESTING_LEVELS
-from reader.formats.records import find_roles
+from reader.formats.records import NESTED, find_roles
 
 
 def is_list(value: object) -> bool:
@@ -18,13 +18,28 @@ def as_rows(data: Any) -> tuple[list[Any], bool]:
     """A dict for each row, and whether `data` was a table and not one row. What is no row is passed on as it is."""
     if hasattr(data, "itertuples"):
         data = data.to_dict("records")  # pandas
-    elif convert := getattr(data, "to_dicts", None) or getattr(data, "to_pylist", None):  # Polars, Arrow
+    elif hasattr(data, "column_names") and hasattr(data, "to_pylist"):
+        data = arrow_rows(data)
+    elif convert := getattr(data, "to_dicts", None) or getattr(data, "to_pylist", None):  # Polars, an Arrow array
         data = convert()
     if (row := _as_row(data)) is not None:
         return (rows, True) if (rows := transposed(row)) is not None else ([row], False)
     if not is_list(data):
         return [data], False
     return [item if (row := _as_row(item)) is None else row for item in data], True
+
+
+def arrow_rows(table: Any) -> list[dict[str, Any]]:
+    """Arrow has dates and durations that Python lacks. They matter only in a column that is read."""
+    columns, names = {}, tuple(table.column_names)
+    for name, column in zip(names, table.columns, strict=True):
+        try:
+            columns[name] = column.to_pylist()
+        except (OverflowError, ValueError, LookupError) as error:
+            if name in find_roles(names).values() or name.lower() in NESTED:
+                raise InputError(f"the column '{excerpt(name)}' cannot be read ({one_line(error)})") from None
+            columns[name] = [None] * len(column)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def transposed(fields: Mapping[str, Any]) -> list[dict[str, Any]] | None:

@@ -26,6 +26,8 @@ _NAMES = {
     "impossible": ("isimpossible", "impossible", "unanswerable", "noanswer"),
     "category": ("answercategory",),
 }
+CONTAINERS = ("qas", "questions", "paragraphs", "data")  # keys that hold more questions
+NESTED = (*CONTAINERS, "annotations", "completions", "detected_answers")  # all that are read besides the roles'
 _FLAGS = dict.fromkeys(("true", "yes", "y", "x", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "0", "0.0"), False
 )

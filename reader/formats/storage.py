@@ -1,9 +1,10 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -19,17 +20,17 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that replaces `path` only once it is whole and on disk."""
-    if _is_stream(path):
+def atomic_write(path: Path, private: bool = False) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` only once it is whole and on disk. Only its owner can open a `private` one."""
+    if is_stream(path):
         with path.open("ab") as file:
             yield file
         return
     target = path.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
-            if target.exists():
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            if target.exists() and not private:
                 shutil.copymode(target, partial)
             yield file
             file.flush()
@@ -52,24 +53,20 @@ def write_file(path: Path, content: bytes) -> None:
 def remove_partial_files(folder: Path) -> None:
     """Delete what killed writers left in a folder that no other process is writing to."""
     for partial in folder.glob(".*.partial"):
-        partial.unlink()
+        if re.fullmatch(r"\..+\.(json|jsonl|npz|png|safetensors)\.\d+\.partial", partial.name):
+            partial.unlink()
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
-    """Each output can be written, and is none of the command's other files."""
-    taken = [Path(path).resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"cannot write {path}: this command also reads or writes it")
-        taken.append(path.resolve())
-        check_writable(path)
+def stamp_of(status: os.stat_result) -> str:
+    """It changes whenever the file does."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def check_writable(path: Path) -> None:
     """Refuse an output file before the work that fills it is done. Creates missing folders."""
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
-    if _is_stream(path):
+    if is_stream(path):
         return
     try:
         if not path.parent.exists():
@@ -79,7 +76,7 @@ def check_writable(path: Path) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A device or pipe is written in place, as is the file behind /dev/stdout: renaming over it would destroy it."""
     inherited = path.absolute().as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
     return inherited or path.is_char_device() or path.is_fifo()

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from reader.errors import InputError
 from reader.formats.examples import excerpt
-from reader.formats.files import ZIP_SIGNATURE, StrPath, open_unpacked, peek, text_head
+from reader.formats.files import ZIP_SIGNATURE, StrPath, check_packing, open_unpacked, peek, text_head
 
 UNPACKED_BYTES = 8 << 30  # the largest GloVe file, 840B, has 5.6 GB
 LINE_CHARACTERS = 1 << 20
@@ -47,7 +47,8 @@ def _open_member(archive: zipfile.ZipFile, dimensions: int | None) -> BinaryIO:
     if len(chosen) != 1:
         held = excerpt(", ".join(archive.namelist()), 200)
         raise InputError(f"expected one .txt or .vec file of {wanted}d vectors in the archive, which holds: {held}")
-    _check_size(archive.getinfo(chosen[0]).file_size)
+    _check_size((member := archive.getinfo(chosen[0])).file_size)
+    check_packing(member.file_size, member.compress_size)
     try:
         return cast(BinaryIO, archive.open(chosen[0]))
     except RuntimeError as error:  # encrypted, or packed by a method that Python lacks

@@ -62,6 +62,16 @@ def test_unpacked_size_is_limited(read, monkeypatch, pack):
         read(pack(b"a" * 2_000_001))
 
 
+def test_a_small_file_may_not_unpack_to_a_huge_one(read):
+    with pytest.raises(InputError, match="limit of 100 times its size"):
+        read(gzip.compress(b"word " * 200_000) * 870)
+
+
+@pytest.mark.parametrize("text", ['<meta charset="cp1252"> €90', "# coding: cp1252\nZoë", "Ã© is how é is garbled"])
+def test_utf_8_is_read_as_such_whatever_it_says_or_looks_like(read, text):
+    assert read(text.encode()) == text
+
+
 def test_nesting_is_limited():
     assert parse_json("[" * NESTING_LEVELS + '"[[["' + "]" * NESTING_LEVELS)
     for levels in NESTING_LEVELS + 1, 1_000_000:

@@ -80,8 +80,6 @@ def test_parquet_and_what_pandas_saves(tmp_path, rows, expected):
 
 @pytest.fixture(params=["xlsx", "ods"])
 def workbook(request, tmp_path):
-    pytest.importorskip("python_calamine")
-
     def workbook(**sheets):
         with pd.ExcelWriter(path := tmp_path / f"book.{request.param}") as writer:
             for name, rows in sheets.items():
@@ -112,10 +110,20 @@ def test_a_workbook_that_cannot_be_used_says_why(workbook):
         load_examples(path)
 
 
-def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
-    pytest.importorskip("python_calamine")
+def test_a_stray_cell_in_the_far_corner_and_a_merge_up_to_it_cost_nothing(tmp_path):
     book = pytest.importorskip("openpyxl").Workbook()
-    book.active["A1"] = book.active["XFD1048576"] = "question"
+    for row in ("question", "context"), ("Who?", TEXT):
+        book.active.append(row)
+    book.active["XFD1048576"] = "note"
+    book.active.merged_cells.add("C2:XFC1048576")
     book.save(tmp_path / "book.xlsx")
-    with pytest.raises(InputError, match="column XFD and row 1,048,576"):
-        load_examples(tmp_path / "book.xlsx")
+    assert [example.context for example in load_examples(tmp_path / "book.xlsx")] == [TEXT]
+
+
+def test_a_small_parquet_file_may_repeat_a_context_but_not_stand_for_a_huge_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("reader.formats.files.ANY_PACKING_BYTES", 0)
+    pd.DataFrame({"question": ["Who?"] * 100, "context": TEXT * 200}).to_parquet(tmp_path / "repeats")
+    assert len(load_examples(tmp_path / "repeats")) == 100
+    pd.DataFrame({"question": ["Who?"] * 100_000, "context": TEXT}).to_parquet(tmp_path / "huge")
+    with pytest.raises(InputError, match="limit of 100 times its size"):
+        load_examples(tmp_path / "huge")

@@ -1,0 +1,146 @@
+"""A sheet is read as a person sees it, in memory that follows its filled cells. The files' text is model-labelled."""
+
+import datetime
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from reader import InputError, load_examples
+from reader.formats.cells import number
+from reader.formats.examples import Answer
+
+SHEETS = Path(__file__).parents[2] / "sheets"
+TITLES = ["question", "context", "answer"]
+
+
+def answers(path):
+    examples = load_examples(path)
+    assert not examples.describe()
+    return [(answer.text, answer.start) for example in examples for answer in example.answers]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("formatted-answers.xlsx", [("200%", 28), ("40%", 34), ("82.30", 14), ("0042", 6)]),
+        ("merged-context.xlsx", [("Oda Brekke", 23), ("the boathouse", 37), ("every Friday", 51)]),
+        ("mentions-charset.jsonl", [("€90", 48)]),
+        *(
+            (x.name, [("Oda Brekke", 23)])
+            for x in sorted(SHEETS.iterdir())
+            if x.name.startswith(("far", "huge", "nano"))
+        ),
+    ],
+)
+def test_files_as_people_save_them(name, expected):
+    assert answers(SHEETS / name) == expected
+
+
+def test_a_long_id_keeps_its_digits():
+    assert load_examples(SHEETS / "long-ids.xlsx")[0].id == "2024061700001236"
+    assert number("2.024061700001236E+15", "0.00E+00").value == "2024061700001236"
+
+
+@pytest.mark.parametrize(
+    ("stored", "pattern", "shown"),
+    [
+        ("0.30000000000000004", "General", "0.3"),
+        ("0.285", "0%", "29%"),
+        ("1", "0.0%", "100.0%"),
+        ("1234567.891", "#,##0.00", "1,234,567.89"),
+        ("-1234.5", "#,##0.00_);[Red](#,##0.00)", "(1,234.50)"),
+        ("-3", '"$"0.00', "-$3.00"),
+        ("14", "[$€-407]\\ 0", "€ 14"),
+        ("14", '_("$"* #,##0_);_("$"* \\(#,##0\\);_("$"* "-"??_);_(@_)', "$14"),
+        ("2.5", '0.0#" days"', "2.5 days"),
+        ("0.5", "#.00", ".50"),
+        ("7", 'General" kg"', "7 kg"),
+        ("43954", "d\\ mmmm\\ yyyy", "3 May 2020"),
+        ("43954", "[$-409]dddd, MM/DD/YY;@", "Sunday, 05/03/20"),
+        ("0.5625", "h:mm AM/PM", "1:30 PM"),
+        ("1234567", "#,##0,", None),
+        ("0.5", "# ?/?", None),
+        ("12345", "0.00E+00", None),
+        ("5551234", "000-0000", None),
+        ("1.5", "[h]:mm", None),
+        ("5", "[<10]0.0;0", None),
+        ("43954", "[$-F800]dddd", None),
+        ("-3e17", "yyyy", None),
+        ("1e999", "0", None),
+    ],
+)
+def test_a_format_is_followed_exactly_or_not_at_all(stored, pattern, shown):
+    assert number(stored, pattern).shown == shown
+
+
+@pytest.mark.parametrize(("value", "pattern"), [(82.3, "General"), (42, "General"), (0.5, "# ?/?")])
+def test_a_number_that_is_not_the_contexts_own_is_reported_and_not_trained_on(tmp_path, value, pattern):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(TITLES)
+    book.active.append(["How much?", "Berth 0042 costs 82.30, or 1/2 of that for 0.5 days.", value])
+    book.active["C2"].number_format = pattern
+    book.save(tmp_path / "book")
+    examples = load_examples(tmp_path / "book")
+    assert examples[0].answers is None and "format the column as text" in examples.describe()[0]
+
+
+def test_excels_own_way_of_storing_text(tmp_path):
+    links = '<Relationships><Relationship Id="r1" Type="x/{}" Target="{}"/>{}</Relationships>'.format
+    texts = [
+        *(f"<t>{x}</t>" for x in (*TITLES, "Who?")),
+        "<r><t>Hi_x000D_\n</t></r><r><t>Oda</t></r><rPh><t>o</t></rPh>",
+    ]
+    cells = [f'<c t="s"><v>{n}</v></c>' for n in range(5)] + ['<c t="str"><f>F()</f><v>Oda</v></c>']
+    with zipfile.ZipFile(tmp_path / "book", "w") as book:
+        book.writestr("_rels/.rels", links("officeDocument", "xl/book.xml", ""))
+        shared = '<Relationship Id="r2" Type="x/sharedStrings" Target="/texts.xml"/>'
+        book.writestr("xl/_rels/book.xml.rels", links("worksheet", "one.xml", shared))
+        book.writestr("xl/book.xml", '<workbook xmlns:r="r"><sheets><sheet name="a" r:id="r1"/></sheets></workbook>')
+        book.writestr("texts.xml", f"<sst><si>{'</si><si>'.join(texts)}</si></sst>")
+        book.writestr("xl/one.xml", "<sheetData><row>{}{}{}</row><row>{}{}{}</row></sheetData>".format(*cells))
+    (example,) = load_examples(tmp_path / "book")
+    assert (example.context, example.answers) == ("Hi\r\nOda", (Answer("Oda", 4),))
+
+
+def test_the_old_format_has_formats_and_merged_cells_too(tmp_path):
+    xlwt = pytest.importorskip("xlwt")
+    sheet = (book := xlwt.Workbook()).add_sheet("a")
+    for column, title in enumerate(TITLES):
+        sheet.write(0, column, title)
+    sheet.write_merge(1, 2, 1, 1, "On 3 May, 2 crews grew by 200%.")
+    for row, (value, pattern) in enumerate([(2, "0%"), (datetime.date(2020, 5, 3), "d mmm")], 1):
+        sheet.write(row, 0, "What?")
+        sheet.write(row, 2, value, xlwt.easyxf(num_format_str=pattern))
+    book.save(tmp_path / "book")
+    assert answers(tmp_path / "book") == [("200%", 26), ("3 May", 3)]
+
+
+def test_an_open_document_has_them_too_and_its_repeats_have_a_limit(tmp_path):
+    def cell(text, more=""):
+        return f"<table:table-cell {more}><text:p>{text}</text:p></table:table-cell>"
+
+    with zipfile.ZipFile(SHEETS / "repeated-cells.ods") as archive:
+        opening = archive.read("content.xml").decode().partition("<table:table-row>")[0]
+    context = cell('2 crews<text:s text:c="2"/>grew</text:p><text:p>by 200%.', 'table:number-rows-spanned="2"')
+    rows = [
+        "".join(map(cell, TITLES)),
+        cell("By?") + context + cell("200%", 'office:value-type="percentage" office:value="2"'),
+        cell("Who?") + "<table:covered-table-cell/>" + cell("<text:span>2</text:span> crews"),
+    ]
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    body += '<table:table-row table:number-rows-repeated="1048000"><table:table-cell/></table:table-row>'
+    with zipfile.ZipFile(tmp_path / "book", "w") as book:
+        ending = "</table:table></office:spreadsheet></office:body></office:document-content>"
+        book.writestr("content.xml", opening + body + ending)
+    assert answers(tmp_path / "book") == [("200%", 17), ("2 crews", 0)]
+    with pytest.raises(InputError, match="cells or more; the limit is 1,000,000"):
+        load_examples(SHEETS / "repeated-cells.ods")
+
+
+def test_an_odd_date_in_arrow_matters_only_in_a_column_that_is_read():
+    arrow = pytest.importorskip("pyarrow")
+    columns, far = {"question": ["Who?"], "context": ["Oda."]}, arrow.array([2**62], arrow.duration("s"))
+    assert len(load_examples(arrow.table(columns | {"spent": far}))) == 1
+    with pytest.raises(InputError, match="the column 'answer' cannot be read"):
+        load_examples(arrow.table(columns | {"answer": far}))
