@@ -1,5 +1,6 @@
 """Ask the bundled model some questions. With no network for its token table, train a toy on the sample instead."""
 
+import tempfile
 import textwrap
 from collections.abc import Sequence
 
@@ -41,7 +42,6 @@ ON_VOTE = (
     "What did the aide say?",
 )
 _LIGHTHOUSE = "The Kestrel Point lighthouse was built in 1874 by Marta Oyelaran. It stands 41 metres tall."
-_SAMPLE_RUN = "runs/sample"
 
 
 def _show(qa: Reader, title: str, context: str, questions: Sequence[str], may_decline: bool = False) -> None:
@@ -56,9 +56,10 @@ def main() -> int:
         qa = Reader.from_pretrained()
     except NoTable:
         print("Hugging Face cannot be reached, and the bundled model needs it once. Training a toy on the sample.")
-        if status := train.main(["--sample", "--out", _SAMPLE_RUN, "--overwrite"]):
-            return status
-        _show(Reader.from_pretrained(_SAMPLE_RUN), "The toy", _LIGHTHOUSE, ["Who built the Kestrel Point lighthouse?"])
+        with tempfile.TemporaryDirectory() as folder:
+            if status := train.main(["--sample", "--out", folder]):
+                return status
+            _show(Reader.from_pretrained(folder), "The toy", _LIGHTHOUSE, ["Who built the Kestrel Point lighthouse?"])
         return 0
     _show(qa, "The paper's twelve questions", VOTE, ON_VOTE)
     _show(qa, "Questions as people type them", APOLLO, ON_APOLLO, may_decline=True)

@@ -3,7 +3,7 @@
 import hashlib
 import warnings
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 
 from reader.data import pieces
 from reader.data.corpus import Corpus, training_corpus
-from reader.data.negatives import mined
+from reader.data.negatives import Answers, mined
 from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
 from reader.errors import InputError, one_line
 from reader.formats.load import load_examples
 from reader.formats.records import find_roles, missing
-from reader.formats.storage import atomic_write, cache_folder, remove_partial_files
+from reader.formats.storage import atomic_write, cache_folder, remove_partial_files, stamp_of
 from reader.formats.vectors import load_vectors
 
 # Raise this whenever reading, tokenising or the arrays' layout changes.
-_VERSION = 3
+_VERSION = 4
 
 Loading = Callable[[], tuple[str, Vocabulary]]  # waits for the result
 _Arrays = dict[str, NDArray[Any]]
@@ -41,7 +41,7 @@ def vectors_fingerprint(path: Path) -> str:
 
 
 def cached_corpus(
-    path: Path, digest: str, size: int, overlap: int, plain: bool = False, negatives: bool = False
+    path: Path, digest: str, size: int, overlap: int, plain: bool = False, negatives: bool = False, check: bool = True
 ) -> tuple[Corpus, list[str]]:
     """The training corpus of a file with that fingerprint, and the account of its repairs, skips and filters."""
 
@@ -51,10 +51,16 @@ def cached_corpus(
         if "answer" not in find_roles(examples.names) and not len(corpus.rows):
             notes.append(missing("answer", examples.names))
         words, account = pack_strings(corpus.words), pack_strings(examples.describe() + notes)
-        rows = np.concatenate([corpus.rows, mined(corpus)]) if negatives else corpus.rows
-        return {"words": words, "tokens": corpus.tokens, "rows": rows, "account": account}
+        more = [mined(corpus, Answers(corpus) if check else None)] if negatives else []
+        return {
+            "words": words,
+            "tokens": corpus.tokens,
+            "rows": np.concatenate([corpus.rows, *more]),
+            "account": account,
+        }
 
-    arrays = cached(f"corpus-{digest}-{size}-{overlap}{'-plain' * plain}{'-negatives' * negatives}", build)
+    options = "-plain" * plain + ("-negatives" + "-checked" * check) * negatives
+    arrays = _cached_copy(path, "corpus", f"{digest}-{size}-{overlap}{options}", build)
     return Corpus(unpack_strings(arrays["words"]), arrays["tokens"], arrays["rows"]), unpack_strings(arrays["account"])
 
 
@@ -68,7 +74,7 @@ def cached_vocabulary(path: Path, dimensions: int | None) -> tuple[str, Vocabula
         return Vocabulary.of(*load_vectors(path, dimensions=dimensions)).arrays()
 
     digest = fingerprint(path)
-    arrays = cached(f"vectors-{digest}-{dimensions or 0}", build)
+    arrays = _cached_copy(path, "vectors", f"{digest}-{dimensions or 0}", build)
     return digest, Vocabulary(unpack_strings(arrays["words"]), arrays["vectors"])
 
 
@@ -78,8 +84,32 @@ def start_loading(path: Path, dimensions: int | None) -> Loading:
         return pool.apply_async(cached_vocabulary, (path, dimensions)).get
 
 
-def cached(key: str, build: Callable[[], _Arrays]) -> _Arrays:
-    path = cache_folder() / "prepared" / f"{key}-v{_VERSION}.npz"
+def _cached_copy(source: Path, kind: str, key: str, build: Callable[[], _Arrays]) -> _Arrays:
+    """What is made of a user's file. Only they can read it, and it does not outlast that version of the file."""
+    name, origin = f"{kind}-{key}-v{_VERSION}", pack_strings([str(source.absolute()), stamp_of(source.stat())])
+    for other in _folder().glob(f"{kind}-*.npz"):
+        with suppress(OSError):  # another user's, or in a cache that cannot be written
+            if other.stem != name and not _is_current(other):
+                other.unlink()
+    return cached(name, lambda: build() | {"origin": origin}, private=True)
+
+
+def _is_current(entry: Path) -> bool:
+    with entry.open("rb") as file:
+        try:
+            with np.load(file, allow_pickle=False) as stored:
+                source, stamp = unpack_strings(stored["origin"])
+            return stamp_of(Path(source).stat()) == stamp
+        except Exception:  # its source is gone, or it is damaged or of an older version
+            return False
+
+
+def _folder() -> Path:
+    return cache_folder() / "prepared"
+
+
+def cached(name: str, build: Callable[[], _Arrays], private: bool = False) -> _Arrays:
+    path = _folder() / f"{name}.npz"
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             # Each array has a CRC, but a damaged index can hide one.
@@ -90,7 +120,7 @@ def cached(key: str, build: Callable[[], _Arrays]) -> _Arrays:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.parent / ".lock"):
             remove_partial_files(path.parent)
-            with atomic_write(path) as out:
+            with atomic_write(path, private) as out:
                 np.savez(out, **arrays, names=pack_strings(list(arrays)))  # type: ignore[arg-type]
     except OSError as error:
         warnings.warn(f"the next start will be as slow: cannot write the cache ({one_line(error)})", stacklevel=2)

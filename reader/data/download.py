@@ -3,9 +3,11 @@
 import os
 import re
 import sys
+import zipfile
 from pathlib import Path
 
 from reader.data.cache import fingerprint
+from reader.data.hub import SILENT_SECONDS
 from reader.errors import InputError, one_line
 from reader.formats.storage import cache_folder
 
@@ -21,9 +23,7 @@ _NAMES = {"train": "train-v1.1.json", "dev": "dev-v1.1.json", "vectors": "glove.
 def fetch_defaults(*, squad: bool, glove: bool) -> dict[str, Path]:
     """Paths to SQuAD v1.1 ("train", "dev") and to GloVe 6B's zip ("vectors"). What is cached needs no network."""
     paths = {key: cache_folder() / name for key, name in _NAMES.items() if (squad if key in _SQUAD else glove)}
-    # Only the hub knows GloVe's checksum. The zip's own CRC finds later damage when it is read.
-    whole = [key for key, x in paths.items() if x.is_file() and (key not in _SQUAD or fingerprint(x) == _SQUAD[key][1])]
-    missing = [key for key in paths if key not in whole]
+    missing = [key for key, path in paths.items() if not _is_whole(key, path)]
     for index, key in enumerate(missing):
         try:
             _download(key, paths[key])
@@ -35,6 +35,11 @@ def fetch_defaults(*, squad: bool, glove: bool) -> dict[str, Path]:
                 "--train FILE --dev FILE --vectors FILE; or pass --sample, which needs no network"
             ) from None
     return paths
+
+
+def _is_whole(key: str, path: Path) -> bool:
+    """Only the hub knows GloVe's checksum. The zip's own CRC finds other damage than a cut when it is read."""
+    return path.is_file() and (fingerprint(path) == _SQUAD[key][1] if key in _SQUAD else zipfile.is_zipfile(path))
 
 
 def _download(key: str, path: Path) -> None:
@@ -52,7 +57,9 @@ def _glove_source() -> tuple[str, str]:
 
     endpoint = os.environ.get("HF_ENDPOINT", "").rstrip("/") or None
     url = hf_hub_url(_GLOVE_REPOSITORY, _NAMES["vectors"], endpoint=endpoint)
-    tag = get_hf_file_metadata(url, token=False).etag  # the hub's tag for a large file is its SHA-256
+    tag = get_hf_file_metadata(
+        url, token=False, timeout=SILENT_SECONDS
+    ).etag  # the hub's tag for a large file is its SHA-256
     if tag is None or not re.fullmatch("[0-9a-f]{64}", tag):
         raise ValueError("the hub reports no SHA-256 for it")
     return url, tag

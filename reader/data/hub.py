@@ -1,11 +1,19 @@
 """A folder, or a Hugging Face repository in place of one."""
 
+import atexit
+import errno
 import re
+import shutil
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from reader.errors import InputError
 from reader.formats.files import StrPath
+
+SILENT_SECONDS = 30  # after which a server is given up
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
@@ -15,12 +23,29 @@ def is_repository(name: StrPath, base: Path = Path()) -> bool:
     return isinstance(name, str) and bool(_HUB_ID.fullmatch(name)) and not (base / name).parent.exists()
 
 
-def fetch(name: str, files: Sequence[str], what: str, revision: str | None = None) -> Path:
+def fetch(name: str, files: Sequence[str], what: str, revision: str | None = None, afresh: bool = False) -> Path:
     """The folder in the hub's cache that holds those of the files that the repository has."""
-    from huggingface_hub import snapshot_download
-
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=list(files)))
+        return Path(_snapshot(name, revision, list(files), afresh))
     except Exception as error:  # the hub's releases use different HTTP libraries, with no base error in common
         cause = type(error).__name__ + (f" for revision {revision}" if revision else "")
-        raise InputError(f"{name}: no such {what}, and Hugging Face gave no such model ({cause})") from None
+        raise InputError(f"{name}: no such {what}, and Hugging Face gave no such model ({cause})") from error
+
+
+def _snapshot(name: str, revision: str | None, files: list[str], afresh: bool) -> str:
+    from huggingface_hub import HfApi, snapshot_download
+
+    download = partial(snapshot_download, name, revision=revision, allow_patterns=files, force_download=afresh)
+    try:
+        HfApi().model_info(name, revision=revision, timeout=SILENT_SECONDS)  # the download would wait for ever
+    except Exception:
+        with suppress(Exception):
+            return download(local_files_only=True)
+        raise
+    try:
+        return download()
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EROFS):
+            raise
+    atexit.register(shutil.rmtree, scratch := tempfile.mkdtemp(), ignore_errors=True)
+    return download(cache_dir=scratch)  # the hub's cache cannot be written

@@ -1,5 +1,7 @@
 """Negatives: passages that lack a question's answer. Some look relevant by BM25, and some are taken at random."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,31 @@ Rows = NDArray[np.void]
 Numbers = NDArray[Any]
 
 
-def mined(corpus: Corpus) -> Rows:
+class Answers:
+    """Where each question's answers stand. A sheet may ask one question of many contexts, which all answer it."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._lowered = lowered = word_forms(corpus.words)[:, 1][corpus.tokens]
+        self._own: dict[int, tuple[bytes, list[int]]] = {}  # an example's answer, and its question's labelled tokens
+        labelled = defaultdict[bytes, list[int]](list)
+        rows = corpus.rows[corpus.rows["first"] != NO_ANSWER]
+        for example, question, length, context, first, last in rows[
+            ["example", "question", "question_length", "context", "first", "last"]
+        ].tolist():
+            places = labelled[lowered[question : question + length].tobytes()]
+            places += range(context + first, context + last + 1)
+            self._own[example] = lowered[context + first : context + last + 1].tobytes(), places
+        for places in labelled.values():
+            places.sort()
+
+    def within(self, example: int, start: int, length: int) -> bool:
+        """Whether those tokens hold the example's answer, or any part of one that was labelled for its question."""
+        text, places = self._own[example]
+        overlaps = bisect_left(places, start) < bisect_left(places, start + length)
+        return overlaps or text in self._lowered[start : start + length].tobytes()
+
+
+def mined(corpus: Corpus, answers: Answers | None = None) -> Rows:
     """For each answered question, the passage that BM25 ranks first among those without its answer, if any."""
     rows = corpus.rows[corpus.rows["first"] != NO_ANSWER]
     rows = rows[np.unique(rows["example"], return_index=True)[1]]
@@ -30,12 +56,15 @@ def mined(corpus: Corpus) -> Rows:
     order = np.argsort(owner, kind="stable")
     blocks = np.array_split(np.arange(len(starts)), count)
     asked = np.split(rows[order], owner[order].searchsorted([block[0] for block in blocks[1:]]))
-    found = [_mine(x, starts[block], lengths[block], lowered, stems) for block, x in zip(blocks, asked, strict=True)]
-    return np.concatenate(found)
+    return np.concatenate(
+        [_mine(x, starts[at], lengths[at], lowered, stems, answers) for at, x in zip(blocks, asked, strict=True)]
+    )
 
 
-def with_unrelated(rows: Rows, corpus: Corpus, share: float, random: np.random.Generator) -> Rows:
-    """About `share` of the mined passages give way to a stretch of a random one, which is no longer.
+def with_unrelated(
+    rows: Rows, corpus: Corpus, share: float, random: np.random.Generator, answers: Answers | None = None
+) -> Rows:
+    """About `share` of the mined passages give way to a stretch of a random one, no longer and clear of `answers`.
 
     A model that has only seen passages that look relevant is lost in one that does not.
     """
@@ -44,12 +73,15 @@ def with_unrelated(rows: Rows, corpus: Corpus, share: float, random: np.random.G
         row, other = rows[at], corpus.rows[random.integers(len(corpus.rows))]
         size = random.integers(_HEADING_TOKENS) + 1 if random.random() < _HEADINGS else row["context_length"]
         size = min(size, row["context_length"], other["context_length"])
-        row["context"] = other["context"] + random.integers(other["context_length"] - size + 1)
-        row["context_length"] = size
+        start = other["context"] + random.integers(other["context_length"] - size + 1)
+        if not (answers and answers.within(row["example"], start, int(size))):
+            row["context"], row["context_length"] = start, size
     return rows
 
 
-def _mine(rows: Rows, starts: Numbers, lengths: Numbers, lowered: Numbers, stems: Numbers) -> Rows:
+def _mine(
+    rows: Rows, starts: Numbers, lengths: Numbers, lowered: Numbers, stems: Numbers, answers: Answers | None
+) -> Rows:
     passages = [stems[start : start + length] for start, length in zip(starts, lengths, strict=True)]
     questions = [stems[start : start + length] for start, length in rows[["question", "question_length"]].tolist()]
     terms = np.unique(np.concatenate(questions))
@@ -68,6 +100,8 @@ def _mine(rows: Rows, starts: Numbers, lengths: Numbers, lowered: Numbers, stems
         for _ in range(min(_TRIED, len(passages))):
             best = int(scores.argmax())
             start, length, scores[best] = starts[best], lengths[best], -1
+            if answers and answers.within(row["example"], start, length):
+                continue
             if answer.tobytes() not in lowered[start : start + length].tobytes():
                 wanted[own] = rarity[own]
                 near = np.convolve(wanted[place[passages[best]]], np.bartlett(_REACH))[_REACH // 2 :][:length]

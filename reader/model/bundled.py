@@ -25,7 +25,7 @@ class NoTable(InputError):
 
 def token_table() -> Pieces:
     """Once it is in the cache, no network is needed."""
-    arrays = cached(f"table-{_SHA256[WEIGHTS]}", lambda: _download().arrays())
+    arrays = cached(f"table-{_SHA256[WEIGHTS]}-v3", lambda: _download().arrays())
     return Pieces([], arrays["vectors"], unpack_strings(arrays["tokenizer"])[0])
 
 
@@ -33,14 +33,19 @@ def _download() -> Pieces:
     print(f"Fetching the bundled model's token table from {_REPOSITORY}: 91 MB, once.", file=sys.stderr)
     try:
         folder = fetch(_REPOSITORY, TABLE_FILES, "table", _REVISION)
-    except InputError:
-        folder = None
-    if folder is None or not all((folder / name).is_file() for name in TABLE_FILES):
+        if _damaged(folder):
+            folder = fetch(_REPOSITORY, TABLE_FILES, "table", _REVISION, afresh=True)
+    except InputError as error:
         raise NoTable(
-            f"cannot download the bundled model's token table from {_REPOSITORY} on Hugging Face. Connect once, or "
-            "use a folder that Reader.from_pretrained().save_pretrained(FOLDER) wrote on another machine"
-        )
-    for name, digest in _SHA256.items():
-        if fingerprint(folder / name) != digest:
-            raise InputError(f"{(folder / name).resolve()} does not have the expected SHA-256: delete it and try again")
+            f"cannot download the bundled model's token table from {_REPOSITORY} on Hugging Face "
+            f"({type(error.__cause__).__name__}). Connect once, or use a folder that "
+            "Reader.from_pretrained().save_pretrained(FOLDER) wrote on another machine"
+        ) from None
+    if path := _damaged(folder):
+        raise InputError(f"{path.resolve()} does not have the expected SHA-256: delete it and try again")
     return load_table(folder)
+
+
+def _damaged(folder: Path) -> Path | None:
+    paths = (folder / name for name in TABLE_FILES)
+    return next((path for path in paths if not path.is_file() or fingerprint(path) != _SHA256[path.name]), None)

@@ -56,8 +56,8 @@ class Checkpoint:
                 current_names({name.removeprefix(part): x for name, x in tensors.items() if name.startswith(part)})
                 for part in ("weights/", "optimizer/")
             )
-            stored = {"unrelated": 0.0, "hints": False} | record["settings"]  # a run that names neither had none
-            settings = Settings(**owned_by(Settings, stored))
+            unnamed = {"unrelated": 0.0, "hints": False, "check_negatives": False}  # a run that lacks one had none
+            settings = Settings(**owned_by(Settings, unnamed | record["settings"]))
             longest = min(record["settings"]["max_answer_len"], ANSWER_TOKENS)  # until version 4, only a setting
             config = ModelConfig(**{"max_answer_len": longest} | record["config"])
             check_parts(config)

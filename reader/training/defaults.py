@@ -17,11 +17,12 @@ from reader.training.settings import MODEL_SHAPE, Settings, owned_by
 # Chosen so that the sample is learned in about a minute on two cores.
 _SAMPLE: dict[str, Any] = {"vectors": "none", "batch_size": 16, "lr": 0.002}
 _SAMPLE_EPOCHS, _EPOCHS = 24, 10
+_TUNING_NEGATIVES = 0.5  # with none, a model soon answers what it used to decline: see the model card
 _LENGTHS = ("epochs", "max_steps", "minutes")
 # These fix the model, the optimiser's state or the order of the data.
 _FIXED_ON_RESUME = (
-    *MODEL_SHAPE, "max_context", "window_overlap", "empty_windows", "negatives", "recipe", "batch_size",
-    "optimizer", "seed", "whiten",
+    *MODEL_SHAPE, "max_context", "window_overlap", "empty_windows", "negatives", "check_negatives", "recipe",
+    "batch_size", "optimizer", "seed", "whiten",
 )  # fmt: skip
 
 
@@ -49,6 +50,7 @@ def resumed_values(stored: Mapping[str, Any], given: Mapping[str, Any], folder: 
         "negatives": 0.0,
         "whiten": False,
         "hints": False,
+        "check_negatives": False,
     }  # older runs do not name these
     values |= {name: value for name, value in stored.items() if value is not None}
     _refuse_changes(values, given, _FIXED_ON_RESUME, f"cannot resume {folder}: it has")
@@ -69,6 +71,12 @@ def configuration(values: Mapping[str, Any], base: ModelConfig | None) -> ModelC
     fixed = *MODEL_SHAPE, *DECODERS[base.decoder].fixes
     _refuse_changes(asdict(base), own, fixed, f"cannot fine-tune {values.get('init')}: it has")
     return replace(base, **own)
+
+
+def inherited(settings: Settings, values: Mapping[str, Any], base: ModelConfig) -> Settings:
+    """A new run that fine-tunes `base` goes on teaching it to decline, if it can."""
+    needs_negatives = base.weighs_absence and "negatives" not in values
+    return replace(settings, negatives=_TUNING_NEGATIVES) if needs_negatives else settings
 
 
 def suited_length(settings: Settings, device: str) -> Length | None:

@@ -9,7 +9,7 @@ import numpy as np
 from reader.data.batches import Batch, Batcher, Indices, Shape
 from reader.data.corpus import with_lower_case
 from reader.data.crops import grown, ladder_with_crops, rows_for_step
-from reader.data.negatives import with_unrelated
+from reader.data.negatives import Answers, with_unrelated
 from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
 from reader.model.parts import word_table
@@ -24,6 +24,7 @@ class Feed:
         corpus = with_lower_case(setup.corpus) if setup.config.plain_text else setup.corpus
         table = word_table(setup.config, corpus.words, setup.vocabulary)
         self.batcher = Batcher(corpus, table, setup.config.weighs_absence)
+        self._answers = Answers(setup.corpus) if setup.settings.negatives and setup.settings.check_negatives else None
         self.epoch_steps = len(self._epoch(0))
 
     def pad_to_ladder(self) -> tuple[Shape, ...]:
@@ -53,7 +54,7 @@ class Feed:
         rows = rows_for_step(self._setup.corpus.rows[indices], size, settings.seed, step)
         if settings.negatives:
             random = np.random.default_rng([settings.seed, step, 2])
-            rows = with_unrelated(rows, self._setup.corpus, settings.unrelated, random)
+            rows = with_unrelated(rows, self._setup.corpus, settings.unrelated, random, self._answers)
         if self._setup.config.plain_text:
             lowered = np.random.default_rng([settings.seed, step, 1]).random(len(rows)) < settings.lower_case
             rows["context"] += lowered * len(self._setup.corpus.tokens)

@@ -26,9 +26,12 @@ class Settings:
     empty_windows: int = setting(
         "windows", int, 2, "windows without the answer that a long context adds to each epoch", least=1)
     negatives: float = setting(
-        "windows", float, 0.0, "share of questions that an epoch also asks of a passage with no answer", most=1)
+        "windows", float, 0.0, "share of questions that an epoch also asks of a passage with no answer; unset, 0.5 "
+        "when fine-tuning a model that can decline", most=1)
     unrelated: float = setting(
         "windows", float, 0.25, "share of those passages that are taken at random, not for their likeness", most=1)
+    check_negatives: bool = setting(
+        "windows", bool, True, "pass over any that holds the answer, or a part of another to the same question")
     lower_case: float = setting(
         "windows", float, 0.1, "share of contexts that fast sees in lower case, as it reads those in capitals", most=1)
     crop: int = setting("windows", int, 0, "in seven steps of eight, train on this many tokens around the answer")

@@ -27,7 +27,7 @@ from reader.model.parts import layout_of
 from reader.model.runtime import Runtime
 from reader.training import run_folder
 from reader.training.checkpoint import CHECKPOINT, Checkpoint, Progress
-from reader.training.defaults import configuration, new_values, resumed_values, with_length
+from reader.training.defaults import configuration, inherited, new_values, resumed_values, with_length
 from reader.training.ranks import Ranks
 from reader.training.settings import Settings, every_value, owned_by
 
@@ -74,6 +74,7 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     elif settings.init:
         network, vocabulary = load_model(settings.init)
         base, weights = network.config, network.state_dict()
+        settings = inherited(settings, values, base)
     config = configuration(values, base)
 
     train, dev, vectors = _files(settings, needs_vectors=vocabulary is None)
@@ -88,10 +89,12 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
 
     dev_examples = _labelled(dev) if dev else None
     reading_as = config.max_context, config.window_overlap, config.plain_text, settings.negatives > 0
-    corpus, account = cached_corpus(train, str(fingerprints["train"]), *reading_as)
+    corpus, account = cached_corpus(train, str(fingerprints["train"]), *reading_as, settings.check_negatives)
     mined = corpus.rows["decoy"] != NO_ANSWER
     if not len(corpus.rows):
         raise InputError(f"{train}: nothing to train on; " + "; ".join(account))
+    if settings.negatives and not mined.any():
+        account.append("every passage answers every question, so there are no negatives to teach the model to decline")
     if loading:
         fingerprints["vectors"], vocabulary = loading()
         if settings.whiten and not isinstance(vocabulary, Pieces):

@@ -38,7 +38,7 @@ FLAGS = {
     "reader.train": f"config resume overwrite no-cuda-graphs {TOML_KEYS}",
     "reader.predict": """question data jsonl interactive context context-file out nbest-out html top-k max-answer-len
         handle-impossible-answer no-handle-impossible-answer no-answer-threshold batch-size device backend precision""",
-    "reader.ask": "question model index top-k threshold json html",
+    "reader.ask": "question model index top-k threshold json html follow-links overwrite",
     "reader.evaluate": "help",
     "reader.analyze": "vectors predictions out",
 }
@@ -61,9 +61,14 @@ def test_public_names_flags_and_keys_remain(tmp_path, capsys):
     assert from_toml(tmp_path / "run.toml", SETTINGS).keys() == given.keys()
 
 
-@pytest.mark.parametrize("name", [*(f"version-{n}" for n in range(1, 5)), *(f"presets/{name}" for name in MODELS)])
+@pytest.mark.parametrize(
+    "name", [*(f"version-{n}" for n in range(1, 5)), "unchecked-negatives", *(f"presets/{name}" for name in MODELS)]
+)
 def test_each_stored_run_still_answers_and_resumes(tmp_path, name):
-    """Each was written by the code of its version, and the presets by efc2adb. Never rewrite one."""
+    """Each was written by the code of its version, the negatives by cf50fee and the presets by efc2adb.
+
+    Never rewrite one.
+    """
     folder = shutil.copytree(STORED / name, tmp_path / "run")
     expected = json.loads((folder / "expected.json").read_text())
     found = Reader.from_pretrained(folder, device="cpu")(expected["question"], expected["context"], top_k=3)

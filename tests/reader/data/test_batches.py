@@ -141,6 +141,22 @@ def test_the_cache_follows_content_and_survives_damage(tmp_path, monkeypatch):
     assert len(loads) == 3
 
 
+def test_the_cache_of_a_users_file_is_theirs_alone_and_does_not_outlast_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("FUSED_READER_CACHE", str(tmp_path))
+
+    def kept(name, count):
+        path = toy.colour_file(tmp_path / name, count)
+        cache.cached_corpus(path, cache.fingerprint(path), 600, 128)
+        return list(tmp_path.glob("prepared/corpus-*"))
+
+    assert [len(kept(*file)) for file in (("a", 1), ("b", 2), ("b", 3))] == [1, 2, 2]
+    (tmp_path / "a").unlink()
+    np.savez(tmp_path / "prepared" / "corpus-older-v3.npz", words=np.zeros(1))
+    assert len(kept("b", 4)) == 1
+    cache.cached_vocabulary(toy.INPUTS / "vectors-clean.txt", None)
+    assert [entry.stat().st_mode & 0o777 for entry in tmp_path.glob("prepared/*.npz")] == [0o600] * 2
+
+
 def test_vectors_loaded_on_a_thread_come_back_or_raise():
     path = toy.INPUTS / "vectors-clean.txt"
     digest, vocabulary = cache.start_loading(path, None)()

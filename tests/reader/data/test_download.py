@@ -1,5 +1,6 @@
 """Downloads, against a server on loopback that stands in for SQuAD's site and for the hub."""
 
+import errno
 import hashlib
 import socket
 import threading
@@ -8,11 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 
-from reader.data import download
+from reader.data import download, hub
 from reader.data.download import fetch_defaults
 from reader.errors import InputError
 
-FILES = {"train": b"train" * 200_000, "dev": b"dev", "vectors": b"glove"}
+FILES = {"train": b"train" * 200_000, "dev": b"dev", "vectors": b"PK\5\6" + bytes(16) + b"\5\0glove"}  # an empty zip
 GLOVE_PATH = "/stanfordnlp/glove/resolve/main/glove.6B.zip"
 ADVICE = "--train FILE --dev FILE --vectors FILE.*--sample"
 
@@ -74,6 +75,8 @@ def test_only_what_is_wanted_and_not_whole_in_the_cache_is_fetched(server):
     fetch_defaults(squad=True, glove=False)["dev"].write_bytes(b"damaged")
     assert fetch_defaults(squad=True, glove=False)["dev"].read_bytes() == FILES["dev"]
     assert server.requests == ["/train", "/dev", "/dev"]
+    fetch_defaults(squad=False, glove=True)["vectors"].write_bytes(b"")
+    assert fetch_defaults(squad=False, glove=True)["vectors"].read_bytes() == FILES["vectors"]
 
 
 @pytest.mark.parametrize("key", ["train", "vectors"])
@@ -111,3 +114,30 @@ def test_a_name_look_up_that_fails_is_reported(monkeypatch, glove):
     monkeypatch.setattr(socket, "getaddrinfo", look_up)
     with pytest.raises(InputError, match=f"no such name.*{ADVICE}"):
         fetch_defaults(squad=not glove, glove=glove)
+
+
+def test_a_hub_that_never_replies_is_given_up_for_what_its_cache_holds(tmp_path, monkeypatch):
+    (cached := tmp_path / "models--some--one" / "snapshots" / ("a" * 40)).mkdir(parents=True)
+    (cached / "config.json").touch()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("HF_ENDPOINT", url := f"http://127.0.0.1:{silent.getsockname()[1]}")
+        for module in hub, download:
+            monkeypatch.setattr(module, "SILENT_SECONDS", 0.1)
+        with pytest.raises(InputError, match=f"timed out.*{ADVICE}"):
+            fetch_defaults(squad=False, glove=True)
+        monkeypatch.setattr(constants, "ENDPOINT", url)  # only now, as GloVe's address is made from the usual one
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        with pytest.raises(InputError, match="gave no such model.*Timeout"):
+            hub.fetch("some/other", ["config.json"], "model")
+        assert hub.fetch("some/one", ["config.json"], "model", "a" * 40) == cached
+
+
+def test_a_hub_cache_that_cannot_be_written_is_done_without(monkeypatch):
+    def snapshot(*_, cache_dir=None, **__):
+        if cache_dir is None:
+            raise OSError(errno.EROFS, "Read-only file system")
+        return cache_dir
+
+    monkeypatch.setattr("huggingface_hub.HfApi.model_info", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot)
+    assert hub.fetch("some/one", ["config.json"], "model").is_dir()

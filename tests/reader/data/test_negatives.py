@@ -9,7 +9,7 @@ import pytest
 from reader import Reader, load_examples, predict
 from reader.data.corpus import NO_ANSWER, Corpus, training_corpus
 from reader.data.crops import cropped
-from reader.data.negatives import mined, with_unrelated
+from reader.data.negatives import Answers, mined, with_unrelated
 from reader.data.sampling import epoch_batches
 from reader.model.folder import load_config
 from tests.reader import toy
@@ -49,6 +49,29 @@ def test_unrelated_passages_replace_only_their_share_of_the_mined_and_are_no_lon
     assert changed["context_length"].min() == 1 and (after["context_length"] <= before["context_length"]).all()
     stretches = {" ".join(words_of(corpus, row)) for row in changed}
     assert all(any(stretch in passage for passage in passages) for stretch in stretches) and passages[3] in stretches
+
+
+def test_no_random_passage_holds_the_answer():
+    corpus, _ = training_corpus(load_examples(ROWS), 600, 128)
+    rows = mined(corpus)[[0] * 500]
+    unchecked, checked = (
+        {
+            " ".join(words_of(corpus, row)).lower()
+            for row in with_unrelated(rows, corpus, 1, np.random.default_rng(0), x)
+        }
+        for x in (None, Answers(corpus))
+    )
+    assert any("lind marine" in passage for passage in unchecked)
+    assert len(checked) > 20 and not any("lind marine" in passage or "by lind" in passage for passage in checked)
+
+
+def test_no_mined_passage_holds_a_part_of_the_answer_or_another_answer_to_its_question():
+    long = {"question": "Who refitted the ferry?", "context": "so " * 7 + "Lind Marine refitted the ferry" + " so" * 20}
+    hotels = [{"question": "What does tea cost?", "context": f"Tea costs {n} crowns.", "answer": n} for n in (4, 9)]
+    corpus, _ = training_corpus(load_examples([long | {"answer": "Lind Marine"}, *hotels, ROWS[3]]), 8, 0)
+    for row in (rows := mined(corpus, Answers(corpus)))[rows["example"] < 3]:
+        assert not {*words_of(corpus, row)} & ({"4", "9"} if row["example"] else {"Lind", "Marine"})
+    assert rows["example"].tolist() == [0, 1, 2, 3]
 
 
 def test_one_passage_has_no_negative():

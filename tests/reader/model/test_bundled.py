@@ -29,6 +29,7 @@ def offline(tmp_path, monkeypatch):
     def refuse(*_, **__):
         raise ConnectionError
 
+    monkeypatch.setattr("huggingface_hub.HfApi.model_info", refuse)
     monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
 
 
@@ -91,11 +92,13 @@ def test_a_users_model_of_the_same_name_comes_first(model, tmp_path, monkeypatch
     assert locate("bundled").resolve() == tmp_path.resolve() / "bundled" and locate(None) == bundled.FOLDER
 
 
-def test_another_table_is_refused(tmp_path, empty_cache, monkeypatch):
-    table = toy.token_table(tmp_path / "table")
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: str(table))
+def test_another_table_is_fetched_again_and_then_refused(tmp_path, empty_cache, monkeypatch):
+    table, calls = toy.token_table(tmp_path / "table"), []
+    monkeypatch.setattr("huggingface_hub.HfApi.model_info", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **how: calls.append(how) or str(table))
     with pytest.raises(InputError, match="does not have the expected SHA-256"):
         Reader.from_pretrained()
+    assert [how["force_download"] for how in calls] == [False, True]
 
 
 def test_the_demo_answers_every_question(qa, capsys):
@@ -113,4 +116,4 @@ def test_with_no_network_the_demo_says_so_and_trains(offline, empty_cache, tmp_p
     monkeypatch.setattr(train, "main", lambda flags: main([*flags, "--max-steps", "2", *toy.TINY]))
     assert demo.main() == 0
     shown = capsys.readouterr().out
-    assert "cannot be reached" in shown and "lighthouse?\n    " in shown
+    assert "cannot be reached" in shown and "lighthouse?\n    " in shown and not (tmp_path / "runs").exists()

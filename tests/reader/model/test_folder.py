@@ -53,12 +53,22 @@ def test_a_damaged_folder_is_named_in_one_line(model, tmp_path, damage, message)
     assert "\n" not in str(caught.value)
 
 
+def test_a_loaded_model_does_not_change_with_its_files(model, tmp_path):
+    qa = Reader.from_pretrained(folder := shutil.copytree(model, tmp_path / "copy"))
+    before = qa(QUESTION, CONTEXT, top_k=3)
+    for path in folder.glob("*.safetensors"):
+        with path.open("r+b") as file:
+            file.write(bytes(path.stat().st_size))
+    assert qa(QUESTION, CONTEXT, top_k=3) == before
+
+
 def test_a_hub_id_fetches_only_the_model_files(model, tmp_path, monkeypatch):
-    def download(name, revision, allow_patterns):
+    def download(name, revision, allow_patterns, **_):
         if name != "someone/reader" or revision not in (None, "v2"):
             raise OSError("404")
         return [shutil.copy(model / file, tmp_path) for file in allow_patterns] and str(tmp_path)
 
+    monkeypatch.setattr("huggingface_hub.HfApi.model_info", lambda *_, **__: None)
     monkeypatch.setattr("huggingface_hub.snapshot_download", download)
     assert Reader.from_pretrained("someone/reader")(QUESTION, CONTEXT)["answer"] == "green"
     assert len(list(Path(tmp_path).iterdir())) == 3

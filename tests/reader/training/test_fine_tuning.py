@@ -8,6 +8,7 @@ import pytest
 from reader import Reader, load_examples, train
 from reader.metric import score
 from reader.model.folder import load_config
+from reader.training.checkpoint import Checkpoint
 from tests.reader import toy
 
 
@@ -39,6 +40,33 @@ def test_a_better_model_replaces_the_start_and_its_configuration(tmp_path, untra
     data = toy.colour_file(tmp_path / "data", 32, unanswerable=0.5)
     tune(untrained, tmp_path / "run", data, data, "--epochs", 2, "--lr", 0.05)
     assert load_config(tmp_path / "run").abstains and not load_config(untrained).abstains
+
+
+def test_a_model_that_can_decline_is_fine_tuned_with_negatives_unless_told(tmp_path, untrained, model):
+    data = toy.SAMPLE / "dev.json"
+    toy.train(calibrated := tmp_path / "calibrated", data, "--max-steps", 0, "--negatives", 0.1)
+    cases = (calibrated, (), 0.5), (model, (), 0.5), (calibrated, ("--negatives", 0), 0), (untrained, (), 0)
+    for number, (start, flags, share) in enumerate(cases):
+        train.main(
+            list(
+                map(
+                    str,
+                    (
+                        "--init",
+                        start,
+                        "--train",
+                        data,
+                        "--out",
+                        run := tmp_path / str(number),
+                        "--max-steps",
+                        0,
+                        *flags,
+                    ),
+                )
+            )
+        )
+        train.main(["--resume", "--out", str(run)])
+        assert Checkpoint.load(run).settings.negatives == share
 
 
 def test_the_longest_answer_follows_from_the_labels(tmp_path):
