@@ -2,26 +2,24 @@
 
 import json
 import math
-import shutil
-import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+import unicodedata
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from importlib import metadata
 from typing import Any, NamedTuple
 
 import tantivy
-from filelock import FileLock
 from tantivy import Filter, Occur, Query
 
+from reader.documents import segments
 from reader.documents.passages import Line, Passage, cleaned
-from reader.documents.reading import Content
+from reader.documents.place import Place
 from reader.errors import InputError, one_line
-from reader.formats.storage import write_file
 
-FORMAT_VERSION = 1  # raise it whenever files are read, cut or analysed differently. An older index is built again
+FORMAT_VERSION = 2  # raise it whenever files are read, cut or analysed differently. An older index is built again
 
-_MARKER, _LOCK, _SEARCH = "fused-reader-index.json", "lock", "search"
 _WRITER_BYTES = 15_000_000  # for each thread, and the least that tantivy takes. More is no faster
 _COMMIT_SECONDS = 10
 _MOST_TERMS = 32  # of a question, the rarest first
@@ -29,8 +27,13 @@ _IMAGINED = 500  # passages that hold no term, so that a tiny collection weighs 
 _ASKING = "who whom whose what which when where why how many much did do does were has have had i we you can".split()  # noqa: SIM905
 
 
+class IndexFault(InputError):
+    """The index is damaged, or cannot be written."""
+
+
 class Record(NamedTuple):
     stamp: str
+    name: str  # which is searched with each passage
     passages: int
     problem: str
 
@@ -43,8 +46,11 @@ class Hit(NamedTuple):
 
 
 class Index:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, place: Place) -> None:
+        self._place = place
+        # A release of tantivy can change its stemmer, and one of Python what a letter is.
+        terms = f"tantivy {metadata.version('tantivy')}, Unicode {unicodedata.unidata_version}"
+        self._maker = {"format_version": FORMAT_VERSION, "terms": terms}
         analyzer = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
         for step in (Filter.remove_long(64), Filter.lowercase(), Filter.ascii_fold(), Filter.stopword("english")):
             analyzer = analyzer.filter(step)
@@ -55,78 +61,61 @@ class Index:
         self._schema = schema.add_bytes_field("json", stored=True).build()
 
     @contextmanager
-    def locked(self) -> Iterator[dict[str, Record]]:
-        """Open it, making it if need be, and give each file's record. Another process waits its turn."""
-        self._check_place()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / _LOCK)
-        try:
-            held = lock.acquire(timeout=1)
-        except TimeoutError:
-            print(f"Waiting for another process to finish indexing in {one_line(str(self.folder))}", file=sys.stderr)
-            held = lock.acquire()
-        with held:
+    def locked(self, afresh: bool = False) -> Iterator[dict[str, Record]]:
+        """Open it, making it if need be, and give each file's record. The documents hold all that a damaged one did."""
+        with self._place.locked():
+            if not self._place.was_made_with(self._maker) or afresh:
+                self._place.clear(self._maker)
             try:
-                records = self._open(afresh=self._version() < FORMAT_VERSION)
-            except InputError:
-                raise
-            except ValueError:  # damaged, and the documents hold all that it did
-                records = self._open(afresh=True)
+                records = self._open()
+            except IndexFault:
+                self._place.clear(self._maker)
+                records = self._open()
             yield records
 
-    def _check_place(self) -> None:
-        if self.folder.exists() and not self.folder.is_dir():
-            raise InputError(f"{self.folder}: an index is a folder, and this is a file")
-        names = {path.name for path in self.folder.glob("*") if not path.name.startswith(".")} - {_LOCK}
-        if names and _MARKER not in names:
-            raise InputError(f"{self.folder} holds other files, and no index: name a new or empty folder")
-
-    def _version(self) -> int:
-        try:
-            version = int(json.loads((self.folder / _MARKER).read_bytes())["format_version"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return 0
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{self.folder}: its format version {version} is newer than this release reads ({FORMAT_VERSION}); "
-                "upgrade fused-reader, or name another index"
-            )
-        return version
-
-    def _open(self, afresh: bool) -> dict[str, Record]:
-        search = self.folder / _SEARCH
-        if afresh:
-            shutil.rmtree(search, ignore_errors=True)
-            write_file(self.folder / _MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
-        search.mkdir(exist_ok=True)
-        self._index = tantivy.Index(self._schema, str(search))
-        self._index.register_tokenizer("words", self._analyzer)
-        self._index.config_reader("manual")
-        self._searcher = searcher = self._index.searcher()
-        files = self._term("kind", "file"), max(1, searcher.doc_freq("kind", "file"))
-        stored = (_stored(searcher, address) for _, address in searcher.search(*files).hits)
-        return {key: Record(*record) for key, *record in stored}
-
-    def write(self, removed: Iterable[str], added: Iterable[tuple[str, str, str, Content]], threads: int) -> None:
-        """`added` holds each file's key, stamp, name and content. It commits as it goes, so a kill loses seconds."""
+    def _open(self) -> dict[str, Record]:
         with self._reporting():
-            writer, committed = self._index.writer(_WRITER_BYTES * threads, threads), time.monotonic()
+            self._index = tantivy.Index(self._schema, str(self._place.search))
+            segments.verify(self._place.search)
+            self._index.register_tokenizer("words", self._analyzer)
+            self._index.config_reader("manual")
+            self._searcher = self._index.searcher()
+            records = {key: Record(*record) for key, *record in self._all("kind", "file")}
+            if self._searcher.num_docs != sum(1 + record.passages for record in records.values()):
+                raise ValueError("passages are missing")
+        return records
+
+    def remove(self, keys: Collection[str], records: dict[str, Record], threads: int) -> None:
+        """Deleting would only hide their text and words, so the other files' passages are written anew without them."""
+        has_text = [key for key in keys if records.pop(key).passages]
+        with self._writing(threads) as writer:
+            for key in [*keys, *records] if has_text else keys:
+                writer.delete_documents_by_term("key", key)
+            for key, record in records.items() if has_text else ():
+                _add(writer, key, record, [_passage(row) for row in self._all("key", key) if len(row) == 3])
+
+    def add(self, files: Iterable[tuple[str, Record, list[Passage]]], threads: int) -> None:
+        """It commits as it goes, so a kill loses seconds."""
+        with self._writing(threads) as writer:
+            committed = time.monotonic()
+            for file in files:
+                _add(writer, *file)
+                if time.monotonic() - committed > _COMMIT_SECONDS:
+                    writer.commit()
+                    committed = time.monotonic()
+
+    @contextmanager
+    def _writing(self, threads: int) -> Iterator[tantivy.IndexWriter]:
+        with self._reporting():
+            writer = self._index.writer(_WRITER_BYTES * threads, threads)
             try:
-                for key in removed:
-                    writer.delete_documents_by_term("key", key)
-                for key, stamp, name, (found, problem) in added:
-                    writer.delete_documents_by_term("key", key)
-                    writer.add_document(_document([key, stamp, len(found), problem], key=key, kind="file"))
-                    for passage in found:
-                        writer.add_document(_document([key, *passage], key=key, words=f"{name} {passage.searched()}"))
-                    if time.monotonic() - committed > _COMMIT_SECONDS:
-                        writer.commit()
-                        committed = time.monotonic()
+                yield writer
                 writer.commit()
             finally:
                 writer.wait_merging_threads()  # which also gives up tantivy's own lock
             self._index.reload()
             self._searcher = self._index.searcher()
+            segments.sweep(self._place.search)
 
     def terms(self, text: str) -> list[str]:
         return self._analyzer.analyze(cleaned(text))
@@ -146,30 +135,55 @@ class Index:
             query = Query.boolean_query([(Occur.Should, self._term("words", term)) for term in present])
             stored = [(_stored(searcher, at), score) for score, at in searcher.search(query, count, count=False).hits]
         hits = []
-        for (key, *parts), score in sorted(stored, key=lambda one: (-one[1], one[0])):
-            passage = Passage(*([Line(*line) for line in part] for part in parts))
-            hits.append(Hit(key, passage, score, self._analyzer.analyze(passage.searched())))
+        for row, score in sorted(stored, key=lambda one: (-one[1], one[0])):
+            passage = _passage(row)
+            hits.append(Hit(row[0], passage, score, self._analyzer.analyze(passage.searched())))
         return hits
 
     def _term(self, field: str, text: str) -> Query:
         return Query.term_query(self._schema, field, text, "freq")
 
+    def _all(self, field: str, text: str) -> list[Any]:
+        hits = self._searcher.search(self._term(field, text), max(1, self._searcher.doc_freq(field, text))).hits
+        return [_stored(self._searcher, address) for _, address in hits]
+
     @contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except ValueError as error:  # tantivy's only kind
+        except BaseException as error:
+            # tantivy raises ValueError, or panics, for which it has no class that can be imported.
+            if not isinstance(error, ValueError) and type(error).__name__ != "PanicException":
+                raise
             cause = one_line(error)[:200]
-            raise InputError(f"{self.folder}: the index failed ({cause}). If the disk is not full, delete it") from None
+            raise IndexFault(f"{self._place.folder}: the index failed ({cause}). Is the disk full?") from None
+
+
+def _add(writer: tantivy.IndexWriter, key: str, record: Record, passages: Iterable[Passage]) -> None:
+    writer.add_document(_document([key, *record], key=key, kind="file"))
+    for passage in passages:
+        writer.add_document(_document([key, *passage], key=key, words=f"{record.name} {passage.searched()}"))
+
+
+def _passage(row: list[Any]) -> Passage:
+    return Passage(*([Line(*line) for line in part] for part in row[1:]))
 
 
 def _document(stored: object, **fields: str) -> tantivy.Document:
-    document = tantivy.Document()
-    document.add_bytes("json", json.dumps(stored, separators=(",", ":")).encode())
+    document, content = tantivy.Document(), json.dumps(stored, separators=(",", ":")).encode()
+    document.add_bytes("json", _checksum(content) + content)
     for name, text in fields.items():
         document.add_text(name, text)
     return document
 
 
 def _stored(searcher: tantivy.Searcher, address: tantivy.DocAddress) -> Any:
-    return json.loads(searcher.doc(address)["json"][0])
+    """Checked at each reading, as the index may have been open for days."""
+    content = searcher.doc(address).get_first("json")
+    if not isinstance(content, bytes) or content[:4] != _checksum(content[4:]):
+        raise ValueError("a passage does not match its checksum")
+    return json.loads(content[4:])
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from reader.documents import plain
+from reader.documents import plain, sizes
 from reader.documents.passages import Block, Passage, passages
 from reader.errors import InputError, one_line
 from reader.formats import limits
@@ -27,6 +27,10 @@ class Content(NamedTuple):
     problem: str = ""  # why there are none, or what they lack
 
 
+class Mishap(Content):
+    """The fault may not be the file's, so it is worth another try."""
+
+
 def kind_of(path: Path) -> str:
     return KINDS.get(path.suffix.lower(), "text")
 
@@ -37,9 +41,13 @@ def read_document(path: Path) -> Content:
         blocks, scanned = _blocks(path, kind)
         found = list(passages(blocks))
     except InputError as error:
-        return Content([], one_line(error).removeprefix(f"{one_line(str(path))}: "))
+        return _failure(error.__cause__, one_line(error).removeprefix(f"{one_line(str(path))}: "))
     except OSError as error:
-        return Content([], error.strerror or one_line(error))
+        return _failure(error, error.strerror or one_line(error))
+    except MemoryError:
+        return Content([], f"reading it ran out of memory; the limit is {limits.DOCUMENT_MEMORY_BYTES:,} bytes")
+    except RecursionError:
+        return Content([], "its markup is nested deeper than the limit of about 450 levels")
     except ImportError:
         raise
     except Exception as error:  # each library has errors of its own for a file that is not what its name says
@@ -50,11 +58,18 @@ def read_document(path: Path) -> Content:
     return Content(found, "" if found else "it holds no text")
 
 
+def _failure(error: BaseException | None, problem: str) -> Content:
+    """A refusal ends only with a change that the walk notices. A disk or a network may simply work next time."""
+    lasts = isinstance(error, PermissionError) or not getattr(error, "errno", None)
+    return Content([], problem) if lasts else Mishap([], problem)
+
+
 def _blocks(path: Path, kind: str) -> tuple[Iterable[Block], int]:
     """Also the number of scanned pages."""
     if path.suffix.lower() in OTHERS:
         raise InputError(f"{path.suffix.lower()} files are not read; save it as .docx, PDF, HTML or text")
-    _check_size(path.stat().st_size, limits.DOCUMENT_BYTES if kind in ("PDF", "Word") else limits.DOCUMENT_TEXT_BYTES)
+    most = limits.DOCUMENT_BYTES if kind in ("PDF", "Word") else limits.DOCUMENT_TEXT_BYTES
+    sizes.check(path.stat().st_size, most, "bytes")
     if kind == "PDF":
         from reader.documents import layout, printed
 
@@ -65,12 +80,10 @@ def _blocks(path: Path, kind: str) -> tuple[Iterable[Block], int]:
     if kind == "Word":
         if (content := path.read_bytes()).startswith(OFFICE_SIGNATURE):
             raise InputError("it is encrypted, or in Word's old format; save it as .docx with no password")
+        sizes.check_archive(content)
         return tagged.word_blocks(content), 0
     with warnings.catch_warnings(action="ignore"):  # that it is in Windows-1252
-        _check_size(len(text := read_text(path)), limits.DOCUMENT_TEXT_BYTES)
+        text = read_text(path, most)
+    if kind == "Markdown":
+        sizes.check_markdown(text)
     return {"text": plain.blocks, "Markdown": tagged.markdown_blocks, "HTML": tagged.html_blocks}[kind](text), 0
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise InputError(f"it has {size:,} bytes; the limit is {limit:,}")

@@ -2,15 +2,12 @@
 
 import io
 import re
-import zipfile
 from typing import Any
 
 from lxml import etree
 
 from reader.documents.passages import Block, Line, are_titles, row_block
 from reader.documents.plain import LINE_END
-from reader.errors import InputError
-from reader.formats.limits import DOCUMENT_XML_BYTES
 
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = {
@@ -59,13 +56,9 @@ def word_blocks(content: bytes) -> list[Block]:
     """Tracked changes are taken as accepted. Headers and footers are left out, and footnotes come last."""
     import mammoth
 
-    with zipfile.ZipFile(file := io.BytesIO(content)) as archive:
-        size = sum(part.file_size for part in archive.infolist() if part.filename.endswith((".xml", ".rels")))
-    if size > DOCUMENT_XML_BYTES:
-        raise InputError(f"it unpacks to more than the limit of {DOCUMENT_XML_BYTES:,} bytes")
     styles = "p[style-name='Title'] => h1.title:fresh"
     converted = mammoth.convert_to_html(
-        file, style_map=styles, convert_image=lambda _: [], include_embedded_style_map=False
+        io.BytesIO(content), style_map=styles, convert_image=lambda _: [], include_embedded_style_map=False
     )
     found = [x for x in _Walk(numbered=True).blocks_of(converted.value) if any(line.text.strip() for line in x.lines)]
     return [x._replace(lines=[Line(line.text, place) for line in x.lines]) for place, x in enumerate(found, 1)]
@@ -77,7 +70,7 @@ class _Walk:
     def __init__(self, numbered: bool) -> None:
         self._numbered, self._line = numbered, 1
         self._blocks: list[Block] = []
-        self._open: list[Line] = []
+        self._open: list[tuple[list[str], int]] = []  # each line's pieces, and its place
         self._continues = False  # whether more text would join the last open line
 
     def blocks_of(self, markup: str) -> list[Block]:
@@ -125,13 +118,14 @@ class _Walk:
                 self._continues = False
                 self._line += 1
             if self._continues:
-                self._open[-1] = Line(self._open[-1].text + piece, self._open[-1].place)
+                self._open[-1][0].append(piece)
             elif piece.strip() or self._open:
-                self._open.append(Line(piece, self._line))
+                self._open.append(([piece], self._line))
                 self._continues = True
 
     def _close(self, level: float = 0) -> None:
-        self._blocks += [Block(self._open, level)] * bool(self._open)
+        if self._open:
+            self._blocks.append(Block([Line("".join(pieces), place) for pieces, place in self._open], level))
         self._open, self._continues = [], False
 
     def _cell(self, element: Element) -> list[Line]:

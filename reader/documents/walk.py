@@ -9,24 +9,21 @@ from typing import NamedTuple
 
 from reader.documents.reading import KINDS, OTHERS
 from reader.errors import InputError
+from reader.formats.storage import stamp_of
 
 _UNSEEN = (".", "~$", "__MACOSX", "node_modules")  # hidden, the lock beside a file that Word has open, and tools' own
 
 
 class Found(NamedTuple):
     path: str  # as the user would write it
-    stamp: str  # changes whenever the file does
+    stamp: str  # changes whenever the file does, or our right to read it
 
 
 def key_of(path: str) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
 
 
-def walk(roots: Sequence[Path]) -> tuple[dict[str, Found], dict[str, str]]:
-    """Each file by its key, and why other paths could not be looked at. What several links lead to is found once."""
-    files: dict[str, Found] = {}
-    problems: dict[str, str] = {}
-    seen: set[tuple[int, int]] = set()
+def check_roots(roots: Sequence[Path]) -> None:
     for root in roots:
         try:
             mode = root.stat().st_mode
@@ -34,19 +31,30 @@ def walk(roots: Sequence[Path]) -> tuple[dict[str, Found], dict[str, str]]:
             raise InputError(f"{root}: {error.strerror}") from None
         if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
             raise InputError(f"{root}: expected a file or a folder, got a pipe or device")
-    waiting = [(str(root), str(root.resolve()), True) for root in reversed(roots)]
+
+
+def walk(roots: Sequence[Path], follow_links: bool) -> tuple[dict[str, Found], dict[str, str]]:
+    """Each file by its key, and why other paths could not be looked at. What several links lead to is found once."""
+    files: dict[str, Found] = {}
+    problems: dict[str, str] = {}
+    seen: set[tuple[int, int]] = set()
+    waiting = [(str(root), os.path.realpath(root), True) for root in reversed(roots)]
+    allowed = {Path(whole) for _, whole, _ in waiting}
     links: list[tuple[str, str, bool]] = []  # taken last, so that a file is cited by its own name
     while waiting or links:
-        path, whole, named = (waiting or links).pop()
+        is_link, (path, whole, named) = not waiting, (waiting or links).pop()
         try:
             status = os.stat(path)
             suffix, identity = os.path.splitext(path)[1].lower(), (status.st_dev, status.st_ino)
             is_document = stat.S_ISREG(status.st_mode) and (named or suffix in KINDS or suffix in OTHERS)
             if identity in seen or not (is_document or stat.S_ISDIR(status.st_mode)):
                 continue
+            if is_link and not follow_links and allowed.isdisjoint(((target := Path(path).resolve()), *target.parents)):
+                problems[path] = "it is a link that leads outside; to read it, name it or pass --follow-links"
+                continue
             seen |= {identity} if status.st_ino else set()
             if is_document:
-                files[key_of(whole)] = Found(path, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+                files[key_of(whole)] = Found(path, f"{stamp_of(status)} {os.access(path, os.R_OK)}")
                 continue
             for entry in sorted(os.scandir(path), key=lambda entry: entry.name, reverse=True):
                 if not entry.name.startswith(_UNSEEN):

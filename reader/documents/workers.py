@@ -1,104 +1,96 @@
 """Files are read in other processes: on every core, and so that one which crashes or hangs its parser is only skipped.
 
-The standard pools do not suit. They import the caller's script again, and cannot tell which file killed a worker.
+The limits on time and memory are kept here, so they hold whatever reads the file.
 """
 
+import multiprocessing
 import os
-import pickle
-import subprocess
-import sys
+import signal
 import threading
+import time
 from collections import deque
-from collections.abc import Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from queue import LifoQueue
 
-from reader.documents.reading import Content, read_document
+from loky import ProcessPoolExecutor
+
+from reader.documents.reading import Content, Mishap, read_document
 from reader.formats import limits
 
 _MOST_WORKERS, _AHEAD = 8, 4  # the second is the files for each that may be read and not yet indexed
-
-
-class _Worker:
-    """It starts with its first file, and ends when its input closes, as that does if this process is killed."""
-
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-
-    def read(self, path: Path) -> Content:
-        command = [
-            sys.executable,
-            "-P",
-            "-c",
-            f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.serve()",
-        ]
-        pipe = subprocess.PIPE
-        process = self._process = self._process or subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, start_new_session=True
-        )
-        assert process.stdin and process.stdout
-        (timer := threading.Timer(limits.DOCUMENT_SECONDS, process.kill)).start()
-        try:
-            pickle.dump(path, process.stdin)
-            process.stdin.flush()
-            reply: Content | ImportError = pickle.load(process.stdout)
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            self.stop()
-            return Content([], f"reading it crashed, or took over the limit of {limits.DOCUMENT_SECONDS} seconds")
-        finally:
-            timer.cancel()
-        if isinstance(reply, ImportError):
-            raise reply
-        return reply
-
-    def stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            with suppress(BrokenPipeError), process:
-                process.kill()
+# No traceback for a crash, which is reported as one line. No buffers for threads that would never run.
+_ENVIRONMENT = {"PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def read_all(paths: Iterable[Path]) -> Generator[Content, None, None]:
-    """Each file's content, in order."""
-    workers = [_Worker() for _ in range(min(cores(), _MOST_WORKERS))]
-    idle: LifoQueue[_Worker] = LifoQueue()
-    for worker in workers:
-        idle.put(worker)
-
-    def read(path: Path) -> Content:
-        worker = idle.get()
+def read_all(paths: Sequence[Path]) -> Generator[Content, None, None]:
+    """Each file's content, in order. A death does not say whose file caused it, so the first is tried again alone."""
+    done, alone = 0, False
+    while done < len(paths):
         try:
-            return worker.read(path.absolute())
-        finally:
-            idle.put(worker)
+            with closing(_in_one_pool(paths[done : done + 1] if alone else paths[done:])) as contents:
+                for content in contents:
+                    done += 1
+                    yield content
+            alone = False
+        except TimeoutError:
+            done, alone = done + 1, False
+            yield Content([], f"reading it took over the limit of {limits.DOCUMENT_SECONDS} seconds")
+        except BrokenExecutor:
+            if alone:
+                done += 1
+                yield Mishap([], "reading it crashed twice")
+            alone = not alone
 
-    pool, waiting = ThreadPoolExecutor(len(workers)), deque[Future[Content]]()
+
+def _in_one_pool(paths: Sequence[Path]) -> Generator[Content, None, None]:
+    count, waiting = min(cores(), _MOST_WORKERS, len(paths)), deque[Future[Content]]()
+    with _starting():
+        setup = os.getpid(), limits.DOCUMENT_MEMORY_BYTES
+        pool = ProcessPoolExecutor(count, initializer=_prepare, initargs=setup, env=_ENVIRONMENT)
     try:
-        for path in paths:
-            waiting.append(pool.submit(read, path))
-            if len(waiting) > _AHEAD * len(workers):
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        for done in range(len(paths)):
+            with _starting():
+                for path in paths[done + len(waiting) : done + _AHEAD * count]:
+                    waiting.append(pool.submit(read_document, path.absolute()))
+            content = waiting[0].result(limits.DOCUMENT_SECONDS)
+            waiting.popleft()
+            yield content
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
-            worker.stop()
+        pool.shutdown(kill_workers=bool(waiting))
 
 
-def serve() -> None:
-    replies, sys.stdout = sys.stdout.buffer, sys.stderr
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            try:
-                pickle.dump(read_document(pickle.load(sys.stdin.buffer)), replies)
-            except ImportError as error:
-                pickle.dump(error, replies)
-            replies.flush()
-    os._exit(0)  # with nothing flushed, as nobody is reading
+@contextmanager
+def _starting() -> Iterator[None]:
+    """New processes must import nothing from the current folder, which may be the documents' own.
+
+    A daemon, such as a worker of `multiprocessing.Pool`, may have no children lest they outlive it. Ours do not.
+    """
+    process, was_safe = multiprocessing.current_process(), os.environ.get("PYTHONSAFEPATH")
+    was_daemon, process.daemon, os.environ["PYTHONSAFEPATH"] = process.daemon, False, "1"
+    try:
+        yield
+    finally:
+        process.daemon = was_daemon
+        if not was_safe:
+            os.environ.pop("PYTHONSAFEPATH", None)
+
+
+def _prepare(parent: int, memory: int) -> None:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
+    if os.name == "posix":
+        import resource
+
+        threading.Thread(target=end_with_parent, daemon=True).start()
+        with suppress(ValueError):  # a lower limit is already in force
+            resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))

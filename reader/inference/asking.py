@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from reader.documents.collection import Documents
-from reader.documents.index import Hit
+from reader.documents.index import Hit, IndexFault
 from reader.documents.reading import kind_of
 from reader.inference.decoding import Decoding, Result, answer
 from reader.inference.engine import Engine
@@ -51,7 +51,11 @@ def candidates(engine: Engine, questions: Sequence[str], documents: Documents, c
     """For each question, the best spans of `count` passages."""
     for first in range(0, len(questions), _QUESTIONS_AT_ONCE):
         asked = questions[first : first + _QUESTIONS_AT_ONCE]
-        searches = [_search(question, documents, count) for question in asked]
+        try:
+            searches = [_search(question, documents, count) for question in asked]
+        except IndexFault:
+            documents._update(afresh=True)
+            searches = [_search(question, documents, count) for question in asked]
         shown = [[hit.passage.shown(engine.vocabulary.knows) for hit, _ in found] for found in searches]
         pairs = [(question, one.text) for question, found in zip(asked, shown, strict=True) for one in found]
         readings = answer(engine, pairs, Decoding(_SPANS, overlap=False))

@@ -1,5 +1,6 @@
 """One invented handbook, as each kind of file."""
 
+import os
 import textwrap
 
 import docx
@@ -94,3 +95,8 @@ def handbook(folder, suffix):
     if suffix in (".pdf", ".docx"):
         return pdf(path) if suffix == ".pdf" else word(path)
     return text(path, {".md": MARKDOWN, ".html": HTML}[suffix])
+
+
+def found(documents, text):
+    hits = documents._index.search(documents._index.terms(text), 1000)
+    return sorted(os.path.basename(documents._paths[hit.key]) for hit in hits)

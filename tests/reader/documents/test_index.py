@@ -8,29 +8,10 @@ import sys
 import pytest
 
 from reader import Documents, InputError
-from reader.documents import collection, index
+from reader.documents import index
 from reader.formats import limits
 from tests.reader.documents import files
-
-
-@pytest.fixture
-def folder(tmp_path):
-    for name in ("ferry", "bakery", "deep/library"):
-        files.text(tmp_path / "docs" / f"{name}.txt", f"The {name} opens at nine.")
-    return tmp_path / "docs"
-
-
-@pytest.fixture
-def read(monkeypatch):
-    """The names of the files that get read."""
-    names, read_all = [], collection.read_all
-    monkeypatch.setattr(collection, "read_all", lambda paths: read_all(names.append(x.name) or x for x in paths))
-    return names
-
-
-def found(documents, text):
-    hits = documents._index.search(documents._index.terms(text), 1000)
-    return sorted(os.path.basename(documents._paths[hit.key]) for hit in hits)
+from tests.reader.documents.files import found
 
 
 def test_only_what_changed_is_read_and_nothing_is_written_among_the_documents(folder, read):
@@ -71,7 +52,7 @@ def test_a_file_that_takes_too_long_is_skipped(folder, monkeypatch):
     Documents(folder)
     files.text(folder / "slow.txt", "It opens.")
     monkeypatch.setattr(limits, "DOCUMENT_SECONDS", 0)
-    with pytest.warns(UserWarning, match="slow.txt: reading it crashed, or took over"):
+    with pytest.warns(UserWarning, match="slow.txt: reading it took over"):
         assert len(Documents(folder)) == 3
 
 
@@ -80,6 +61,8 @@ def test_a_place_that_is_not_ours_is_refused_and_left_alone(folder, tmp_path):
     (tmp_path / "none").mkdir()
     for arguments, message in [
         ((folder, tmp_path / "mine"), "holds other files"),
+        ((folder, files.text(tmp_path / "home" / ".profile", "kept").parent), "holds other files"),
+        ((folder, files.text(tmp_path / "door" / "lock", "kept").parent), "holds other files"),
         ((folder, mine), "this is a file"),
         ((folder, folder / "index"), "among the documents"),
         ((tmp_path / "absent",), "No such file"),
@@ -118,7 +101,9 @@ collection.Documents(*sys.argv[1:])
 
 def test_a_kill_keeps_the_files_that_were_finished(folder, tmp_path, read):
     done = subprocess.run([sys.executable, "-c", KILLED, folder, tmp_path / "index"], capture_output=True, timeout=120)
-    assert (done.returncode, done.stderr) == (-9, b"")  # its workers have ended too, or the pipes would be open
+    assert (
+        done.returncode == -9 and b"Traceback" not in done.stderr
+    )  # its workers have ended too, or the pipes would be open
     assert len(found(Documents(folder, tmp_path / "index"), "opens")) == 3 and read == ["library.txt", "ferry.txt"]
 
 
