@@ -12,8 +12,9 @@ from reader.documents.collection import Documents
 from reader.documents.walk import check_apart
 from reader.errors import InputError, run_command
 from reader.formats import limits
-from reader.formats.storage import check_writable, write_file
+from reader.formats.storage import write_file
 from reader.reports.citations import as_page, as_text
+from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_page
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,10 +24,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--question", metavar="TEXT", help="without it, questions are read at a prompt, or one a line from a pipe")
     add("--model", metavar="M", help="a model folder or a Hugging Face repository (default: the bundled model)")
     add("--index", type=Path, metavar="DIR", help="a folder for the index (default: one in the cache)")
+    add("--follow-links", action="store_true", help="also read what symbolic links lead to outside the folders")
     add("--top-k", type=int, default=3, metavar="N", help="the most answers to give (default: 3)")
     add("--threshold", type=float, metavar="P", help="the least score of an answer, from 0 to 1; 0 keeps all")
     add("--json", action="store_true", help="print each question's answers as a list, on one line")
     add("--html", type=Path, metavar="FILE", help="with --question, also write the answers as a page")
+    add("--overwrite", action="store_true", help=OVERWRITE_HELP)
     add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     add("--backend", default="auto", help="what runs the hot paths: auto, triton, numba or eager")
     return parser
@@ -41,10 +44,10 @@ def main(arguments: list[str] | None = None) -> int:
         if args.question is None:
             raise InputError("--html needs --question")
         check_apart(args.html, [Path(path) for path in args.paths], "the page")
-        check_writable(args.html)
+        check_outputs([(args.html, is_page)], [], args.overwrite)
     if len(args.paths) > 1 and " " in args.paths[-1] and args.question is None and not Path(args.paths[-1]).exists():
         raise InputError(f"{args.paths[-1]}: no such file or folder. If it is the question, put --question before it")
-    documents = Documents(args.paths, args.index)
+    documents = Documents(args.paths, args.index, follow_links=args.follow_links)
 
     from reader import Reader  # bad input has been refused by now, without waiting for torch
 
@@ -52,6 +55,8 @@ def main(arguments: list[str] | None = None) -> int:
     width = max(40, min(100, shutil.get_terminal_size().columns))
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for question in [args.question] if args.question else typed_questions(f"Ask about {len(documents):,} passages."):
+        if not args.question:
+            documents.update()
         answers = qa.ask(question, documents, top_k=args.top_k, threshold=args.threshold)
         show(json.dumps(answers) if args.json else as_text(answers, width, colour))
         if args.html:

@@ -8,13 +8,14 @@ a prompt          [MODEL] --interactive --context-file FILE
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 from reader.errors import InputError, run_command
 from reader.formats import limits
 from reader.formats.files import read_text
 from reader.formats.load import load_examples
-from reader.formats.storage import check_outputs
+from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_answers, is_page
 
 _MODEL_FILES = (
     "config.json",
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, metavar="FILE", help="write {id: answer}, or one question's result, here and not to stdout")
     add("--nbest-out", type=Path, metavar="FILE", help="with --data, also write {id: [the --top-k best answers]}")
     add("--html", type=Path, metavar="PAGE", help="with --question, write a page with the answer and the heat map")
+    add("--overwrite", action="store_true", help=OVERWRITE_HELP)
     add("--top-k", type=int, metavar="N", help="give a list of the N best answers (default for --nbest-out: 20)")
     add("--no-overlap", action="store_true", help="with --top-k, give answers that share no token")
     add("--max-answer-len", type=int, metavar="N", help="longest answer, in tokens (default: the model's, mostly 30)")
@@ -93,18 +95,23 @@ def _choose_mode(args: argparse.Namespace) -> str:
     return mode
 
 
+def _read_context(path: Path) -> str:
+    limits.check_context(context := read_text(path, 4 * limits.CONTEXT_CHARACTERS))
+    return context
+
+
 def main(arguments: list[str] | None = None) -> int:
     args = _parser().parse_args(arguments)
     mode = _choose_mode(args)
     limits.check_decoding(args.top_k, args.max_answer_len, args.no_answer_threshold)
-    context = read_text(args.context_file) if args.context_file else args.context
-    if context is not None:
+    context = _read_context(args.context_file) if args.context_file else args.context
+    if args.context is not None:
         limits.check_context(context)
     if args.question is not None:
         limits.check_question(args.question)
     examples = load_examples(args.data) if args.data else None
     inputs = [args.data, args.context_file, *(Path(args.model, name) for name in _MODEL_FILES if args.model)]
-    check_outputs([args.out, args.nbest_out, args.html], inputs)
+    check_outputs([(args.out, is_answers), (args.nbest_out, is_answers), (args.html, is_page)], inputs, args.overwrite)
 
     # Bad input has been refused by now, without waiting for torch.
     from reader.inference.api import open_engine
@@ -124,7 +131,8 @@ def main(arguments: list[str] | None = None) -> int:
         elif mode == "question":
             predictor.question(args.question, context, args.out, args.html)
         elif mode == "interactive":
-            predictor.prompt(context)
+            is_file = args.context_file and args.context_file.is_file()  # a pipe can be read only once
+            predictor.prompt(partial(_read_context, args.context_file) if is_file else lambda: context)
         else:
             return predictor.stream(sys.stdin.buffer, context)
     return 0

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,6 +18,7 @@ from reader.formats.records import by_role, id_text
 from reader.formats.storage import write_file
 from reader.inference.decoding import Decoding, Result, answer
 from reader.inference.engine import Engine
+from reader.reports.outputs import as_json
 from reader.reports.page import render_page
 
 _READ_BYTES = 1 << 20
@@ -47,8 +48,14 @@ class Predictor:
         if nbest_out:
             _emit(best, nbest_out)
 
-    def prompt(self, context: str) -> None:
+    def prompt(self, read: Callable[[], str]) -> None:
+        """`read` gives the text as it is now."""
         for question in typed_questions("Ask about the text."):
+            try:
+                context = read()
+            except InputError as error:
+                print(f"error: {one_line(error)}", file=sys.stderr)
+                continue
             for found in next(self._answer([(question, context)])):
                 text = excerpt(" ".join(found["answer"].split()), 2000) or "(no answer)"
                 show(f"{text}  [score {found['score']:.2f}, characters {found['start']} to {found['end']}]")
@@ -111,6 +118,6 @@ def _record(number: int, line: bytes, context: str | None) -> tuple[dict[str, An
 def _emit(value: object, path: Path | None) -> None:
     """JSON in ASCII, which survives every console and every reader's default encoding."""
     if path:
-        write_file(path, json.dumps(value, indent=1).encode() + b"\n")
+        write_file(path, as_json(value))
     else:
         show(json.dumps(value))

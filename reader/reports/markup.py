@@ -6,6 +6,15 @@ import re
 # Control characters and lone surrogates, which HTML or UTF-8 cannot hold.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f\ud800-\udfff]")
 
+# A page that starts with this is taken for ours, and may be replaced.
+OPENING = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+"""
+
 _STYLE = """
 body { max-width: 64rem; margin: 2rem auto; padding: 0 1rem; font: 16px/1.55 system-ui, sans-serif;
        color: #1a202c; background: #fff; }
@@ -24,13 +33,7 @@ def escaped(text: str) -> str:
 
 def document(title: str, style: str, body: str) -> str:
     """`title` is text, and `body` markup."""
-    return f"""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escaped(title[:200])}</title>
+    return f"""{OPENING}<title>{escaped(title[:200])}</title>
 <style>{_STYLE}{style}</style>
 </head>
 <body>

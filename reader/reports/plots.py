@@ -2,10 +2,13 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from reader.reports.analysis import quantiles
+
+MAKER = "fused-reader analyze"  # in the histograms' metadata, which marks them as ours to replace
 
 
 def draw_histograms(texts: Mapping[str, list[int]], image_format: str) -> bytes:
@@ -27,7 +30,10 @@ def draw_histograms(texts: Mapping[str, list[int]], image_format: str) -> bytes:
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     picture = io.BytesIO()
-    figure.savefig(picture, format=image_format)
+    mark: dict[str, Any] = (
+        {"pil_kwargs": {"comment": MAKER}} if image_format == "jpg" else {"metadata": {"Creator": MAKER}}
+    )
+    figure.savefig(picture, format=image_format, **mark)
     return picture.getvalue()
 
 

@@ -87,6 +87,18 @@ def test_output_keeps_a_logs_lines_and_a_files_mode(run, model, tmp_path):
     assert (json.loads(path.read_text())["answer"], path.stat().st_mode & 0o777) == ("green", 0o600)
 
 
+def test_the_prompt_reads_its_file_as_it_is_now(run, tmp_path, monkeypatch):
+    def typed(_):
+        notes.write_text("a red wall")
+        yield QUESTION
+        notes.unlink()
+        yield QUESTION
+
+    (notes := tmp_path / "notes.txt").write_text(CONTEXT)
+    monkeypatch.setattr("reader.inference.predictor.typed_questions", typed)
+    assert [line.split()[0] for line in run("--interactive", "--context-file", notes)[1]] == ["red"]
+
+
 def test_the_prompt_outlives_a_bad_question(run):
     _, lines = run("--interactive", "--context", CONTEXT, stdin=f"{QUESTION}\n\n{'why ' * 2000}\n{QUESTION}\n".encode())
     assert [line.split()[0] for line in lines] == ["green", "green"]

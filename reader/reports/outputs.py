@@ -1,0 +1,67 @@
+"""A command replaces only a file of the kind that it writes itself, which its content shows."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from reader.errors import InputError
+from reader.formats.files import UNPACKED_BYTES
+from reader.formats.storage import check_writable, is_stream
+from reader.reports.markup import OPENING
+from reader.reports.plots import MAKER
+
+OVERWRITE_HELP = "replace an output file even if this command did not write it"
+
+Kind = Callable[[bytes], bool]
+
+
+def is_page(content: bytes) -> bool:
+    return content.startswith(OPENING.encode())
+
+
+def is_picture(content: bytes) -> bool:
+    return MAKER.encode() in content
+
+
+def is_answers(content: bytes) -> bool:
+    """JSON has no room for a mark, so this goes by its shape and its exact layout."""
+    try:
+        value = json.loads(content)
+    except (ValueError, RecursionError):
+        return False
+    by_id = list(value.values()) if isinstance(value, dict) else [None]
+    has_shape = _are_results([value]) or _are_results(value) or {*map(type, by_id)} == {str}
+    return (has_shape or all(map(_are_results, by_id))) and content == as_json(value)
+
+
+def _are_results(value: object) -> bool:
+    keys = {"answer", "score", "start", "end"}
+    return isinstance(value, list) and all(isinstance(one, dict) and one.keys() == keys for one in value)
+
+
+def as_json(value: object) -> bytes:
+    return json.dumps(value, indent=1).encode() + b"\n"
+
+
+def is_foreign(path: Path, kind: Kind) -> bool:
+    """Whether writing there would lose something. An empty file holds nothing to lose."""
+    size = path.stat().st_size if path.is_file() and not is_stream(path) else 0
+    return size > UNPACKED_BYTES or (size > 0 and not kind(path.read_bytes()))
+
+
+def check_outputs(
+    outputs: Iterable[tuple[Path | None, Kind]], inputs: Iterable[Path | str | None], overwrite: bool
+) -> None:
+    """Each output can be written, is none of the command's other files, and loses nothing of the user's."""
+    taken = [Path(path).resolve() for path in inputs if path]
+    for path, kind in outputs:
+        if path is None:
+            continue
+        if path.resolve() in taken:
+            raise InputError(f"cannot write {path}: this command also reads or writes it")
+        if not overwrite and is_foreign(path, kind):
+            raise InputError(
+                f"{path} exists, and this command did not write it: name another file, or pass --overwrite"
+            )
+        taken.append(path.resolve())
+        check_writable(path)
