@@ -1,8 +1,9 @@
 BIN := .venv/bin
 READY := .venv/.installed
+OLDEST := .venv-oldest
 OLDEST_TRITON := .triton-3.6
 
-.PHONY: setup demo bundled test lint compile-oldest compile-all check-install
+.PHONY: setup demo bundled test test-oldest lint compile-oldest compile-all check-install
 
 setup: $(READY)
 
@@ -25,6 +26,15 @@ bundled: $(READY)
 # Two processes share the cores, so an idle thread of one must not spin.
 test: $(READY)
 	OMP_WAIT_POLICY=passive $(BIN)/pytest tests/ -n 2 --dist worksteal --benchmark-disable
+
+# Triton 3.6 cannot interpret the kernels, so compile-oldest checks those. TESTS may name others.
+test-oldest: TESTS = tests/reader tests/test_cpu_kernels.py
+test-oldest: $(OLDEST)/.installed
+	OMP_WAIT_POLICY=passive $(OLDEST)/bin/pytest $(TESTS) -n 2 --dist worksteal
+
+$(OLDEST)/.installed: pyproject.toml
+	sh scripts/setup-oldest $(OLDEST)
+	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .
