@@ -165,9 +165,8 @@ def test_a_replica_has_no_parameters_and_runs_the_kernel(backend):
     for name, weight in ours.named_parameters():
         setattr(replica, name, weight * 1)
     assert not list(replica.parameters())
-    before = counts.copy()
-    output = replica(x)[0]
-    assert any(name.startswith(backend) for name in counts - before)
+    with launches("lstm_forward", backend=backend):
+        output = replica(x)[0]
     assert_identical([output], [ours(x)[0]])
     assert torch.autograd.grad(output.sum(), ours.weight_hh_l0)[0].any()
 
