@@ -75,8 +75,8 @@ class Index:
 
     def _open(self) -> dict[str, Record]:
         with self._reporting():
+            segments.verify(self._place.search)  # first, as tantivy can abort the process on a damaged file
             self._index = tantivy.Index(self._schema, str(self._place.search))
-            segments.verify(self._place.search)
             self._index.register_tokenizer("words", self._analyzer)
             self._index.config_reader("manual")
             self._searcher = self._index.searcher()
@@ -92,7 +92,7 @@ class Index:
             for key in [*keys, *records] if has_text else keys:
                 writer.delete_documents_by_term("key", key)
             for key, record in records.items() if has_text else ():
-                _add(writer, key, record, [_passage(row) for row in self._all("key", key) if len(row) == 3])
+                _add(writer, key, record, [_passage(row) for row in self._all("key", key) if row != [key, *record]])
 
     def add(self, files: Iterable[tuple[str, Record, list[Passage]]], threads: int) -> None:
         """It commits as it goes, so a kill loses seconds."""

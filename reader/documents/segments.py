@@ -26,8 +26,8 @@ def sweep(folder: Path) -> list[Path]:
 def verify(folder: Path) -> None:
     """Raises ValueError, as tantivy does, if anything is damaged."""
     try:
-        is_sound = all(map(_matches_checksum, sweep(folder)))
-    except (OSError, KeyError):  # its ending is damaged too
+        is_sound = not any(folder.iterdir()) or all(map(_matches_checksum, sweep(folder)))
+    except (OSError, KeyError, TypeError):  # in the list of segments, or in a file's ending
         is_sound = False
     if not is_sound:
         raise ValueError("a file does not match its checksum")
