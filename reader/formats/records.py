@@ -14,6 +14,7 @@ UNREADABLE_ANSWER = "answer is in no known shape, so read as unlabelled"
 IMPOSSIBLE_WITH_ANSWER = "is_impossible is true, so the answer was dropped"
 MARKER = "answer is a marker such as CANNOTANSWER, which was read as no answer"
 
+_RETYPED = "answer's cell holds a date or number that the context spells otherwise; format the column as text"
 _MARKERS = ("CANNOTANSWER", "ANSWERNOTFOUND", "NOT_GIVEN")
 
 # Each role takes the first of its names that is present and still free, so "text" is the answer beside a "context".
@@ -86,7 +87,19 @@ def parse_flag(value: object) -> bool | None:
 
 def make_record(row: Mapping[str, Any]) -> Record:
     """The record for a mapping from roles to values."""
-    return Record(row.get("id"), row.get("question"), row.get("context"), *_read_labels(row), row["names"])
+    record = Record(row.get("id"), row.get("question"), row.get("context"), *_read_labels(row), row["names"])
+    return checked_number(record) if type(row.get("answer")) in (int, float) else record
+
+
+def checked_number(record: Record, is_as_shown: bool = True) -> Record:
+    """An answer that was stored as a number must stand whole in the context. 82.30 is stored as 82.3, only a part."""
+    if not record.labels:
+        return record
+    text, context = record.labels[0][0], str(record.context)
+    if is_as_shown and re.search(rf"(?<!\d)(?<!\d[.,]){re.escape(text)}(?![.,]?\d)", context):
+        return record
+    is_only_absent = is_as_shown and text not in context  # then it is scored, and not trained on, as any such is
+    return record._replace(note=_RETYPED, labels=record.labels if is_only_absent else None)
 
 
 def _read_labels(row: Mapping[str, Any]) -> tuple[list[Label] | None, str | None]:

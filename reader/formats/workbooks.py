@@ -1,16 +1,13 @@
 """Records from a workbook, whose cells are read as a person sees them."""
 
-import re
 from collections.abc import Iterator
 from zipfile import BadZipFile
 
 from reader.errors import InputError, one_line
 from reader.formats.cells import Cell, Number, Sheet
 from reader.formats.examples import excerpt
-from reader.formats.records import Record, find_roles, missing
+from reader.formats.records import Record, checked_number, find_roles, missing
 from reader.formats.sheets import TITLE_LINES, is_header, row_record
-
-_RETYPED = "answer's cell holds a date or number that the context spells otherwise; format the column as text"
 
 
 def workbook_records(content: bytes) -> list[Record]:
@@ -62,16 +59,7 @@ def _sheet_records(sheet: Sheet) -> Iterator[Record]:
         if any(map(str.strip, texts)) and tuple(texts) != used:
             record = row_record(used, texts, _place(sheet, row))._replace(names=titles)
             answer = cells.get("answer")
-            yield _checked(record, answer) if isinstance(answer, Number) and record.labels else record
-
-
-def _checked(record: Record, answer: Number) -> Record:
-    """A number must stand whole in the context. Typed into a plain cell, 82.30 becomes 82.3, which is only a part."""
-    context = str(record.context)
-    if answer.shown and re.search(rf"(?<!\d)(?<!\d[.,]){re.escape(answer.shown)}(?![.,]?\d)", context):
-        return record
-    would_be_found = _text(answer) in context or not answer.shown
-    return record._replace(note=_RETYPED, labels=None if would_be_found else record.labels)
+            yield checked_number(record, bool(answer.shown)) if isinstance(answer, Number) else record
 
 
 def _text(cell: Cell, as_shown: bool = True) -> str:

@@ -85,6 +85,11 @@ def test_a_number_that_is_not_the_contexts_own_is_reported_and_not_trained_on(tm
     assert examples[0].answers is None and "format the column as text" in examples.describe()[0]
 
 
+def test_so_is_one_that_pandas_or_json_has_made_a_number():
+    examples = load_examples([{"question": "How much?", "context": "82.30 or 7.", "answer": x} for x in (82.3, 7.0)])
+    assert [example.answers for example in examples] == [None, (Answer("7", 9),)] and len(examples.describe()) == 1
+
+
 def test_excels_own_way_of_storing_text(tmp_path):
     links = '<Relationships><Relationship Id="r1" Type="x/{}" Target="{}"/>{}</Relationships>'.format
     texts = [

@@ -83,7 +83,7 @@ def test_output_keeps_a_logs_lines_and_a_files_mode(run, model, tmp_path):
         subprocess.run([sys.executable, "-m", "reader.predict", model, *asked, "/dev/stdout"], stdout=log, check=True)
     assert path.read_text().startswith("earlier\n{")
     path.chmod(0o600)
-    run(*asked, path)
+    run(*asked, path, "--overwrite")
     assert (json.loads(path.read_text())["answer"], path.stat().st_mode & 0o777) == ("green", 0o600)
 
 
