@@ -41,7 +41,10 @@ def number(stored: str, pattern: str | None, from_1904: bool = False) -> Number:
         return Number(value, value)
     sections: list[list[str]] = [[]]
     for token in _TOKEN.findall(pattern):
-        sections.append([]) if token == ";" else sections[-1].append(token)
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
     chosen = 1 if amount < 0 and len(sections) > 1 else 2 if amount == 0 and len(sections) > 2 else 0
     if re.search(r"\[[<=>]", pattern):  # conditions choose the section
         shown = None
@@ -66,9 +69,8 @@ def _figure(value: str, tokens: list[str]) -> str | None:
     if digits := _DIGITS.fullmatch(code):
         whole, fixed, optional = digits.groups("")
         amount = Decimal(value).scaleb(2 * tokens.count("%"), _ROUNDING)
-        left, _, right = f"{amount.quantize(Decimal(1).scaleb(-len(fixed + optional)), context=_ROUNDING):f}".partition(
-            "."
-        )
+        rounded = amount.quantize(Decimal(1).scaleb(-len(fixed + optional)), context=_ROUNDING)
+        left, _, right = f"{rounded:f}".partition(".")
         left = left.lstrip("0").zfill(whole.count("0"))
         left = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", ",", left) if "," in whole else left
         value = left + "." * ("." in code) + right.rstrip("0").ljust(len(fixed), "0")

@@ -20,7 +20,8 @@ from reader.errors import InputError
 StrPath = str | os.PathLike[str]
 
 UNPACKED_BYTES = 1 << 30
-PACKING, ANY_PACKING_BYTES = 100, 1 << 26  # past that size, a file may unpack to so many times its own. Prose gives 3
+PACKING = 100  # a file may unpack to this many times its size. Prose gives 3
+ANY_PACKING_BYTES = 1 << 26  # or to this, whatever its size
 NESTING_LEVELS = 100
 ZIP_SIGNATURE = b"PK\x03\x04"
 OFFICE_SIGNATURE, PARQUET_SIGNATURE = b"\xd0\xcf\x11\xe0", b"PAR1\x15"

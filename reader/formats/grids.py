@@ -150,7 +150,7 @@ class _Ods:
         if (stored := cell.get(f"{_OFFICE}value")) is None:  # a date or a time
             return Number(text, text) if text else ""
         value = number(stored, None).value
-        if text in ("", stored):  # a program wrote it, and gave it no format
+        if text in ("", stored) or (value.isdecimal() and len(value) > 15):  # it has no format, or is shown rounded
             return Number(value, value)
         return Number(value, None if "E+" in text or text.startswith("##") else text)
 
