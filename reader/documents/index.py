@@ -105,7 +105,7 @@ class Index:
                     committed = time.monotonic()
 
     @contextmanager
-    def _writing(self, threads: int) -> Iterator[tantivy.IndexWriter]:
+    def _writing(self, threads: int) -> Iterator[Any]:
         with self._reporting():
             writer = self._index.writer(_WRITER_BYTES * threads, threads)
             try:
@@ -159,7 +159,7 @@ class Index:
             raise IndexFault(f"{self._place.folder}: the index failed ({cause}). Is the disk full?") from None
 
 
-def _add(writer: tantivy.IndexWriter, key: str, record: Record, passages: Iterable[Passage]) -> None:
+def _add(writer: Any, key: str, record: Record, passages: Iterable[Passage]) -> None:
     writer.add_document(_document([key, *record], key=key, kind="file"))
     for passage in passages:
         writer.add_document(_document([key, *passage], key=key, words=f"{record.name} {passage.searched()}"))

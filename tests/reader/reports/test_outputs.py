@@ -4,19 +4,19 @@ import json
 
 import pytest
 
-from reader import InputError, analyze, ask, predict
+from reader import InputError, analyze
 from tests.reader import toy
 
 ONE = "--question", "Which colour?", "--context", "a red wall"
 COMMANDS = {
-    "ask.html": (ask, "{notes}", "--model", "{model}", "--question", "Which colour?", "--html"),
-    "predict.html": (predict, "{model}", *ONE, "--html"),
-    "answer.json": (predict, "{model}", *ONE, "--out"),
-    "answers.json": (predict, "{model}", *ONE, "--top-k", "2", "--out"),
-    "predictions.json": (predict, "{model}", "--data", "{data}", "--out"),
-    "nbest.json": (predict, "{model}", "--data", "{data}", "--nbest-out"),
-    "misses.html": (analyze, "{data}", "--predictions", "{guesses}", "--html"),
-    **{f"lengths.{kind}": (analyze, "{data}", "--out") for kind in ("png", "svg", "pdf", "jpg")},
+    "ask.html": ("ask", "{notes}", "--model", "{model}", "--question", "Which colour?", "--html"),
+    "predict.html": ("predict", "{model}", *ONE, "--html"),
+    "answer.json": ("predict", "{model}", *ONE, "--out"),
+    "answers.json": ("predict", "{model}", *ONE, "--top-k", "2", "--out"),
+    "predictions.json": ("predict", "{model}", "--data", "{data}", "--out"),
+    "nbest.json": ("predict", "{model}", "--data", "{data}", "--nbest-out"),
+    "misses.html": ("analyze", "{data}", "--predictions", "{guesses}", "--html"),
+    **{f"lengths.{kind}": ("analyze", "{data}", "--out") for kind in ("png", "svg", "pdf", "jpg")},
 }
 
 
@@ -25,7 +25,8 @@ def test_a_users_file_survives(name, model, colours, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (notes := tmp_path / "notes.txt").write_text("a red wall")
     (guesses := tmp_path / "guesses.json").write_text(theirs := json.dumps({"q0": "red"}, indent=2))
-    command, *flags = COMMANDS[name]
+    module, *flags = COMMANDS[name]
+    command = pytest.importorskip(f"reader.{module}")
     flags = [flag.format(model=model, data=colours, notes=notes, guesses=guesses) for flag in flags] + [name]
     (path := tmp_path / name).write_text(theirs)
     with pytest.raises(InputError, match=f"{name} exists, and this command did not write it"):
