@@ -6,13 +6,14 @@ lengths spread evenly from 64 to 16, and both get it as a `PackedSequence`.
 
 import statistics
 from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
 from itertools import product
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_sequence
 
-from bench import harness
+from bench import deployed, harness
 from bench.harness import BOTH, FORWARD
 from bench.results import Row
 from fused_kernels import LSTM
@@ -72,13 +73,20 @@ def rows(batches: Sequence[int], sizes: Sequence[int]) -> Iterator[Row]:
 
 def main() -> int:
     parser = harness.parser(__doc__)
-    parser.add_argument("--batch", type=int, nargs="+", default=[1, 2, 8, 32, 128])
-    parser.add_argument("--hidden-size", type=int, nargs="+", default=[32, 64, 128, 256, 512])
+    parser.add_argument("--onnx", action="store_true", help="compare inference with ONNX Runtime's, in fp32 and int8")
+    parser.add_argument("--batch", type=int, nargs="+", help="default: 1 2 8 32 128, or with --onnx 1 32")
+    parser.add_argument("--hidden-size", type=int, nargs="+", help="default: 32 64 128 256 512, or with --onnx 64 128")
     args = parser.parse_args()
-    if min(args.batch + args.hidden_size) < 1:
+    batches = args.batch or ([1, 32] if args.onnx else [1, 2, 8, 32, 128])
+    sizes = args.hidden_size or ([64, 128] if args.onnx else [32, 64, 128, 256, 512])
+    if min(batches + sizes) < 1:
         parser.error("--batch and --hidden-size must be at least 1")
     keep_freed_memory()
-    return harness.record("lstm", rows(args.batch, args.hidden_size), args.out)
+    if not args.onnx:
+        return harness.record("lstm", rows(batches, sizes), args.out)
+    if not all(map(find_spec, ("onnx", "onnxruntime"))):
+        parser.error('--onnx needs ONNX Runtime: pip install ".[rival]" in the clone')
+    return harness.record("lstm-onnx", deployed.rows(batches, sizes), args.out)
 
 
 if __name__ == "__main__":

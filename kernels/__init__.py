@@ -17,10 +17,10 @@ if "fused_kernels" not in sys.modules:
 from fused_kernels import alias
 from fused_kernels.char_cnn import char_cnn
 from fused_kernels.coattention import coattention
-from fused_kernels.lstm import LSTM, BiLSTM
+from fused_kernels.lstm import LSTM, BiLSTM, quantize
 from fused_kernels.span_scores import span_scores
 
-__all__ = ["LSTM", "BiLSTM", "char_cnn", "coattention", "span_scores"]
+__all__ = ["LSTM", "BiLSTM", "char_cnn", "coattention", "quantize", "span_scores"]
 
 if __name__ == "kernels":
     alias.install()

@@ -131,7 +131,7 @@ class Op:
                 found = backward(d_results, list(tensors[len(ctx.constants) :]), ctx.wanted, *inputs, asked)
             if torch.is_grad_enabled():
                 error = _no_derivative(self.name, asked, "second derivative")
-                found = _Refusal.apply(error, len(found), *found, *given, *compress(inputs, ctx.wanted))
+                found = Refusal.apply(error, len(found), *found, *given, *compress(inputs, ctx.wanted))
         each = iter(found)
         return *(next(each) if on else None for on in ctx.wanted), None
 
@@ -163,7 +163,7 @@ def wants_gradient(values: Sequence[Any]) -> bool:
     return torch.is_grad_enabled() and any(isinstance(x, Tensor) and x.requires_grad for x in values)
 
 
-class _Refusal(torch.autograd.Function):
+class Refusal(torch.autograd.Function):
     """Passes on the first `count` tensors, and raises if they are differentiated by any of the rest."""
 
     @staticmethod

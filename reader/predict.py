@@ -65,7 +65,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--batch-size", type=int, metavar="N", help="most windows read at once; lower it to save memory")
     add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     add("--backend", default="auto", help="what runs the hot paths: auto, triton, numba or eager")
-    add("--precision", default="fp32", choices=("auto", "bf16", "fp32"), help="bf16 is faster on a GPU (default: fp32)")
+    add(
+        "--precision",
+        default="auto",
+        choices=limits.PRECISIONS,
+        help="auto gives the answers of fp32 sooner (default: auto)",
+    )
     return parser
 
 

@@ -82,7 +82,7 @@ def _look_up(
 
 
 @helper
-def _best(tables: Floats, word: Integers, bias: Vector, windows: int, K: int, row: int) -> tuple[Vector, Vector]:
+def best_window(tables: Floats, word: Integers, bias: Vector, windows: int, K: int, row: int) -> tuple[Vector, Vector]:
     """For one vector of filters: the highest score, and the first window that has it."""
     best, winner = splat(0.0), splat(0.0)
     for window in range(windows):
@@ -108,7 +108,7 @@ def char_cnn_forward(
     for word in range(task * share, min(words, (task + 1) * share)):
         windows, used = _look_up(ids + word * W, places, tables, used, embedding, filters, W, V, E, K, F, row)
         for f in range(0, F, LANES):
-            best, _ = _best(tables + f, places + V, load(bias + f, F - f), windows, K, row)
+            best, _ = best_window(tables + f, places + V, load(bias + f, F - f), windows, K, row)
             store(result + (word * F + f), relu(best), F - f)
 
 
@@ -126,7 +126,7 @@ def char_cnn_backward(
         fill(d_tables + cleared, 0.0, used - cleared)
         cleared = used
         for f in range(0, F if windows else 0, LANES):
-            best, winner = _best(tables + f, places + V, load(bias + f, F - f), windows, K, row)
+            best, winner = best_window(tables + f, places + V, load(bias + f, F - f), windows, K, row)
             d = where(best <= 0.0, 0.0, load(d_result + (word * F + f), F - f))
             store(own_bias + f, load(own_bias + f, F - f) + d, F - f)
             for window in range(windows):

@@ -15,7 +15,7 @@ from typing import Any, get_args
 
 import numba
 import torch
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import event
 from numba.core.caching import FunctionCache
@@ -35,6 +35,8 @@ _TYPES = {
     torch.int64: Pointer(types.int64),
     torch.int32: Pointer(types.int32),
     torch.bool: Pointer(types.uint8),
+    torch.uint8: Pointer(types.uint8),
+    torch.float16: Pointer(types.uint16),
 }
 
 # For the functions that kernels call.
@@ -49,8 +51,10 @@ class Kernel:
     `scratch` is memory that only the calling thread uses, and that holds whatever its last task left there.
     """
 
+    long = False
+
     def __init__(self, function: Callable[..., None]) -> None:
-        self.__name__, self._function = function.__name__, function
+        self.__name__, self.function = function.__name__, function
         annotations = [parameter.annotation for parameter in inspect.signature(function).parameters.values()][2:]
         self.kinds = [kind if kind in (int, float) else get_args(kind)[1] for kind in annotations]
         # Before the arguments come the next task, the number of tasks, and the scratch's address and size.
@@ -59,9 +63,15 @@ class Kernel:
 
     @cached_property
     def compiled(self) -> Any:
-        names = {"_body": helper(self._function), "_arguments": _unpacker([_TYPES[kind] for kind in self.kinds])}
+        names = {"_body": helper(self.function), "_arguments": _unpacker([_TYPES[kind] for kind in self.kinds])}
         entry = FunctionType(_work.__code__, globals() | names)
         return native(entry, self.__name__, types.void(types.int64, types.int64, _TYPES[torch.int64]))
+
+
+class LongKernel(Kernel):
+    """One whose tasks take so long that it can wait for a sleeping thread to wake, and need not have one that spins."""
+
+    long = True
 
 
 _body: Any = None  # each kernel has a copy of `_work` with its own two
@@ -115,6 +125,16 @@ def native(function: Any, name: str, signature: Any) -> Any:
             compiling[name] = time.perf_counter() - began
 
 
+def shared(function: Any, name: str, signature: Any) -> Any:
+    """A function that kernels call by name. Inlined, it would be compiled again for each of them."""
+    _shared.append(compiled := native(function, name, signature))
+    binding.add_symbol(f"fused_kernels_{name}", compiled.address)
+    return types.ExternalFunction(f"fused_kernels_{name}", signature)
+
+
+_shared: list[Any] = []  # keeps their code alive
+
+
 def _through_cache(function: Any, signature: Any) -> Any:
     build = numba.cfunc(signature, cache=True, **_OPTIONS)
     try:
@@ -139,7 +159,7 @@ def _cached_outside_the_package() -> Iterator[None]:
 @cache
 def _source_digest() -> str:
     package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("cpu/*.py"), *package.glob("*/cpu*.py")])
+    sources = sorted([*package.glob("cpu/*.py"), *package.glob("*/cpu*.py"), package / "rounding.py"])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 

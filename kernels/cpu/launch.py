@@ -34,4 +34,7 @@ def call(kernel: Any, tasks: int, memory: torch.Tensor, *args: Any) -> None:
     workers, size = memory.shape
     block = kernel.block()
     kernel.layout.pack_into(block, 0, 0, tasks, memory.data_ptr(), size, *values)
-    threads.call(workers, kernel.compiled.address, block)
+    if kernel.long:
+        threads.call_without_spinning(workers, kernel.compiled.address, block, (memory, args))
+    else:
+        threads.call(workers, kernel.compiled.address, block)

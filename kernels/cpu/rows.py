@@ -33,6 +33,17 @@ def exp(x: Vector) -> Vector:
 
 
 @helper
+def exp2(x: Vector) -> Vector:
+    """2 ** x within three roundings, for x cut to -30..30, so that a product of three is finite."""
+    x = where(x > 30.0, 30.0, x)
+    x = where(x < -30.0, -30.0, x)
+    shifted = x + _ROUND
+    r = x - (shifted - _ROUND)
+    series = 0.240222421 + r * (0.0555073374 + r * (0.00967151265 + r * 0.00132647271))
+    return (1.0 + r * (0.693146978 + r * series)) * power_of_two(shifted)
+
+
+@helper
 def sigmoid(x: Vector) -> Vector:
     return 1.0 / (1.0 + exp(0.0 - x))
 

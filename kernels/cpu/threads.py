@@ -1,12 +1,15 @@
 """PyTorch's own threads, through its stable C interface.
 
-Work on them follows `torch.set_num_threads`, and no second pool spins against the first.
+Work on them follows `torch.set_num_threads`, and no second pool spins against the first. Long tasks have as many
+threads of their own, which sleep when they are idle.
 """
 
 import ctypes
 import os
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,6 +41,30 @@ def call(workers: int, function: Any, context: Any) -> None:
     """The C `function(worker, _, context)` on up to `workers` threads. From one of those threads, it is called once."""
     if _parallel_for()(0, workers, 1, function, context):
         raise RuntimeError("PyTorch could not run work on its threads")
+
+
+def call_without_spinning(workers: int, address: int, context: Any, memory: object) -> None:
+    """`call`, for a function that takes tasks until none is left. `memory` is kept alive while any thread is in it.
+
+    OpenMP's threads spin, and then all wait for the last. On a busy machine that one may not be running, which costs a
+    whole time slice. Here the caller waits only for threads that have begun.
+    """
+    function = _CALLBACK(address)
+
+    def work(worker: int, _: object = memory) -> None:
+        function(worker, 0, context)
+
+    helpers = []
+    with suppress(RuntimeError):  # no thread can start, as when Python is exiting, so the caller does it all
+        helpers += (_sleepers().submit(work, worker) for worker in range(1, workers))
+    work(0)
+    for helper in [helper for helper in helpers if not helper.cancel()]:
+        helper.result()
+
+
+@cache
+def _sleepers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), "fused_kernels")
 
 
 def share_out(function: Callable[[_Item], None], items: Sequence[_Item]) -> None:

@@ -11,11 +11,11 @@ around it, nor on how a product is split into tasks.
 from itertools import product
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from fused_kernels.cpu.compiler import helper, native
+from fused_kernels.cpu.compiler import helper, shared
 from fused_kernels.cpu.rows import Matrix
 from fused_kernels.cpu.vectors import (
     FLOATS,
@@ -111,11 +111,7 @@ def _product(
                 i += height
 
 
-# Kernels call one compiled copy by name. Inlined, its thirty loops would be compiled again for each of them.
-_SIGNATURE = types.void(*_PARAMETERS, INDEX)
-_compiled = native(_product, "product", _SIGNATURE)
-binding.add_symbol("fused_kernels_product", _compiled.address)
-_external = types.ExternalFunction("fused_kernels_product", _SIGNATURE)
+_external = shared(_product, "product", types.void(*_PARAMETERS, INDEX))
 
 
 @helper

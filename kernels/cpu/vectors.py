@@ -21,6 +21,11 @@ Floats = Annotated[Any, torch.float32]
 Integers = Annotated[Any, torch.int64]
 ShortIntegers = Annotated[Any, torch.int32]
 Flags = Annotated[Any, torch.bool]
+Halves = Annotated[Any, torch.float16]
+Bytes = Annotated[Any, torch.uint8]
+
+_ASKED = numba.config.CPU_FEATURES
+FEATURES = frozenset((binding.get_host_cpu_features().flatten() if _ASKED is None else _ASKED).split(","))
 
 
 def _lanes() -> int:
@@ -29,15 +34,13 @@ def _lanes() -> int:
         if asked not in ("4", "8", "16"):
             raise ValueError(f"FUSED_KERNELS_LANES must be 4, 8 or 16, got {asked!r}")
         return int(asked)
-    features = numba.config.CPU_FEATURES
-    features = (binding.get_host_cpu_features().flatten() if features is None else features).split(",")
-    return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
+    return 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
 
 
 LANES = _lanes()
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-REGISTER, _INTS, _BITS = (ir.VectorType(element, LANES) for element in (_FLOAT, _INT, ir.IntType(1)))
+REGISTER, INTEGERS, _BITS = (ir.VectorType(element, LANES) for element in (_FLOAT, _INT, ir.IntType(1)))
 
 
 class _Register(types.Type):
@@ -56,18 +59,18 @@ class Pointer(types.CPointer):
 
 register_model(_Register)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
 register_model(Pointer)(models.PointerModel)
-_vector, _mask = _Register("vector", REGISTER), _Register("mask", _BITS)
+VECTOR, _mask = _Register("vector", REGISTER), _Register("mask", _BITS)
 
 
 def emit_splat(builder: Any, value: Any) -> Any:
     empty = ir.VectorType(value.type, LANES)(ir.Undefined)
-    return builder.shuffle_vector(builder.insert_element(empty, value, _INT(0)), empty, _INTS(None))
+    return builder.shuffle_vector(builder.insert_element(empty, value, _INT(0)), empty, INTEGERS(None))
 
 
 def emit_first(builder: Any, count: Any) -> Any:
     """The mask of the first `count` lanes."""
     count = builder.select(builder.icmp_signed("<", count, count.type(LANES)), count, count.type(LANES))
-    return builder.icmp_signed("<", _INTS(list(range(LANES))), emit_splat(builder, builder.trunc(count, _INT)))
+    return builder.icmp_signed("<", INTEGERS(list(range(LANES))), emit_splat(builder, builder.trunc(count, _INT)))
 
 
 def emit_load(builder: Any, pointer: Any, mask: Any = None) -> Any:
@@ -75,7 +78,7 @@ def emit_load(builder: Any, pointer: Any, mask: Any = None) -> Any:
     pointer = builder.bitcast(pointer, REGISTER.as_pointer())
     if mask is None:
         return builder.load(pointer, align=4, typ=REGISTER)
-    return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", REGISTER, pointer, _INT(4), mask, REGISTER(None))
+    return emit_call(builder, f"llvm.masked.load.v{LANES}f32.p0", REGISTER, pointer, _INT(4), mask, REGISTER(None))
 
 
 def emit_store(builder: Any, pointer: Any, value: Any, mask: Any = None) -> None:
@@ -83,23 +86,23 @@ def emit_store(builder: Any, pointer: Any, value: Any, mask: Any = None) -> None
     if mask is None:
         builder.store(value, pointer, align=4)
     else:
-        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), value, pointer, _INT(4), mask)
+        emit_call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), value, pointer, _INT(4), mask)
 
 
-def _call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
+def emit_call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 def _as_vector(context: Any, builder: Any, value: Any, kind: types.Type) -> Any:
-    return value if kind == _vector else emit_splat(builder, context.cast(builder, value, kind, types.float32))
+    return value if kind == VECTOR else emit_splat(builder, context.cast(builder, value, kind, types.float32))
 
 
 def _define(functions: tuple[Any, ...], result: types.Type, emit: Callable[..., Any]) -> None:
     """Give an operator a meaning where at least one side is a vector."""
 
     def typer(a: types.Type, b: types.Type) -> types.Type | None:
-        return result if _vector in (a, b) else None
+        return result if VECTOR in (a, b) else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *(_as_vector(context, builder, *x) for x in zip(values, signature.args, strict=True)))
@@ -111,10 +114,10 @@ def _define(functions: tuple[Any, ...], result: types.Type, emit: Callable[..., 
 
 
 _FUSE = ("contract",)
-_define((operator.add, operator.iadd), _vector, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
-_define((operator.sub, operator.isub), _vector, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
-_define((operator.mul, operator.imul), _vector, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
-_define((operator.truediv,), _vector, lambda builder, a, b: builder.fdiv(a, b))
+_define((operator.add, operator.iadd), VECTOR, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_define((operator.sub, operator.isub), VECTOR, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
+_define((operator.mul, operator.imul), VECTOR, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
+_define((operator.truediv,), VECTOR, lambda builder, a, b: builder.fdiv(a, b))
 _define((operator.gt,), _mask, lambda builder, a, b: builder.fcmp_ordered(">", a, b))
 _define((operator.lt,), _mask, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
 _define((operator.le,), _mask, lambda builder, a, b: builder.fcmp_ordered("<=", a, b))
@@ -149,12 +152,12 @@ def instruction(result: types.Type, *parameters: types.Type | None) -> Callable[
 FLOATS, INDEX = Pointer(types.float32), types.int64
 
 
-@instruction(_vector, None)
+@instruction(VECTOR, None)
 def splat(builder: Any, value: Any) -> Any:
     return value
 
 
-@instruction(_vector, FLOATS, INDEX)
+@instruction(VECTOR, FLOATS, INDEX)
 def load(builder: Any, pointer: Any, count: Any) -> Any:
     """The first min(count, LANES) floats, then zeros. Masks are slow before AVX-512, so only a row's end has one."""
     result = cgutils.alloca_once(builder, REGISTER)
@@ -179,7 +182,7 @@ def store(builder: Any, pointer: Any, value: Any, count: Any) -> None:
 @instruction(types.none, FLOATS)
 def prefetch(builder: Any, pointer: Any) -> None:
     """Ask for a cache line. This is a hint and no access, so any address will do."""
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
+    emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
 
 
 @intrinsic
@@ -188,12 +191,20 @@ def absent(_: Any, pointer: Any) -> Any:
     return types.boolean(pointer), lambda context, builder, _, args: cgutils.is_null(builder, args[0])
 
 
+def _recast(dtype: types.Type) -> Any:
+    kind = Pointer(dtype)
+    return instruction(kind, FLOATS)(lambda builder, x: builder.bitcast(x, ir.IntType(dtype.bitwidth).as_pointer()))
+
+
+as_integers, as_long_integers = _recast(types.int32), _recast(types.int64)  # the same memory
+
+
 @instruction(_mask, INDEX)
 def first_lanes(builder: Any, count: Any) -> Any:
     return emit_first(builder, count)
 
 
-@instruction(_vector, _mask, None, None)
+@instruction(VECTOR, _mask, None, None)
 def where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
     return builder.select(mask, a, b)
 
@@ -204,16 +215,16 @@ def beats(builder: Any, challenger: Any, best: Any) -> Any:
     return builder.and_(builder.fcmp_unordered(">", challenger, best), builder.fcmp_ordered("==", best, best))
 
 
-@instruction(_vector, None)
+@instruction(VECTOR, None)
 def power_of_two(builder: Any, shifted: Any) -> Any:
     """2 ** n, from a float whose lowest bits hold n. It is 0 for n = -127, and infinity for n = 128."""
-    exponent = builder.add(builder.bitcast(shifted, _INTS), _INTS([127] * LANES))
-    return builder.bitcast(builder.shl(exponent, _INTS([23] * LANES)), REGISTER)
+    exponent = builder.add(builder.bitcast(shifted, INTEGERS), INTEGERS([127] * LANES))
+    return builder.bitcast(builder.shl(exponent, INTEGERS([23] * LANES)), REGISTER)
 
 
 def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
     for step in range(1, LANES.bit_length()):
-        partners = _INTS([lane ^ (LANES >> step) for lane in range(LANES)])
+        partners = INTEGERS([lane ^ (LANES >> step) for lane in range(LANES)])
         value = combine(value, builder.shuffle_vector(value, value, partners))
     return builder.extract_element(value, _INT(0))
 
@@ -237,7 +248,7 @@ def transpose_square(builder: Any, target: Any, target_row: Any, source: Any, so
         return builder.gep(pointer, [builder.mul(stride, stride.type(index))])
 
     half, rows = LANES // 2, [emit_load(builder, row(source, source_row, index)) for index in range(LANES)]
-    orders = [_INTS([first + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for first in (0, half)]
+    orders = [INTEGERS([first + lane // 2 + lane % 2 * LANES for lane in range(LANES)]) for first in (0, half)]
     for _ in range(1, LANES.bit_length()):
         rows = [builder.shuffle_vector(rows[i], rows[i + half], order) for i in range(half) for order in orders]
     for index, value in enumerate(rows):

@@ -2,5 +2,6 @@
 
 from fused_kernels.lstm.bilstm import BiLSTM
 from fused_kernels.lstm.drop_in import LSTM
+from fused_kernels.lstm.quantised import quantize
 
-__all__ = ["LSTM", "BiLSTM"]
+__all__ = ["LSTM", "BiLSTM", "quantize"]

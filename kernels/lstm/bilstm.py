@@ -7,7 +7,7 @@ from fused_kernels.backend import check_backend
 from fused_kernels.checks import FLOATS, check_tensor, compute_dtype, partner_dtypes
 from fused_kernels.lstm import eager, layer
 from fused_kernels.lstm.eager import Direction
-from fused_kernels.lstm.layer import State
+from fused_kernels.lstm.forms import State
 
 
 class BiLSTM(nn.Module):
@@ -58,12 +58,12 @@ class BiLSTM(nn.Module):
         if not 0 <= dropout < 1:
             raise ValueError(f"dropout must be at least 0 and less than 1, got {dropout!r}")
         lengths, state = self._checked("x", x, self.input_size, lengths, state)
-        return layer.read(x, lengths, state, self._directions(), self.backend, dropout if self.training else 0.0)
+        return layer.read(x, lengths, state, self.directions(), self.backend, dropout if self.training else 0.0)
 
     def both(self, first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
         """The outputs for two pairs of x and lengths. One launch adds their gradients, where autograd takes eight."""
         outputs = []
-        for (x, lengths), parameters in zip((first, second), layer.twice(self._directions()), strict=True):
+        for (x, lengths), parameters in zip((first, second), layer.twice(self.directions()), strict=True):
             lengths, _ = self._checked("x", x, self.input_size, lengths, None)
             outputs.append(layer.read(x, lengths, None, parameters, self.backend)[0])
         return outputs[0], outputs[1]
@@ -71,17 +71,18 @@ class BiLSTM(nn.Module):
     def recur(self, gates: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """The recurrence alone, on gates [B, T, 8H] such as `F.linear(x, *self.input_projection())`."""
         lengths, state = self._checked("gates", gates, 8 * self.hidden_size, lengths, state)
-        return layer.recur(gates, lengths, state, eager.recurrent_weights(self._directions()), self.backend)
+        return layer.recur(gates, lengths, state, eager.recurrent_weights(self.directions()), self.backend)
 
     def input_projection(self) -> tuple[Tensor, Tensor]:
         """Weight [8H, I] and summed biases [8H]: the forward direction's i, f, g and o, then the reverse's."""
-        return eager.input_projection(self._directions())
+        return eager.input_projection(self.directions())
 
     def takes_gates(self, x: Tensor) -> bool:
         """Whether `recur` is the cheap entry for tensors like `x`. Where PyTorch's own LSTM serves, `forward` is."""
         return layer.backend_for(x, self.hidden_size, self.backend) != "eager"
 
-    def _directions(self) -> tuple[Direction, Direction]:
+    def directions(self) -> tuple[Direction, Direction]:
+        """Each one's four parameters, in the order of `nn.LSTM`."""
         return (
             (self.weight_ih_l0, self.weight_hh_l0, self.bias_ih_l0, self.bias_hh_l0),
             (self.weight_ih_l0_reverse, self.weight_hh_l0_reverse, self.bias_ih_l0_reverse, self.bias_hh_l0_reverse),

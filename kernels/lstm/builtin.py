@@ -11,11 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fused_kernels.lstm.forms import State
 from fused_kernels.masks import real_positions, zero_padding
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and fp16 holds it
-
-State = tuple[Tensor, Tensor]
 
 
 def lstm(

@@ -46,9 +46,7 @@ def walk(
 ) -> list[Tensor]:  # fmt: skip
     """`parameters` are each direction's four, in the order of `nn.LSTM`. With no input weights, x is the gates."""
     (B, T, _), inputs = x.shape, 0 if parameters[0] is None else x.shape[2]
-    for parameter, shape in zip(parameters, 2 * [(4 * H, inputs), (4 * H, H), (4 * H,), (4 * H,)], strict=True):
-        if parameter is not None and parameter.shape != shape:  # someone replaced it, and the kernel would run past it
-            raise ValueError(f"an LSTM's parameter must have shape {list(shape)}, got {list(parameter.shape)}")
+    check_parameters(parameters, inputs, H)
     results = [x.new_empty(B, T, D * H), x.new_empty(D, B, H), x.new_empty(D, B, H)]
     saved = [x.new_empty(B, T, D * width) for width in (4 * H, H, H)] if keep else []
     tasks, rows, row = _plan(B, D, H)
@@ -75,6 +73,12 @@ def walk_back(
         *_by_length(lengths, T), B, T, D, H, rows, row,
     )  # fmt: skip
     return gradients
+
+
+def check_parameters(parameters: Sequence[Tensor | None], inputs: int, H: int) -> None:
+    for parameter, shape in zip(parameters, 2 * [(4 * H, inputs), (4 * H, H), (4 * H,), (4 * H,)], strict=True):
+        if parameter is not None and parameter.shape != shape:  # someone replaced it, and the kernel would run past it
+            raise ValueError(f"an LSTM's parameter must have shape {list(shape)}, got {list(parameter.shape)}")
 
 
 def _plan(B: int, D: int, H: int) -> tuple[int, int, int]:

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from fused_kernels.linear.cpu import outer_sum, product
-from fused_kernels.lstm.cpu import walk, walk_back
+from fused_kernels.lstm.cpu import check_parameters, walk, walk_back
+from fused_kernels.lstm.remembered import remembered
 
 
 def forward(
@@ -17,7 +18,17 @@ def forward(
     *parameters: Any,
 ) -> list[Tensor]:  # fmt: skip
     """The caller has applied any dropout."""
-    return walk(x, lengths, h_0, c_0, parameters, 1 if parameters[4] is None else 2, parameters[1].shape[1], keep)
+    D, H = 1 if parameters[4] is None else 2, parameters[1].shape[1]
+    if keep:
+        return walk(x, lengths, h_0, c_0, parameters, D, H, keep)
+    from fused_kernels.lstm import cpu_inference  # which compiles as it is imported
+
+    def pack() -> cpu_inference.Packed:
+        each = (parameters[4 * d : 4 * d + 4] for d in range(D))
+        return cpu_inference.packed([((w, None), (u, None), None if a is None else a + b, None) for w, u, a, b in each])
+
+    check_parameters(parameters, x.shape[2], H)
+    return cpu_inference.read(remembered(parameters, torch.no_grad()(pack)), x, lengths, h_0, c_0)
 
 
 def backward(

@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 from fused_kernels.backend import KernelUnavailable, check_backend, transforming
 from fused_kernels.checks import FLOATS, cast, check_tensor, compute_dtype, partner_dtypes
 from fused_kernels.lstm import layer
-from fused_kernels.lstm.layer import State
+from fused_kernels.lstm.forms import State, read_any
 from fused_kernels.ops import wants_gradient
 
 # A CPU task reads all of one direction's recurrent weights at each step, while PyTorch shares them out among the cores.
@@ -52,21 +52,9 @@ class LSTM(nn.LSTM):
         x = input.data if isinstance(input, PackedSequence) else input
         first: Any = self.weight_ih_l0  # by name, as a replica in DataParallel lists no parameters
         check_tensor("input", x, None, FLOATS, first.device)
-        if lengths is not None and x is not input:
-            raise ValueError("lengths must be None for a PackedSequence, which has its own")
         if lengths is None and self._pytorch_serves(input, x):
             return super().forward(input, hx)
-        if isinstance(input, PackedSequence):
-            return self._packed(input, hx)
-        if x.dim() not in (2, 3):
-            raise ValueError(f"input must have 2 or 3 dimensions, got shape {list(x.shape)}")
-        lengths = None if lengths is None else torch.as_tensor(lengths)
-        if x.dim() == 3:
-            output, state = self._padded(x if self.batch_first else x.transpose(0, 1), hx, lengths)
-            return output if self.batch_first else output.transpose(0, 1).contiguous(), state
-        hx = None if hx is None else (hx[0].unsqueeze(1), hx[1].unsqueeze(1))
-        output, (h_n, c_n) = self._padded(x[None], hx, None if lengths is None else lengths.reshape(-1))
-        return output[0], (h_n[:, 0], c_n[:, 0])
+        return read_any(self._padded, input, hx, lengths, self.batch_first)
 
     def _pytorch_serves(self, input: Tensor | PackedSequence, x: Tensor) -> bool:
         if self.proj_size:
@@ -80,19 +68,6 @@ class LSTM(nn.LSTM):
             return True
         # On ragged input PyTorch loses its fast kernels, and can keep ahead only going forward in a wider layer.
         return self.hidden_size > 2 * cached and not wants_gradient([x, *chain(*self.all_weights)])
-
-    def _packed(self, input: PackedSequence, hx: State | None) -> tuple[PackedSequence, State]:
-        """One scatter unpacks it and one gather packs the result. PyTorch's functions take a copy for each length."""
-        data, batch_sizes, order, _ = input
-        T, B = len(batch_sizes), int(batch_sizes[0])
-        running = torch.arange(B, device="cpu") < batch_sizes[:, None]  # [T, B], with the longest sequence first
-        (step, row), lengths = running.nonzero().to(data.device).T, running.sum(0)
-        if order is not None:
-            row, lengths = order[row], torch.empty_like(order).scatter(0, order, lengths.to(order.device))
-        places = row * T + step
-        x = data.new_zeros(B * T, *data.shape[1:]).index_copy(0, places, data).unflatten(0, (B, T))
-        output, state = self._padded(x, hx, lengths)
-        return input._replace(data=output.flatten(0, 1).index_select(0, places)), state
 
     def _padded(self, x: Tensor, hx: State | None, lengths: Tensor | None) -> tuple[Tensor, State]:
         """x [B, T, I], whatever the module's layout."""

@@ -10,8 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fused_kernels.masks import real_positions, zero_padding
+from fused_kernels.rounding import product
 
 Direction = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # weight_ih, weight_hh, bias_ih and bias_hh
+_Matrix = tuple[Tensor, Tensor]  # as `round_weights` gives it
+Rounded = tuple[
+    _Matrix, _Matrix, Tensor | None, _Matrix | None
+]  # weight_ih, weight_hh, the summed biases and weight_hr
 
 
 def input_projection(directions: Sequence[Direction]) -> tuple[Tensor, Tensor]:
@@ -48,5 +53,26 @@ def recur(
             c = torch.where(real[:, t, None], f.sigmoid() * c + i.sigmoid() * g.tanh(), c)
             h = steps[t] = torch.where(real[:, t, None], o.sigmoid() * c.tanh(), h)
         results.append((torch.stack(steps, 1) if T else gates.new_zeros(B, T, H), h, c))
+    outputs, h_n, c_n = zip(*results, strict=True)
+    return zero_padding(torch.cat(outputs, 2), real), torch.stack(h_n), torch.stack(c_n)
+
+
+def rounded_layer(
+    directions: Sequence[Rounded], x: Tensor, lengths: Tensor, h_0: Tensor | None, c_0: Tensor | None, gates_given: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """A layer whose products are those of `rounding.py`. With `gates_given`, x is already projected."""
+    real = real_positions(x, lengths)
+    (B, T, _), x, results = x.shape, zero_padding(x, real), []
+    for d, (w_ih, w_hh, bias, w_hr) in enumerate(directions):
+        h = x.new_zeros(B, w_hh[0].shape[1]) if h_0 is None else h_0[d]
+        c = x.new_zeros(B, len(w_hh[0]) // 4) if c_0 is None else c_0[d]
+        gates = x.chunk(len(directions), 2)[d] if gates_given else product(x, *w_ih) + (0 if bias is None else bias)
+        output = x.new_zeros(B, T, h.shape[1])
+        for t in reversed(range(T)) if d else range(T):
+            i, f, g, o = (gates[:, t] + product(h, *w_hh)).chunk(4, 1)
+            c = torch.where(real[:, t, None], f.sigmoid() * c + i.sigmoid() * g.tanh(), c)
+            new = o.sigmoid() * c.tanh()
+            h = output[:, t] = torch.where(real[:, t, None], new if w_hr is None else product(new, *w_hr), h)
+        results.append((output, h, c))
     outputs, h_n, c_n = zip(*results, strict=True)
     return zero_padding(torch.cat(outputs, 2), real), torch.stack(h_n), torch.stack(c_n)

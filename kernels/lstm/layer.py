@@ -11,13 +11,12 @@ from fused_kernels.checks import INTEGERS, cast, check_tensor, compute_dtype, wi
 from fused_kernels.linear import linear
 from fused_kernels.lstm import builtin, op
 from fused_kernels.lstm.eager import Direction, input_projection, recurrent_weights
+from fused_kernels.lstm.forms import State
 from fused_kernels.masks import draw_kept, dropped, real_positions, zero_padding
 from fused_kernels.ops import unobserved, wants_gradient
 
 # A Triton program keeps all four gates of its rows in registers.
 MAX_HIDDEN_SIZE = 256
-
-State = tuple[Tensor, Tensor]
 
 
 def backend_for(x: Tensor, hidden_size: int, backend: str) -> str:

@@ -21,6 +21,7 @@ DOCUMENT_PAGES = 5_000
 DOCUMENT_SECONDS = 300
 DOCUMENT_MEMORY_BYTES = 4_000_000_000  # of the process that reads it
 CITED_ANSWERS = 100  # to one question over documents
+PRECISIONS = ("auto", "int8", "fp32", "bf16")  # of answering
 
 
 def check_question(question: object) -> None:

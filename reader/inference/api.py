@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fused_kernels import fast, quantize
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.files import StrPath
@@ -12,6 +13,7 @@ from reader.formats.memory import as_rows, is_list
 from reader.formats.records import by_role
 from reader.inference.checking import checked
 from reader.inference.chunks import Cutting
+from reader.inference.compiled import Compiled, compiles
 from reader.inference.decoding import Decoding, abstention, answer
 from reader.inference.engine import Engine
 from reader.model.folder import load_model, save_model
@@ -34,13 +36,14 @@ class Reader:
         *,
         device: Device = None,
         backend: str = "auto",
-        precision: str = "fp32",
+        precision: str = "auto",
         revision: str | None = None,
     ) -> "Reader":
         """Open the bundled model, a model folder or a Hugging Face repository, by default on a GPU if there is one.
 
-        In fp32 a result does not depend on what shares its batch. `precision="bf16"` is faster on a GPU, and rounds
-        enough to reorder near-ties. `revision` is a repository's branch, tag or commit.
+        `precision="auto"` gives the answers of "fp32" sooner: on a CPU, `fast` reads in integers, and reads near-ties
+        again in fp32. "int8" does not read again, and needs a CPU. "bf16" is faster on a GPU. Only in that one can a
+        result depend on what shares its batch. `revision` is a repository's branch, tag or commit.
         """
         return cls(open_engine(model, device, backend, precision, revision))
 
@@ -113,14 +116,27 @@ class Reader:
 def open_engine(
     model: StrPath | None, device: Device, backend: str, precision: str, revision: str | None = None
 ) -> Engine:
-    runtime = Runtime.choose(device, precision, backend)
+    if precision not in limits.PRECISIONS:
+        raise InputError(f"precision must be one of {', '.join(limits.PRECISIONS)}; got {precision!r}")
+    device = "cpu" if precision == "int8" and device in (None, "auto") else device
+    runtime = Runtime.choose(device, "bf16" if precision == "bf16" else "fp32", backend)
+    if precision == "int8" and runtime.device.type != "cpu":
+        raise InputError(f'precision "int8" needs the device cpu, got {runtime.device}')
     expect_large_blocks()
     network, vocabulary = load_model(model, backend, revision)
     if runtime.device.type == "cuda":
         asked, runtime = runtime, checked(runtime, network.config, vocabulary, training=False)
         if runtime != asked:
             network, vocabulary = load_model(model, runtime.backend, revision)
-    return Engine(network.to(runtime.device), vocabulary, runtime)
+    engine = Engine(network.to(runtime.device).eval(), vocabulary, runtime)
+    if compiles(network.config, runtime):
+        gains = precision != "auto" or fast.has_integer_instructions()
+        return replace(engine, compiled=Compiled(network), precision=precision if gains else "fp32")
+    if precision != "int8":
+        return engine
+    quantised = quantize(network)
+    quantised.embedding = network.embedding  # and not a second copy of the vectors
+    return replace(engine, quantised=quantised, precision=precision)
 
 
 def _pairs(question: Any, context: Any) -> tuple[list[tuple[str, str]], bool]:

@@ -4,14 +4,17 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from reader.inference.engine import Engine, Reading
 from reader.model.config import ModelConfig
 from reader.model.parts import layout_of
-from reader.model.spans import best_apart
+from reader.model.spans import Logits, best_apart
 
 Result = dict[str, Any]
+
+NEAR_TIE = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,36 @@ def answer(
     engine: Engine, pairs: Iterable[tuple[str, str]], decoding: Decoding, batch_size: int | None = None
 ) -> Iterator[list[Result]]:
     """The best answers to each checked (question, context), in order."""
-    for reading in engine.read(pairs, batch_size):
+    # The later spans of a list are nearly always close to others, so integers would only be a detour.
+    in_doubt = partial(_in_doubt, decoding, engine.network.config) if decoding.top_k == 1 else None
+    for reading in engine.read(pairs, batch_size, in_doubt):
         yield _decode(reading, decoding, engine.network.config)
+
+
+def _longest(decoding: Decoding, config: ModelConfig) -> int:
+    """No model has seen an answer longer than its window, and the bound keeps the search linear."""
+    return min(decoding.max_answer_len or config.max_answer_len, config.max_context)
+
+
+def _in_doubt(decoding: Decoding, config: ModelConfig, logits: Logits) -> bool:
+    """Whether the best span is within NEAR_TIE of the next, or of where the reader would abstain."""
+    spans = layout_of(config).best(logits, 2, _longest(decoding, config))
+    if not spans or (len(spans) == 2 and spans[0].logit - spans[1].logit < NEAR_TIE):
+        return True
+    threshold = decoding.no_answer_threshold
+    if threshold is None:
+        return False
+    return _absence(spans[0].logit + NEAR_TIE) <= threshold < _absence(spans[0].logit - NEAR_TIE)
+
+
+def _absence(logit: float) -> float:
+    """The share of "no answer", whose logit is 0, against the best span."""
+    return 1 / (1 + math.exp(min(logit, 700)))
 
 
 def _decode(reading: Reading, decoding: Decoding, config: ModelConfig) -> list[Result]:
     layout = layout_of(config)
-    # No model has seen an answer longer than its window, and the bound keeps the search linear.
-    wanted = reading.logits, decoding.top_k, min(decoding.max_answer_len or config.max_answer_len, config.max_context)
+    wanted = reading.logits, decoding.top_k, _longest(decoding, config)
     spans = layout.best(*wanted) if decoding.overlap else best_apart(layout, *wanted)
     total = layout.log_total(reading.logits, config.weighs_absence)
 
@@ -56,7 +81,7 @@ def _decode(reading: Reading, decoding: Decoding, config: ModelConfig) -> list[R
     starts, ends = reading.tokens.starts, reading.tokens.ends
     results = [result(span.logit, int(starts[span.first]), int(ends[span.last])) for span in spans]
     if decoding.no_answer_threshold is not None:
-        share = 1 / (1 + math.exp(min(spans[0].logit, 700)))  # of "no answer", whose logit is 0, against the best span
-        rank = 0 if share > decoding.no_answer_threshold else max(1, sum(span.logit >= 0 for span in spans))
+        abstains = _absence(spans[0].logit) > decoding.no_answer_threshold
+        rank = 0 if abstains else max(1, sum(span.logit >= 0 for span in spans))
         results.insert(rank, result(0.0, 0, 0))
     return results[: decoding.top_k]

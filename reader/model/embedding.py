@@ -10,7 +10,7 @@ from reader.model.config import ModelConfig
 from reader.model.layers import Affine
 from reader.model.part import Part
 
-_WORD_LENGTH = 8  # of a word from a token table. 14 learned a little less
+WORD_LENGTH = 8  # of a word from a token table. 14 learned a little less
 
 
 class Highway(nn.Module):
@@ -64,7 +64,7 @@ class Embedding(Part):
     def _combined(self, vector_ids: Tensor, char_ids: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
         if self.config.table_size:
             summed = F.embedding_bag(vector_ids, self.vectors, mode="sum").to(dtype)
-            word = self.projection(F.normalize(summed, dim=1, eps=1e-4).mul_(_WORD_LENGTH))
+            word = self.projection(F.normalize(summed, dim=1, eps=1e-4).mul_(WORD_LENGTH))
         else:
             word = self.vectors.index_select(0, vector_ids).to(dtype)  # [U, D]
         if self.has_special:

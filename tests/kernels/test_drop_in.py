@@ -48,7 +48,7 @@ def run(module, form, lengths, x, *hx):
         output, state = module(x[0], hx and (hx[0][:, 0], hx[1][:, 0]))
         return output, *state
     x = x if first else x.transpose(0, 1)
-    if form == "dense" or (form == "lengths" and isinstance(module, LSTM)):
+    if form == "dense" or (form == "lengths" and type(module) is not nn.LSTM):
         output, state = module(x, hx, **({"lengths": lengths} if form == "lengths" else {}))
         assert first or output.is_contiguous()
         return output, *state

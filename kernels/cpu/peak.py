@@ -1,0 +1,55 @@
+"""Multiplications on registers alone, in the instructions that the products use. Benchmarks time them for a peak."""
+
+from typing import Any
+
+import torch
+from numba import types
+from numba.core import cgutils
+
+from fused_kernels.cpu import integers, launch, threads
+from fused_kernels.cpu.compiler import Kernel
+from fused_kernels.cpu.vectors import FLOATS, INDEX, INTEGERS, LANES, Floats, emit_load, emit_store, instruction
+from fused_kernels.rounding import GROUP
+
+_CHAINS = 12  # of dependent instructions: enough to hide their latency, and few enough for 16 registers
+_TURNS = 100_000
+
+
+def multiply(in_integers: bool) -> int:
+    """Keep every thread busy for a moment. Returns the number of multiply-adds."""
+    tasks = threads.count()
+    launch.run(spin, tasks, 0, torch.zeros(tasks, (_CHAINS + 2) * LANES), in_integers)
+    return tasks * _TURNS * _CHAINS * LANES * (GROUP if in_integers else 1)
+
+
+def _loop(step: Any) -> Any:
+    def emit(builder: Any, values: Any, turns: Any) -> None:
+        places = [builder.gep(values, [turns.type(index * LANES)]) for index in range(_CHAINS + 2)]
+        first, second, *starts = (emit_load(builder, place) for place in places)
+        sums = [cgutils.alloca_once_value(builder, start) for start in starts]
+        with cgutils.for_range(builder, turns):
+            for each in sums:
+                builder.store(step(builder, builder.load(each), first, second), each)
+        for place, each in zip(places[2:], sums, strict=True):
+            emit_store(builder, place, builder.load(each))
+
+    return instruction(types.none, FLOATS, INDEX)(emit)
+
+
+@_loop
+def _floats(builder: Any, total: Any, first: Any, second: Any) -> Any:
+    return builder.fadd(builder.fmul(total, first, flags=("contract",)), second, flags=("contract",))
+
+
+@_loop
+def _integers(builder: Any, *values: Any) -> Any:
+    total, *weights = (builder.bitcast(value, INTEGERS) for value in values)
+    return builder.bitcast(integers.emit_dot(builder, integers.FORM, total, [total, total], weights), values[0].type)
+
+
+@Kernel
+def spin(task: int, _: Floats, values: Floats, in_integers: int) -> None:
+    if in_integers:
+        _integers(values + task * (_CHAINS + 2) * LANES, _TURNS)
+    else:
+        _floats(values + task * (_CHAINS + 2) * LANES, _TURNS)
