@@ -2,19 +2,22 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
-from reader.documents.index import Index, Record
-from reader.documents.passages import Passage, cleaned
+from reader.documents import plain, ranking
+from reader.documents.index import Hit, Index, IndexFault, Record
+from reader.documents.passages import Passage, cleaned, passages
 from reader.documents.place import Place, cached_indexes, remove_abandoned
-from reader.documents.reading import KINDS, Mishap
+from reader.documents.reading import KINDS, Mishap, kind_of
 from reader.documents.walk import Found, check_apart, check_roots, key_of, walk
 from reader.documents.workers import cores, read_all
 from reader.errors import InputError
+from reader.formats import limits
 from reader.formats.files import StrPath
 
 
@@ -23,12 +26,18 @@ class Documents:
 
     `index` is a folder of its own, by default in the cache. Only files that were added or changed are read. `skipped`
     says why each file, or a part of it, could not be read, and `len` counts the passages. A symbolic link that leads
-    out of the paths is followed only with `follow_links`.
+    out of the paths is followed only with `follow_links`. Files and folders that match a glob in `exclude` are left out.
     """
 
     def __init__(
-        self, paths: StrPath | Iterable[StrPath], index: StrPath | None = None, *, follow_links: bool = False
+        self,
+        paths: StrPath | Iterable[StrPath],
+        index: StrPath | None = None,
+        exclude: str | Iterable[str] | None = None,
+        *,
+        follow_links: bool = False,
     ) -> None:
+        self._exclude = _patterns(exclude)
         given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
         if not given or not all(path and isinstance(path, str | os.PathLike) for path in given):
             raise InputError("paths must name one or more files or folders")
@@ -44,15 +53,71 @@ class Documents:
         self._update()
         if not len(self):
             names = ", ".join(map(str, self._roots[:5]))
-            raise InputError(f"{names}: no document with text was found. These are read: {' '.join(KINDS)}")
+            outside = " outside what is excluded" * bool(self._exclude)
+            raise InputError(f"{names}: no document with text was found{outside}. These are read: {' '.join(KINDS)}")
+
+    @classmethod
+    def from_texts(cls, texts: Mapping[str, str]) -> "Documents":
+        """Plain texts by name, held in memory: nothing is written to disk. A result's `file` is the name."""
+        if not isinstance(texts, Mapping):
+            raise InputError(f"texts must be a dict of names and texts, got {type(texts).__name__}")
+        files = []
+        for name, text in texts.items():
+            if not isinstance(name, str) or not isinstance(text, str):
+                raise InputError(f"names and texts must be str, got {type(text).__name__} under {name!r:.80}")
+            if len(text) > (most := limits.CONTEXT_CHARACTERS):
+                raise InputError(f"the text {name!r:.80} has {len(text):,} characters; the limit is {most:,}")
+            found = list(passages(plain.blocks(text)))
+            record = Record("", cleaned(name), len(found), "" if found else "it holds no text")
+            files.append((str(len(files)), record, found))
+        self = cls.__new__(cls)
+        self._roots, self._index = [], Index(None)
+        self._records = {key: record for key, record, _ in files}
+        self._paths = dict(zip(self._records, texts, strict=True))
+        self.skipped = {self._paths[key]: record.problem for key, record, _ in files if record.problem}
+        if not len(self):
+            raise InputError("texts must hold one or more texts that are not blank")
+        self._index.add(files, 1)
+        return self
+
+    def search(self, question: str, top_k: int = 10) -> list[dict[str, Any]]:
+        """The passages that match best, with no model: dicts of `passage`, `score`, `file`, `page`, `line`, `anchor`.
+
+        A score is the passage's share, from 0 to 1, among those that were found. It does not say that any is right.
+        """
+        limits.check_question(question)
+        limits.check_count("top_k", top_k, most=limits.CITED_ANSWERS)
+        return [
+            {"passage": hit.passage.shown(self._is_word).text, "score": share}
+            | self._citation(hit, hit.passage.lines[0].place)
+            for hit, _, share in self._ranked(question, int(top_k))
+        ]
+
+    def _ranked(self, question: str, count: int) -> list[ranking.Ranked]:
+        try:
+            return ranking.ranked(self._index, question, count)
+        except IndexFault:
+            self._update(afresh=True)
+            return ranking.ranked(self._index, question, count)
+
+    def _citation(self, hit: Hit, place: int) -> dict[str, Any]:
+        file = self._paths[hit.key]
+        page, line = (place, None) if self._roots and kind_of(Path(file)) == "PDF" else (None, place)
+        return {"file": file, "page": page, "line": line, "anchor": None}
+
+    def _is_word(self, word: str) -> bool:
+        """With no model to ask, a word is what more passages hold than the one in which a line's end broke it."""
+        return all(self._index.count(term) > 1 for term in self._index.terms(word))
 
     def update(self) -> None:
         """Take in the files that were added, changed or removed since it was opened."""
         self._update()
 
     def _update(self, afresh: bool = False) -> None:
+        if not self._roots:
+            return
         roots = self._roots if Path.cwd() == self._home else [self._home / root for root in self._roots]
-        files, skipped = walk(roots, self._follow_links)
+        files, skipped = walk(roots, self._follow_links, self._exclude)
         records = self._records
         if afresh or records is None or _stale(records, files) or files.keys() - records.keys():
             with self._index.locked(afresh) as records:
@@ -70,6 +135,14 @@ class Documents:
 
     def __len__(self) -> int:
         return sum(record.passages for record in (self._records or {}).values())
+
+
+def _patterns(exclude: object) -> Sequence[str]:
+    listed = isinstance(exclude, Iterable) and not isinstance(exclude, str)
+    patterns: list[Any] = [] if exclude is None else list(exclude) if listed else [exclude]  # type: ignore[call-overload]
+    if not all(pattern and isinstance(pattern, str | os.PathLike) for pattern in patterns):
+        raise InputError(f'exclude must be globs such as "*.draft.md", got {exclude!r:.80}')
+    return [os.path.expanduser(pattern) for pattern in patterns]
 
 
 def _stale(records: dict[str, Record], files: dict[str, Found]) -> list[str]:

@@ -11,20 +11,20 @@ from importlib import metadata
 from typing import Any, NamedTuple
 
 import tantivy
-from tantivy import Filter, Occur, Query
+from tantivy import Occur, Query
 
-from reader.documents import segments
+from reader.documents import segments, terms
 from reader.documents.passages import Line, Passage, cleaned
 from reader.documents.place import Place
 from reader.errors import InputError, one_line
 
-FORMAT_VERSION = 2  # raise it whenever files are read, cut or analysed differently. An older index is built again
+FORMAT_VERSION = 4  # raise it whenever files are read, cut or analysed differently. An older index is built again
 
 _WRITER_BYTES = 15_000_000  # for each thread, and the least that tantivy takes. More is no faster
 _COMMIT_SECONDS = 10
 _MOST_TERMS = 32  # of a question, the rarest first
 _IMAGINED = 500  # passages that hold no term, so that a tiny collection weighs its words as a large one does
-_ASKING = "who whom whose what which when where why how many much did do does were has have had i we you can".split()  # noqa: SIM905
+_NAME_WEIGHT = 0.5  # of a whole name against a word, as its parts are words too
 
 
 class IndexFault(InputError):
@@ -42,44 +42,49 @@ class Hit(NamedTuple):
     key: str
     passage: Passage
     score: float  # BM25
-    terms: list[str]
 
 
 class Index:
-    def __init__(self, place: Place) -> None:
+    """With no place it is held in memory, and is open from the start."""
+
+    def __init__(self, place: Place | None) -> None:
         self._place = place
         # A release of tantivy can change its stemmer, and one of Python what a letter is.
-        terms = f"tantivy {metadata.version('tantivy')}, Unicode {unicodedata.unidata_version}"
-        self._maker = {"format_version": FORMAT_VERSION, "terms": terms}
-        analyzer = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
-        for step in (Filter.remove_long(64), Filter.lowercase(), Filter.ascii_fold(), Filter.stopword("english")):
-            analyzer = analyzer.filter(step)
-        self._analyzer = analyzer.filter(Filter.custom_stopword(_ASKING)).filter(Filter.stemmer("english")).build()
+        made_by = f"tantivy {metadata.version('tantivy')}, Unicode {unicodedata.unidata_version}"
+        self._maker = {"format_version": FORMAT_VERSION, "terms": made_by}
         schema = tantivy.SchemaBuilder().add_text_field("words", tokenizer_name="words", index_option="freq")
+        schema = schema.add_text_field("names", tokenizer_name="whitespace", index_option="freq")
         for name in ("key", "kind"):
             schema = schema.add_text_field(name, tokenizer_name="raw", index_option="basic")
         self._schema = schema.add_bytes_field("json", stored=True).build()
+        if place is None:
+            self._connect(None)
 
     @contextmanager
     def locked(self, afresh: bool = False) -> Iterator[dict[str, Record]]:
         """Open it, making it if need be, and give each file's record. The documents hold all that a damaged one did."""
-        with self._place.locked():
-            if not self._place.was_made_with(self._maker) or afresh:
-                self._place.clear(self._maker)
+        place = self._place
+        assert place
+        with place.locked():
+            if not place.was_made_with(self._maker) or afresh:
+                place.clear(self._maker)
             try:
-                records = self._open()
+                records = self._open(place)
             except IndexFault:
-                self._place.clear(self._maker)
-                records = self._open()
+                place.clear(self._maker)
+                records = self._open(place)
             yield records
 
-    def _open(self) -> dict[str, Record]:
+    def _connect(self, folder: str | None) -> None:
+        self._index = tantivy.Index(self._schema, folder)
+        self._index.register_tokenizer("words", terms.STEMMER)
+        self._index.config_reader("manual")
+        self._searcher = self._index.searcher()
+
+    def _open(self, place: Place) -> dict[str, Record]:
         with self._reporting():
-            segments.verify(self._place.search)  # first, as tantivy can abort the process on a damaged file
-            self._index = tantivy.Index(self._schema, str(self._place.search))
-            self._index.register_tokenizer("words", self._analyzer)
-            self._index.config_reader("manual")
-            self._searcher = self._index.searcher()
+            segments.verify(place.search)  # first, as tantivy can abort the process on a damaged file
+            self._connect(str(place.search))
             records = {key: Record(*record) for key, *record in self._all("kind", "file")}
             if self._searcher.num_docs != sum(1 + record.passages for record in records.values()):
                 raise ValueError("passages are missing")
@@ -115,30 +120,34 @@ class Index:
                 writer.wait_merging_threads()  # which also gives up tantivy's own lock
             self._index.reload()
             self._searcher = self._index.searcher()
-            segments.sweep(self._place.search)
+            if self._place:
+                segments.sweep(self._place.search)
 
     def terms(self, text: str) -> list[str]:
-        return self._analyzer.analyze(cleaned(text))
+        """The stems of its words in order, and then its names."""
+        return terms.stems(text := cleaned(text)) + terms.names(text)
 
-    def weights(self, terms: Sequence[str]) -> dict[str, float]:
-        """The inverse document frequency of each."""
+    def count(self, term: str) -> int:
+        """Of the passages that hold it."""
         with self._reporting():
-            counts = {term: self._searcher.doc_freq("words", term) for term in terms}
+            return self._searcher.doc_freq(_field(term), term)
+
+    def weights(self, asked: Sequence[str]) -> dict[str, float]:
+        """The inverse document frequency of each, the rarest first."""
+        counts = {term: self.count(term) for term in asked}
         total = max([self._searcher.num_docs, *counts.values()]) + _IMAGINED
         return {term: math.log(total / (counts[term] + 1)) for term in sorted(counts, key=counts.__getitem__)}
 
-    def search(self, terms: Sequence[str], count: int) -> list[Hit]:
+    def search(self, asked: Sequence[str], count: int) -> list[Hit]:
         """The best passages that hold any of the terms. No text is parsed as a query."""
-        searcher = self._searcher
+        searcher, clauses = self._searcher, []
         with self._reporting():
-            present = [term for term in terms if searcher.doc_freq("words", term)][:_MOST_TERMS]
-            query = Query.boolean_query([(Occur.Should, self._term("words", term)) for term in present])
-            stored = [(_stored(searcher, at), score) for score, at in searcher.search(query, count, count=False).hits]
-        hits = []
-        for row, score in sorted(stored, key=lambda one: (-one[1], one[0])):
-            passage = _passage(row)
-            hits.append(Hit(row[0], passage, score, self._analyzer.analyze(passage.searched())))
-        return hits
+            for term in [term for term in asked if self.count(term)][:_MOST_TERMS]:
+                query = self._term(_field(term), term)
+                clauses.append((Occur.Should, Query.boost_query(query, _NAME_WEIGHT) if terms.is_name(term) else query))
+            hits = searcher.search(Query.boolean_query(clauses), count, count=False).hits
+            stored = sorted((-score, _stored(searcher, address)) for score, address in hits)
+        return [Hit(row[0], _passage(row), -negated) for negated, row in stored]
 
     def _term(self, field: str, text: str) -> Query:
         return Query.term_query(self._schema, field, text, "freq")
@@ -156,13 +165,21 @@ class Index:
             if not isinstance(error, ValueError) and type(error).__name__ != "PanicException":
                 raise
             cause = one_line(error)[:200]
+            if not self._place:
+                raise IndexFault(f"the index in memory failed ({cause})") from None
             raise IndexFault(f"{self._place.folder}: the index failed ({cause}). Is the disk full?") from None
 
 
 def _add(writer: Any, key: str, record: Record, passages: Iterable[Passage]) -> None:
     writer.add_document(_document([key, *record], key=key, kind="file"))
     for passage in passages:
-        writer.add_document(_document([key, *passage], key=key, words=f"{record.name} {passage.searched()}"))
+        text = f"{record.name} {passage.searched()}"
+        words, names = terms.worded(text), " ".join(terms.names(text))
+        writer.add_document(_document([key, *passage], key=key, words=words, names=names))
+
+
+def _field(term: str) -> str:
+    return "names" if terms.is_name(term) else "words"
 
 
 def _passage(row: list[Any]) -> Passage:

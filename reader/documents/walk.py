@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +34,9 @@ def check_roots(roots: Sequence[Path]) -> None:
             raise InputError(f"{root}: expected a file or a folder, got a pipe or device")
 
 
-def walk(roots: Sequence[Path], follow_links: bool) -> tuple[dict[str, Found], dict[str, str]]:
+def walk(
+    roots: Sequence[Path], follow_links: bool, exclude: Sequence[str] = ()
+) -> tuple[dict[str, Found], dict[str, str]]:
     """Each file by its key, and why other paths could not be looked at. What several links lead to is found once."""
     files: dict[str, Found] = {}
     problems: dict[str, str] = {}
@@ -43,6 +46,8 @@ def walk(roots: Sequence[Path], follow_links: bool) -> tuple[dict[str, Found], d
     links: list[tuple[str, str, bool]] = []  # taken last, so that a file is cited by its own name
     while waiting or links:
         is_link, (path, whole, named) = not waiting, (waiting or links).pop()
+        if exclude and _is_excluded(path, whole, allowed, exclude):
+            continue
         try:
             status = os.stat(path)
             suffix, identity = os.path.splitext(path)[1].lower(), (status.st_dev, status.st_ino)
@@ -63,6 +68,17 @@ def walk(roots: Sequence[Path], follow_links: bool) -> tuple[dict[str, Found], d
         except OSError as error:
             problems[path] = error.strerror or str(error)
     return files, problems
+
+
+def _is_excluded(path: str, whole: str, roots: set[Path], patterns: Sequence[str]) -> bool:
+    """A pattern may match the path as it is cited, or any run of names from a root's own down. No link gets round."""
+    runs = {os.path.normpath(path), os.path.abspath(path)}
+    for place in {Path(whole), Path(os.path.realpath(path))}:
+        for root in roots.intersection((place, *place.parents)):
+            names = place.parts[len(root.parts) - 1 :]
+            runs |= {"/".join(names[first:end]) for end in range(len(names) + 1) for first in range(end)}
+    cleaned = [os.path.normpath(pattern).removeprefix("**/") for pattern in patterns]
+    return any(fnmatch(run, pattern) for pattern in cleaned for run in runs - {".", ".."})
 
 
 def check_apart(written: Path, roots: Sequence[Path], what: str) -> None:

@@ -1,0 +1,83 @@
+"""The search's second step: the passages that BM25 found, put in order by how each matches the question."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from reader.documents import terms
+from reader.documents.index import Hit, Index
+
+POOL = 60  # passages that BM25 gives, at least
+_OPENING, _BRIEF = 6, 8  # terms
+
+
+class Match(NamedTuple):
+    """A share of the question's terms weighs each by its rarity."""
+
+    search: float  # BM25, as a share of the best passage's
+    words: float  # the share of the question's terms that the passage has
+    missing: float  # the number that it lacks
+    names: float  # the number of the question's names that it lacks whole
+    pairs: float  # the share of the question's neighbouring words that are neighbours here too
+    title: float  # the share of its own heading's words that the question has
+    named: float  # 1 if that heading has one of the question's names
+    opening: float  # the share of the question's terms in its first words
+    brief: float  # 1 if it has only a few words
+
+
+# `python -m bench.weighing` fits these. They belong to no model.
+WEIGHTS = Match(4.02, 3.2, -0.67, -0.5, 2.86, 1.95, 1.99, 2.34, -0.87)
+
+
+class Ranked(NamedTuple):
+    hit: Hit
+    match: Match
+    share: float  # of the softmax over all that were found
+
+
+def ranked(index: Index, question: str, count: int) -> list[Ranked]:
+    """Of passages with the same text, only the first is given."""
+    asked = index.terms(question)
+    weights = index.weights(asked)
+    hits = index.search(list(weights), max(POOL, 2 * count))
+    pairs = set(pairwise(term for term in asked if not terms.is_name(term)))
+    found = [(hit, _match(hit, weights, pairs, hits[0].score)) for hit in hits]
+    distinct: dict[str, tuple[Hit, Match]] = {}
+    for hit, match in sorted(found, key=lambda one: -dot(WEIGHTS, one[1])):
+        distinct.setdefault(" ".join(hit.passage.searched().split()), (hit, match))
+    shares = softmax([dot(WEIGHTS, match) for _, match in distinct.values()])
+    return [Ranked(*one, share) for one, share in zip(distinct.values(), shares, strict=True)][:count]
+
+
+def dot(weights: Sequence[float], values: Sequence[float]) -> float:
+    return sum(weight * value for weight, value in zip(weights, values, strict=True))
+
+
+def softmax(logits: Sequence[float]) -> list[float]:
+    most = max(logits, default=0)
+    total = sum(odds := [math.exp(max(logit - most, -50)) for logit in logits])
+    return [one / total for one in odds]
+
+
+def _match(hit: Hit, weights: dict[str, float], pairs: set[tuple[str, str]], best: float) -> Match:
+    def share(found: list[str]) -> float:
+        return sum(weight for term, weight in weights.items() if term in found) / sum(weights.values())
+
+    passage, names = hit.passage, set(filter(terms.is_name, weights))
+    *above, own = [line.text for line in passage.headings] or [""]
+    heading, body = terms.stems(own), terms.stems(passage._replace(headings=[]).searched())
+    whole = names and names.intersection(terms.names(passage.searched()))
+    held = [*terms.stems(" ".join(above)), *heading, *body, *whole]
+    title = [term for term in heading if not term.isdigit()]
+    return Match(
+        search=hit.score / best,
+        words=share(held),
+        missing=len(weights.keys() - held),
+        names=len(names - whole),
+        pairs=len(pairs.intersection(pairwise(held))) / max(1, len(pairs)),
+        title=sum(term in weights for term in title) / max(1, len(title)),
+        named=float(bool(whole and names.intersection(terms.names(own)))),
+        opening=share(body[:_OPENING]),
+        brief=float(len(body) < _BRIEF),
+    )
