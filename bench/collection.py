@@ -1,4 +1,4 @@
-"""Questions over a folder of documents: accuracy on SQuAD dev's articles as files, and speed on larger collections."""
+"""Questions over a folder of documents: accuracy on SQuAD dev's articles and on manuals, and speed."""
 
 import argparse
 import statistics
@@ -10,14 +10,14 @@ from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 
-from bench import harness, indexing, weighing
+from bench import harness, indexing, manuals, weighing
 from bench.articles import Article, articles_in, write_folder
 from bench.results import PROFILES, SCRATCH, Row
 from bench.robustness import f1_of
 from reader import Documents, Reader
 from reader.data.download import fetch_defaults
 from reader.errors import InputError, run_command
-from reader.inference import asking
+from reader.inference import asking, scoring
 
 _TIMED = 300  # questions
 
@@ -26,12 +26,12 @@ def accuracy(qa: Reader, dev: Sequence[Article], others: Sequence[Article], scra
     documents = Documents(write_folder(scratch / "dev", dev), scratch / "dev.index")
     files, examples = zip(*((article.file, x) for article in dev for x in article.questions()), strict=True)
     questions = [x.question for x in examples]
-    best, first = [], []
+    best, first, weights = [], [], qa._weights(thorough=False)
     for found in asking.candidates(qa._engine, questions, documents, asking.PASSAGES):
-        best.append((asking.ranked(found, 1, 0) or [{"answer": "", "file": "", "score": 0}])[0])
+        best.append((scoring.scored(found, weights, 1) or [{"answer": "", "file": "", "score": 0}])[0])
         first.append(found[0].result["answer"] if found else "")
     given = [found["answer"] for found in qa(questions, [x.context for x in examples])]
-    answered = [index for index, found in enumerate(best) if found["score"] >= asking.THRESHOLD]
+    answered = [index for index, found in enumerate(best) if found["score"] >= weights.threshold]
     foreign = qa.ask([x.question for article in others for x in article.questions()], documents)
     values = {
         "passages": len(documents),
@@ -78,19 +78,37 @@ def main(arguments: list[str] | None = None) -> int:
     add("--train", type=Path, metavar="FILE", help="SQuAD v1.1's training set (default: download it)")
     add("--dev", type=Path, metavar="FILE", help="its dev set")
     add("--hold-out", type=int, default=40, metavar="N", help="the model has not seen one training article in N (40)")
-    add("--only", choices=("accuracy", "speed"))
-    add("--tune", action="store_true", help="instead, fit the score's weights and threshold to those articles")
+    add("--questions", type=Path, metavar="FILE", help="questions about manuals, as bench/manuals.py describes them")
+    add("--manuals", type=Path, metavar="DIR", help="holds a folder for each manual")
+    add("--thorough", action="store_true", help="ask those questions, or tune, thoroughly")
+    add("--only", choices=("accuracy", "speed", "manuals"))
+    add("--tune", nargs="?", const="score", choices=("score", "search"), help="instead, fit its weights")
     harness.add_output(parser, SCRATCH / "reader", PROFILES / "reader")
     args = parser.parse_args(arguments)
     if args.hold_out < 2:
         raise InputError(f"--hold-out must be at least 2, got {args.hold_out}")
+    if bool(args.questions) != bool(args.manuals) or (args.only == "manuals" and not args.questions):
+        raise InputError("questions about manuals need both --questions and --manuals")
+    asked = manuals.questions_in(args.questions) if args.questions else []
+    if args.only == "manuals":
+        with tempfile.TemporaryDirectory() as scratch:
+            opened = manuals.opened(asked, args.manuals, Path(scratch))
+            rows = manuals.rows(Reader.from_pretrained(args.model), asked, opened, args.thorough)
+            return harness.record("manuals" + "-thorough" * args.thorough, rows, args.out)
     files = fetch_defaults(squad=not (args.train and (args.dev or args.tune)), glove=False)
     qa, train = Reader.from_pretrained(args.model), articles_in(args.train or files["train"])
     unseen, status = train[:: args.hold_out], 0
     with tempfile.TemporaryDirectory() as scratch:
         if args.tune:
             seen = list(chain(*(train[start :: args.hold_out] for start in range(1, args.hold_out))))
-            return harness.record("weights", weighing.rows(qa, unseen, seen, Path(scratch)), args.out)
+            cases = [
+                *weighing.manual_cases(asked, manuals.opened(asked, args.manuals, Path(scratch))),
+                *weighing.squad_cases(unseen, seen, Path(scratch)),
+            ]
+            if args.tune == "search":
+                return harness.record("weights-search", weighing.search_rows(cases), args.out)
+            rows = weighing.rows(qa, list(weighing.trials(qa, cases, args.thorough)), args.thorough, args.out)
+            return harness.record("weights" + "-thorough" * args.thorough, rows, args.out)
         dev = articles_in(args.dev or files["dev"])
         if args.only != "speed":
             status |= harness.record("collection", accuracy(qa, dev, unseen, Path(scratch)), args.out)

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 from reader.console import show, typed_questions
@@ -12,7 +13,9 @@ from reader.documents.collection import Documents
 from reader.documents.walk import check_apart
 from reader.errors import InputError, run_command
 from reader.formats import limits
+from reader.formats.known import known_answers
 from reader.formats.storage import write_file
+from reader.inference.extra import require_thorough
 from reader.reports.citations import as_page, as_text
 from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_page
 
@@ -22,10 +25,13 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="a document, or a folder of them")
     add("--question", metavar="TEXT", help="without it, questions are read at a prompt, or one a line from a pipe")
+    add("--check", type=Path, metavar="FILE", help="say how often it is right on a sheet of questions and answers")
+    add("--thorough", action="store_true", help="rank and read with two transformers: slower, and right more often")
+    add("--exclude", action="append", metavar="GLOB", help="leave out files and folders that match; may be repeated")
     add("--model", metavar="M", help="a model folder or a Hugging Face repository (default: the bundled model)")
     add("--index", type=Path, metavar="DIR", help="a folder for the index (default: one in the cache)")
     add("--follow-links", action="store_true", help="also read what symbolic links lead to outside the folders")
-    add("--top-k", type=int, default=3, metavar="N", help="the most answers to give (default: 3)")
+    add("--top-k", type=int, default=3, metavar="N", help="the most passages to give (default: 3)")
     add("--threshold", type=float, metavar="P", help="the least score of an answer, from 0 to 1; 0 keeps all")
     add("--json", action="store_true", help="print each question's answers as a list, on one line")
     add("--html", type=Path, metavar="FILE", help="with --question, also write the answers as a page")
@@ -40,6 +46,10 @@ def main(arguments: list[str] | None = None) -> int:
     limits.check_asking(args.top_k, args.threshold)
     if args.question is not None:
         limits.check_question(args.question)
+    if args.check and args.question is not None:
+        raise InputError("--check takes its questions from the file, so leave out --question")
+    if args.thorough:
+        require_thorough()
     if args.html:
         if args.question is None:
             raise InputError("--html needs --question")
@@ -47,20 +57,31 @@ def main(arguments: list[str] | None = None) -> int:
         check_outputs([(args.html, is_page)], [], args.overwrite)
     if len(args.paths) > 1 and " " in args.paths[-1] and args.question is None and not Path(args.paths[-1]).exists():
         raise InputError(f"{args.paths[-1]}: no such file or folder. If it is the question, put --question before it")
-    documents = Documents(args.paths, args.index, follow_links=args.follow_links)
+    known = known_answers(args.check) if args.check else None
+    documents = Documents(args.paths, args.index, args.exclude, follow_links=args.follow_links)
 
     from reader import Reader  # bad input has been refused by now, without waiting for torch
 
     qa = Reader.from_pretrained(args.model, device=args.device, backend=args.backend)
+    threshold = qa._weights(args.thorough).threshold if args.threshold is None else args.threshold
+    closest = partial(qa.ask, documents=documents, top_k=args.top_k, threshold=0, thorough=args.thorough)
+    if known:
+        from reader.reports import checks
+
+        checked = checks.checked(known, closest, threshold)
+        show(json.dumps(checked) if args.json else checks.as_text(checked))
+        return 0
     width = max(40, min(100, shutil.get_terminal_size().columns))
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for question in [args.question] if args.question else typed_questions(f"Ask about {len(documents):,} passages."):
         if not args.question:
             documents.update()
-        answers = qa.ask(question, documents, top_k=args.top_k, threshold=args.threshold)
-        show(json.dumps(answers) if args.json else as_text(answers, width, colour))
+        found = closest(question)
+        answers = [one for one in found if one["score"] >= threshold]
+        others = found[len(answers) :] if found else documents.search(question, args.top_k)
+        show(json.dumps(answers) if args.json else as_text(answers, width, colour, others))
         if args.html:
-            write_file(args.html, as_page(question, answers).encode())
+            write_file(args.html, as_page(question, answers, others).encode())
     return 0
 
 

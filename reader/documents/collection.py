@@ -26,7 +26,7 @@ class Documents:
 
     `index` is a folder of its own, by default in the cache. Only files that were added or changed are read. `skipped`
     says why each file, or a part of it, could not be read, and `len` counts the passages. A symbolic link that leads
-    out of the paths is followed only with `follow_links`. Files and folders that match a glob in `exclude` are left out.
+    out of the paths is followed only with `follow_links`. Whatever matches a glob in `exclude` is left out.
     """
 
     def __init__(

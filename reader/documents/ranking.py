@@ -26,7 +26,7 @@ class Match(NamedTuple):
     brief: float  # 1 if it has only a few words
 
 
-# `python -m bench.weighing` fits these. They belong to no model.
+# `python -m bench.collection --tune search` fits these. They belong to no model.
 WEIGHTS = Match(4.02, 3.2, -0.67, -0.5, 2.86, 1.95, 1.99, 2.34, -0.87)
 
 
@@ -40,7 +40,7 @@ def ranked(index: Index, question: str, count: int) -> list[Ranked]:
     """Of passages with the same text, only the first is given."""
     asked = index.terms(question)
     weights = index.weights(asked)
-    hits = index.search(list(weights), max(POOL, 2 * count))
+    hits = index.search(list(weights), max(POOL, count + count // 2))
     pairs = set(pairwise(term for term in asked if not terms.is_name(term)))
     found = [(hit, _match(hit, weights, pairs, hits[0].score)) for hit in hits]
     distinct: dict[str, tuple[Hit, Match]] = {}

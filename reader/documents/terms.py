@@ -8,7 +8,7 @@ from tantivy import Filter
 _ASKING = "who whom whose what which when where why how many much did do does were has have had i we you can".split()  # noqa: SIM905
 _ASKING += "my me our your should would could am been any there".split()  # noqa: SIM905
 # Raised digits would join the word before them, C# is not C, and the end of "what's" is no word.
-_NO_WORD = re.compile(r"[²³¹⁰⁴-⁹]+|['’](?:s|t|m|d|re|ve|ll)\b|\b[A-Za-z](?:\+\+|#)(?!\w)")
+_NO_WORD = re.compile(r"[²³¹⁰⁴-⁹\ud800-\udfff]+|['’](?:s|t|m|d|re|ve|ll)\b|\b[A-Za-z](?:\+\+|#)(?!\w)")
 _PART = r"[^\W²³¹⁰⁴-⁹]{1,64}+"
 _NAME = re.compile(rf"(?<!\w)((?<![-/.\\])(?:--?|[%$.\\/]))?({_PART}(?:[-.]{_PART}){{0,8}})(\+\+|#)?|\$[!?#@*$]")
 _MARK = re.compile(r"[-_%$\\/+#]|\.\w")

@@ -71,12 +71,13 @@ def walk(
 
 
 def _is_excluded(path: str, whole: str, roots: set[Path], patterns: Sequence[str]) -> bool:
-    """A pattern may match the path as it is cited, or any run of names from a root's own down. No link gets round."""
+    """A glob may match the path as cited, in full, or in any run of names from a root's own down. So may a link's."""
     runs = {os.path.normpath(path), os.path.abspath(path)}
     for place in {Path(whole), Path(os.path.realpath(path))}:
         for root in roots.intersection((place, *place.parents)):
             names = place.parts[len(root.parts) - 1 :]
             runs |= {"/".join(names[first:end]) for end in range(len(names) + 1) for first in range(end)}
+            runs |= {str(root.parent.joinpath(*names[: end + 1])) for end in range(len(names))}
     cleaned = [os.path.normpath(pattern).removeprefix("**/") for pattern in patterns]
     return any(fnmatch(run, pattern) for pattern in cleaned for run in runs - {".", ".."})
 

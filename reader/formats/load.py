@@ -44,15 +44,20 @@ def load_examples(path: StrPath | Iterable[Any]) -> Examples:
     with collector_paused():
         if not isinstance(path, (str, bytes, os.PathLike)):
             return _examples(list(table_records(as_rows(path)[0])), f"a {type(path).__name__} with none")
-        with open_unpacked(path) as file:  # type: ignore[arg-type]
-            if peek(file).startswith(PARQUET_SIGNATURE):
-                return _examples(parquet_records(read_bytes(file)), "a Parquet file with none")
-            if peek(file).startswith((ZIP_SIGNATURE, OFFICE_SIGNATURE)):
-                return _examples(workbook_records(read_bytes(file)), "a workbook with none")
-            text, is_unicode = decode_file(file)
-            records = list(json_records(text)) if looks_like_json(text) else sheet_records(text)
-            opening = excerpt(" ".join(text[:1000].split()), 60)
-            return _examples(records, f"text that starts '{opening}'" if opening else "an empty file", is_unicode)
+        return _examples(*file_records(path))  # type: ignore[arg-type]
+
+
+def file_records(path: StrPath, beside: str = "context") -> tuple[list[Record], str, bool]:
+    """Also what the file is if there are none, and whether it is Unicode. A sheet needs a column for `beside`."""
+    with open_unpacked(path) as file:
+        if peek(file).startswith(PARQUET_SIGNATURE):
+            return parquet_records(read_bytes(file)), "a Parquet file with none", True
+        if peek(file).startswith((ZIP_SIGNATURE, OFFICE_SIGNATURE)):
+            return workbook_records(read_bytes(file), beside), "a workbook with none", True
+        text, is_unicode = decode_file(file)
+        records = list(json_records(text)) if looks_like_json(text) else sheet_records(text, beside)
+        opening = excerpt(" ".join(text[:1000].split()), 60)
+        return records, f"text that starts '{opening}'" if opening else "an empty file", is_unicode
 
 
 def _examples(records: list[Record], source: str, is_unicode: bool = True) -> Examples:

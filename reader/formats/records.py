@@ -93,7 +93,7 @@ def make_record(row: Mapping[str, Any]) -> Record:
 
 def checked_number(record: Record, is_as_shown: bool = True) -> Record:
     """An answer that was stored as a number must stand whole in the context. 82.30 is stored as 82.3, only a part."""
-    if not record.labels:
+    if not record.labels or record.context is None:
         return record
     text, context = record.labels[0][0], str(record.context)
     if is_as_shown and re.search(rf"(?<!\d)(?<!\d[.,]){re.escape(text)}(?![.,]?\d)", context):

@@ -33,9 +33,9 @@ class _Header:
     end: int  # where the rows start in the text
 
 
-def sheet_records(text: str) -> list[Record]:
-    """The rows under the header, or none where no line names a question column and a context column."""
-    header = _find_header(text)
+def sheet_records(text: str, beside: str = "context") -> list[Record]:
+    """The rows under the header, or none where no line names a question column and one for the role `beside`."""
+    header = _find_header(text, beside)
     if header is None:
         return []
     # The csv module's limit on a cell, 131,072 characters, is shorter than a long document.
@@ -63,25 +63,25 @@ def _lines(text: str, start: int) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text, start))
 
 
-def _find_header(text: str) -> _Header | None:
+def _find_header(text: str, beside: str) -> _Header | None:
     near_miss: tuple[str, ...] = ()
     for number, line in enumerate(islice(_LINE.finditer(text), TITLE_LINES), 1):
         for separator in _SEPARATORS:
             candidate = line[0][:_HEADER_CHARACTERS]
             titles = tuple(next(csv.reader([candidate], delimiter=separator, skipinitialspace=True)))
-            if is_header(titles, f"line {number}"):
+            if is_header(titles, f"line {number}", beside):
                 padded = candidate.count(separator + " ") == len(titles) - 1
                 return _Header(titles, separator, padded, number, line.end())
             if "question" in find_roles(titles) and not near_miss:
                 near_miss = titles
     if near_miss:
-        raise InputError(missing("context", near_miss))
+        raise InputError(missing(beside, near_miss))
     return None
 
 
-def is_header(titles: tuple[str, ...], place: str) -> bool:
+def is_header(titles: tuple[str, ...], place: str, beside: str) -> bool:
     roles = find_roles(titles)
-    if "question" not in roles or "context" not in roles:
+    if "question" not in roles or beside not in roles:
         return False
     if twice := [title for title in roles.values() if [*map(fold, titles)].count(fold(title)) > 1]:
         raise InputError(f"{place}: two columns are named '{excerpt(twice[0])}'; rename or delete one")
@@ -120,7 +120,7 @@ def row_record(titles: tuple[str, ...], cells: list[str], place: str) -> Record:
     offset = parse_offset(cell := row.get("start", "").strip())
     row["start"] = (cell or None) if offset is None else offset
     if "answer" in row:
-        row["answer"] = answer_in_cell(row["answer"], row["context"])
+        row["answer"] = answer_in_cell(row["answer"], row.get("context", ""))
     return make_record(row | {"names": titles})
 
 

@@ -10,8 +10,8 @@ from reader.formats.records import Record, checked_number, find_roles, missing
 from reader.formats.sheets import TITLE_LINES, is_header, row_record
 
 
-def workbook_records(content: bytes) -> list[Record]:
-    """The rows of the one sheet that has a header."""
+def workbook_records(content: bytes, beside: str = "context") -> list[Record]:
+    """The rows of the one sheet that has a header, which names a question column and one for the role `beside`."""
     from reader.formats.grids import sheets_in
 
     try:
@@ -23,14 +23,14 @@ def workbook_records(content: bytes) -> list[Record]:
             f"expected a workbook (.xlsx, .xls or .ods), got another kind of archive or Office file, or a damaged or "
             f"encrypted one ({excerpt(one_line(error))})"
         ) from None
-    found = {sheet.name: records for sheet in sheets if (records := list(_sheet_records(sheet)))}
+    found = {sheet.name: records for sheet in sheets if (records := list(_sheet_records(sheet, beside)))}
     if len(found) > 1:
         raise InputError(f"several sheets hold questions ({', '.join(map(excerpt, found))}); save each on its own")
     if not found:
         tops = (titles for sheet in sheets for _, titles in _top_rows(sheet))
         near_miss = next((titles for titles in tops if "question" in find_roles(titles)), None)
-        if near_miss and "context" not in find_roles(near_miss):
-            raise InputError(missing("context", near_miss))
+        if near_miss and beside not in find_roles(near_miss):
+            raise InputError(missing(beside, near_miss))
     return next(iter(found.values()), [])
 
 
@@ -42,8 +42,8 @@ def _place(sheet: Sheet, row: int) -> str:
     return f"sheet '{excerpt(sheet.name)}', row {row + 1}"
 
 
-def _sheet_records(sheet: Sheet) -> Iterator[Record]:
-    top, titles = next(((row, x) for row, x in _top_rows(sheet) if is_header(x, _place(sheet, row))), (0, ()))
+def _sheet_records(sheet: Sheet, beside: str) -> Iterator[Record]:
+    top, titles = next(((row, x) for row, x in _top_rows(sheet) if is_header(x, _place(sheet, row), beside)), (0, ()))
     if not titles:
         return
     roles, places = find_roles(titles), list(sheet.rows[top])

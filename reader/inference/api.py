@@ -16,7 +16,8 @@ from reader.inference.chunks import Cutting
 from reader.inference.compiled import Compiled, compiles
 from reader.inference.decoding import Decoding, abstention, answer
 from reader.inference.engine import Engine
-from reader.model.folder import load_model, save_model
+from reader.model.calibration import Calibration, Weights, bundled_calibration, own_calibration
+from reader.model.folder import load_model, locate, save_model
 from reader.model.runtime import Device, Runtime, expect_large_blocks
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 class Reader:
     """Points at the answer to a question in a text. Open one with `Reader.from_pretrained`."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, calibration: Calibration | None = None) -> None:
+        self._engine, self._calibration = engine, calibration
 
     @classmethod
     def from_pretrained(
@@ -45,11 +46,13 @@ class Reader:
         again in fp32. "int8" does not read again, and needs a CPU. "bf16" is faster on a GPU. Only in that one can a
         result depend on what shares its batch. `revision` is a repository's branch, tag or commit.
         """
-        return cls(open_engine(model, device, backend, precision, revision))
+        folder = locate(model, revision)
+        return cls(open_engine(folder, device, backend, precision), own_calibration(folder))
 
     def save_pretrained(self, folder: StrPath, *, overwrite: bool = False) -> None:
         """Write a folder that `from_pretrained` opens with no network. `overwrite` lets it replace an earlier one."""
-        save_model(Path(folder), self._engine.network, self._engine.vocabulary, overwrite)
+        calibration = self._calibration.as_bytes() if self._calibration else None
+        save_model(Path(folder), self._engine.network, self._engine.vocabulary, overwrite, calibration)
 
     def __call__(
         self,
@@ -90,14 +93,24 @@ class Reader:
         results = [found[0] if top_k is None else found for found in answer(engine, pairs, decoding, batch_size)]
         return results if many else results[0]
 
-    def ask(self, question: Any, documents: "Documents", top_k: int = 3, threshold: float | None = None) -> Any:
+    def ask(
+        self,
+        question: Any,
+        documents: "Documents",
+        top_k: int = 3,
+        threshold: float | None = None,
+        thorough: bool = False,
+    ) -> Any:
         """Up to `top_k` distinct answers from the documents, best first. A list of questions gives a list for each.
 
-        Each is a dict of `answer`, `score`, `file`, `page`, `line`, `passage`, `start` and `end`, with
-        `answer == passage[start:end]`. Only a PDF has a `page`, and it has no `line`. Answers that score under
-        `threshold` are left out, so the list may be empty; 0 keeps all.
+        Each is a dict of `answer`, `score`, `file`, `page`, `line`, `anchor`, `passage`, `start` and `end`, with
+        `answer == passage[start:end]`. Only a PDF or a slide has a `page`, and it has no `line`. A score estimates how
+        often such an answer is right. Those under `threshold` are left out, so the list may be empty; 0 keeps all.
+
+        With `thorough`, two transformers from the hub rank and read in this model's place. That takes about a second,
+        and needs the extra of that name.
         """
-        from reader.inference import asking
+        from reader.inference import asking, scoring
 
         limits.check_asking(top_k, threshold)
         if not isinstance(documents, asking.Documents):
@@ -105,12 +118,23 @@ class Reader:
         questions = list(question) if is_list(question) else [question]
         for one in questions:
             limits.check_question(one)
-        if not self._engine.network.config.weighs_absence:
-            warnings.warn("this model was not trained with --negatives, so it ranks passages poorly", stacklevel=2)
-        found = asking.ask(
-            self._engine, questions, documents, top_k, asking.THRESHOLD if threshold is None else threshold
-        )
+        if thorough:
+            from reader.inference.thorough import candidates
+        else:
+            candidates = asking.candidates
+            if not self._engine.network.config.weighs_absence:
+                warnings.warn("this model was not trained with --negatives, so it ranks passages poorly", stacklevel=2)
+        weights = self._weights(thorough)
+        least = weights.threshold if threshold is None else threshold
+        found = [
+            [one for one in scoring.scored(each, weights, top_k) if one["score"] >= least]
+            for each in candidates(self._engine, questions, documents, int(top_k))
+        ]
         return found if is_list(question) else found[0]
+
+    def _weights(self, thorough: bool) -> Weights:
+        calibration = self._calibration or bundled_calibration()
+        return calibration.thorough if thorough else calibration.default
 
 
 def open_engine(

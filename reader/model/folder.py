@@ -27,6 +27,7 @@ from reader.model.parts import check_parts
 
 FORMAT_VERSION = 3
 CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetensors"
+CALIBRATION = "ask-calibration.json"  # which a model need not have
 
 _CHECKSUM = "crc32"
 _OLD_POINTER = re.compile(r"^(|mean\.|square\.|steps\.)(start\.|end\.)")
@@ -48,11 +49,14 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[st
     write_file(path, _tensor_bytes(tensors, metadata or {}))
 
 
-def save_model(folder: Path, network: Network, vocabulary: Vocabulary, overwrite: bool) -> None:
-    """All three files are written before any replaces an old one."""
+def save_model(
+    folder: Path, network: Network, vocabulary: Vocabulary, overwrite: bool, calibration: bytes | None = None
+) -> None:
+    """All the files are written before any replaces an old one."""
     contents = {CONFIG: _config_bytes(network.config), WEIGHTS: _tensor_bytes(network.state_dict(), {})}
     contents[VECTORS] = _vocabulary_bytes(vocabulary)
-    if present := [name for name in contents if (folder / name).exists()]:
+    contents |= {CALIBRATION: calibration} if calibration else {}
+    if present := [name for name in (*contents, CALIBRATION) if (folder / name).exists()]:
         if not overwrite:
             raise InputError(f"{folder} already holds {present[0]}: pass overwrite=True, or another folder")
         load_config(folder)  # refuses another program's model
@@ -63,6 +67,8 @@ def save_model(folder: Path, network: Network, vocabulary: Vocabulary, overwrite
         for name, content in contents.items():
             (file := files.enter_context(atomic_write(folder / name))).write(content)
             file.flush()
+    if not calibration:
+        (folder / CALIBRATION).unlink(missing_ok=True)  # it was the replaced model's
 
 
 def _config_bytes(config: ModelConfig) -> bytes:
@@ -193,4 +199,4 @@ def locate(name: StrPath | None, revision: str | None = None) -> Path:
         raise InputError(f"{path}: expected a model folder, got a file")
     if not is_repository(name):
         raise InputError(f"{path}: no such model folder")
-    return fetch(str(name), [CONFIG, WEIGHTS, VECTORS], "model folder", revision)
+    return fetch(str(name), [CONFIG, WEIGHTS, VECTORS, CALIBRATION], "model folder", revision)

@@ -1,5 +1,6 @@
-"""Answers from documents, each marked in its passage: for a terminal, and as a page."""
+"""Cited passages, with each answer marked in its own: for a terminal, and as a page."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,11 +11,12 @@ from reader.errors import printable
 from reader.reports.markup import document, escaped
 
 NOTHING = "No answer was found."
+SURE = 0.5  # the score from which an answer is asserted
 
 _STYLE = """
 li { margin-bottom: 2rem; }
-h2 { margin: 0; }
-li p { margin: .2rem 0 .5rem; }
+h2 { margin: 0 0 .5rem; }
+li p { margin: .5rem 0 0; }
 .context { max-height: none; }
 """
 _BOLD, _MARKED, _PLAIN = "\x1b[1m", "\x1b[1;30;43m", "\x1b[0m"
@@ -22,38 +24,63 @@ _BOLD, _MARKED, _PLAIN = "\x1b[1m", "\x1b[1;30;43m", "\x1b[0m"
 Answers = Sequence[Mapping[str, Any]]
 
 
-def as_text(answers: Answers, width: int, colour: bool) -> str:
-    """With no colour, the answer stands in [[brackets]]."""
+def as_text(answers: Answers, width: int, colour: bool, others: Answers = ()) -> str:
+    """With no colour, the answer stands in [[brackets]]. `others` are the passages that came closest after those."""
+    bold, plain = (_BOLD, _PLAIN) if colour else ("", "")
+    note, others = _closest(answers, others)
     shown = []
-    for number, one in enumerate(answers, 1):
-        before, answer, after = ("\n".join(map(printable, part.split("\n"))) for part in _parts(one))
+    for number, one in enumerate([*answers, *others], 1):
+        is_answer = number <= len(answers)
+        parts = ["\n".join(map(printable, part.split("\n"))) for part in _parts(one, is_answer)]
         # The document's own control characters are escaped by now, so these two can only be ours.
-        lines = f"{before}\x02{answer}\x03{after}".split("\n")
+        lines = ("{}\x02{}\x03{}".format(*parts) if is_answer else parts[0]).split("\n")
         passage = "\n".join(textwrap.fill(x, width, initial_indent="   ", subsequent_indent="   ") for x in lines)
         passage = passage.replace("\x02", _MARKED if colour else "[[").replace("\x03", _PLAIN if colour else "]]")
-        title = f"{number}. {' '.join(answer.split())}"
-        cited = f"   {printable(_citation(one))} (score {one['score']:.2f})"
-        shown.append(f"{_BOLD + title + _PLAIN if colour else title}\n{cited}\n\n{passage}\n")
-    return "\n".join(shown) or NOTHING
+        shown.append(f"{bold}{number}. {printable(citation(one))}{plain}\n\n{passage}\n")
+        if is_answer:
+            shown[-1] += f"\n   {_verdict(one, ' '.join(parts[1].split()))}\n"
+    if note:
+        shown.insert(len(answers), note + "\n" * bool(others))
+    return "\n".join(shown)
 
 
-def as_page(question: str, answers: Answers) -> str:
-    return document(question, _STYLE, f"<ol>{''.join(map(_item, answers))}</ol>" if answers else f"<p>{NOTHING}</p>")
+def as_page(question: str, answers: Answers, others: Answers = ()) -> str:
+    note, others = _closest(answers, others)
+    body = f"<ol>{''.join(_item(one, True) for one in answers)}</ol>" * bool(answers) + f"<p>{note}</p>" * bool(note)
+    body += f'<ol start="{len(answers) + 1}">{"".join(_item(one, False) for one in others)}</ol>' * bool(others)
+    return document(question, _STYLE, body)
 
 
-def _item(one: Mapping[str, Any]) -> str:
-    before, answer, after = map(escaped, _parts(one))
+def _closest(answers: Answers, others: Answers) -> tuple[str, Answers]:
+    """The passages to show with no answer marked, and what to say of them. After a sure answer there are none."""
+    passages = [one["passage"] for one in [*answers, *others]]
+    others = [one for index, one in enumerate(others, len(answers)) if one["passage"] not in passages[:index]]
+    if not answers:
+        return NOTHING + " The closest passages are:" * bool(others), others
+    return ("The next closest passages are:", others) if others and answers[0]["score"] < SURE else ("", ())
+
+
+def _verdict(one: Mapping[str, Any], answer: str) -> str:
+    score = f"(score {math.floor(one['score'] * 100 + 1e-9) / 100:.2f})"  # so that no guess shows as 0.50
+    return f"Answer: {answer} {score}" if one["score"] >= SURE else f"The marked words are only a guess {score}."
+
+
+def _item(one: Mapping[str, Any], is_answer: bool) -> str:
+    before, answer, after = map(escaped, _parts(one, is_answer))
     link = escaped(Path(one["file"]).absolute().as_uri() + (f"#page={one['page']}" if one["page"] else ""))
-    return f"""<li><h2><bdi>{answer}</bdi></h2>
-<p><a href="{link}"><bdi>{escaped(_citation(one))}</bdi></a> <small>score {one["score"]:.2f}</small></p>
-<div class="context" dir="auto">{before}<mark>{answer}</mark>{after}</div></li>
+    passage = f"{before}<mark>{answer}</mark>{after}" if is_answer else before
+    verdict = f"<p>{_verdict(one, f'<strong><bdi>{answer}</bdi></strong>')}</p>" if is_answer else ""
+    return f"""<li><h2><a href="{link}"><bdi>{escaped(citation(one))}</bdi></a></h2>
+<div class="context" dir="auto">{passage}</div>{verdict}</li>
 """
 
 
-def _parts(one: Mapping[str, Any]) -> tuple[str, str, str]:
+def _parts(one: Mapping[str, Any], is_answer: bool) -> tuple[str, str, str]:
+    if not is_answer:
+        return one["passage"], "", ""
     return one["passage"][: one["start"]], one["answer"], one["passage"][one["end"] :]
 
 
-def _citation(one: Mapping[str, Any]) -> str:
+def citation(one: Mapping[str, Any]) -> str:
     unit = {"PDF": "page", "Word": "paragraph"}.get(kind_of(Path(one["file"])), "line")
     return f"{one['file']}, {unit} {one['page'] or one['line']}"

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from reader.errors import InputError
 from reader.formats.storage import remove_partial_files, write_file
-from reader.model.folder import CONFIG, VECTORS, WEIGHTS, reading
+from reader.model.folder import CALIBRATION, CONFIG, VECTORS, WEIGHTS, reading
 from reader.training.checkpoint import CHECKPOINT
 from reader.training.logs import CURVES, EVENTS_SUFFIX, METRICS, TENSORBOARD
 
@@ -61,7 +61,7 @@ def place_to_begin(folder: Path) -> Path:
 
 def replace_run(folder: Path) -> None:
     """The new run takes the old one's place. If a kill cuts this short, the next holder of the lock finishes it."""
-    for stale in (folder / CURVES, *folder.glob(f"{TENSORBOARD}/*{EVENTS_SUFFIX}")):
+    for stale in (folder / CURVES, folder / CALIBRATION, *folder.glob(f"{TENSORBOARD}/*{EVENTS_SUFFIX}")):
         stale.unlink(missing_ok=True)
     (folder / _UNPROVEN).rename(folder / _PROVEN)
     _move_in(folder)

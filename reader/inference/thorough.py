@@ -1,0 +1,96 @@
+"""Thorough asking: two cross-encoders narrow the search's passages down, and a transformer reads the best of them."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from math import log
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from reader.data.hub import fetch
+from reader.data.tokens import Tokens
+from reader.documents.collection import Documents
+from reader.errors import InputError
+from reader.inference.asking import Candidate, Read, gathered
+from reader.inference.engine import Engine, Reading
+from reader.inference.extra import require_thorough
+from reader.inference.quoting import Quoter
+from reader.model.spans import ByEnds
+
+if TYPE_CHECKING:
+    from reader.inference.transformer import Output, Transformer
+
+
+class Source(NamedTuple):
+    repository: str
+    revision: str
+    files: tuple[str, ...]  # of its tokenizer
+    about: str
+    longest: int  # tokens that it reads of a question with a passage
+
+
+# fmt: off
+SIFTER = Source("cross-encoder/ms-marco-TinyBERT-L2-v2", "81d1926f67cb8eee2c2be17ca9f793c7c3bd20cc",
+                ("tokenizer.json",), "18 MB, Apache-2.0", 320)
+RANKER = Source("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+                ("tokenizer.json",), "91 MB, Apache-2.0", 320)
+READER = Source("deepset/roberta-base-squad2", "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4",
+                ("vocab.json", "merges.txt"), "496 MB, by deepset, CC BY 4.0", 512)
+# fmt: on
+
+SIFTED, RANKED, READ = 100, 20, 5  # passages that each model is given
+_SEARCH_WEIGHT = 0.5  # of the log of the search's share, beside a cross-encoder's logit
+_LONGEST_ANSWER = 40  # tokens
+
+
+def candidates(engine: Engine, questions: Sequence[str], documents: Documents, least: int) -> Iterator[list[Candidate]]:
+    """As `asking.candidates`. The engine only says which hyphens belong to their words."""
+    sifter, ranker, reader = map(_opened, (SIFTER, RANKER, READER))
+    for question in questions:
+        found = documents._ranked(question, max(SIFTED, least))
+        shown = [one.hit.passage.shown(engine.vocabulary.knows) for one in found]
+        kept, logits = list(range(len(found))), dict[int, float]()
+        for model, count in ((sifter, RANKED), (ranker, READ)):
+            outputs = model.read(question, [shown[at].text for at in kept])
+            logits = {at: output.logits.item() for at, output in zip(kept, outputs, strict=True)}
+            kept = sorted(kept, key=lambda at: -logits[at] - _SEARCH_WEIGHT * log(found[at].share))[: max(count, least)]
+        outputs = reader.read(question, [shown[at].text for at in kept])
+        passages = [
+            Read(found[at], shown[at], _reading(shown[at].text, output), logits[at])
+            for at, output in zip(kept, outputs, strict=True)
+        ]
+        yield list(gathered(question, documents, Quoter(question, ByEnds(), _LONGEST_ANSWER, True), passages))
+
+
+def _reading(text: str, output: "Output") -> Reading:
+    """The first token stands for "no answer", whose logit is made 0, as it is in our own models."""
+    starts, ends = np.array(output.offsets, np.int64).reshape(-1, 2).T
+    tokens = Tokens([text[start:end] for start, end in output.offsets], starts, ends)
+    return Reading(text, tokens, output.logits[output.tokens] - output.logits[0])
+
+
+@cache
+def _opened(source: Source) -> "Transformer":
+    require_thorough()
+    from reader.inference.transformer import CONFIG, WEIGHTS, Transformer
+
+    return Transformer(_folder(source, [CONFIG, WEIGHTS, *source.files]), source is not READER, source.longest)
+
+
+def _folder(source: Source, files: list[str]) -> Path:
+    """A revision never changes, so once it is in the hub's cache no network is needed."""
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(OSError):
+        paths = [try_to_load_from_cache(source.repository, name, revision=source.revision) for name in files]
+        if all(isinstance(path, str) for path in paths):
+            return Path(str(paths[0])).parent
+    print(f"Fetching {source.repository} for thorough asking, once ({source.about}).", file=sys.stderr)
+    try:
+        return fetch(source.repository, files, "model", source.revision)
+    except InputError as error:
+        cause = type(error.__cause__).__name__
+        raise InputError(f"cannot download {source.repository} from Hugging Face ({cause}); connect once") from None
