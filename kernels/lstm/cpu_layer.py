@@ -24,11 +24,11 @@ def forward(
     from fused_kernels.lstm import cpu_inference  # which compiles as it is imported
 
     def pack() -> cpu_inference.Packed:
-        each = (parameters[4 * d : 4 * d + 4] for d in range(D))
+        each = ([None if x is None else x.detach() for x in parameters[4 * d : 4 * d + 4]] for d in range(D))
         return cpu_inference.packed([((w, None), (u, None), None if a is None else a + b, None) for w, u, a, b in each])
 
     check_parameters(parameters, x.shape[2], H)
-    return cpu_inference.read(remembered(parameters, torch.no_grad()(pack)), x, lengths, h_0, c_0)
+    return cpu_inference.read(remembered(parameters, pack), x, lengths, h_0, c_0)
 
 
 def backward(

@@ -102,7 +102,8 @@ def prepare(given: Mapping[str, Any], resume: bool, overwrite: bool, ranks: Rank
     vocabulary = vocabulary or Vocabulary.empty()
 
     untuned = config if settings.init and not checkpoint else None
-    abstains, calibrated = has_unanswerable(corpus) or config.abstains, bool(mined.any()) or config.calibrated
+    abstains = has_unanswerable(corpus) or config.abstains
+    calibrated = config.calibrated if config.weighs_absence else bool(mined.any())
     config = replace(config, abstains=abstains, calibrated=calibrated)
     if not base:
         config = _for_vectors(config, vocabulary, values.get("vector_size"))

@@ -216,10 +216,10 @@ def test_bad_input_raises_what_nn_lstm_raises(arguments):
 )
 def test_auto_leaves_wide_layers_to_pytorch_where_that_is_faster(units, form, lengths, backend, kernel):
     (ours, theirs), x = pair(3, units, backend=backend), torch.randn(2, 3, 3)
-    before = counts["numba.lstm_forward"]
+    before = counts["numba.lstm_infer"]
     with torch.no_grad():
         torch.testing.assert_close(*(run(module, form, torch.tensor(lengths), x) for module in (ours, theirs)))
-    assert counts["numba.lstm_forward"] - before == kernel
+    assert counts["numba.lstm_infer"] - before == kernel
 
 
 def test_packed_input_of_the_wrong_width_is_refused():

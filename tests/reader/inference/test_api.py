@@ -60,7 +60,7 @@ def test_answers_need_not_overlap(qa):
 
 def test_the_pipelines_arguments_are_honoured(model, monkeypatch):
     qa, chunks, logits = Reader.from_pretrained(model, device=-1), [], answering.Engine.logits
-    monkeypatch.setattr(answering.Engine, "logits", lambda self, chunk: chunks.append(chunk) or logits(self, chunk))
+    monkeypatch.setattr(answering.Engine, "logits", lambda *given: chunks.append(given[1]) or logits(*given))
     qa(QUESTION, CONTEXT, max_seq_len=4, doc_stride=2, max_question_len=2, align_to_words=False)
     assert [(window.start, window.end) for window in chunks[0].windows] == [(0, 4), (2, 6), (4, 8)]
     assert set(chunks[0].batcher.corpus.rows["question_length"]) == {2}
