@@ -12,7 +12,7 @@ from typing import IO
 from bench import harness
 from reader.errors import InputError
 
-RELEASE = "efc2adb"  # the last with no CPU kernels
+RELEASE = "cf50fee"
 HERE = Path(__file__).parents[1]
 
 
@@ -39,9 +39,9 @@ def python(tree: Path, *arguments: object) -> str:
     return printed
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+def parser(description: str | None, against: str = RELEASE) -> argparse.ArgumentParser:
     made = harness.parser(description)
     for flag, what in (("train", "questions to train on"), ("dev", "questions to ask"), ("vectors", "word vectors")):
         made.add_argument(f"--{flag}", type=Path, required=True, metavar="FILE", help=what)
-    made.add_argument("--against", default=RELEASE, metavar="COMMIT", help=f"default: {RELEASE}")
+    made.add_argument("--against", default=against, metavar="COMMIT", help=f"default: {against}")
     return made

@@ -19,6 +19,7 @@ from reader.errors import run_command
 from reader.metric import percentages, score_each
 
 STEPS, GOAL = 4652, 2
+EAGER = "efc2adb"  # the last commit with no CPU kernels
 _TURN = 2  # seconds. The earlier commit's is GOAL times as long, so that the two end at about the same time
 
 
@@ -63,7 +64,7 @@ def rows(commit: str, train: Path, dev: Path, vectors: Path, steps: int) -> Iter
 
 
 def main() -> int:
-    parser = checkouts.parser(__doc__)
+    parser = checkouts.parser(__doc__, EAGER)
     parser.add_argument("--steps", type=int, default=STEPS)
     args = parser.parse_args()
     return harness.record("job", rows(args.against, args.train, args.dev, args.vectors, args.steps), args.out)

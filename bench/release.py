@@ -1,6 +1,6 @@
 """This checkout against an earlier commit, through the commands and calls that users have. They take turns.
 
-Each timing is a fresh process, with its caches already filled.
+Each timing is a fresh process, with its caches already filled. Each side answers with its bundled model.
 """
 
 import json
@@ -17,22 +17,22 @@ from bench.results import Row
 from reader.errors import run_command
 
 GOALS = {
-    "a step of fast": 2,
-    "a step of v7": 1.5,
-    "a question in a file": 1.8,
-    "one question, warm": 3,
+    "a step of fast": 1.15,
+    "a step of v7": 1,
+    "a question in a file": 1.4,  # and 1.7 with VNNI
+    "one question, warm": 2.5,
     "start to first answer": 1,
 }
 
 _STEPS = {"fast": 16, "v7": 4}  # between two lines of the log; the first stretch is not counted
-_STRETCHES, _MODEL_STEPS = 6, 400
+_STRETCHES = 6
 
 # Prints the seconds that a question takes, once all of them have been asked.
 _ASK = """
 import sys, time
 from reader import Reader, load_examples
-qa, examples = Reader.from_pretrained(sys.argv[1]), load_examples(sys.argv[2])
-together = sys.argv[3] == "together"
+qa, examples = Reader.from_pretrained(), load_examples(sys.argv[1])
+together = sys.argv[2] == "together"
 examples = examples[: 4000] if together else examples[:: max(1, len(examples) // 300)]
 pairs = [{"question": example.question, "context": example.context} for example in examples]
 qa(pairs[:100])
@@ -53,27 +53,26 @@ def _step(files: Sequence[object], out: Path, model: str, tree: Path) -> float:
     return (last["seconds"] - first["seconds"]) / (last["step"] - first["step"])
 
 
-def _first_answer(model: Path, tree: Path) -> float:
+def _first_answer(tree: Path) -> float:
     began = time.perf_counter()
-    python(tree, "-m", "reader.predict", model, "--question", "Who came?", "--context", "Ines came on foot.")
+    python(tree, "-m", "reader.predict", "--question", "Who came?", "--context", "Ines came on foot.")
     return time.perf_counter() - began
 
 
 def rows(commit: str, train: Path, dev: Path, vectors: Path, rounds: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
-        release, model, out = (Path(name) / part for part in ("release", "model", "out"))
+        release, out = Path(name, "release"), Path(name, "out")
         checkouts.extract(commit, release)
         files = "--train", train.resolve(), "--vectors", vectors.resolve()
-        _train(release, files, model, "fast", _MODEL_STEPS, _MODEL_STEPS)  # by the older, so that both can open it
         timers: list[Callable[[Path], float]] = [
             partial(_step, files, out, "fast"),
             partial(_step, files, out, "v7"),
-            lambda tree: float(python(tree, "-c", _ASK, model, dev.resolve(), "together")),
-            lambda tree: float(python(tree, "-c", _ASK, model, dev.resolve(), "singly")),
-            partial(_first_answer, model),
+            lambda tree: float(python(tree, "-c", _ASK, dev.resolve(), "together")),
+            lambda tree: float(python(tree, "-c", _ASK, dev.resolve(), "singly")),
+            _first_answer,
         ]
         for measure, timer in zip(GOALS, timers, strict=True):
-            timer(HERE)  # compiles
+            timer(release), timer(HERE)  # these compile
             theirs, ours = zip(*((timer(release), timer(HERE)) for _ in range(rounds)), strict=True)
             ratios = [a / b for a, b in zip(theirs, ours, strict=True)]
             yield {

@@ -15,7 +15,7 @@ from bench.results import Row, legend, markdown_table
 from bench.targets import targets
 from reader.formats.storage import atomic_write, write_file
 
-_SHOWN = (*PARTS, "lstm", "release", "job")  # these three take many minutes, so they are run by hand
+_SHOWN = (*PARTS, "lstm", "lstm-onnx", "waiting", "release", "job")  # these take minutes, so they are run by hand
 _LOG_BYTES = 1 << 19  # of each end of a log, in the archive
 
 

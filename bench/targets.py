@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from bench import job
+from bench import job, waiting
 from bench.checkouts import RELEASE
 from bench.harness import BOTH
 from bench.lstm import RAGGED
@@ -56,6 +56,13 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
     def against_release(measure: str) -> float:
         return {row["measure"]: row["speed_up"] for row in results["release"]}[measure]
 
+    def deployed(precision: str, batch: int | None = None) -> float:
+        rows = [row for row in results["lstm-onnx"] if row["precision"] == precision and batch in (None, row["batch"])]
+        return min(row["times_ONNX_Runtime"] for row in rows)
+
+    def waited(measure: str, column: str = "times_quiet") -> float:
+        return {row["measure"]: row for row in results["waiting"]}[measure][column]
+
     def startup(index: int, column: str) -> float:
         return results["startup"][index][column]
 
@@ -95,13 +102,18 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
         _Target("BiLSTM at batch 1, times unpacked nn.LSTM", 1.5, lambda: on_cpu("bilstm", "ms", UNPACKED, 1)),
         _Target("LSTM at its worst size, times nn.LSTM", 1, lambda: swap(lambda row: True)),
         _Target("LSTM on ragged batches up to 128 units, at worst, times nn.LSTM", 2.5, lambda: swap(ragged)),
+        _Target("int8 LSTM at its worst size, times ONNX Runtime's", 1.2, lambda: deployed("int8")),
+        _Target("int8 LSTM at batch 1, at worst, times ONNX Runtime's", 2, lambda: deployed("int8", 1)),
+        _Target("fp32 LSTM at its worst size, times ONNX Runtime's", 1, lambda: deployed("fp32")),
+        _Target(f"{waiting.FIRST}, seconds", 20, lambda: waited(waiting.FIRST, "ms") / 1000, True),
+        *(_Target(f"ask {load}, times its quiet time", 3, partial(waited, load), True) for load in waiting.LOADS),
         _Target("coattention, times eager", 2.5, lambda: on_cpu("coattn", "ms")),
         _Target("char-CNN, times eager", 10, lambda: on_cpu("charcnn", "ms")),
         _Target("char-CNN, share of eager's memory", 0.25, lambda: 1 / on_cpu("charcnn", "peak_MB"), True),
         _Target("span scorer, times eager", 10, lambda: on_cpu("spans", "ms")),
         _Target("span scorer, share of eager's memory", 0.25, lambda: 1 / on_cpu("spans", "peak_MB"), True),
         *(_Target(f"{what}, times {RELEASE}", goal, partial(against_release, what)) for what, goal in GOALS.items()),
-        _Target(f"the main job, times {RELEASE}", job.GOAL, lambda: results["job"][1]["times_release"]),
+        _Target(f"the main job, times {job.EAGER}", job.GOAL, lambda: results["job"][1]["times_release"]),
         _Target("the main job, dev F1", 73.4, lambda: results["job"][1]["F1"]),
         _Target("answering, times the tuned plain version", 1.7, lambda: step(ANSWERING, "vs_best_unpacked")),
     ]

@@ -11,12 +11,14 @@ from torch import Tensor
 
 from fused_kernels.cpu import integers, tiles
 from fused_kernels.cpu.compiler import helper, shared
-from fused_kernels.cpu.tiles import PANEL
-from fused_kernels.cpu.vectors import FLOATS, INDEX, Floats, as_integers
+from fused_kernels.cpu.tiles import DEPTH, PANEL
+from fused_kernels.cpu.vectors import FLOATS, INDEX, LANES, Floats, Vector, as_integers, load, splat, store
 from fused_kernels.rounding import GROUP, fits
 
 _HEADER = 16  # one cache line, which begins with these four as int32
 _SIZE, _IS_INTEGER, _INPUTS, _COLUMNS = range(4)
+
+Sums = tuple[Vector, Vector, Vector, Vector]
 
 
 def pack(weight: Tensor, scale: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
@@ -52,16 +54,38 @@ def columns_of(layer: Floats) -> int:
     return as_integers(layer)[_COLUMNS]
 
 
+@helper
+def _step(sums: Sums, x: Vector, weights: Floats) -> Sums:
+    a, b = sums[0] + x * load(weights, LANES), sums[1] + x * load(weights + LANES, LANES)
+    return a, b, sums[2] + x * load(weights + 2 * LANES, LANES), sums[3] + x * load(weights + 3 * LANES, LANES)
+
+
+@helper
+def _add_row(c: Floats, x: Floats, panels: Floats, columns: int, depth: int, backwards: int) -> None:
+    """The sums of `tiles`, for one row. Two panels at once make enough of them to hide an addition's latency."""
+    for pair in range(0, columns, 2 * PANEL):
+        j = columns - 2 * PANEL - pair if backwards else pair
+        left = right = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+        for k in range(depth):
+            weights, value = panels + (j * depth + k * PANEL), splat(x[k])
+            left, right = _step(left, value, weights), _step(right, value, weights + depth * PANEL)
+        for index, sums in enumerate(left + right):
+            store(c + (j + index * LANES), sums + load(c + (j + index * LANES), LANES), LANES)
+
+
 def _dense(layer: Floats, c: Floats, c_row: int, x: Floats, x_row: int, rows: int, onto: int, scratch: Floats) -> None:
     depth, columns, bias = inputs_of(layer), columns_of(layer), layer + _HEADER
     addend, addend_row = (c, c_row) if onto else (bias, 0)
     if as_integers(layer)[_IS_INTEGER]:
         integers.multiply_add(c, c_row, addend, addend_row, x, x_row, bias + columns, rows, columns, depth, scratch)
+    elif rows == 1 and onto and depth <= DEPTH and columns % (2 * PANEL) == 0:
+        _add_row(c, x, bias + columns, columns, depth, onto > 1)
     else:
         panels = bias + columns, PANEL, depth * PANEL
         tiles.multiply_add((c, c_row), (addend, addend_row), (x, x_row, 1), panels, rows, columns, depth)
 
 
 # dense(layer, c, c_row, x, x_row, rows, onto, scratch) sets c to x's product plus the bias, or with `onto` plus c.
+# An `onto` of 2 may read the weights from their end, which is still in the first cache after a call with 1.
 # The scratch has `integers.scratch_floats`.
 dense = shared(_dense, "dense", types.void(FLOATS, FLOATS, INDEX, FLOATS, INDEX, INDEX, INDEX, FLOATS))

@@ -124,7 +124,7 @@ def _walk(
         for step in range(first, end):
             while _length(lengths, _example(examples, running - 1), T) <= step:
                 running -= 1
-            dense(recurrent, z, width, hidden, row, running, True, scratch)
+            dense(recurrent, z, width, hidden, row, running, 1 + step % 2, scratch)
             # Short loops keep each chain of dependent instructions short, so more of them overlap.
             for u in range(0, running * width, LANES):
                 store(z + u, exp2(load(z + u, LANES)), LANES)
