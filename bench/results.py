@@ -39,6 +39,9 @@ _COLUMNS = {
     "warm_up_seconds": "the first round, with any compiling, which is not counted",
     "whole_seconds": "from starting `reader.train` to its exit, with start-up, compiling and saving",
     "times_nn.LSTM": "its time divided by ours",
+    "times_ONNX_Runtime": "the median over the turns of its time divided by ours",
+    "share_of_peak": "multiply-adds a second, as a share of what the same instructions do on registers alone",
+    "times_quiet": "the median over the rounds of this time divided by that on a quiet machine",
     "times_release": "the release's time divided by this one",
     "speed_up": "the median over the rounds of the release's time divided by ours",
 }

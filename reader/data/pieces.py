@@ -1,6 +1,7 @@
 """A transformer's token table as word vectors. A word is a few pieces, which are rows of it, so every word has one."""
 
 import json
+import struct
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ _TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "tok_embeddings
 _WHOLE = {"padding": None, "truncation": None}
 _CHARACTERS = 64  # of a word that are split into pieces
 _REMEMBERED_WORDS = 200_000
+_ROWS = struct.Struct(f"{PIECES}i")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Pieces(Vocabulary):
         # Some tokenizers have other pieces for a word that follows a space. None takes a lone surrogate.
         text = " " + word[:_CHARACTERS].encode("utf-8", "replace").decode()
         ids = self._splitter.encode(text, add_special_tokens=False).ids
-        self._remembered[word] = rows = (np.array((ids + [-1] * PIECES)[:PIECES], np.int32) + 1).tobytes()
+        self._remembered[word] = rows = _ROWS.pack(*[piece + 1 for piece in (ids + [-1] * PIECES)[:PIECES]])
         return rows
 
     @cached_property

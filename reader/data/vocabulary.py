@@ -63,8 +63,9 @@ class WordTable:
         words: list[str], vocabulary: Vocabulary, width: int, with_forms: bool = False, plain: bool = False
     ) -> "WordTable":
         """Characters are the ASCII codes among a word's first `width`, so a word's length costs nothing."""
-        rows = vocabulary.rows(straightened(words) if plain else words)
-        words = unaccented(straightened(words)) if plain else words
+        is_ascii = all(map(str.isascii, words))
+        words = straightened(words) if plain and not is_ascii else words
+        rows, words = vocabulary.rows(words), unaccented(words) if plain and not is_ascii else words
         codes = np.array([word[:width].encode("ascii", "ignore") for word in words], f"S{width}")
         forms = word_forms(words) if with_forms else np.zeros((len(words), 0), np.int32)
         return WordTable(rows, codes.view(np.uint8).reshape(len(words), width), forms)

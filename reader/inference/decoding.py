@@ -14,6 +14,7 @@ from reader.model.spans import Logits, best_apart
 
 Result = dict[str, Any]
 
+# In logits. On held-out articles, integers changed no answer whose lead was even half of this: see `bench.precision`.
 NEAR_TIE = 0.1
 
 
@@ -54,13 +55,12 @@ def _longest(decoding: Decoding, config: ModelConfig) -> int:
 
 def _in_doubt(decoding: Decoding, config: ModelConfig, logits: Logits) -> bool:
     """Whether the best span is within NEAR_TIE of the next, or of where the reader would abstain."""
-    spans = layout_of(config).best(logits, 2, _longest(decoding, config))
-    if not spans or (len(spans) == 2 and spans[0].logit - spans[1].logit < NEAR_TIE):
+    if (best := layout_of(config).leader(logits, _longest(decoding, config), NEAR_TIE)) is None:
         return True
     threshold = decoding.no_answer_threshold
     if threshold is None:
         return False
-    return _absence(spans[0].logit + NEAR_TIE) <= threshold < _absence(spans[0].logit - NEAR_TIE)
+    return _absence(best.logit + NEAR_TIE) <= threshold < _absence(best.logit - NEAR_TIE)
 
 
 def _absence(logit: float) -> float:

@@ -36,6 +36,13 @@ class ByEnds:
             return [Span(float(start[first]) + float(end[last]), first, last)]  # as it mostly is, and found far sooner
         return _best(*self.scores(logits, max_length), len(start), count)
 
+    def leader(self, logits: Logits, max_length: int, margin: float) -> Span | None:
+        """The best span, if it leads the next by the margin."""
+        (best,) = self.best(logits, 1, max_length) or [None]
+        if best and (logits > logits[(best.first, best.last), (0, 1)] - margin).sum() == 2:
+            return best  # no other start or end is near, as mostly, which is found far sooner
+        return _leader(self.best(logits, 2, max_length), margin)
+
     def scores(self, logits: Logits, max_length: int) -> tuple[Rows, int]:
         start, end = logits.T
         width = min(max_length, len(start))
@@ -59,6 +66,9 @@ class BySpan:
 
     def best(self, logits: Logits, count: int, max_length: int) -> list[Span]:
         return _best(*self.scores(logits, max_length), len(logits), count)
+
+    def leader(self, logits: Logits, max_length: int, margin: float) -> Span | None:
+        return _leader(self.best(logits, 2, max_length), margin)
 
     def scores(self, logits: Logits, max_length: int) -> tuple[Rows, int]:
         return logits[:, :max_length].__getitem__, min(max_length, self.columns)
@@ -92,6 +102,10 @@ def best_apart(layout: Layout, logits: Logits, count: int, max_length: int) -> l
             shorter = block(slice(first, first + 1))[0, :room]
             heapq.heappush(waiting, (-float(shorter.max()), first, int(shorter.argmax())))
     return best
+
+
+def _leader(spans: list[Span], margin: float) -> Span | None:
+    return spans[0] if len(spans) == 1 or (spans and spans[0].logit - spans[1].logit >= margin) else None
 
 
 def _best(block: Rows, width: int, length: int, count: int) -> list[Span]:

@@ -1,7 +1,11 @@
 """`fast` as whole kernels, and what each precision promises."""
 
+import os
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +19,7 @@ from reader.inference import decoding
 from reader.inference.compiled import Compiled, compiles
 from reader.inference.engine import Engine
 from reader.model.folder import save_model
+from reader.model.spans import ByEnds
 from tests.kernels.guards import guarded_call
 from tests.kernels.parity import launches, needs_numba
 from tests.reader import toy
@@ -154,3 +159,39 @@ def test_on_real_questions_auto_gives_the_answers_of_fp32(qa, real_data):
     exact, rough = (answers(Reader(replace(qa._engine, precision=x)), pairs) for x in ("fp32", "int8"))
     spans = [[(x["start"], x["end"]) for x in found] for found in (answers(qa, pairs), exact, rough)]
     assert qa._engine.precision == "auto" and spans[0] == spans[1] != spans[2]
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="it counts threads in /proc")
+def test_answering_wakes_none_of_pytorchs_threads_which_would_spin(folder):
+    script = f"""
+import os, threading, torch
+from reader import Reader
+torch.set_num_threads(2)
+qa, pairs = Reader.from_pretrained({str(folder)!r}, device="cpu"), {PAIRS!r} * 20
+
+def others():
+    tasks = set(os.listdir("/proc/self/task")) - {{str(thread.native_id) for thread in threading.enumerate()}}
+    statuses = (open(f"/proc/self/task/{{task}}/status").read() for task in tasks)
+    return sum(int(status.partition("voluntary_ctxt_switches:")[2].split()[0]) for status in statuses)
+
+for top_k in (None, 2):
+    qa(*zip(*pairs), top_k=top_k)
+before = others()
+for top_k in 10 * (None, 2):
+    qa(*zip(*pairs), top_k=top_k)
+asked = others()
+for _ in range(50):
+    torch.ones(1 << 20).sum()
+assert asked - before < 10 < others() - asked and torch.get_num_threads() == 2
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"OMP_WAIT_POLICY": "passive"})
+
+
+@pytest.mark.parametrize("longest", [1, 3, 30])
+def test_the_quick_test_for_a_near_tie_is_the_search_for_two_spans(longest):
+    layout, outcomes = ByEnds(), set()
+    for logits in np.random.default_rng(0).normal(0, 0.5, (300, 6, 2)).astype(np.float32):
+        first, second = layout.best(logits, 2, longest)
+        outcomes.add(leads := first.logit - second.logit >= 0.1)
+        assert layout.leader(logits, longest, 0.1) == (first if leads else None)
+    assert outcomes == {True, False}
