@@ -1,4 +1,4 @@
-"""Answer questions over text, Markdown, HTML, PDF and Word files, and say where each answer stands."""
+"""Answer questions over text, HTML, PDF, office and other files, and say where each answer stands."""
 
 import argparse
 import json

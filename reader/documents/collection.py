@@ -8,8 +8,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from reader.documents.blocks import cleaned
 from reader.documents.index import Index, Record
-from reader.documents.passages import Passage, cleaned
+from reader.documents.passages import Passage
 from reader.documents.place import Place, cached_indexes, remove_abandoned
 from reader.documents.reading import KINDS, Mishap
 from reader.documents.walk import Found, check_apart, check_roots, key_of, walk
@@ -19,7 +20,7 @@ from reader.formats.files import StrPath
 
 
 class Documents:
-    """Text, Markdown, HTML, PDF and Word files, and folders of them, for `Reader.ask` to search.
+    """Text, HTML, PDF, office and other files, and folders of them, for `Reader.ask` to search.
 
     `index` is a folder of its own, by default in the cache. Only files that were added or changed are read. `skipped`
     says why each file, or a part of it, could not be read, and `len` counts the passages. A symbolic link that leads

@@ -2,49 +2,50 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-_EDGE = 2  # lines at the top of a page, and at its foot, that may be furniture
+_EDGE = 3  # lines at the top of a page, and at its foot, that may be furniture
 _PAGE_NUMBER = re.compile(
-    r"[\W_]*(?:page \d{1,4}(?: ?(?:of|/) ?\d{1,4})?|\d{1,3}|x{0,2}(?:i[vx]|v?i{0,3}))[\W_]*", re.I
+    r"[-–—\[( ]*(?:page \d{1,4}(?: ?(?:of|/) ?\d{1,4})?|x{0,2}(?:i[vx]|v?i{0,3}))[-–—\]) ]*", re.I
 )
-_NUMBER = re.compile(r"\d{1,4}")
+_NUMBER = re.compile(r"(?<![\d$€£.,])\d{1,4}(?![\d%]|[.,]\d)")
+
+Page = Sequence[tuple[str, float]]  # its lines from the top down, each with its distance from the top
 
 
-def furniture(pages: Sequence[Sequence[str]]) -> set[tuple[int, int]]:
-    """(page, line) of each piece, given each page's lines from the top down.
+def furniture(pages: Sequence[Page], gap: float) -> set[tuple[int, int]]:
+    """(page, line) of each piece. More than `gap` parts it from the body, and it recurs.
 
-    A piece recurs at the edge of pages, either the same or with a number that rises with the page. So a form's
-    "Total: 45" is none. The first copy of an unnumbered one is kept at a page's top, as it may be a title.
+    It recurs unchanged, or with a number that rises with the page, so a form's "Total: 45" is none. The first copy of
+    an unnumbered one is kept at a page's top, as it may be a title.
     """
-    edges = {
-        (page, index): _forms(lines[index], page)
-        for page, lines in enumerate(pages)
-        for index in [*range(len(lines))[:_EDGE], *range(len(lines))[-_EDGE:]]
-    }
+    edges = {(page, at): _forms(lines[at][0], page) for page, lines in enumerate(pages) for at in _edges(lines, gap)}
     counts = Counter(form for _, form in {(page, form) for (page, _), forms in edges.items() for form in forms})
-    counted = Counter(count for page, index in edges for count in _counts(pages[page], page, index))
     often, found, seen = 2 if len(pages) < 6 else 3, set(), set()
-    for (page, index), (whole, *numbered) in edges.items():
-        is_outermost, is_first = index in (0, len(pages[page]) - 1), whole not in seen
+    for (page, at), (whole, *numbered) in edges.items():
+        may_be_title = whole not in seen and at < min(_EDGE, len(pages[page]) / 2)
         seen.add(whole)
         if (
-            (is_outermost and _PAGE_NUMBER.fullmatch(whole))
-            or any(counted[x] > max(2, len(pages) // 2) for x in _counts(pages[page], page, index))
+            _PAGE_NUMBER.fullmatch(whole)
+            or whole.strip("-–— ") == str(page + 1)
             or any(counts[form] >= max(often, len(pages) // 4) for form in numbered)
-            or (counts[whole] >= often and not (is_first and index < _EDGE))
+            or (counts[whole] >= often and not may_be_title)
         ):
-            found.add((page, index))
+            found.add((page, at))
     return found
 
 
-def _counts(lines: Sequence[str], page: int, index: int) -> set[tuple[bool, int]]:
-    """A running head changes with the chapter, but the number at one of its ends keeps its distance from the page's."""
-    words = lines[index].split() if index in (0, len(lines) - 1) and len(lines[index]) < 100 else []
-    return {(index == 0, int(word) - page) for word in words[:1] + words[-1:] if _NUMBER.fullmatch(word)}
+def _edges(lines: Page, gap: float) -> Iterator[int]:
+    for order in (range(len(lines)), range(len(lines))[::-1]):
+        steps = [abs(lines[a][1] - lines[b][1]) for a, b in zip(order[:_EDGE], order[1:], strict=False)]
+        yield from order[: next((count for count, step in enumerate(steps, 1) if step > gap), len(lines) == 1)]
 
 
 def _forms(text: str, page: int) -> list[str]:
-    """The line itself, and then with each of its numbers counted from the page's."""
-    text = " ".join(text.split())[:200]
-    return [text, *(f"{text[: x.start()]}\0{int(x[0]) - page}{text[x.end() :]}" for x in _NUMBER.finditer(text))]
+    """The line itself, and then with each of its numbers counted from the page's.
+
+    A running head changes with the chapter, so a number that a wide gap sets apart at one of its ends counts alone too.
+    """
+    parts, text = re.split(r"\s{2,}", text.strip()), " ".join(text.split())[:200]
+    within = (f"{text[: x.start()]}\0{int(x[0]) - page}{text[x.end() :]}" for x in _NUMBER.finditer(text))
+    return [text, *within, *(f"\0{int(end) - page}" for end in (parts[0], parts[-1]) if _NUMBER.fullmatch(end))]

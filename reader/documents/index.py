@@ -14,11 +14,12 @@ import tantivy
 from tantivy import Filter, Occur, Query
 
 from reader.documents import segments
-from reader.documents.passages import Line, Passage, cleaned
+from reader.documents.blocks import Line, cleaned
+from reader.documents.passages import Passage
 from reader.documents.place import Place
 from reader.errors import InputError, one_line
 
-FORMAT_VERSION = 2  # raise it whenever files are read, cut or analysed differently. An older index is built again
+FORMAT_VERSION = 3  # raise it whenever files are read, cut or analysed differently. An older index is built again
 
 _WRITER_BYTES = 15_000_000  # for each thread, and the least that tantivy takes. More is no faster
 _COMMIT_SECONDS = 10
@@ -166,7 +167,7 @@ def _add(writer: Any, key: str, record: Record, passages: Iterable[Passage]) -> 
 
 
 def _passage(row: list[Any]) -> Passage:
-    return Passage(*([Line(*line) for line in part] for part in row[1:]))
+    return Passage([Line(*line) for line in row[1]], [Line(*line) for line in row[2]], row[3])
 
 
 def _document(stored: object, **fields: str) -> tantivy.Document:

@@ -1,31 +1,17 @@
-"""What every kind of file is read into, and the passages that are cut from it. Lengths here count characters."""
+"""From blocks to passages, each under its headings. Lengths here count characters."""
 
 import re
 import textwrap
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
+from reader.documents.blocks import TITLE, Block, Kind, Line, cleaned, text_of
+
 _JOINED, _LONGEST, _SHARED = 500, 1500, 150  # paragraphs join up to the first; a long one's parts share the last
-_TITLE = 200  # of a heading or a column's title, which is repeated in each passage under it
-_SENTENCE_END = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”’)])) (?![a-z])")
+_SENTENCE_END = re.compile(r"(?:(?<=[.!?])|(?<=[.!?][\"”’)])) (?![a-z ])")
+_ASIDE = re.compile("(?i)(?:note|tip|warning|caution|important):?")  # a box's label, which stands over only the box
 _BROKEN = re.compile(r"([^\W\d_]{1,64})[-\xad]\n([^\W\d_]{1,64})")
-_UNSEEN = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u2060\ufeff\ud800-\udfff]|\xad(?!\\s*$)")
-_LEADER = re.compile(r"(?:\. ?){5,}")
-_LIGATURE = re.compile("[\ufb00-\ufb06]")
-
-
-class Line(NamedTuple):
-    text: str
-    place: int  # the line or page of the file
-
-
-class Block(NamedTuple):
-    """A paragraph, a heading if it has a level, or a table's row, which is a passage by itself."""
-
-    lines: list[Line]
-    level: float = 0
-    is_row: bool = False
 
 
 class Shown(NamedTuple):
@@ -41,6 +27,7 @@ class Passage(NamedTuple):
 
     headings: list[Line]
     lines: list[Line]  # an empty one parts paragraphs
+    anchor: str | None
 
     def searched(self) -> str:
         """With each word that a line's end broke, both in its parts and whole."""
@@ -74,69 +61,68 @@ def _continued(text: str, line: str, knows: Callable[[str], bool]) -> str:
     return text
 
 
-def cleaned(text: str) -> str:
-    """With single spaces, composed accents, and no ligatures, dot leaders, colour codes or invisible characters."""
-    text = _LIGATURE.sub(
-        lambda found: unicodedata.normalize("NFKC", found[0]), _LEADER.sub(" … ", _UNSEEN.sub("", text))
-    )
-    return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def row_block(titles: Sequence[str], cells: Sequence[Sequence[Line]]) -> Block:
-    """Each cell after its column's title. Two cells with no titles are a name and its value."""
-    if len(cells) == 2 and not "".join(titles).strip() and _size(cells[0]) <= _TITLE and _size(cells[1]) > 1:
-        titles, cells = [" ".join(line.text for line in cells[0])], cells[1:]
-    lines = []
-    for title, cell in zip([*titles, *[""] * len(cells)], cells, strict=False):
-        if filled := [Line(text, place) for raw, place in cell if (text := cleaned(raw))]:
-            if title := cleaned(title)[:_TITLE].rstrip(":"):
-                filled[0] = Line(f"{title}: {filled[0].text}", filled[0].place)
-            lines += [*filled[:-1], Line(filled[-1].text + "." * (filled[-1].text[-1] not in ".!?:"), filled[-1].place)]
-    return Block(lines, is_row=True)
-
-
-def are_titles(cells: Sequence[str]) -> bool:
-    """Whether a first row that is not marked as one names its columns, and is not a name and its value."""
-    if len(cells) == 2 and (cells[0].endswith(":") or re.search(r"\d", cells[1])):
-        return False
-    return all(not cell or cell[0].isalpha() or re.fullmatch(r"#|\d{4}", cell) for cell in cells)
-
-
 def passages(blocks: Iterable[Block]) -> Iterator[Passage]:
-    for headings, section in _sections(blocks):
-        joined: list[Line] = []
-        for block in section:
-            if joined and (block.is_row or _size(joined) + _size(block.lines) > _JOINED) and not _leads(joined, block):
-                yield from (Passage(headings, part) for part in _parts(joined))
-                joined = []
-            joined += [Line("", block.lines[0].place)] * bool(joined) + block.lines
-            if block.is_row:
-                yield from (Passage(headings, part) for part in _parts(joined))
-                joined = []
-        yield from (Passage(headings, part) for part in _parts(joined))
+    for above, section in _sections(_defined(filter(None, map(_cleaned, blocks)))):
+        runs: list[list[Line]] = []
+        for before, block in zip([None, *section], section, strict=False):
+            if before and Kind.ROW not in (before.kind, block.kind) and _joins(runs[-1], block):
+                runs[-1] += [Line("", block.lines[0].place), *block.lines]
+            else:
+                runs.append(block.lines)
+        anchor = next((one.anchor for one in reversed(above) if one.anchor), None)
+        headings = [next(same).lines[0] for _, same in groupby(above, lambda one: one.lines[0].text)]
+        yield from (Passage(headings, part, anchor) for run in runs for part in _parts(run))
 
 
-def _leads(lines: list[Line], block: Block) -> bool:
-    """A short line, or one that ends in a colon, says little without the paragraph that follows."""
-    return not block.is_row and _size(lines) < _LONGEST and (_size(lines) < 80 or lines[-1].text.endswith(":"))
+def _joins(lines: list[Line], block: Block) -> bool:
+    """A short line, or one that ends in a colon, says little without what follows. So does code without its lead."""
+    size, most = _size(lines), _LONGEST if block.kind is Kind.CODE else _JOINED
+    return size + _size(block.lines) <= most or size < 80 or (size < _LONGEST and lines[-1].text.endswith(":"))
 
 
-def _sections(blocks: Iterable[Block]) -> Iterator[tuple[list[Line], list[Block]]]:
-    """Each run of blocks, with the headings above it. A heading with nothing under it is text."""
-    above: list[tuple[float, Line]] = []
+def _cleaned(block: Block) -> Block | None:
+    lines = [Line(cleaned(raw, block.kind is Kind.CODE), place) for raw, place in block.lines]
+    if block.kind is Kind.CODE:
+        indent = min((len(text) - len(text.lstrip()) for text, _ in lines if text), default=0)
+        lines = [Line(part, place) for text, place in lines if text for part in (text[indent:], "")][:-1]
+    elif block.kind is not Kind.ROW:
+        lines = [line for line in lines if line.text]
+    is_text = block.kind is Kind.HEADING and (_size(lines) > TITLE or _ASIDE.fullmatch(text_of(lines)))
+    return (Block(lines) if is_text else block._replace(lines=lines)) if lines or not block.lines else None
+
+
+def _defined(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Terms in a row share a definition. With none, they are text. One that is cut short is text as well."""
+    groups = [list(group) for _, group in groupby(blocks, lambda block: (block.kind is Kind.TERM, block.depth))]
+    for group, after in zip(groups, [*groups[1:], None], strict=False):
+        first = group[0]
+        if first.kind is not Kind.TERM:
+            yield from group
+        elif not after or after[0].kind is Kind.HEADING or after[0].depth <= first.depth:
+            yield from (term._replace(kind=Kind.TEXT) for term in group)
+        else:
+            name = ", ".join(text_of(term.lines).rstrip(",:") for term in group)
+            yield first._replace(lines=[Line(name[:TITLE].rstrip() or ":", first.lines[0].place)])
+            yield from (Block(term.lines, depth=after[0].depth) for term in group if len(name) > TITLE)
+
+
+def _sections(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
+    """Each run of blocks, with the headings and terms above it. A heading with nothing under it is text."""
+    above: list[Block] = []
     section: list[Block] = []
-    for block in (*blocks, None):
-        lines = [Line(text, place) for raw, place in block.lines if (text := cleaned(raw))] if block else []
-        if block and not (lines and block.level and _size(lines) <= _TITLE):
-            section += [Block(lines, is_row=block.is_row)] * bool(lines)
-            continue
-        kept = [one for one in above if block and one[0] < block.level]
-        if section:
-            yield [line for _, line in above], section
+    for block in (*blocks, Block([], Kind.HEADING, -1)):
+        if block.kind is Kind.HEADING:
+            kept = [one for one in above if one.kind is Kind.HEADING and one.depth < block.depth]
+        else:
+            kept = [one for one in above if one.kind is Kind.HEADING or one.depth < block.depth]
+        is_title = block.kind in (Kind.HEADING, Kind.TERM)
+        if section and (is_title or len(kept) < len(above)):
+            yield above, section
+            section = []
         elif len(kept) < len(above):
-            yield [line for _, line in above[:-1]], [Block([above[-1][1]])]
-        if block:
-            above, section = [*kept, (block.level, Line(" ".join(x.text for x in lines), lines[0].place))], []
+            yield above[:-1], [Block(above[-1].lines)]
+        above = [*kept, *(block._replace(lines=[Line(text_of(block.lines), x.place)]) for x in block.lines[:is_title])]
+        section += [block] * (not is_title)
 
 
 def _size(lines: Sequence[Line]) -> int:

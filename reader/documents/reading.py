@@ -2,24 +2,35 @@
 
 import warnings
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from reader.documents import plain, sizes
-from reader.documents.passages import Block, Passage, passages
+from reader.documents import sizes
+from reader.documents.blocks import Block, Line
+from reader.documents.passages import Passage, passages
 from reader.errors import InputError, one_line
 from reader.formats import limits
-from reader.formats.files import OFFICE_SIGNATURE, read_text
+from reader.formats.files import OFFICE_SIGNATURE, ZIP_SIGNATURE, open_unpacked, read_bytes, read_text, text_head
 
 KINDS = {
-    **dict.fromkeys((".txt", ".text", ".rst"), "text"),
+    **dict.fromkeys((".txt", ".text"), "text"),
     **dict.fromkeys((".md", ".markdown", ".mdx"), "Markdown"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "HTML"),
+    **dict.fromkeys((".docx", ".docm", ".doc"), "Word"),
+    **dict.fromkeys((".pptx", ".pptm", ".ppsx"), "PowerPoint"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "Excel"),
+    ".rst": "reStructuredText",
     ".pdf": "PDF",
-    **dict.fromkeys((".docx", ".docm"), "Word"),
+    ".odt": "OpenDocument",
+    ".rtf": "RTF",
+    ".epub": "EPUB",
 }
+# What a place counts, where it is not lines.
+UNITS = {"PDF": "page", "PowerPoint": "slide", "Excel": "row"}
+UNITS |= dict.fromkeys(("Word", "OpenDocument", "RTF", "EPUB"), "paragraph")
 # People may take these for documents that were searched, so they are named. Pictures and the like are not.
-OTHERS = ".doc .rtf .odt .pages .epub .mht .mhtml .eml .msg .ppt .pptx .odp .xls .xlsx .ods .csv .zip".split()  # noqa: SIM905
+OTHERS = ".pages .mht .mhtml .eml .msg .ppt .odp .xls .ods .csv .zip".split()  # noqa: SIM905
 
 
 class Content(NamedTuple):
@@ -32,7 +43,11 @@ class Mishap(Content):
 
 
 def kind_of(path: Path) -> str:
-    return KINDS.get(path.suffix.lower(), "text")
+    return KINDS.get(Path(path.name.lower().replace(".rst.txt", ".rst")).suffix, "text")
+
+
+def unit_of(file: str) -> str:
+    return UNITS.get(kind_of(Path(file)), "line")
 
 
 def read_document(path: Path) -> Content:
@@ -46,15 +61,14 @@ def read_document(path: Path) -> Content:
         return _failure(error, error.strerror or one_line(error))
     except MemoryError:
         return Content([], f"reading it ran out of memory; the limit is {limits.DOCUMENT_MEMORY_BYTES:,} bytes")
-    except RecursionError:
-        return Content([], "its markup is nested deeper than the limit of about 450 levels")
-    except ImportError:
+    except (ImportError, KeyboardInterrupt, SystemExit):
         raise
-    except Exception as error:  # each library has errors of its own for a file that is not what its name says
+    except BaseException as error:  # each library has its own for a file that is not what its name says, or panics
         return Content([], f"it is damaged, or is not {kind} ({type(error).__name__})")
     if scanned:
-        what = f"{scanned:,} of its pages {'is' if scanned == 1 else 'are'}" if found else "it is"
-        return Content(found, f"{what} scanned, with no text; run OCR on it first")
+        pages = ", ".join(map(str, scanned[:5])) + f" and {len(scanned) - 5:,} more" * (len(scanned) > 5)
+        what = f"page {pages} is" if len(scanned) == 1 else f"pages {pages} are"
+        return Content(found, f"{what} scanned, or in a font that cannot be read; run OCR on it first")
     return Content(found, "" if found else "it holds no text")
 
 
@@ -64,26 +78,36 @@ def _failure(error: BaseException | None, problem: str) -> Content:
     return Content([], problem) if lasts else Mishap([], problem)
 
 
-def _blocks(path: Path, kind: str) -> tuple[Iterable[Block], int]:
-    """Also the number of scanned pages."""
+def _blocks(path: Path, kind: str) -> tuple[Iterable[Block], list[int]]:
+    """Also the pages that could not be read. Each reader is imported only by a process that needs it."""
     if path.suffix.lower() in OTHERS:
-        raise InputError(f"{path.suffix.lower()} files are not read; save it as .docx, PDF, HTML or text")
-    most = limits.DOCUMENT_BYTES if kind in ("PDF", "Word") else limits.DOCUMENT_TEXT_BYTES
+        raise InputError(f"{path.suffix.lower()} files are not read; save it as .docx, .pptx, .xlsx, PDF, HTML or text")
+    most = limits.DOCUMENT_BYTES if kind in UNITS else limits.DOCUMENT_TEXT_BYTES
     sizes.check(path.stat().st_size, most, "bytes")
-    if kind == "PDF":
-        from reader.documents import layout, printed
-
-        pages, scanned = printed.printed_pages(path.read_bytes())
-        return layout.blocks(pages), scanned
-    from reader.documents import tagged
-
-    if kind == "Word":
-        if (content := path.read_bytes()).startswith(OFFICE_SIGNATURE):
-            raise InputError("it is encrypted, or in Word's old format; save it as .docx with no password")
+    if kind == "HTML":
+        with open_unpacked(path) as file:
+            text_head(file)
+            return _reader("markup", "xhtml" if path.suffix.lower() == ".xhtml" else "html")(read_bytes(file, most)), []
+    if kind not in UNITS:
+        with warnings.catch_warnings(action="ignore"):  # that it is in Windows-1252
+            text = read_text(path, most)
+        if kind == "Markdown":
+            sizes.check_markdown(text)
+            return _reader("markdown", "markdown")(text), []
+        return _reader("plain", "text" if kind == "text" else "rst")(text), []
+    if (content := path.read_bytes()).startswith(ZIP_SIGNATURE):
         sizes.check_archive(content)
-        return tagged.word_blocks(content), 0
-    with warnings.catch_warnings(action="ignore"):  # that it is in Windows-1252
-        text = read_text(path, most)
-    if kind == "Markdown":
-        sizes.check_markdown(text)
-    return {"text": plain.blocks, "Markdown": tagged.markdown_blocks, "HTML": tagged.html_blocks}[kind](text), 0
+    elif content.startswith(OFFICE_SIGNATURE) and "EncryptedPackage".encode("utf-16-le") in content:
+        raise InputError("it is encrypted; save a copy with no password")
+    if kind == "PDF":
+        return _reader("layout", "pdf")(content)
+    blocks = _reader(*{"Excel": ("sheets", "sheet"), "EPUB": ("markup", "epub")}.get(kind, ("office", "office")))(
+        content
+    )
+    if UNITS[kind] == "paragraph":
+        blocks = (x._replace(lines=[Line(line.text, place) for line in x.lines]) for place, x in enumerate(blocks, 1))
+    return blocks, []
+
+
+def _reader(module: str, name: str) -> Any:
+    return getattr(import_module(f"reader.documents.{module}"), f"{name}_blocks")

@@ -16,9 +16,11 @@ def check(count: int, limit: int, what: str) -> None:
 
 
 def check_archive(content: bytes) -> None:
-    """For a zip of XML, as a Word file is."""
+    """For a zip of XML, as an office file or an EPUB is."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
+        parts = [
+            part for part in archive.infolist() if part.filename.endswith((".xml", ".rels", "html", ".htm", ".opf"))
+        ]
         if sum(part.file_size for part in parts) > limits.DOCUMENT_XML_BYTES:
             raise InputError(f"it unpacks to more than the limit of {limits.DOCUMENT_XML_BYTES:,} bytes")
         tags = sum(xml.count(b"<") - xml.count(b"</") for xml in map(archive.read, parts))

@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+from collections.abc import Container, Mapping
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ class Sheet(NamedTuple):
     name: str
     rows: dict[int, dict[int, Cell]]
     merged: dict[tuple[int, int], int]  # the last row that the cell at a row and column reaches down to
+    spread: Mapping[tuple[int, int], int] = {}  # and the last column that it reaches across to, in an .xlsx file
+    hidden: Container[int] = ()  # the rows that were left out as hidden
 
 
 def number(stored: str, pattern: str | None, from_1904: bool = False) -> Number:

@@ -25,6 +25,7 @@ _BUILT_IN = {
     37: "#,##0;(#,##0)", 38: "#,##0;(#,##0)", 39: "#,##0.00;(#,##0.00)", 40: "#,##0.00;(#,##0.00)",
     45: "mm:ss", 49: "@",
 }  # fmt: skip
+_TRUE, _COLUMNS = ("1", "true"), 16_384
 _ESCAPED = re.compile("_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 _ODF = "{{urn:oasis:names:tc:opendocument:xmlns:{}:1.0}}"
 _OFFICE, _TABLE, _TEXT = map(_ODF.format, ("office", "table", "text"))
@@ -40,6 +41,12 @@ def sheets_in(content: bytes) -> Iterator[Sheet]:
         check_size(size := sum(member.file_size for member in archive.infolist()))
         check_packing(size, len(content))
         yield from _Ods().sheets(archive) if "content.xml" in archive.namelist() else _xlsx(archive)
+
+
+def shown_sheets(content: bytes) -> Iterator[Sheet]:
+    """Of an .xlsx file, without its hidden sheets, rows and columns, or its struck-out cells."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        yield from _xlsx(archive, only_shown=True)
 
 
 def _elements(archive: zipfile.ZipFile, name: str | None, *tags: str) -> Iterator[Element]:
@@ -63,16 +70,25 @@ def _related(archive: zipfile.ZipFile, name: str) -> dict[str, str]:
     return found
 
 
-def _xlsx(archive: zipfile.ZipFile) -> Iterator[Sheet]:
+def _xlsx(archive: zipfile.ZipFile, only_shown: bool = False) -> Iterator[Sheet]:
     parts = _related(archive, book := _related(archive, "")["officeDocument"])
     texts = [*map(_rich_text, _elements(archive, parts.get("sharedStrings"), "{*}si"))]
     codes, formats, from_1904 = dict(_BUILT_IN), [], False
-    for table in _elements(archive, parts.get("styles"), "{*}numFmts", "{*}cellXfs"):
+    strikes: list[bool] = []  # whether each font does
+    struck: set[int] = set()  # the styles that have such a font
+    for table in _elements(archive, parts.get("styles"), "{*}numFmts", "{*}fonts", "{*}cellXfs"):
+        strikes += [
+            any(x.get("val", "1") in _TRUE for x in one.iterfind("{*}strike")) for one in table.iterfind("{*}font")
+        ]
+        fonts = enumerate(int(one.get("fontId", 0)) for one in table.iterfind("{*}xf"))
+        struck |= {style for style, font in fonts if only_shown and any(strikes[font : font + 1])}
         codes |= {int(one.get("numFmtId")): one.get("formatCode") for one in table.iterfind("{*}numFmt")}
         formats += [codes.get(int(one.get("numFmtId", 0))) for one in table.iterfind("{*}xf")]
 
     def read(cell: Element) -> Cell:
         kind, stored, style = cell.get("t", "n"), cell.findtext("{*}v") or "", int(cell.get("s", 0))
+        if style in struck:
+            return ""
         if kind == "inlineStr":
             return "".join(map(_rich_text, cell.iterfind("{*}is")))
         if not stored or kind == "e":
@@ -84,17 +100,26 @@ def _xlsx(archive: zipfile.ZipFile) -> Iterator[Sheet]:
         return texts[int(stored)] if kind == "s" else str(stored == "1") if kind == "b" else _unescaped(stored)
 
     for entry in _elements(archive, book, "{*}workbookPr", "{*}sheet"):
-        from_1904 |= entry.get("date1904") in ("1", "true")
+        from_1904 |= entry.get("date1904") in _TRUE
+        if only_shown and entry.get("state", "visible") != "visible":
+            continue
         if part := next((parts[value] for key, value in entry.items() if key.endswith("}id") and value), None):
-            sheet, row = Sheet(entry.get("name"), {}, {}), -1
-            for element in _elements(archive, part, "{*}row", "{*}mergeCell"):
+            spread, hidden_rows, hidden_columns = dict[tuple[int, int], int](), set[int](), set[int]()
+            sheet, row = Sheet(entry.get("name"), {}, {}, spread, hidden_rows), -1
+            for element in _elements(archive, part, "{*}col", "{*}row", "{*}mergeCell"):
+                is_hidden = only_shown and element.get("hidden") in _TRUE
                 if corners := element.get("ref"):
-                    sheet.merged[_position(corners.partition(":")[0])] = _position(corners.rpartition(":")[2])[0]
+                    first = _position(corners.partition(":")[0])
+                    sheet.merged[first], spread[first] = _position(corners.rpartition(":")[2])
+                    continue
+                if start := element.get("min"):
+                    hidden_columns.update(range(int(start) - 1, min(int(element.get("max")), _COLUMNS) * is_hidden))
                     continue
                 row, column = int(element.get("r", row + 2)) - 1, -1
-                for cell in element.iterfind("{*}c"):
+                hidden_rows.update([row] * is_hidden)
+                for cell in () if is_hidden else element.iterfind("{*}c"):
                     column = _position(name)[1] if (name := cell.get("r")) else column + 1
-                    if len(cell) and (value := read(cell)):
+                    if len(cell) and column not in hidden_columns and (value := read(cell)):
                         sheet.rows.setdefault(row, {})[column] = value
             yield sheet
 

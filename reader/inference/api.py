@@ -93,9 +93,9 @@ class Reader:
     def ask(self, question: Any, documents: "Documents", top_k: int = 3, threshold: float | None = None) -> Any:
         """Up to `top_k` distinct answers from the documents, best first. A list of questions gives a list for each.
 
-        Each is a dict of `answer`, `score`, `file`, `page`, `line`, `passage`, `start` and `end`, with
-        `answer == passage[start:end]`. Only a PDF has a `page`, and it has no `line`. Answers that score under
-        `threshold` are left out, so the list may be empty; 0 keeps all.
+        Each is a dict of `answer`, `score`, `file`, `page`, `line`, `anchor`, `passage`, `start` and `end`, with
+        `answer == passage[start:end]`. Only a PDF or a slide has a `page`, and it has no `line`. Answers that score
+        under `threshold` are left out, so the list may be empty; 0 keeps all.
         """
         from reader.inference import asking
 

@@ -4,12 +4,11 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from reader.documents.collection import Documents
 from reader.documents.index import Hit, IndexFault
-from reader.documents.reading import kind_of
+from reader.documents.reading import unit_of
 from reader.inference.decoding import Decoding, Result, answer
 from reader.inference.engine import Engine
 from reader.metric import normalise
@@ -65,8 +64,9 @@ def candidates(engine: Engine, questions: Sequence[str], documents: Documents, c
                 file = documents._paths[hit.key]
                 for second, span in enumerate(next(readings)):
                     place = passage.places[bisect_right(passage.starts, span["start"]) - 1]
-                    page, line = (place, None) if kind_of(Path(file)) == "PDF" else (None, place)
+                    page, line = (place, None) if unit_of(file) in ("page", "slide") else (None, place)
                     cited = {"file": file, "page": page, "line": line, "passage": passage.text}
+                    cited["anchor"] = hit.passage.anchor
                     score = span["score"]
                     read = evidence._replace(reading=math.log(score + 1e-12), sureness=score, second=second)
                     found.append(Candidate(span | cited, read, rank))

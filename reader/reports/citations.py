@@ -4,8 +4,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from reader.documents.reading import kind_of
+from reader.documents.reading import unit_of
 from reader.errors import printable
 from reader.reports.markup import document, escaped
 
@@ -43,7 +44,8 @@ def as_page(question: str, answers: Answers) -> str:
 
 def _item(one: Mapping[str, Any]) -> str:
     before, answer, after = map(escaped, _parts(one))
-    link = escaped(Path(one["file"]).absolute().as_uri() + (f"#page={one['page']}" if one["page"] else ""))
+    within = f"page={one['page']}" if unit_of(one["file"]) == "page" else quote(one["anchor"] or "")
+    link = escaped(Path(one["file"]).absolute().as_uri() + f"#{within}" * bool(within))
     return f"""<li><h2><bdi>{answer}</bdi></h2>
 <p><a href="{link}"><bdi>{escaped(_citation(one))}</bdi></a> <small>score {one["score"]:.2f}</small></p>
 <div class="context" dir="auto">{before}<mark>{answer}</mark>{after}</div></li>
@@ -55,5 +57,6 @@ def _parts(one: Mapping[str, Any]) -> tuple[str, str, str]:
 
 
 def _citation(one: Mapping[str, Any]) -> str:
-    unit = {"PDF": "page", "Word": "paragraph"}.get(kind_of(Path(one["file"])), "line")
+    if (unit := unit_of(one["file"])) == "row":  # the sheet's name is the passage's heading
+        unit = f"sheet {one['passage'].splitlines()[0].removesuffix('.')}, row"
     return f"{one['file']}, {unit} {one['page'] or one['line']}"

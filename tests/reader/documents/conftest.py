@@ -2,7 +2,7 @@ from importlib.util import find_spec
 
 import pytest
 
-collect_ignore_glob = [] if all(map(find_spec, ("tantivy", "loky", "docx", "reportlab"))) else ["test_*.py"]
+collect_ignore_glob = [] if all(map(find_spec, ("tantivy", "loky", "docx", "pptx", "reportlab"))) else ["test_*.py"]
 
 
 @pytest.fixture

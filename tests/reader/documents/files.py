@@ -7,6 +7,9 @@ import docx
 from reportlab.lib.styles import getSampleStyleSheet
 from reportlab.platypus import PageBreak, Paragraph, SimpleDocTemplate, Table
 
+from reader.documents.reading import read_document
+
+KNOWN = {"well", "known", "hand", "book", "handbook"}.__contains__
 TRAVEL = (
     "All travel abroad must be approved by Ines Duarte at least two weeks before departure. Trains are preferred for "
     "journeys of under six hours. Receipts go to the finance office within thirty days of your return."
@@ -68,9 +71,9 @@ def word(path):
     return path
 
 
-def pdf(path, story=None, **options):
+def pdf(path, story=None, has_footer=True, **options):
     def furnish(canvas, document):
-        canvas.drawString(72, 30, f"Varde Marine, confidential. Sheet {document.page + 10}")
+        canvas.drawString(72, 30, f"Varde Marine, confidential. Sheet {document.page + 10}" * has_footer)
 
     style = getSampleStyleSheet()
     story = story or [
@@ -100,3 +103,20 @@ def handbook(folder, suffix):
 def found(documents, text):
     hits = documents._index.search(documents._index.terms(text), 1000)
     return sorted(os.path.basename(documents._paths[hit.key]) for hit in hits)
+
+
+def shown(path):
+    found, problem = read_document(path)
+    assert not problem
+    return [passage.shown(KNOWN) for passage in found]
+
+
+def texts(path):
+    return [passage.text for passage in shown(path)]
+
+
+def place_of(path, word):
+    passage = next(one for one in shown(path) if word in one.text)
+    return [at for start, at in zip(passage.starts, passage.places, strict=True) if start <= passage.text.index(word)][
+        -1
+    ]

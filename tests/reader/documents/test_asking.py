@@ -25,7 +25,7 @@ def folder(tmp_path_factory):
 def test_an_answer_says_where_it_stands(qa, folder):
     questions = ["Who approves travel?", "HOW MANY DAYS OF LEAVE DO EMPLOYEES HAVE", "Who refitted the ferry?"]
     travel, leave, ferry = (found[0] for found in qa.ask(questions, Documents(folder)))
-    assert travel.keys() == {"answer", "score", "file", "page", "line", "passage", "start", "end"}
+    assert travel.keys() == {"answer", "score", "file", "page", "line", "anchor", "passage", "start", "end"}
     assert all(one["answer"] == one["passage"][one["start"] : one["end"]] for one in (travel, leave, ferry))
     assert [(one["answer"], one["file"], one["page"], one["line"]) for one in (travel, leave, ferry)] == [
         ("Ines Duarte", str(folder / "handbook.pdf"), 1, None),
@@ -96,7 +96,7 @@ def test_the_command_marks_the_answer_and_takes_questions_from_a_pipe(qa, folder
 def test_a_documents_text_is_never_markup():
     text = '<script>x</script>"\x1b[2J\x02\u202e'
     one = {"answer": text, "passage": text * 3, "start": len(text), "end": 2 * len(text), "file": text}
-    answers = [one | {"page": None, "line": 1, "score": 0.5}]
+    answers = [one | {"page": None, "line": 1, "anchor": text, "score": 0.5}]
     assert not html.fromstring(as_page(text, answers)).xpath("//script")
     assert as_text(answers, 80, False).replace("\n", "").isprintable()
     assert as_text(answers, 80, True).count("\x1b") == 4 and as_text([], 80, True) == "No answer was found."

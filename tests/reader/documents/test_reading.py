@@ -17,26 +17,9 @@ from reader.documents.reading import read_document
 from reader.formats import limits
 from reader.formats.files import OFFICE_SIGNATURE
 from tests.reader.documents import files
+from tests.reader.documents.files import KNOWN, place_of, texts
 
-KNOWN = {"well", "known", "hand", "book", "handbook"}.__contains__
 BODY = getSampleStyleSheet()["BodyText"]
-
-
-def shown(path):
-    found, problem = read_document(path)
-    assert not problem
-    return [passage.shown(KNOWN) for passage in found]
-
-
-def texts(path):
-    return [passage.text for passage in shown(path)]
-
-
-def place_of(path, word):
-    passage = next(one for one in shown(path) if word in one.text)
-    return [at for start, at in zip(passage.starts, passage.places, strict=True) if start <= passage.text.index(word)][
-        -1
-    ]
 
 
 @pytest.mark.parametrize("suffix", [".md", ".html", ".docx", ".pdf"])
@@ -108,7 +91,8 @@ def test_what_cannot_be_seen_is_not_read(tmp_path, name):
 
 def test_a_forms_recurring_fields_are_not_furniture():
     pages = [["Invoice", "a", "b", f"Total: {total}", f"- {page} -"] for page, total in enumerate((45, 80, 12), 1)]
-    assert {(page, at) for page, at in furniture(pages) if at > 1} == {(0, 4), (1, 4), (2, 4)}
+    found = furniture([list(zip(page, (1, 4, 5, 8, 9), strict=True)) for page in pages], 1)
+    assert {(page, at) for page, at in found if at > 1} == {(0, 4), (1, 4), (2, 4)}
 
 
 @pytest.mark.parametrize(
@@ -132,14 +116,14 @@ def test_markdown_loses_no_text_to_front_matter_placeholders_or_bare_headings(tm
     source = '---\ntitle: "Notes"\n---\n\nSet <title> first.\n\n```\nmake\nrun\n```\n\n'
     source += "## Ines leads\n## Next\n<div>\nBo rows.\n</div>\n"
     path = files.text(tmp_path / "a.md", source)
-    assert texts(path) == ["Notes.\nSet <title> first.\nmake run", "Notes.\nInes leads", "Notes / Next.\nBo rows."]
+    assert texts(path) == ["Notes.\nSet <title> first.\nmake\nrun", "Notes.\nInes leads", "Notes / Next.\nBo rows."]
     assert [place_of(path, word) for word in ("Set", "run", "Bo")] == [5, 9, 15]
 
 
 @given(st.lists(st.tuples(st.integers(1, 300), st.sampled_from([" ", ". ", "\n", ".\n\n", ":\n\n"])), max_size=12))
 def test_passages_are_bounded_and_lose_no_word(runs):
     text = "".join(" ".join(f"W{run}x{n}" for n in range(count)) + end for run, (count, end) in enumerate(runs))
-    found = [passage.shown(KNOWN).text for passage in passages(plain.blocks(text))]
+    found = [passage.shown(KNOWN).text for passage in passages(plain.text_blocks(text))]
     assert all(len(one) < 1600 for one in found) and set(" ".join(found).split()) == set(text.split())
 
 
@@ -151,29 +135,30 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, monkeypatch):
     files.pdf(tmp_path / "locked.pdf", encrypt="secret")
     (tmp_path / "cut.pdf").write_bytes(files.pdf(tmp_path / "whole.pdf").read_bytes()[:900])
     (tmp_path / "cut.docx").write_bytes(files.word(tmp_path / "whole.docx").read_bytes()[:9000])
-    (tmp_path / "locked.docx").write_bytes(OFFICE_SIGNATURE + bytes(100))
+    (tmp_path / "locked.docx").write_bytes(OFFICE_SIGNATURE + "EncryptedPackage".encode("utf-16-le"))
     (tmp_path / "binary.txt").write_bytes(bytes(range(256)) * 20)
-    for name in ("empty.md", "empty.html", "old.doc"):
+    for name in ("empty.md", "empty.html", "old.ppt"):
         (tmp_path / name).touch()
     with (tmp_path / "huge.txt").open("wb") as file:
         file.truncate(limits.DOCUMENT_TEXT_BYTES + 1)
     with zipfile.ZipFile(tmp_path / "bomb.docx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/document.xml", bytes(limits.DOCUMENT_XML_BYTES + 1))
     reasons = {
-        "scan.pdf": "it is scanned", "part.pdf": "1 of its pages is scanned", "locked.pdf": "it is encrypted",
+        "scan.pdf": "page 1 is scanned", "part.pdf": "page 2 is scanned", "locked.pdf": "it is encrypted",
         "cut.pdf": "it is damaged", "cut.docx": "it is damaged", "locked.docx": "it is encrypted",
         "binary.txt": "expected text, got binary", "empty.md": "it holds no text", "empty.html": "it holds no text",
-        "old.doc": ".doc files are not read", "huge.txt": "it has 20,000,001 bytes", "bomb.docx": "it unpacks to more",
+        "old.ppt": ".ppt files are not read", "huge.txt": "it has 20,000,001 bytes", "bomb.docx": "it unpacks to more",
     }  # fmt: skip
     for name, reason in reasons.items():
         found, problem = read_document(tmp_path / name)
         assert problem.startswith(reason) and bool(found) == (name == "part.pdf"), name
-    monkeypatch.setattr("reader.documents.printed.DOCUMENT_PAGES", 1)
+    monkeypatch.setattr(limits, "DOCUMENT_PAGES", 1)
     assert read_document(tmp_path / "whole.pdf").problem == "it has 2 pages; the limit is 1"
 
 
 def test_a_running_head_may_change_with_the_chapter():
+    names = enumerate(("Bow", "Hull", "Keel"), 7)
     pages = [
-        [f"{name} {page}", *(f"{name} {x}" for x in "abcd")] for page, name in enumerate(("Bow", "Hull", "Keel"), 7)
+        [(f"{name}   {page}", 0), *((f"{name} {x}", at) for at, x in enumerate("abcd", 2))] for page, name in names
     ]
-    assert furniture(pages) == {(0, 0), (1, 0), (2, 0)}
+    assert furniture(pages, 1) == {(0, 0), (1, 0), (2, 0)}

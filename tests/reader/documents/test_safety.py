@@ -155,13 +155,13 @@ def test_a_small_file_that_stands_for_a_huge_one_is_refused_by_a_named_limit(tmp
     (tmp_path / "packed.txt").write_bytes(gzip.compress(b"word " * 200_000) * 870)
     files.text(tmp_path / "cells.md", "|a" * 1000 + "\n" + "|-" * 1000 + "\n" + "b\n" * 100)
     files.text(tmp_path / "table.md", "a|b\n-|-\n" + ("word " * 20 + "|word\n") * 20_000)
-    files.text(tmp_path / "nested.html", "<span>word " * 120_000)
     with zipfile.ZipFile(tmp_path / "empty.docx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/document.xml", "<w:p/>" * 3_000_000)
+    files.text(tmp_path / "merged.html", "<table><tr>" + "<td rowspan=0>a" * 2000 + "<tr><td>x<td>y" * 2000)
     reasons = {
+        "merged.html": "merged cells cover in one table; the limit is 500,000",
         "packed.txt": "limit of 20,000,000 bytes", "cells.md": "cells in its tables; the limit is 100,000",
         "table.md": "in one table; the limit is 1,000,000", "empty.docx": "elements; the limit is 2,000,000",
-        "nested.html": "nested deeper than the limit",
     }  # fmt: skip
     for name, reason in reasons.items():
         assert reason in read_document(tmp_path / name).problem

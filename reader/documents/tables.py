@@ -1,0 +1,105 @@
+"""From a table of any format to its rows, in which each cell follows its column's title."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from reader.documents import sizes
+from reader.documents.blocks import TITLE, Block, Kind, Line, cleaned, text_of
+from reader.formats import limits
+
+_WIDEST = 200  # columns that one cell can span
+_PARTED = re.compile(r"[$€£¥(]\t\(?\d.*|.*\d\t[)%]+")  # an amount whose sign has a cell of its own, as in accounts
+
+
+class Cell(NamedTuple):
+    lines: list[Line]
+    is_marked: bool = False  # as a title, or in bold
+    across: int = 1
+    down: int = 1
+
+
+_EMPTY = Cell([])
+
+
+def row_blocks(rows: Sequence[Iterable[Cell]], caption: Sequence[Line] = (), depth: float = 0) -> Iterator[Block]:
+    """A row lists only the cells that start in it. The caption, and a row that is one title, lead the rows below."""
+    titles: list[str] = []
+    section: list[Line] = []
+    is_top, is_used, grid = True, True, [row for row in _grid(rows) if any(cell.lines for cell in row)]
+    for row, below in zip(grid, [*grid[1:], []], strict=False):
+        filled, texts = [cell for cell, _ in groupby(row) if cell.lines], [text_of(cell.lines) for cell in row]
+        is_marked, is_wide = all(cell.is_marked for cell in filled), filled[0].across >= max(2, len(titles))
+        is_lone = len(filled) == 1 and row[0].lines and (is_marked or is_wide or not titles or texts[0].endswith(":"))
+        if is_lone and len(texts[0]) <= TITLE and len({id(cell) for cell in below if cell.lines}) > 1:
+            yield from [] if is_used else [Block(section, depth=depth)]
+            section, is_used = _ended(filled[0].lines), False
+        elif (
+            is_top
+            and below
+            and (len(filled) > 1 or not row[0].lines or (is_marked and len(below) == 1))
+            and (is_marked or _are_titles(texts, row[0], bool(titles)))
+        ):
+            pairs, is_lower = zip([*titles, *[""] * len(texts)], texts, strict=False), bool(titles)
+            titles = [upper if upper.endswith(lower) else f"{upper} {lower}".strip() for upper, lower in pairs]
+            # A second level divides a title, or shares the first column's.
+            divides = any(
+                a is b and a.lines and c is not d for (a, c), (b, d) in pairwise(zip(row, below, strict=False))
+            )
+            is_top = (divides and (not below[0].lines or below[-1].is_marked >= is_marked)) or row[0].down > 1
+            is_sure = is_marked or is_top or is_lower or any(text_of(x.lines)[:1].isdigit() for x in below)
+            yield from [] if is_sure else [Block(_row([], row), Kind.ROW, depth)]  # in case it was data after all
+        elif not (titles and texts == titles):
+            led = [line for part in (caption, section) if part for line in (*_ended(part), Line("", part[-1].place))]
+            yield Block(led + _row([] if is_lone and is_wide else titles, row), Kind.ROW, depth)
+            is_top, is_used = is_top and bool(is_lone), True
+    yield from [Block(list(caption), depth=depth)] * (bool(caption) and not grid)
+
+
+def _grid(rows: Sequence[Iterable[Cell]]) -> Iterator[list[Cell]]:
+    """A merged cell stands in each place that it covers."""
+    held: dict[int, tuple[int, Cell]] = {}  # by column: the first row that the cell does not reach
+    repeated = 0
+    for index, row in enumerate(rows):
+        held, column = {at: one for at, one in held.items() if one[0] > index}, 0
+        repeated += sum(1 + sum(len(line.text) for line in cell.lines) // 100 for _, cell in held.values())
+        sizes.check(repeated, limits.DOCUMENT_MERGED_CELLS, "places or more that merged cells cover in one table")
+        for cell in row:
+            while column in held:
+                column += 1
+            cell = cell._replace(lines=[Line(text, place) for raw, place in cell.lines if (text := cleaned(raw))])
+            across = min(cell.across, _WIDEST) if column < _WIDEST else 1
+            held |= dict.fromkeys(range(column, column + across), (index + cell.down, cell))
+            repeated += across - 1
+        yield [held.get(column, (0, _EMPTY))[1] for column in range(max(held, default=-1) + 1)]
+
+
+def _are_titles(texts: Sequence[str], first: Cell, is_lower: bool) -> bool:
+    """Whether a row that is not marked names its columns, and is not data, or a name and its value."""
+    if is_lower and not any(re.fullmatch(r"[\d\W]+", text) for text in texts):
+        return True
+    if first.is_marked or (len(texts) == 2 and (texts[0].endswith(":") or re.search(r"\d|\.$|(?: \S+){4}", texts[1]))):
+        return False
+    return all(re.fullmatch(r"|[#%]|(?:19|20)\d\d(?:\D.*)?|\(?[^\W\d].{0,60}", text) for text in texts)
+
+
+def _row(titles: Sequence[str], row: list[Cell]) -> list[Line]:
+    named: list[tuple[str, list[Line]]] = []
+    for column, cell in enumerate(row):
+        if not cell.lines or (column and cell is row[column - 1]):
+            continue
+        title = ", ".join(dict.fromkeys(filter(None, titles[column : column + cell.across])))[:TITLE].rstrip(":")
+        before, (text, place) = named[-1][1][-1].text if named else "", cell.lines[0]
+        if _PARTED.fullmatch(f"{before}\t{text}"):
+            named[-1] = named[-1][0] or title, [*named[-1][1][:-1], Line(before + text, place), *cell.lines[1:]]
+        else:
+            named.append((title, cell.lines))
+    if len(named) == 2 and not any(titles) and len(name := text_of(named[0][1])) <= TITLE:
+        named = [(name.rstrip(":"), named[1][1])]
+    led = ([Line(f"{title}: " * bool(title) + first.text, first.place), *rest] for title, (first, *rest) in named)
+    return [line for lines in led for line in _ended(lines)]
+
+
+def _ended(lines: Sequence[Line]) -> list[Line]:
+    return [*lines[:-1], Line(lines[-1].text + "." * (lines[-1].text[-1] not in ".!?:"), lines[-1].place)]

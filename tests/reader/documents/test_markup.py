@@ -1,0 +1,135 @@
+"""HTML, Markdown, reStructuredText and EPUB, as a person sees them."""
+
+import zipfile
+
+import pytest
+
+from reader.documents.reading import read_document
+from tests.reader.documents import files
+from tests.reader.documents.files import place_of, texts
+
+LONG = "It is said again and again. " * 15
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        ("10<sup>-3</sup> g, $9<sup><a href=#n>2</a></sup>, 4<sup>th</sup>, e<sup>i x</sup>",
+         "10⁻³ g, $9², 4th, e^(i x)"),
+        ("<math><mfrac><mi>a</mi><msup><mi>b</mi><mn>2</mn></msup></mfrac><annotation>no</annotation></math>", "a/b²"),
+        ("<ol start=3><li>Row<li hidden>no<li><p>Bail</ol><ol type=i><li value=4>Rest</ol>",
+         "3. Row\n4. Bail\niv. Rest"),
+        ("<input type=checkbox checked>Tea <input type=radio>Milk <input value=Bo><input type=hidden value=no>",
+         "☒ Tea ☐ Milk Bo"),
+        ("<style>.a{display:none} .a.b{display:block} .c{text-decoration:line-through} p::after{display:none}</style>"
+         "<p class=a>no<p class='a b'>Yes <i class=c>no</i><b style='VISIBILITY: hidden'>no</b><strike>no</strike>",
+         "Yes"),
+        ("<style>body{display:none}</style>Until a script runs", "Until a script runs"),
+        ("Run:<pre>\n  if a:\n\n      <b>b</b>(). C</pre>", "Run:\nif a:\n    b(). C"),
+        ("<font>Deep " * 700 + "<p>End", None),
+    ],
+)  # fmt: skip
+def test_what_is_seen_is_kept_and_nothing_else(tmp_path, markup, expected):
+    found = texts(files.text(tmp_path / "a.html", markup))
+    assert found == [expected] if expected else found[-1].endswith("End")
+
+
+def test_a_page_is_decoded_as_a_browser_would(tmp_path):
+    assert texts(files.text(tmp_path / "a.html", "<meta charset=iso-8859-2>Żółty", "iso-8859-2")) == ["Żółty"]
+    (tmp_path / "b.html").write_bytes("<meta charset=utf-8>Café".encode() + b"<!-- \xe9 -->")
+    assert texts(tmp_path / "b.html") == ["Café"]
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("a.html", f"<dl><dt>-v<dt>--loud<dd><p>{LONG}<h3>Mind</h3><p>{LONG}One.<dt>-q<dd>Two.</dl><p>Three."),
+        ("a.md", f"-v, --loud\n: {LONG}\n\n  {LONG}One.\n\n-q\n: Two.\n\nThree."),
+        ("a.txt", f"-v::\n--loud::\n\t{LONG}\n\n\t{LONG}One.\n\n-q::\n\tTwo.\n\nThree."),
+    ],
+)
+def test_a_term_leads_all_of_its_definition_and_nothing_after(tmp_path, name, source):
+    *loud, quiet, after = texts(files.text(tmp_path / name, source))
+    assert all(one.startswith("-v, --loud.\n") for one in loud) and loud[-1].endswith("One.")
+    assert (quiet, after) == ("-q.\nTwo.", "Three.")
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "anchors"),
+    [
+        ("a.html", "<section id=a><h1>A</h1>x<h2><a name=b></a>B</h2>x<dl><dt id=c>C<dd>x</dl>x<h1>D</h1>x",
+         [*"abcb", None]),
+        ("a.md", "x\n\n# Set *up*!\nx\n# Set up\nx\n# Own {#mine}\nx", [None, "set-up", "set-up-1", "mine"]),
+    ],
+)  # fmt: skip
+def test_a_passage_has_its_sections_anchor(tmp_path, name, source, anchors):
+    assert [one.anchor for one in read_document(files.text(tmp_path / name, source)).passages] == anchors
+
+
+def test_lines_are_counted_through_tags_and_what_is_left_out(tmp_path):
+    path = files.text(tmp_path / "a.html", "<p\n>One <b\n>two</b\n> three<s>\n</s> four" + "\n" * 70_000 + "<p>five")
+    assert [place_of(path, word) for word in ("One", "two", "three", "four", "five")] == [2, 3, 4, 5, 70_005]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (
+            "<caption>Fares</caption><tr><th colspan=2>Winter<tr><th>Stop<th>Fare<tr><td>Holm<td>9"
+            "<tr><th colspan=2>Summer<tr><td>Holm<td>12",
+            ["Fares.\nWinter.\nStop: Holm. Fare: 9.", "Fares.\nSummer.\nStop: Holm. Fare: 12."],
+        ),
+        (
+            "<tr><td><th colspan=3>2031<tr><td>Sales<td>$<td>840<td><tr><td>Costs<td><td>(120<td>)",
+            ["Sales. 2031: $840.", "Costs. 2031: (120)."],
+        ),
+        ("<tr><th>Stop<th>Fare<tr><td>Holm<td hidden>0009<td>9<tr hidden><td>Aske<td>4", ["Stop: Holm. Fare: 9."]),
+        ("<tr><th>Stop<th>Boats<tr><td>Holm<td><table><tr><td>Tern<td>9</table>", ["Stop: Holm. Boats: Tern: 9."]),
+    ],
+)
+def test_tables_with_titles_accounts_and_other_tables(tmp_path, rows, expected):
+    assert texts(files.text(tmp_path / "a.html", f"<table>{rows}</table>")) == expected
+
+
+def test_markdown_hides_what_is_struck_out_and_keeps_deep_lists_and_notes(tmp_path):
+    deep = "".join(f"{'  ' * level}- L{level}\n" for level in range(12))
+    source = f"At <del>six</del> ~~seven~~ $8[^a].\n\n{deep}\n!!! note\n    Row\n    hard.\n\n[^a]: Or less.\n"
+    levels = "\n".join(f"L{level}" for level in range(12))
+    assert texts(files.text(tmp_path / "a.md", source)) == [f"At $8.\n{levels}\nNote\nRow hard.\n1. Or less."]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "==== ========\nStop Boat\n==== ========\nHolm The\n     ``Tern``\nAske Gull\n==== ========",
+        "+------+------+\n| Stop | Boat |\n+======+======+\n| Holm | The  |\n|      | Tern |\n+------+------+\n"
+        "| Aske | Gull |\n+------+------+",
+        ".. list-table::\n   :header-rows: 1\n\n   * - Stop\n     - Boat\n   * - Holm\n     - The :ref:`Tern <t>`\n"
+        "   * - Aske\n     - Gull",
+    ],
+)
+def test_restructuredtexts_tables(tmp_path, table):
+    path = files.text(tmp_path / "a.rst", source := f"Before.\n\n{table}\n\nAfter.\n")
+    assert texts(path) == ["Before.", "Stop: Holm. Boat: The Tern.", "Stop: Aske. Boat: Gull.", "After."]
+    for word in ("Aske", "After"):
+        assert place_of(path, word) == source[: source.index(word)].count("\n") + 1
+
+
+def test_restructuredtext_keeps_code_hides_comments_and_opens_no_file(tmp_path):
+    secret = files.text(tmp_path / "secret.csv", "a,b\nzqx,zqx\n")
+    source = ".. _top:\n\n.. a comment\n\n   and more\n\nRun :func:`it`::\n\n  a\n    b\n\n"
+    source += f".. csv-table::\n   :file: {secret}\n"
+    (found, *rest) = texts(files.text(tmp_path / "a.rst", source))
+    assert found.startswith("Run it:\na\n  b") and "zqx" not in " ".join([found, *rest])
+
+
+def test_an_epub_is_read_in_the_order_of_its_spine(tmp_path):
+    page = '<html xmlns="http://www.w3.org/1999/xhtml"><head><title/></head>'
+    page += '<body><h1 id="a">{}</h1><p>{}</p></body></html>'
+    with zipfile.ZipFile(path := tmp_path / "a.epub", "w") as book:
+        book.writestr("META-INF/container.xml", '<container><rootfile full-path="b/c.opf"/></container>')
+        items = '<item id="x" href="a%20b.xhtml"/><item id="y" href="z.xhtml"/><itemref idref="y"/><itemref idref="x"/>'
+        book.writestr("b/c.opf", f"<package>{items}</package>")
+        book.writestr("b/a b.xhtml", page.format("Two", "<![CDATA[a < b]]>"))
+        book.writestr("b/z.xhtml", page.format("One", "<a id='n'/>10<sup>2</sup>&nbsp;é"))
+    assert texts(path) == ["One.\n10² é", "Two.\na < b"] and place_of(path, "<") == 4
