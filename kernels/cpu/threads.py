@@ -8,7 +8,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -54,7 +54,7 @@ def call_without_spinning(workers: int, address: int, context: Any, memory: obje
     def work(worker: int, _: object = memory) -> None:
         function(worker, 0, context)
 
-    helpers = []
+    helpers: list[Future[None]] = []
     with suppress(RuntimeError):  # no thread can start, as when Python is exiting, so the caller does it all
         helpers += (_sleepers().submit(work, worker) for worker in range(1, workers))
     work(0)

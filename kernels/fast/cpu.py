@@ -75,7 +75,9 @@ def pack_layers(layers: Layers, in_integers: bool) -> Packed:
         return rounding.round_weights(weight) if in_integers else (weight, None)
 
     def lstm(directions: Sequence[Direction]) -> list[Tensor]:
-        return [pack_direction(matrix(w), matrix(u), None if a is None else a + b) for w, u, a, b in directions]
+        return [
+            pack_direction(matrix(w), matrix(u), None if a is None or b is None else a + b) for w, u, a, b in directions
+        ]
 
     parts = lstm(layers.encoder) + [pack(weight, None, bias) for weight, bias in layers[1:6]]
     parts += [pack(*matrix(weight), bias) for weight, bias in (layers.own, layers.product)]

@@ -24,7 +24,7 @@ def forward(
     from fused_kernels.lstm import cpu_inference  # which compiles as it is imported
 
     def pack() -> cpu_inference.Packed:
-        each = ([None if x is None else x.detach() for x in parameters[4 * d : 4 * d + 4]] for d in range(D))
+        each: Any = ([None if x is None else x.detach() for x in parameters[4 * d : 4 * d + 4]] for d in range(D))
         return cpu_inference.packed([((w, None), (u, None), None if a is None else a + b, None) for w, u, a, b in each])
 
     check_parameters(parameters, x.shape[2], H)
