@@ -122,6 +122,9 @@ def test_a_forked_child_gets_the_same_result():
     script = """
 import os, signal, torch
 from fused_kernels import BiLSTM
+if not os.fork():
+    os._exit(torch.get_num_threads())
+assert os.waitstatus_to_exitcode(os.wait()[1]) == 2, "importing alone changes nothing"
 lstm, x, lengths = BiLSTM(3, 4, "numba"), torch.randn(4, 5, 3), torch.tensor([5, 1, 2, 3])
 expected = lstm(x, lengths)[0]
 table, rows = torch.ones(9, 64), torch.zeros(9000, 6).long()

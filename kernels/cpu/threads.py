@@ -18,14 +18,18 @@ import torch
 
 _Item = TypeVar("_Item")
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
-_forked = False
+_forked = _counted = False
 
 
 def _note_fork() -> None:
-    """OpenMP would wait for ever for threads that only the parent has, in PyTorch's operators as in ours."""
+    """OpenMP would wait for ever for threads that only the parent has, in PyTorch's operators as in ours.
+
+    A program that has only imported this package keeps its setting.
+    """
     global _forked
     _forked = True
-    torch.set_num_threads(1)
+    if _counted:
+        count()
 
 
 if hasattr(os, "register_at_fork"):
@@ -33,8 +37,12 @@ if hasattr(os, "register_at_fork"):
 
 
 def count() -> int:
-    """A forked child stays on one, whatever it sets."""
-    return 1 if _forked else torch.get_num_threads()
+    """To be asked before work begins on a CPU. A forked child is then put on one thread, whatever it has set."""
+    global _counted
+    _counted = True
+    if _forked and torch.get_num_threads() > 1:
+        torch.set_num_threads(1)
+    return torch.get_num_threads()
 
 
 def call(workers: int, function: Any, context: Any) -> None:

@@ -53,6 +53,11 @@ class WordWeights(NamedTuple):
     vector_size: int
     highways: int
 
+    @property
+    def width(self) -> int:
+        """Of a word's result."""
+        return self.vector_size + self.bias.shape[0] + KEY_SIZE
+
 
 def pack_words(
     vectors: Tensor, projection: Tensor | None, length: float, characters: Tensor, filters: Tensor, bias: Tensor,
@@ -72,16 +77,15 @@ def pack_words(
     )
 
 
-def words(weights: WordWeights, vector_ids: Tensor, char_ids: Tensor) -> Tensor:
-    """[U, E + KEY_SIZE], from rows of the vectors [U, pieces] and bytes [U, W]."""
+def words(weights: WordWeights, vector_ids: Tensor, char_ids: Tensor, result: Tensor) -> None:
+    """Fill `result` [U, E + KEY_SIZE], from rows of the vectors [U, pieces] and bytes [U, W]."""
     (U, W), (V, K, row), width = char_ids.shape, weights.tables.shape, weights.vectors.shape[1]
-    E = weights.vector_size + len(weights.bias)
-    result, room = weights.bias.new_empty(U, E + KEY_SIZE), cdiv(2 * E, PANEL) * PANEL + PANEL
+    E = weights.width - KEY_SIZE
+    room = cdiv(2 * E, PANEL) * PANEL + PANEL
     launch.run(
         fast_words, cdiv(U, _WORDS), 2 * max(W, K) + min(U, _WORDS) * (width + 2 * room),
         *weights, vector_ids, char_ids, result, U, vector_ids.shape[1], width, E, W, V, K, row, room,
     )  # fmt: skip
-    return result
 
 
 @instruction(VECTOR, Pointer(types.uint16), INDEX)

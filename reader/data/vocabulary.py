@@ -60,22 +60,30 @@ class WordTable:
 
     @staticmethod
     def of(
-        words: list[str], vocabulary: Vocabulary, width: int, with_forms: bool = False, plain: bool = False
+        words: list[str],
+        vocabulary: Vocabulary,
+        width: int,
+        with_forms: bool = False,
+        plain: bool = False,
+        numbers: dict[str, int] | None = None,
     ) -> "WordTable":
         """Characters are the ASCII codes among a word's first `width`, so a word's length costs nothing."""
         is_ascii = all(map(str.isascii, words))
         words = straightened(words) if plain and not is_ascii else words
         rows, words = vocabulary.rows(words), unaccented(words) if plain and not is_ascii else words
         codes = np.array([word[:width].encode("ascii", "ignore") for word in words], f"S{width}")
-        forms = word_forms(words) if with_forms else np.zeros((len(words), 0), np.int32)
+        forms = word_forms(words, numbers) if with_forms else np.zeros((len(words), 0), np.int32)
         return WordTable(rows, codes.view(np.uint8).reshape(len(words), width), forms)
 
 
-def word_forms(words: list[str]) -> NDArray[np.int32]:
-    """Numbers that are equal for words that are the same as written, in lower case, and in a rough stem."""
+def word_forms(words: list[str], numbers: dict[str, int] | None = None) -> NDArray[np.int32]:
+    """Numbers that are equal for words that are the same as written, in lower case, and in a rough stem.
+
+    `numbers` holds those of earlier words, and gains these.
+    """
     lowered = [word.lower() for word in words]
     stems = [word[:5].removesuffix("s") if word.isalpha() else word for word in lowered]
-    numbers: dict[str, int] = {}
+    numbers = {} if numbers is None else numbers
     columns = [[numbers.setdefault(word, len(numbers)) for word in column] for column in (words, lowered, stems)]
     return np.ascontiguousarray(np.array(columns, np.int32).T)
 

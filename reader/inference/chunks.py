@@ -1,7 +1,8 @@
 """Questions that are answered together: tokenised, cut into windows, and sorted into batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from reader.data.batches import Batcher, Indices
 from reader.data.corpus import NO_ANSWER, Corpus, CorpusBuilder
 from reader.data.spelling import context_tokens, question_words
 from reader.data.tokens import Tokens
-from reader.data.vocabulary import Vocabulary
+from reader.data.vocabulary import Vocabulary, WordTable
 from reader.data.windows import Window, windows
 from reader.errors import InputError
 from reader.formats.limits import check_count
@@ -22,8 +23,13 @@ class Chunk:
     contexts: list[tuple[str, Tokens]]  # one for each question
     offsets: Indices  # [questions + 1]: where each context begins when they are laid end to end
     windows: list[Window]  # one for each row of the corpus
-    batcher: Batcher
+    corpus: Corpus
     batches: list[Indices]
+    table_of: Callable[..., WordTable]  # of some words
+
+    @cached_property
+    def batcher(self) -> Batcher:
+        return Batcher(self.corpus, self.table_of(self.corpus.words))
 
 
 @dataclass(frozen=True)
@@ -74,17 +80,19 @@ class ChunkBuilder:
         self.size += len(tokens) + len(words)
 
     def finish(self, budget: int, batch_size: int | None) -> Chunk:
-        corpus, config = self._corpus.finish(), self._config
-        table = word_table(config, corpus.words, self._vocabulary)
+        corpus, table_of = self._corpus.finish(), partial(word_table, self._config, vocabulary=self._vocabulary)
         offsets = np.array([0, *(len(tokens) for _, tokens in self._contexts)]).cumsum()
         batches = list(length_batches(corpus, budget, batch_size))
-        return Chunk(self._contexts, offsets, self._windows, Batcher(corpus, table), batches)
+        return Chunk(self._contexts, offsets, self._windows, corpus, batches, table_of)
 
 
 def length_batches(corpus: Corpus, budget: int, batch_size: int | None) -> Iterator[Indices]:
     """Rows by falling length, in batches of at most `budget` padded tokens and `batch_size` rows."""
     contexts, questions = corpus.rows["context_length"], corpus.rows["question_length"]
     order = np.argsort(-contexts, kind="stable")
+    if len(order) == 1:  # as for most single questions, which the rest would slow
+        yield order
+        return
     while len(order):
         candidates = order[: batch_size or budget]
         padded = np.arange(1, len(candidates) + 1) * (contexts[order[0]] + np.maximum.accumulate(questions[candidates]))

@@ -111,13 +111,13 @@ class Engine:
         if self.compiled is None:
             self._through_network(self.quantised or self.network, chunk, result)
             return _sound(result)
-        words, rows = self.compiled.words(chunk.batcher.table), np.concatenate(chunk.batches)
+        words, rows = self.compiled.words(chunk), np.concatenate(chunk.batches)
         tries_integers = self.precision == "auto" and in_doubt is not None
         self.compiled.read(chunk, words, rows, tries_integers or self.precision == "int8", result)
         if tries_integers and in_doubt:
             again = np.array([in_doubt(result[start:end]) for start, end in pairwise(chunk.offsets.tolist())])
             if again.any():
-                self.compiled.read(chunk, words, rows[again[chunk.batcher.corpus.rows["example"][rows]]], False, result)
+                self.compiled.read(chunk, words, rows[again[chunk.corpus.rows["example"][rows]]], False, result)
         return _sound(result)
 
     def _through_network(self, network: Network, chunk: Chunk, result: Logits) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 
 from fused_kernels.backend import BACKENDS, obstacle
+from fused_kernels.cpu import threads
 from reader.errors import InputError
 
 PRECISIONS = ("auto", "bf16", "fp32")
@@ -28,6 +29,7 @@ class Runtime:
         for name, value, choices in (("precision", precision, PRECISIONS), ("backend", backend, BACKENDS)):
             if value not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+        threads.count()  # before any operator, so that a forked child cannot hang in one
         chosen = _device(device)
         if precision == "auto":
             precision = "bf16" if chosen.type == "cuda" and torch.cuda.get_device_capability(chosen)[0] >= 8 else "fp32"

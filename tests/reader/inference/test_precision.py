@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,7 +63,7 @@ def test_the_whole_kernels_are_the_network(tmp_path, monkeypatch, vectors, chang
     assert len(chunk.windows) > len(PAIRS)
     expected, before = plain.logits(chunk), launch.counts.copy()
     found, rounded = engine.logits(chunk), replace(engine, precision="int8").logits(chunk)
-    assert launch.counts - before == {"numba.fast_words": 2, "numba.fast_read": 2}
+    assert launch.counts - before == {"numba.fast_words": 1, "numba.fast_read": 2}
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
     # An input that lies between two integers may be rounded either way, which changes the rest of its window.
@@ -92,6 +93,15 @@ def test_an_answer_has_the_same_bits_in_any_batch(folder, precision):
         together = answers(reader)
     assert together == [reader(*pair) for pair in PAIRS] == answers(reader, PAIRS[::-1], batch_size=2)[::-1]
     assert answers(pickle.loads(pickle.dumps(reader))) == together
+
+
+def test_remembered_words_change_no_bit_when_they_overflow_or_threads_share_them(folder, monkeypatch):
+    expected = [Reader.from_pretrained(folder, device="cpu")(*pair) for pair in PAIRS]
+    monkeypatch.setattr("reader.inference.compiled._KEPT_WORDS", 90)
+    reader = Reader.from_pretrained(folder, device="cpu")
+    assert [reader(*pair) for pair in PAIRS * 2] == expected * 2 and answers(reader) == expected
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda pair: reader(*pair), PAIRS * 8)) == expected * 8
 
 
 def test_auto_is_int8_but_for_near_ties_and_lists(folder, monkeypatch):
