@@ -1,4 +1,4 @@
-"""Answer questions over text, Markdown, HTML, PDF and Word files, and say where each answer stands."""
+"""Answer questions over text, HTML, PDF, office and other files, and say where each answer stands."""
 
 import argparse
 import json
@@ -26,7 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", nargs="+", metavar="PATH", help="a document, or a folder of them")
     add("--question", metavar="TEXT", help="without it, questions are read at a prompt, or one a line from a pipe")
     add("--check", type=Path, metavar="FILE", help="say how often it is right on a sheet of questions and answers")
-    add("--thorough", action="store_true", help="rank and read with two transformers: slower, and right more often")
+    add("--thorough", action="store_true", help="rank and read with transformers: slower, and right more often")
     add("--exclude", action="append", metavar="GLOB", help="leave out files and folders that match; may be repeated")
     add("--model", metavar="M", help="a model folder or a Hugging Face repository (default: the bundled model)")
     add("--index", type=Path, metavar="DIR", help="a folder for the index (default: one in the cache)")

@@ -19,7 +19,14 @@ from fused_kernels.ops import Refusal, unobserved
 
 _Module = TypeVar("_Module", bound=nn.Module)
 _CPU = torch.device("cpu")
-_SETTINGS = {"num_layers": 1, "bias": True, "batch_first": True, "dropout": 0.0, "bidirectional": True, "proj_size": 0}
+_SETTINGS: dict[str, Any] = {
+    "num_layers": 1,
+    "bias": True,
+    "batch_first": True,
+    "dropout": 0.0,
+    "bidirectional": True,
+    "proj_size": 0,
+}
 
 
 def quantize(module: _Module) -> _Module:

@@ -9,11 +9,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from reader.documents import plain, ranking
+from reader.documents import plain, ranking, sizes
+from reader.documents.blocks import Block, cleaned
 from reader.documents.index import Hit, Index, IndexFault, Record
-from reader.documents.passages import Passage, cleaned, passages
+from reader.documents.passages import Passage, passages
 from reader.documents.place import Place, cached_indexes, remove_abandoned
-from reader.documents.reading import KINDS, Mishap, kind_of
+from reader.documents.reading import KINDS, Mishap, kind_of, unit_of
 from reader.documents.walk import Found, check_apart, check_roots, key_of, walk
 from reader.documents.workers import cores, read_all
 from reader.errors import InputError
@@ -22,7 +23,7 @@ from reader.formats.files import StrPath
 
 
 class Documents:
-    """Text, Markdown, HTML, PDF and Word files, and folders of them, for `Reader.ask` to search.
+    """Text, HTML, PDF, office and other files, and folders of them, for `Reader.ask` to search.
 
     `index` is a folder of its own, by default in the cache. Only files that were added or changed are read. `skipped`
     says why each file, or a part of it, could not be read, and `len` counts the passages. A symbolic link that leads
@@ -58,7 +59,10 @@ class Documents:
 
     @classmethod
     def from_texts(cls, texts: Mapping[str, str]) -> "Documents":
-        """Plain texts by name, held in memory: nothing is written to disk. A result's `file` is the name."""
+        """Texts by name, held in memory: nothing is written to disk. A result's `file` is the name.
+
+        Each is plain text, or Markdown if its name ends so.
+        """
         if not isinstance(texts, Mapping):
             raise InputError(f"texts must be a dict of names and texts, got {type(texts).__name__}")
         files = []
@@ -67,7 +71,7 @@ class Documents:
                 raise InputError(f"names and texts must be str, got {type(text).__name__} under {name!r:.80}")
             if len(text) > (most := limits.CONTEXT_CHARACTERS):
                 raise InputError(f"the text {name!r:.80} has {len(text):,} characters; the limit is {most:,}")
-            found = list(passages(plain.blocks(text)))
+            found = list(passages(_blocks(name, text)))
             record = Record("", cleaned(name), len(found), "" if found else "it holds no text")
             files.append((str(len(files)), record, found))
         self = cls.__new__(cls)
@@ -102,8 +106,8 @@ class Documents:
 
     def _citation(self, hit: Hit, place: int) -> dict[str, Any]:
         file = self._paths[hit.key]
-        page, line = (place, None) if self._roots and kind_of(Path(file)) == "PDF" else (None, place)
-        return {"file": file, "page": page, "line": line, "anchor": None}
+        page, line = (place, None) if self._roots and unit_of(file) in ("page", "slide") else (None, place)
+        return {"file": file, "page": page, "line": line, "anchor": hit.passage.anchor}
 
     def _is_word(self, word: str) -> bool:
         """With no model to ask, a word is what more passages hold than the one in which a line's end broke it."""
@@ -135,6 +139,15 @@ class Documents:
 
     def __len__(self) -> int:
         return sum(record.passages for record in (self._records or {}).values())
+
+
+def _blocks(name: str, text: str) -> Iterable[Block]:
+    if kind_of(Path(name)) != "Markdown":
+        return plain.text_blocks(text)
+    from reader.documents.markdown import markdown_blocks
+
+    sizes.check_markdown(text)
+    return markdown_blocks(text.encode("utf-8", "replace").decode())
 
 
 def _patterns(exclude: object) -> Sequence[str]:

@@ -14,7 +14,8 @@ import tantivy
 from tantivy import Occur, Query
 
 from reader.documents import segments, terms
-from reader.documents.passages import Line, Passage, cleaned
+from reader.documents.blocks import Line, cleaned
+from reader.documents.passages import Passage
 from reader.documents.place import Place
 from reader.errors import InputError, one_line
 
@@ -183,7 +184,7 @@ def _field(term: str) -> str:
 
 
 def _passage(row: list[Any]) -> Passage:
-    return Passage(*([Line(*line) for line in part] for part in row[1:]))
+    return Passage([Line(*line) for line in row[1]], [Line(*line) for line in row[2]], row[3])
 
 
 def _document(stored: object, **fields: str) -> tantivy.Document:

@@ -107,7 +107,7 @@ class Reader:
         `answer == passage[start:end]`. Only a PDF or a slide has a `page`, and it has no `line`. A score estimates how
         often such an answer is right. Those under `threshold` are left out, so the list may be empty; 0 keeps all.
 
-        With `thorough`, two transformers from the hub rank and read in this model's place. That takes about a second,
+        With `thorough`, transformers from the hub rank and read in this model's place. That takes about a second,
         and needs the extra of that name.
         """
         from reader.inference import asking, scoring

@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from reader.documents.reading import kind_of
+from reader.documents.reading import unit_of
 from reader.errors import printable
 from reader.reports.markup import document, escaped
 
@@ -67,7 +68,8 @@ def _verdict(one: Mapping[str, Any], answer: str) -> str:
 
 def _item(one: Mapping[str, Any], is_answer: bool) -> str:
     before, answer, after = map(escaped, _parts(one, is_answer))
-    link = escaped(Path(one["file"]).absolute().as_uri() + (f"#page={one['page']}" if one["page"] else ""))
+    within = f"page={one['page']}" if unit_of(one["file"]) == "page" else quote(one["anchor"] or "")
+    link = escaped(Path(one["file"]).absolute().as_uri() + f"#{within}" * bool(within))
     passage = f"{before}<mark>{answer}</mark>{after}" if is_answer else before
     verdict = f"<p>{_verdict(one, f'<strong><bdi>{answer}</bdi></strong>')}</p>" if is_answer else ""
     return f"""<li><h2><a href="{link}"><bdi>{escaped(citation(one))}</bdi></a></h2>
@@ -82,5 +84,6 @@ def _parts(one: Mapping[str, Any], is_answer: bool) -> tuple[str, str, str]:
 
 
 def citation(one: Mapping[str, Any]) -> str:
-    unit = {"PDF": "page", "Word": "paragraph"}.get(kind_of(Path(one["file"])), "line")
+    if (unit := unit_of(one["file"])) == "row":  # the sheet's name is the passage's heading
+        unit = f"sheet {one['passage'].splitlines()[0].removesuffix('.')}, row"
     return f"{one['file']}, {unit} {one['page'] or one['line']}"

@@ -53,6 +53,11 @@ def test_texts_in_memory_leave_nothing_on_disk(tmp_path, monkeypatch):
     assert (len(documents), documents.skipped, os.listdir(tmp_path)) == (1, {"blank": "it holds no text"}, [])
 
 
+def test_a_text_named_as_markdown_has_sections():
+    (one,) = Documents.from_texts({"faq.md": "# Ferry\n\n## Night trips\n\nIt sails at *ten*."}).search("sails")
+    assert (one["passage"], one["line"], one["anchor"]) == ("Ferry / Night trips.\nIt sails at ten.", 5, "night-trips")
+
+
 def test_bad_arguments_are_named(folder):
     documents = Documents.from_texts({"a": "It sails."})
     for call, message in [

@@ -1,7 +1,12 @@
 """`fast` as whole kernels, and what each precision promises."""
 
+import os
 import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +20,7 @@ from reader.inference import decoding
 from reader.inference.compiled import Compiled, compiles
 from reader.inference.engine import Engine
 from reader.model.folder import save_model
+from reader.model.spans import ByEnds
 from tests.kernels.guards import guarded_call
 from tests.kernels.parity import launches, needs_numba
 from tests.reader import toy
@@ -57,7 +63,7 @@ def test_the_whole_kernels_are_the_network(tmp_path, monkeypatch, vectors, chang
     assert len(chunk.windows) > len(PAIRS)
     expected, before = plain.logits(chunk), launch.counts.copy()
     found, rounded = engine.logits(chunk), replace(engine, precision="int8").logits(chunk)
-    assert launch.counts - before == {"numba.fast_words": 2, "numba.fast_read": 2}
+    assert launch.counts - before == {"numba.fast_words": 1, "numba.fast_read": 2}
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
     # An input that lies between two integers may be rounded either way, which changes the rest of its window.
@@ -87,6 +93,15 @@ def test_an_answer_has_the_same_bits_in_any_batch(folder, precision):
         together = answers(reader)
     assert together == [reader(*pair) for pair in PAIRS] == answers(reader, PAIRS[::-1], batch_size=2)[::-1]
     assert answers(pickle.loads(pickle.dumps(reader))) == together
+
+
+def test_remembered_words_change_no_bit_when_they_overflow_or_threads_share_them(folder, monkeypatch):
+    expected = [Reader.from_pretrained(folder, device="cpu")(*pair) for pair in PAIRS]
+    monkeypatch.setattr("reader.inference.compiled._KEPT_WORDS", 90)
+    reader = Reader.from_pretrained(folder, device="cpu")
+    assert [reader(*pair) for pair in PAIRS * 2] == expected * 2 and answers(reader) == expected
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda pair: reader(*pair), PAIRS * 8)) == expected * 8
 
 
 def test_auto_is_int8_but_for_near_ties_and_lists(folder, monkeypatch):
@@ -154,3 +169,39 @@ def test_on_real_questions_auto_gives_the_answers_of_fp32(qa, real_data):
     exact, rough = (answers(Reader(replace(qa._engine, precision=x)), pairs) for x in ("fp32", "int8"))
     spans = [[(x["start"], x["end"]) for x in found] for found in (answers(qa, pairs), exact, rough)]
     assert qa._engine.precision == "auto" and spans[0] == spans[1] != spans[2]
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="it counts threads in /proc")
+def test_answering_wakes_none_of_pytorchs_threads_which_would_spin(folder):
+    script = f"""
+import os, threading, torch
+from reader import Reader
+torch.set_num_threads(2)
+qa, pairs = Reader.from_pretrained({str(folder)!r}, device="cpu"), {PAIRS!r} * 20
+
+def others():
+    tasks = set(os.listdir("/proc/self/task")) - {{str(thread.native_id) for thread in threading.enumerate()}}
+    statuses = (open(f"/proc/self/task/{{task}}/status").read() for task in tasks)
+    return sum(int(status.partition("voluntary_ctxt_switches:")[2].split()[0]) for status in statuses)
+
+for top_k in (None, 2):
+    qa(*zip(*pairs), top_k=top_k)
+before = others()
+for top_k in 10 * (None, 2):
+    qa(*zip(*pairs), top_k=top_k)
+asked = others()
+for _ in range(50):
+    torch.ones(1 << 20).sum()
+assert asked - before < 10 < others() - asked and torch.get_num_threads() == 2
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"OMP_WAIT_POLICY": "passive"})
+
+
+@pytest.mark.parametrize("longest", [1, 3, 30])
+def test_the_quick_test_for_a_near_tie_is_the_search_for_two_spans(longest):
+    layout, outcomes = ByEnds(), set()
+    for logits in np.random.default_rng(0).normal(0, 0.5, (300, 6, 2)).astype(np.float32):
+        first, second = layout.best(logits, 2, longest)
+        outcomes.add(leads := first.logit - second.logit >= 0.1)
+        assert layout.leader(logits, longest, 0.1) == (first if leads else None)
+    assert outcomes == {True, False}
