@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +107,7 @@ class Documents:
 
     def _citation(self, hit: Hit, place: int) -> dict[str, Any]:
         file = self._paths[hit.key]
-        page, line = (place, None) if self._roots and unit_of(file) in ("page", "slide") else (None, place)
+        page, line = (place, None) if self._roots and _has_pages(file) else (None, place)
         return {"file": file, "page": page, "line": line, "anchor": hit.passage.anchor}
 
     def _is_word(self, word: str) -> bool:
@@ -139,6 +140,11 @@ class Documents:
 
     def __len__(self) -> int:
         return sum(record.passages for record in (self._records or {}).values())
+
+
+@lru_cache(256)
+def _has_pages(file: str) -> bool:
+    return unit_of(file) in ("page", "slide")
 
 
 def _blocks(name: str, text: str) -> Iterable[Block]:

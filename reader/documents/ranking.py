@@ -27,7 +27,7 @@ class Match(NamedTuple):
 
 
 # `python -m bench.collection --tune search` fits these. They belong to no model.
-WEIGHTS = Match(4.02, 3.2, -0.67, -0.5, 2.86, 1.95, 1.99, 2.34, -0.87)
+WEIGHTS = Match(4.3, 1.25, -0.88, -0.81, 2.65, 1.86, 1.97, 2.33, -1.48)
 
 
 class Ranked(NamedTuple):

@@ -7,8 +7,9 @@ from tantivy import Filter
 
 _ASKING = "who whom whose what which when where why how many much did do does were has have had i we you can".split()  # noqa: SIM905
 _ASKING += "my me our your should would could am been any there".split()  # noqa: SIM905
-# Raised digits would join the word before them, C# is not C, and the end of "what's" is no word.
-_NO_WORD = re.compile(r"[²³¹⁰⁴-⁹\ud800-\udfff]+|['’](?:s|t|m|d|re|ve|ll)\b|\b[A-Za-z](?:\+\+|#)(?!\w)")
+# Raised digits would join the word before them, and the end of "what's" is no word.
+_NO_WORD = re.compile(r"[²³¹⁰⁴-⁹\ud800-\udfff]+|['’](?:s|t|m|d|re|ve|ll)\b")
+_SIGNED_LETTER = re.compile(r"\b[A-Za-z](?:\+\+|#)(?!\w)")
 _PART = r"[^\W²³¹⁰⁴-⁹]{1,64}+"
 _NAME = re.compile(rf"(?<!\w)((?<![-/.\\])(?:--?|[%$.\\/]))?({_PART}(?:[-.]{_PART}){{0,8}})(\+\+|#)?|\$[!?#@*$]")
 _MARK = re.compile(r"[-_%$\\/+#]|\.\w")
@@ -26,8 +27,9 @@ STEMMER = _stemmer()
 
 
 def worded(text: str) -> str:
-    """What `STEMMER` should be given."""
-    return _NO_WORD.sub(" ", text)
+    """What `STEMMER` should be given. C# is only a name, or it would match C."""
+    text = _NO_WORD.sub(" ", text) if "'" in text or not text.isascii() else text
+    return _SIGNED_LETTER.sub(" ", text) if "#" in text or "++" in text else text
 
 
 def stems(text: str) -> list[str]:

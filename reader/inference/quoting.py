@@ -10,6 +10,7 @@ from reader.inference.engine import Reading
 from reader.model.spans import Layout
 
 _SPANS, _HEADING_SPANS = 8, 2  # that are looked at in a passage's text, and in its headings
+_REACH = 100  # characters by which a span may grow at each end
 _LETTER = "[0-9A-Za-zÀ-ÖØ-öø-ɏ]"
 # Never cut: a number with its sign and points; a flag, path or variable; a name with _ or a point; C#; a word.
 _WHOLE = re.compile(
@@ -94,10 +95,14 @@ def words_of(answer: str) -> list[str]:
 def _widened(text: str, start: int, end: int) -> tuple[int, int]:
     """A transformer's token may be a part of a word, or start with a space."""
     start, end = end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip())
-    left = max(text.rfind(" ", 0, start), text.rfind("\n", 0, start), start - 100) + 1
-    for found in _WHOLE.finditer(text, left, end + 100):
-        if found.start() >= end:
-            break
-        if found.end() > start:
-            start, end = min(start, found.start()), max(end, found.end())
-    return start, end
+    return _uncut(text, start)[0], _uncut(text, end)[1]
+
+
+def _uncut(text: str, cut: int) -> tuple[int, int]:
+    """The two ends of what a cut here would part."""
+    if text[cut - 1 : cut].strip() and text[cut : cut + 1].strip():
+        left = max(text.rfind(" ", 0, cut), text.rfind("\n", 0, cut), cut - _REACH) + 1
+        for found in _WHOLE.finditer(text, left, cut + _REACH):
+            if found.end() > cut:
+                return found.span() if found.start() < cut else (cut, cut)
+    return cut, cut
