@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 Values = Sequence[float]
 
-_ORDER_PENALTY, _SCORE_PENALTY = 0.01, 0.002
+_ORDER_PENALTY, _SCORE_PENALTY = 0.01, 0.004
 
 
 def order_weights(lists: Sequence[tuple[Sequence[Values], Values, float]]) -> list[float]:

@@ -25,7 +25,7 @@ from reader.reports.checks import is_right
 _ARTICLES = 48  # in a large collection, as in dev
 _PARAGRAPHS, _SMALL = 4, 4  # in a small one, and how many of those an article gives
 _OTHERS = 4  # one in so many of the questions that a collection cannot answer is asked
-_THOROUGH = 16  # and one in so many of SQuAD's thoroughly, which is slow
+_THOROUGH = 32  # and one in so many of SQuAD's thoroughly, which is slow
 _WEIGHTS = {"manuals": 1, "large collections": 0.7, "small collections": 0.3}  # of each group as a whole
 _ANSWERED, _HIGHEST_THRESHOLD = 0.82, 0.4
 
@@ -125,7 +125,7 @@ def fitted(done: Sequence[Trial]) -> Weights:
     right = [trial.right[trial.found.index(one)] for trial, (one, _) in zip(done, firsts, strict=True)]
     *score, agreement, constant = regression.score_weights([[*x.evidence, y] for x, y in firsts], right, shares)
     weights = Weights(order, Evidence(*score), agreement, constant, 0)
-    own = [first(x, weights)[0] for x in done if x.is_held and x.group == "large collections"]
+    own = [first(x, weights)[0] for x in done if x.is_held and x.group == "large collections"] or [1.0]
     return weights._replace(threshold=min(round(float(np.quantile(own, 1 - _ANSWERED)), 2), _HIGHEST_THRESHOLD))
 
 

@@ -16,10 +16,11 @@ from reader.model.calibration import Evidence
 from reader.model.parts import layout_of
 
 PASSAGES = 16  # that are read for each question
-_QUOTES = 3  # from each
+_QUOTES = 4  # from each
 _QUESTIONS_AT_ONCE = 64
 _FLOOR = 1e-4  # under which a reader's probabilities say nothing more
 _SENTENCE_END = re.compile(r"[.!?] |\n")
+_GOES_ON = re.compile(r"[ -]?\w")
 _WANTS_NUMBER = re.compile(
     r"how (?:many|much|long|often|old)|\b(?:when|year|version|number|port|size|m(?:ax|in)(?:imum)?)\b"
 )
@@ -78,6 +79,8 @@ def gathered(question: str, documents: Documents, quoter: Quoter, passages: Sequ
                 presence=presence,
                 reading=math.log(probability + _FLOOR),
                 sureness=probability,
+                within=sum(p for a, b, p in quotes if start <= a and b <= end) / (presence + 1e-9),
+                complete=float(not _GOES_ON.match(text, end)),
                 heading=float(start < edges[-1]),
                 number=wants_number * (1 if _NUMBER.search(text[start:end].lower()) else -1),
                 sentence=sentences[sentence],

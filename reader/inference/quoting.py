@@ -25,6 +25,8 @@ _NUMBERING = re.compile(
 )
 _CLAUSE = re.compile(r"(?:#+ )?\d{1,2}(?:(?:\.\d+)++\.?|[.)])(?= [A-Z][a-z])")  # a heading that was taken for text
 _WANTS_NUMBERING = re.compile(r"\bwh(?:ich|at) (?:\w+ )?(?:section|chapter|part|clause|article|step|version|release)")
+_STRAY_START = re.compile(r"(?:[.,;:]\s+)?")
+_STRAY_END = re.compile(r"(?:(?<=\w)[,;:]|(?<=[\w)\"”]{2})\.)\Z")  # but U.S. keeps its point
 _WORD = re.compile(r"(?<![\w.])[-+]?\.?\d+(?:\.\d+)*+%?(?!\w)|\w(?:\+\+|#)|[^\W_]+(?:\.\d+)*")
 _ARTICLES = {"a", "an", "the"}
 
@@ -53,6 +55,7 @@ class Quoter:
         for start, end, logit in self._spans(reading, edges[-1]):
             span = _widened(text, start, end)
             span = self._unnumbered(text, *span, edges) if span[0] < span[1] else span
+            span = _tidied(text, *span)
             pooled[span] = pooled.get(span, 0) + math.exp(min(0, logit - total))
         found = [Quote(*span, min(1, p)) for span, p in pooled.items() if self._is_new(text[span[0] : span[1]])]
         presence = math.exp(self._layout.log_total(reading.logits, False) - total)
@@ -96,6 +99,22 @@ def _widened(text: str, start: int, end: int) -> tuple[int, int]:
     """A transformer's token may be a part of a word, or start with a space."""
     start, end = end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip())
     return _uncut(text, start)[0], _uncut(text, end)[1]
+
+
+def _tidied(text: str, start: int, end: int) -> tuple[int, int]:
+    """Without stray punctuation at its ends, and with the bracket or quotation mark that closes or opens it."""
+    start += len(_STRAY_START.match(text, start, max(start, end))[0])  # type: ignore[index]
+    end = stray.start() if (stray := _STRAY_END.search(text, start, end)) else end
+    for opening, closing in ("()", "[]", "“”", '""'):
+        answer = text[start:end]
+        if answer.count(opening) % 2 if opening == closing else answer.count(opening) != answer.count(closing):
+            if opening in answer and text.startswith(closing, end):
+                end += 1
+            elif closing in answer and text.endswith(opening, 0, start):
+                start -= 1
+            else:
+                start, end = start + answer.startswith(opening), end - answer.endswith(closing)
+    return start, end
 
 
 def _uncut(text: str, cut: int) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Thorough asking: two cross-encoders narrow the search's passages down, and a transformer reads the best of them."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -44,6 +45,7 @@ READER = Source("deepset/roberta-base-squad2", "adc3b06f79f797d1c575d5479d6f5efe
 SIFTED, RANKED, READ = 100, 20, 5  # passages that each model is given
 _SEARCH_WEIGHT = 0.5  # of the log of the search's share, beside a cross-encoder's logit
 _LONGEST_ANSWER = 40  # tokens
+_ASKS = re.compile(r"(?i)\?|\b(?:wh(?:at|ich|o|om|ose|en|ere|y)|how|is|are|was|were|do|does|did|can)\b")
 
 
 def candidates(engine: Engine, questions: Sequence[str], documents: Documents, least: int) -> Iterator[list[Candidate]]:
@@ -57,12 +59,17 @@ def candidates(engine: Engine, questions: Sequence[str], documents: Documents, l
             outputs = model.read(question, [shown[at].text for at in kept])
             logits = {at: output.logits.item() for at, output in zip(kept, outputs, strict=True)}
             kept = sorted(kept, key=lambda at: -logits[at] - _SEARCH_WEIGHT * log(found[at].share))[: max(count, least)]
-        outputs = reader.read(question, [shown[at].text for at in kept])
+        outputs = reader.read(_as_question(question), [shown[at].text for at in kept])
         passages = [
             Read(found[at], shown[at], _reading(shown[at].text, output), logits[at])
             for at, output in zip(kept, outputs, strict=True)
         ]
         yield list(gathered(question, documents, Quoter(question, ByEnds(), _LONGEST_ANSWER, True), passages))
+
+
+def _as_question(text: str) -> str:
+    """The reader has learned from whole questions, and finds no answer to a few keywords."""
+    return text if _ASKS.search(text) else f"What is the {text.strip()}?"
 
 
 def _reading(text: str, output: "Output") -> Reading:

@@ -20,6 +20,8 @@ class Evidence(NamedTuple):
     presence: float  # the reader's probability that the passage has any answer
     reading: float  # the log of its probability for this one
     sureness: float  # that probability itself
+    within: float  # the share of `presence` that falls on it, or on a part of it
+    complete: float  # 1 if no word follows it before a punctuation mark or a line's end
     heading: float  # 1 if it stands in a heading
     number: float  # if the question wants a number, 1 if it has one and -1 if not
     sentence: float  # the share of the question's terms in its sentence and its headings
