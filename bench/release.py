@@ -22,6 +22,7 @@ GOALS = {
     "a question in a file": 1.4,  # and 1.7 with VNNI
     "one question, warm": 2.5,
     "start to first answer": 1,
+    "indexing documents": 1 / 1.5,
 }
 
 _STEPS = {"fast": 16, "v7": 4}  # between two lines of the log; the first stretch is not counted
@@ -39,6 +40,14 @@ qa(pairs[:100])
 began = time.perf_counter()
 qa(pairs) if together else [qa(pair) for pair in pairs]
 print((time.perf_counter() - began) / len(pairs))
+"""
+_INDEX = """
+import sys, tempfile, time
+from reader import Documents
+with tempfile.TemporaryDirectory() as index:
+    began = time.perf_counter()
+    Documents(sys.argv[1], index)
+    print(time.perf_counter() - began)
 """
 
 
@@ -59,7 +68,7 @@ def _first_answer(tree: Path) -> float:
     return time.perf_counter() - began
 
 
-def rows(commit: str, train: Path, dev: Path, vectors: Path, rounds: int) -> Iterator[Row]:
+def rows(commit: str, train: Path, dev: Path, vectors: Path, documents: Path | None, rounds: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         release, out = Path(name, "release"), Path(name, "out")
         checkouts.extract(commit, release)
@@ -71,7 +80,9 @@ def rows(commit: str, train: Path, dev: Path, vectors: Path, rounds: int) -> Ite
             lambda tree: float(python(tree, "-c", _ASK, dev.resolve(), "singly")),
             _first_answer,
         ]
-        for measure, timer in zip(GOALS, timers, strict=True):
+        if documents:
+            timers.append(lambda tree: float(python(tree, "-c", _INDEX, documents.resolve())))
+        for measure, timer in zip(GOALS, timers, strict=False):
             timer(release), timer(HERE)  # these compile
             theirs, ours = zip(*((timer(release), timer(HERE)) for _ in range(rounds)), strict=True)
             ratios = [a / b for a, b in zip(theirs, ours, strict=True)]
@@ -87,11 +98,14 @@ def rows(commit: str, train: Path, dev: Path, vectors: Path, rounds: int) -> Ite
 
 def main() -> int:
     parser = checkouts.parser(__doc__)
+    parser.add_argument("--documents", type=Path, metavar="DIR", help="also time indexing this folder")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     if args.rounds < 2:
         parser.error("--rounds must be at least 2")
-    return harness.record("release", rows(args.against, args.train, args.dev, args.vectors, args.rounds), args.out)
+    return harness.record(
+        "release", rows(args.against, args.train, args.dev, args.vectors, args.documents, args.rounds), args.out
+    )
 
 
 if __name__ == "__main__":

@@ -28,19 +28,18 @@ def row_blocks(rows: Sequence[Iterable[Cell]], caption: Sequence[Line] = (), dep
     titles: list[str] = []
     section: list[Line] = []
     is_top, is_used, grid = True, True, [row for row in _grid(rows) if any(cell.lines for cell in row)]
+    width = max((sum(bool(cell.lines) for cell in row) for row in grid), default=0)
     for row, below in zip(grid, [*grid[1:], []], strict=False):
         filled, texts = [cell for cell, _ in groupby(row) if cell.lines], [text_of(cell.lines) for cell in row]
         is_marked, is_wide = all(cell.is_marked for cell in filled), filled[0].across >= max(2, len(titles))
         is_lone = len(filled) == 1 and row[0].lines and (is_marked or is_wide or not titles or texts[0].endswith(":"))
+        # A name and its value, or a note, may stand above a table's titles.
+        is_full = 2 * sum(map(bool, texts)) > width or (len(filled) > 1 and is_marked) or not row[0].lines
+        is_full = is_full and (len(filled) > 1 or not row[0].lines or (is_marked and width == 1))
         if is_lone and len(texts[0]) <= TITLE and len({id(cell) for cell in below if cell.lines}) > 1:
             yield from [] if is_used else [Block(section, depth=depth)]
             section, is_used = _ended(filled[0].lines), False
-        elif (
-            is_top
-            and below
-            and (len(filled) > 1 or not row[0].lines or (is_marked and len(below) == 1))
-            and (is_marked or _are_titles(texts, row[0], bool(titles)))
-        ):
+        elif is_top and below and is_full and (is_marked or _are_titles(texts, row[0], bool(titles))):
             pairs, is_lower = zip([*titles, *[""] * len(texts)], texts, strict=False), bool(titles)
             titles = [upper if upper.endswith(lower) else f"{upper} {lower}".strip() for upper, lower in pairs]
             # A second level divides a title, or shares the first column's.
@@ -53,7 +52,7 @@ def row_blocks(rows: Sequence[Iterable[Cell]], caption: Sequence[Line] = (), dep
         elif not (titles and texts == titles):
             led = [line for part in (caption, section) if part for line in (*_ended(part), Line("", part[-1].place))]
             yield Block(led + _row([] if is_lone and is_wide else titles, row), Kind.ROW, depth)
-            is_top, is_used = is_top and bool(is_lone), True
+            is_top, is_used = is_top and (bool(is_lone) or not (is_full or titles)), True
     yield from [Block(list(caption), depth=depth)] * (bool(caption) and not grid)
 
 

@@ -83,6 +83,10 @@ def test_lines_are_counted_through_tags_and_what_is_left_out(tmp_path):
             "<tr><td><th colspan=3>2031<tr><td>Sales<td>$<td>840<td><tr><td>Costs<td><td>(120<td>)",
             ["Sales. 2031: $840.", "Costs. 2031: (120)."],
         ),
+        (
+            "<tr><td>Owner<td>Ines<tr><td>Stop<td>Fare<td>Boat<td>Crew<tr><td>Holm<td>9<td>Tern<td>2",
+            ["Owner: Ines.", "Stop: Holm. Fare: 9. Boat: Tern. Crew: 2."],
+        ),
         ("<tr><th>Stop<th>Fare<tr><td>Holm<td hidden>0009<td>9<tr hidden><td>Aske<td>4", ["Stop: Holm. Fare: 9."]),
         ("<tr><th>Stop<th>Boats<tr><td>Holm<td><table><tr><td>Tern<td>9</table>", ["Stop: Holm. Boats: Tern: 9."]),
     ],

@@ -136,3 +136,15 @@ def test_a_table_drawn_by_columns_goes_on_over_a_page_without_titles(page):
         page.showPage()
     assert read(page)[-3:] == ["Plot: Ash. Rent: $47.", "Plot: Yew. Rent: $93.", "Plot: Fir. Rent: $12."]
     assert place_of(page.path, "Yew") == 2
+
+
+def test_a_sign_that_has_no_unicode_is_not_dropped(tmp_path):
+    font = "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding<</Differences[4/H11002]>>>>"
+    drawn = r"BT /F 12 Tf 50 400 Td (It was \00424 degrees.) Tj ET"
+    (path := tmp_path / "a.pdf").write_text(
+        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
+        f"3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 500 500]/Contents 4 0 R"
+        f"/Resources<</Font<</F{font}>>>>>>endobj\n"
+        f"4 0 obj<</Length {len(drawn)}>>stream\n{drawn}\nendstream endobj\ntrailer<</Root 1 0 R>>"
+    )
+    assert texts(path) == ["It was \ufffd24 degrees."]
