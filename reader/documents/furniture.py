@@ -14,31 +14,37 @@ Page = Sequence[tuple[str, float]]  # its lines from the top down, each with its
 
 
 def furniture(pages: Sequence[Page], gap: float) -> set[tuple[int, int]]:
-    """(page, line) of each piece. More than `gap` parts it from the body, and it recurs.
+    """(page, line) of each piece. More than `gap` parts it from the body, and it recurs in its place.
 
     It recurs unchanged, or with a number that rises with the page, so a form's "Total: 45" is none. The first copy of
     an unnumbered one is kept at a page's top, as it may be a title.
     """
-    edges = {(page, at): _forms(lines[at][0], page) for page, lines in enumerate(pages) for at in _edges(lines, gap)}
-    counts = Counter(form for _, form in {(page, form) for (page, _), forms in edges.items() for form in forms})
+    edges = {
+        (page, at): [(rank, form) for form in _forms(lines[at][0], page)]
+        for page, lines in enumerate(pages)
+        for rank, at in _edges(lines, gap)
+    }
+    counts = Counter(form for forms in edges.values() for form in set(forms))
     often, found, seen = 2 if len(pages) < 6 else 3, set(), set()
-    for (page, at), (whole, *numbered) in edges.items():
-        may_be_title = whole not in seen and at < min(_EDGE, len(pages[page]) / 2)
+    for (page, at), ((rank, whole), *numbered) in edges.items():
+        may_be_title = rank >= 0 and whole not in seen
         seen.add(whole)
         if (
             _PAGE_NUMBER.fullmatch(whole)
             or whole.strip("-–— ") == str(page + 1)
             or any(counts[form] >= max(often, len(pages) // 4) for form in numbered)
-            or (counts[whole] >= often and not may_be_title)
+            or (counts[rank, whole] >= often and not may_be_title)
         ):
             found.add((page, at))
     return found
 
 
-def _edges(lines: Page, gap: float) -> Iterator[int]:
-    for order in (range(len(lines)), range(len(lines))[::-1]):
+def _edges(lines: Page, gap: float) -> Iterator[tuple[int, int]]:
+    """Each line that stands apart, counted from its own end as an index is, and from the top."""
+    for order in (range(-1, -len(lines) - 1, -1), range(len(lines))):
         steps = [abs(lines[a][1] - lines[b][1]) for a, b in zip(order[:_EDGE], order[1:], strict=False)]
-        yield from order[: next((count for count, step in enumerate(steps, 1) if step > gap), len(lines) == 1)]
+        count = next((count for count, step in enumerate(steps, 1) if step > gap), len(lines) == 1)
+        yield from ((rank, rank % len(lines)) for rank in order[:count] if 2 * abs(rank + 0.5) <= len(lines))
 
 
 def _forms(text: str, page: int) -> list[str]:

@@ -2,9 +2,6 @@
 
 import re
 
-from markdown_it import MarkdownIt
-from mdit_py_plugins import admon, anchors, deflist, footnote
-
 from reader.documents.blocks import LINE_END, Block
 from reader.documents.markup import SOURCE_LINE, html_blocks
 
@@ -15,6 +12,9 @@ _OWN_ID = re.compile(r"\s*\{\s*#([\w-]+)\s*\}$")
 
 
 def markdown_blocks(text: str) -> list[Block]:
+    from markdown_it import MarkdownIt
+    from mdit_py_plugins import admon, anchors, deflist, footnote
+
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
     parser.use(admon.admon_plugin).use(deflist.deflist_plugin).use(anchors.anchors_plugin, max_level=6)
     parser.use(footnote.footnote_plugin, inline=False)

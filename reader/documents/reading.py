@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Iterable
-from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from reader.documents import sizes
 from reader.documents.blocks import Block, Line
@@ -79,35 +78,39 @@ def _failure(error: BaseException | None, problem: str) -> Content:
 
 
 def _blocks(path: Path, kind: str) -> tuple[Iterable[Block], list[int]]:
-    """Also the pages that could not be read. Each reader is imported only by a process that needs it."""
+    """Also the pages that could not be read. The readers are imported late, as only the workers need them."""
     if path.suffix.lower() in OTHERS:
         raise InputError(f"{path.suffix.lower()} files are not read; save it as .docx, .pptx, .xlsx, PDF, HTML or text")
-    most = limits.DOCUMENT_BYTES if kind in UNITS else limits.DOCUMENT_TEXT_BYTES
-    sizes.check(path.stat().st_size, most, "bytes")
-    if kind == "HTML":
-        with open_unpacked(path) as file:
-            text_head(file)
-            return _reader("markup", "xhtml" if path.suffix.lower() == ".xhtml" else "html")(read_bytes(file, most)), []
+    sizes.check(path.stat().st_size, limits.DOCUMENT_BYTES if kind in UNITS else limits.DOCUMENT_TEXT_BYTES, "bytes")
     if kind not in UNITS:
-        with warnings.catch_warnings(action="ignore"):  # that it is in Windows-1252
-            text = read_text(path, most)
-        if kind == "Markdown":
-            sizes.check_markdown(text)
-            return _reader("markdown", "markdown")(text), []
-        return _reader("plain", "text" if kind == "text" else "rst")(text), []
+        return _text_blocks(path, kind), []
     if (content := path.read_bytes()).startswith(ZIP_SIGNATURE):
         sizes.check_archive(content)
     elif content.startswith(OFFICE_SIGNATURE) and "EncryptedPackage".encode("utf-16-le") in content:
         raise InputError("it is encrypted; save a copy with no password")
     if kind == "PDF":
-        return _reader("layout", "pdf")(content)
-    blocks = _reader(*{"Excel": ("sheets", "sheet"), "EPUB": ("markup", "epub")}.get(kind, ("office", "office")))(
-        content
-    )
+        from reader.documents.pdf import pdf_blocks
+
+        return pdf_blocks(content)
+    from reader.documents import markup, office, sheets
+
+    blocks = {"Excel": sheets.sheet_blocks, "EPUB": markup.epub_blocks}.get(kind, office.office_blocks)(content)
     if UNITS[kind] == "paragraph":
         blocks = (x._replace(lines=[Line(line.text, place) for line in x.lines]) for place, x in enumerate(blocks, 1))
     return blocks, []
 
 
-def _reader(module: str, name: str) -> Any:
-    return getattr(import_module(f"reader.documents.{module}"), f"{name}_blocks")
+def _text_blocks(path: Path, kind: str) -> Iterable[Block]:
+    from reader.documents import markdown, markup, plain
+
+    if kind == "HTML":
+        with open_unpacked(path) as file:
+            text_head(file)
+            content = read_bytes(file, limits.DOCUMENT_TEXT_BYTES)
+        return markup.xhtml_blocks(content) if path.suffix.lower() == ".xhtml" else markup.html_blocks(content)
+    with warnings.catch_warnings(action="ignore"):  # that it is in Windows-1252
+        text = read_text(path, limits.DOCUMENT_TEXT_BYTES)
+    if kind == "Markdown":
+        sizes.check_markdown(text)
+        return markdown.markdown_blocks(text)
+    return plain.text_blocks(text) if kind == "text" else plain.rst_blocks(text)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
 from reader.documents import sizes
@@ -27,33 +27,41 @@ def row_blocks(rows: Sequence[Iterable[Cell]], caption: Sequence[Line] = (), dep
     """A row lists only the cells that start in it. The caption, and a row that is one title, lead the rows below."""
     titles: list[str] = []
     section: list[Line] = []
-    is_top, is_used, grid = True, True, [row for row in _grid(rows) if any(cell.lines for cell in row)]
-    width = max((sum(bool(cell.lines) for cell in row) for row in grid), default=0)
+    unshown: dict[int, list[Line]] = {}  # titles and headings that no row has had yet, by column or by -1 and -2
+    is_top, grid = True, [row for row in _grid(rows) if any(cell.lines for cell in row)]
+    width, unshown[-2] = max((sum(bool(cell.lines) for cell in row) for row in grid), default=0), list(caption)
     for row, below in zip(grid, [*grid[1:], []], strict=False):
         filled, texts = [cell for cell, _ in groupby(row) if cell.lines], [text_of(cell.lines) for cell in row]
         is_marked, is_wide = all(cell.is_marked for cell in filled), filled[0].across >= max(2, len(titles))
         is_lone = len(filled) == 1 and row[0].lines and (is_marked or is_wide or not titles or texts[0].endswith(":"))
         # A name and its value, or a note, may stand above a table's titles.
-        is_full = 2 * sum(map(bool, texts)) > width or (len(filled) > 1 and is_marked) or not row[0].lines
-        is_full = is_full and (len(filled) > 1 or not row[0].lines or (is_marked and width == 1))
+        is_full = len(filled) > 1 and (is_marked or 2 * sum(map(bool, texts)) > width)
+        is_full = is_full or not row[0].lines or (is_marked and width == 1)
+        may_be_titles = is_top and below and is_full and max(map(len, texts)) <= TITLE / 2
         if is_lone and len(texts[0]) <= TITLE and len({id(cell) for cell in below if cell.lines}) > 1:
-            yield from [] if is_used else [Block(section, depth=depth)]
-            section, is_used = _ended(filled[0].lines), False
-        elif is_top and below and is_full and (is_marked or _are_titles(texts, row[0], bool(titles))):
-            pairs, is_lower = zip([*titles, *[""] * len(texts)], texts, strict=False), bool(titles)
+            yield from [Block(section, depth=depth)] * (-1 in unshown)
+            section = unshown[-1] = filled[0].lines
+        elif may_be_titles and (is_marked or _are_titles(texts, row[0], bool(titles))):
+            is_top = _has_lower_level(row, below, is_marked)
+            if not (is_marked or is_top or titles or any(text_of(cell.lines)[:1].isdigit() for cell in below)):
+                yield Block(_row([], row), Kind.ROW, depth)  # in case it was data after all
+            pairs = zip_longest(titles, texts, fillvalue="")
             titles = [upper if upper.endswith(lower) else f"{upper} {lower}".strip() for upper, lower in pairs]
-            # A second level divides a title, or shares the first column's.
-            divides = any(
-                a is b and a.lines and c is not d for (a, c), (b, d) in pairwise(zip(row, below, strict=False))
-            )
-            is_top = (divides and (not below[0].lines or below[-1].is_marked >= is_marked)) or row[0].down > 1
-            is_sure = is_marked or is_top or is_lower or any(text_of(x.lines)[:1].isdigit() for x in below)
-            yield from [] if is_sure else [Block(_row([], row), Kind.ROW, depth)]  # in case it was data after all
-        elif not (titles and texts == titles):
+            unshown |= {at: [Line(title, filled[0].lines[0].place)] for at, title in enumerate(titles) if title}
+        elif texts != titles:
             led = [line for part in (caption, section) if part for line in (*_ended(part), Line("", part[-1].place))]
-            yield Block(led + _row([] if is_lone and is_wide else titles, row), Kind.ROW, depth)
-            is_top, is_used = is_top and (bool(is_lone) or not (is_full or titles)), True
-    yield from [Block(list(caption), depth=depth)] * (bool(caption) and not grid)
+            own = [] if is_lone and is_wide else titles
+            yield Block(led + _row(own, row), Kind.ROW, depth)
+            shown = {title for title, text in zip(own, texts, strict=False) if text}
+            unshown = {at: lines for at, lines in unshown.items() if at >= 0 and lines[0].text not in shown}
+            is_top = is_top and (bool(is_lone) or not (is_full or titles))
+    yield from (Block(lines, depth=depth) for lines in unshown.values() if lines)
+
+
+def _has_lower_level(row: list[Cell], below: list[Cell], is_marked: bool) -> bool:
+    """It divides a title, or shares the first column's."""
+    divides = any(a is b and a.lines and c is not d for (a, c), (b, d) in pairwise(zip(row, below, strict=False)))
+    return (divides and (not below[0].lines or below[-1].is_marked >= is_marked)) or row[0].down > 1
 
 
 def _grid(rows: Sequence[Iterable[Cell]]) -> Iterator[list[Cell]]:

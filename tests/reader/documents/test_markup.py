@@ -1,9 +1,14 @@
 """HTML, Markdown, reStructuredText and EPUB, as a person sees them."""
 
+import re
 import zipfile
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from reader.documents.markup import html_blocks
+from reader.documents.passages import passages
 from reader.documents.reading import read_document
 from tests.reader.documents import files
 from tests.reader.documents.files import place_of, texts
@@ -137,3 +142,19 @@ def test_an_epub_is_read_in_the_order_of_its_spine(tmp_path):
         book.writestr("b/a b.xhtml", page.format("Two", "<![CDATA[a < b]]>"))
         book.writestr("b/z.xhtml", page.format("One", "<a id='n'/>10<sup>2</sup>&nbsp;é"))
     assert texts(path) == ["One.\n10² é", "Two.\na < b"] and place_of(path, "<") == 4
+
+
+@given(
+    st.lists(
+        st.lists(st.tuples(st.booleans(), st.booleans(), st.integers(1, 3), st.integers(0, 3)), max_size=4), max_size=5
+    )
+)
+def test_no_table_loses_a_cell(rows):
+    markup, words = "<table>", set()
+    for row in rows:
+        markup += "<tr>"
+        for is_title, is_filled, across, down in row:
+            words.add(word := f"w{len(words)}x" * is_filled)
+            markup += f"<{'th' if is_title else 'td'} colspan={across} rowspan={down}>{word}"
+    found = " ".join(one.shown(bool).text for one in passages(html_blocks(markup.encode())))
+    assert set(re.findall(r"w\d+x", found)) == words - {""}

@@ -1,5 +1,9 @@
 """A PDF's pages, as a person sees them."""
 
+import random
+import re
+from itertools import product
+
 import pytest
 from PIL import Image as Picture
 from reportlab.lib.utils import ImageReader
@@ -148,3 +152,34 @@ def test_a_sign_that_has_no_unicode_is_not_dropped(tmp_path):
         f"4 0 obj<</Length {len(drawn)}>>stream\n{drawn}\nendstream endobj\ntrailer<</Root 1 0 R>>"
     )
     assert texts(path) == ["It was \ufffd24 degrees."]
+
+
+def test_a_sentence_runs_on_past_a_footnote(page):
+    write(page, [*PROSE, PROSE[0]]), page.setFontSize(8), write(page, ["Not on Sundays."], y=60), page.showPage()
+    write(page, PROSE[1:])
+    assert read(page) == [" ".join(PROSE * 2) + "\nNot on Sundays."]
+
+
+def test_a_row_that_a_pages_end_cuts_is_whole(page):
+    for rows in (["Elm|wet and|4"], ["|windy|", "Oak|dry|7"]):
+        for at, row in enumerate(["Plot|Soil|Rent", *rows]):
+            page.setFont("Helvetica" if at else "Helvetica-Bold", 10)
+            for column, text in enumerate(row.split("|")):
+                page.drawString(50 + 100 * column, 400 - 14 * at, text)
+        page.showPage()
+    assert read(page) == ["Plot: Elm. Soil: wet and windy. Rent: 4.", "Plot: Oak. Soil: dry. Rent: 7."]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_layout_loses_a_word(page, seed):
+    draw, words = random.Random(seed), set()
+    for number in range(2):
+        for y, x in draw.sample(list(product(range(400, 220, -16), range(40, 440, 100))), draw.randint(1, 40)):
+            page.setFont(
+                draw.choice(["Helvetica"] * 4 + ["Helvetica-Bold", "Courier"]), draw.choice([10] * 6 + [7, 13])
+            )
+            words.add(word := "w" + "".join(chr(97 + int(digit)) for digit in f"{number}{x:03}{y}"))
+            page.drawString(x + draw.choice([0, 0, 12]), y, word)
+            page.line(30, y - 4, draw.choice([30, 30, 230, 450]), y - 4)
+        page.showPage()
+    assert set(re.findall(r"w[a-j]+", " ".join(read(page)))) == words

@@ -8,8 +8,8 @@ from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from reader.documents.blocks import ITEM, Line
-from reader.documents.marks import Box, Marks
-from reader.documents.printed import Run
+from reader.documents.pdf.marks import Box, Marks
+from reader.documents.pdf.words import Run
 from reader.documents.tables import Cell
 
 _NUMBER = re.compile(r"\W*\d[\d\W]*")
@@ -163,6 +163,9 @@ class _Grid(NamedTuple):
         rows = found[:1]
         for row in found[1:]:
             is_words = not any(_NUMBER.fullmatch(cell[0].text) for cell in row.values())
+            is_words = is_words and all(
+                cell[0].style.bold == rows[-1].get(at, cell)[0].style.bold for at, cell in row.items()
+            )
             if (
                 is_words
                 and 0 not in row

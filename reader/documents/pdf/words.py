@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from pypdfium2 import raw
 
 from reader.documents.blocks import raised
-from reader.documents.marks import Box, Marks
+from reader.documents.pdf.marks import Box, Marks
 
 _WORD = re.compile(r"(?:\. ){4,}\.|[^\s\x02\ufffe]+[\x02\ufffe]?")
 # PDFium marks a hyphen at a line's end in two ways, and gives a glyph with no Unicode as its code.
