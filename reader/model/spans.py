@@ -38,7 +38,7 @@ class ByEnds:
 
     def leader(self, logits: Logits, max_length: int, margin: float) -> Span | None:
         """The best span, if it leads the next by the margin."""
-        (best,) = self.best(logits, 1, max_length) or [None]
+        best = next(iter(self.best(logits, 1, max_length)), None)
         if best and (logits > logits[(best.first, best.last), (0, 1)] - margin).sum() == 2:
             return best  # no other start or end is near, as mostly, which is found far sooner
         return _leader(self.best(logits, 2, max_length), margin)
