@@ -10,7 +10,7 @@ from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 
-from bench import harness, indexing, manuals, weighing
+from bench import harness, indexing, manuals, pipeline, weighing
 from bench.articles import Article, articles_in, write_folder
 from bench.results import PROFILES, SCRATCH, Row
 from bench.robustness import f1_of
@@ -81,19 +81,22 @@ def main(arguments: list[str] | None = None) -> int:
     add("--questions", type=Path, metavar="FILE", help="questions about manuals, as bench/manuals.py describes them")
     add("--manuals", type=Path, metavar="DIR", help="holds a folder for each manual")
     add("--thorough", action="store_true", help="ask those questions, or tune, thoroughly")
-    add("--only", choices=("accuracy", "speed", "manuals"))
+    add("--only", choices=("accuracy", "speed", "manuals", "pipeline"), help="the last two run only if named")
     add("--tune", nargs="?", const="score", choices=("score", "search"), help="instead, fit its weights")
     harness.add_output(parser, SCRATCH / "reader", PROFILES / "reader")
     args = parser.parse_args(arguments)
     if args.hold_out < 2:
         raise InputError(f"--hold-out must be at least 2, got {args.hold_out}")
-    if bool(args.questions) != bool(args.manuals) or (args.only == "manuals" and not args.questions):
+    on_manuals = args.only in ("manuals", "pipeline")
+    if bool(args.questions) != bool(args.manuals) or (on_manuals and not args.questions):
         raise InputError("questions about manuals need both --questions and --manuals")
     asked = manuals.questions_in(args.questions) if args.questions else []
-    if args.only == "manuals":
+    if on_manuals:
         with tempfile.TemporaryDirectory() as scratch:
-            opened = manuals.opened(asked, args.manuals, Path(scratch))
-            rows = manuals.rows(Reader.from_pretrained(args.model), asked, opened, args.thorough)
+            qa, opened = Reader.from_pretrained(args.model), manuals.opened(asked, args.manuals, Path(scratch))
+            if args.only == "pipeline":
+                return harness.record("pipeline", pipeline.rows(qa, asked, opened), args.out)
+            rows = manuals.rows(qa, asked, opened, args.thorough)
             return harness.record("manuals" + "-thorough" * args.thorough, rows, args.out)
     files = fetch_defaults(squad=not (args.train and (args.dev or args.tune)), glove=False)
     qa, train = Reader.from_pretrained(args.model), articles_in(args.train or files["train"])

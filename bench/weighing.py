@@ -144,7 +144,7 @@ def rows(qa: Reader, done: Sequence[Trial], is_thorough: bool, out: Path) -> Ite
     values = {"threshold": weights.threshold}
     for group in dict.fromkeys(trial.group for trial in done):
         own, others = ([first(x, weights) for x in done if (x.group, x.is_held) == (group, y)] for y in (True, False))
-        measures = {
+        measures: dict[str, Sequence[float]] = {
             "% right" if group == "manuals" else "F1": [gain for _, gain in own],
             "% answered": [score >= weights.threshold for score, _ in own],
             "% of others declined": [score < weights.threshold for score, _ in others],

@@ -66,7 +66,7 @@ class Documents:
         """
         if not isinstance(texts, Mapping):
             raise InputError(f"texts must be a dict of names and texts, got {type(texts).__name__}")
-        files = []
+        files: list[tuple[str, Record, list[Passage]]] = []
         for name, text in texts.items():
             if not isinstance(name, str) or not isinstance(text, str):
                 raise InputError(f"names and texts must be str, got {type(text).__name__} under {name!r:.80}")

@@ -13,6 +13,7 @@ _SIGNED_LETTER = re.compile(r"\b[A-Za-z](?:\+\+|#)(?!\w)")
 _PART = r"[^\W²³¹⁰⁴-⁹]{1,64}+"
 _NAME = re.compile(rf"(?<!\w)((?<![-/.\\])(?:--?|[%$.\\/]))?({_PART}(?:[-.]{_PART}){{0,8}})(\+\+|#)?|\$[!?#@*$]")
 _MARK = re.compile(r"[-_%$\\/+#]|\.\w")
+_SIGNS = frozenset("-_.%$\\/+#")  # every name has one, and no stem
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)+)")
 
 
@@ -51,4 +52,4 @@ def names(text: str) -> list[str]:
 
 
 def is_name(term: str) -> bool:
-    return not term.isalnum()
+    return not _SIGNS.isdisjoint(term)

@@ -78,8 +78,10 @@ def _is_excluded(path: str, whole: str, roots: set[Path], patterns: Sequence[str
             names = place.parts[len(root.parts) - 1 :]
             runs |= {"/".join(names[first:end]) for end in range(len(names) + 1) for first in range(end)}
             runs |= {str(root.parent.joinpath(*names[: end + 1])) for end in range(len(names))}
-    cleaned = [os.path.normpath(pattern).removeprefix("**/") for pattern in patterns]
-    return any(fnmatch(run, pattern) for pattern in cleaned for run in runs - {".", ".."})
+    globs = {os.path.normpath(form) for one in patterns for form in (one, one.replace("**/", ""))}
+    return any(
+        fnmatch(run, glob) for glob in globs for run in runs - {".", ".."} if os.path.isabs(run) == os.path.isabs(glob)
+    )
 
 
 def check_apart(written: Path, roots: Sequence[Path], what: str) -> None:

@@ -61,7 +61,7 @@ def _load(path: Path) -> Calibration:
 
 
 def _as_dict(value: Any) -> Any:
-    return {name: _as_dict(part) for name, part in value._asdict().items()} if isinstance(value, tuple) else value
+    return {name: _as_dict(part) for name, part in value._asdict().items()} if hasattr(value, "_asdict") else value
 
 
 def _from_dict(kind: Any, stored: Any) -> Any:

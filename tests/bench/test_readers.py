@@ -78,3 +78,29 @@ def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path):
     values = {row["measure"]: row["value"] for row in scored + tuned}
     assert values["% with the right file"] == values["F1 over the collection"] == values["large collections: F1"] == 100
     assert [row["passages"] for row in timed] == [25, 250]
+
+
+def test_questions_about_manuals_are_scored_by_split_and_only_one_split_is_fitted_on(qa):
+    pytest.importorskip("tantivy")
+    from bench import manuals, weighing
+    from reader import Documents
+
+    opened = {"ships": Documents.from_texts({"a": "The ferry was refitted by Lind Marine.", "b": "Ada rows the boat."})}
+    questions = [
+        manuals.Question("Who refitted the ferry?", "ships", "fit", ["Lind"], [["refitted by"]]),
+        manuals.Question("Who rows the boat?", "ships", "test", ["Bo"], [["Ada", "sails"]]),
+        manuals.Question("Where is Omsk?", "ships", "test", [], []),
+    ]
+    names = "split", "right_first", "passage_first", "right_when_sure", "declined"
+    rows = [[row[name] for name in names] for row in manuals.rows(qa, questions, opened, thorough=False)]
+    assert rows == [["all", 50, 50, 50, 100], ["fit", 100, 100, 100, None], ["test", 0, 0, 0, 100]]
+    assert [case.question for case in weighing.manual_cases(questions, opened)] == ["Who refitted the ferry?"]
+
+
+def test_the_fits_recover_known_weights():
+    from bench import regression
+
+    odds_of_three = [([[1, 5], [0, 5]], [won, 1 - won], 1.0) for won in (1, 1, 1, 0)]
+    assert regression.order_weights(odds_of_three) == pytest.approx([np.log(3), 0], abs=0.05)
+    fitted = regression.score_weights([[0], [1]], [0.25, 0.75], [1, 1])
+    assert fitted == pytest.approx([2 * np.log(3), -np.log(3)], abs=0.1)

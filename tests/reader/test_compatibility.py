@@ -27,7 +27,7 @@ ARGUMENTS = {
     Reader.from_pretrained: "model device backend precision",
     Reader.__call__: """self question context top_k max_answer_len handle_impossible_answer no_answer_threshold
         batch_size""",
-    Reader.ask: "self question documents top_k threshold",
+    Reader.ask: "self question documents top_k threshold thorough",
 }
 TOML_KEYS = """train dev sample vectors vector-size init out model hidden-size char-vocab-size char-size char-filters
     char-filter-width max-word-length combine special-tokens activation pool-size max-span fusion-layers max-context
@@ -38,7 +38,7 @@ FLAGS = {
     "reader.train": f"config resume overwrite no-cuda-graphs {TOML_KEYS}",
     "reader.predict": """question data jsonl interactive context context-file out nbest-out html top-k max-answer-len
         handle-impossible-answer no-handle-impossible-answer no-answer-threshold batch-size device backend precision""",
-    "reader.ask": "question model index top-k threshold json html follow-links overwrite",
+    "reader.ask": "question model index top-k threshold json html follow-links overwrite check thorough exclude",
     "reader.evaluate": "help",
     "reader.analyze": "vectors predictions out",
 }

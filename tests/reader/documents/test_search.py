@@ -30,6 +30,7 @@ def test_a_name_matches_whole(names):
 
 def test_a_name_is_found_within_a_longer_one_and_raised_digits_join_nothing():
     assert {"time_zone", "3.1.2"} <= set(terms.names("Set conf.TIME_ZONE (since v3.1.2-rc1)."))
+    assert Documents.from_texts({"a": "नाव दस बजे चलती है"}).search("नाव")  # its vowels are no letters to Python
     assert terms.stems("The fee² is $25¹, what's more") == ["fee", "25", "more"] and terms.names("1.5¹") == ["1.5"]
 
 
@@ -77,6 +78,6 @@ def test_what_is_excluded_is_not_read_and_leaves_the_index(folder, read):
     files.text(folder / "deep" / "plan.draft.md", "The plan opens.")
     (folder / "link.txt").symlink_to(folder / "deep" / "library.txt")
     assert found(Documents(folder, exclude=["*.draft.md"]), "opens") == ["bakery.txt", "ferry.txt", "library.txt"]
-    for pattern in ("deep", "deep/", "./deep/*", "**/deep/**", "docs/deep", folder / "deep"):
+    for pattern in ("deep", "deep/", "./deep/*", "**/deep/**", "docs/**/deep", folder / "deep"):
         assert found(Documents(folder, exclude=pattern), "opens") == ["bakery.txt", "ferry.txt"]
-    assert "plan.draft.md" not in read and len(Documents(folder, exclude=folder.parent.name)) == 4
+    assert "plan.draft.md" not in read and len(Documents(folder, exclude=f"*{folder.parent.name}*")) == 4
