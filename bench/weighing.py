@@ -27,6 +27,7 @@ _PARAGRAPHS, _SMALL = 4, 4  # in a small one, and how many of those an article g
 _OTHERS = 4  # one in so many of the questions that a collection cannot answer is asked
 _THOROUGH = 32  # and one in so many of SQuAD's thoroughly, which is slow
 _WEIGHTS = {"manuals": 1, "large collections": 0.7, "small collections": 0.3}  # of each group as a whole
+_SEEN = 0.3  # SQuAD counts for only this much in the thorough score, whose reader was trained on it
 _ANSWERED, _HIGHEST_THRESHOLD = 0.82, 0.4
 
 
@@ -97,25 +98,25 @@ def trials(qa: Reader, cases: Sequence[Case], is_thorough: bool) -> Iterator[Tri
 
 def search_rows(cases: Sequence[Case]) -> Iterator[Row]:
     held, lists = [case for case in cases if case.is_held], []
-    for case, weight in zip(held, _weights_of(held), strict=True):
+    for case, weight in zip(held, _weights_of(held, 0.5), strict=True):
         found = case.documents._ranked(case.question, 2 * ranking.POOL // 3)
         gains = [case.is_its_passage(one.hit.passage.shown(case.documents._is_word).text) for one in found]
-        lists.append(([one.match for one in found], gains, weight * (2 if case.group == "manuals" else 1)))
+        lists.append(([one.match for one in found], gains, weight))
     weights = zip(ranking.Match._fields, regression.order_weights(lists), strict=True)
     yield from ({"measure": name, "value": value} for name, value in weights)
 
 
-def _weights_of(members: Sequence[Case] | Sequence[Trial]) -> list[float]:
+def _weights_of(members: Sequence[Case] | Sequence[Trial], squad: float) -> list[float]:
     counts = Counter(one.group for one in members)
-    return [_WEIGHTS[one.group] / counts[one.group] for one in members]
+    return [_WEIGHTS[one.group] * (1 if one.group == "manuals" else squad) / counts[one.group] for one in members]
 
 
-def fitted(done: Sequence[Trial]) -> Weights:
+def fitted(done: Sequence[Trial], is_thorough: bool) -> Weights:
     """In manuals the order serves the passage as much as the answer. The score is fitted on first answers.
 
     The threshold is the highest at which the large collections still answer enough of their own questions.
     """
-    shares, lists = _weights_of(done), []
+    shares, lists = _weights_of(done, _SEEN if is_thorough else 1), []
     for trial, share in zip(done, shares, strict=True):
         evidence = [one.evidence for one in trial.found]
         lists.append((evidence, [gain**3 for gain in trial.gains], share))  # so that a half-right answer earns little
@@ -137,7 +138,7 @@ def first(trial: Trial, weights: Weights) -> tuple[float, float]:
 
 def rows(qa: Reader, done: Sequence[Trial], is_thorough: bool, out: Path) -> Iterator[Row]:
     """It also writes the model's calibration, with these weights, into `out`."""
-    weights = fitted(done)
+    weights = fitted(done, is_thorough)
     out.mkdir(parents=True, exist_ok=True)
     both = (qa._weights(False), weights) if is_thorough else (weights, qa._weights(True))
     write_file(out / CALIBRATION, Calibration(*both).as_bytes())
