@@ -5,13 +5,15 @@ from pathlib import Path
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.examples import excerpt
+from reader.formats.files import open_unpacked
 from reader.formats.load import file_records
 from reader.formats.records import UNREADABLE_ANSWER, find_roles, missing
 
 
 def known_answers(path: Path) -> dict[str, list[str]]:
     """Each question's accepted answers, from all of its rows. It has none if the documents do not say."""
-    records, source, _ = file_records(path, "answer")
+    with open_unpacked(path) as file:
+        records, source, _ = file_records(file, "answer")
     if all(record.question is None for record in records):
         raise InputError(f"{path}: expected rows under the titles question and answer, got {source}")
     if not any(record.labels is not None or "answer" in find_roles(record.names) for record in records):

@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 
 from reader.data.tokens import is_blank
 from reader.errors import InputError
@@ -44,20 +44,20 @@ def load_examples(path: StrPath | Iterable[Any]) -> Examples:
     with collector_paused():
         if not isinstance(path, (str, bytes, os.PathLike)):
             return _examples(list(table_records(as_rows(path)[0])), f"a {type(path).__name__} with none")
-        return _examples(*file_records(path))  # type: ignore[arg-type]
+        with open_unpacked(path) as file:  # type: ignore[arg-type]
+            return _examples(*file_records(file))
 
 
-def file_records(path: StrPath, beside: str = "context") -> tuple[list[Record], str, bool]:
+def file_records(file: BinaryIO, beside: str = "context") -> tuple[list[Record], str, bool]:
     """Also what the file is if there are none, and whether it is Unicode. A sheet needs a column for `beside`."""
-    with open_unpacked(path) as file:
-        if peek(file).startswith(PARQUET_SIGNATURE):
-            return parquet_records(read_bytes(file)), "a Parquet file with none", True
-        if peek(file).startswith((ZIP_SIGNATURE, OFFICE_SIGNATURE)):
-            return workbook_records(read_bytes(file), beside), "a workbook with none", True
-        text, is_unicode = decode_file(file)
-        records = list(json_records(text)) if looks_like_json(text) else sheet_records(text, beside)
-        opening = excerpt(" ".join(text[:1000].split()), 60)
-        return records, f"text that starts '{opening}'" if opening else "an empty file", is_unicode
+    if peek(file).startswith(PARQUET_SIGNATURE):
+        return parquet_records(read_bytes(file)), "a Parquet file with none", True
+    if peek(file).startswith((ZIP_SIGNATURE, OFFICE_SIGNATURE)):
+        return workbook_records(read_bytes(file), beside), "a workbook with none", True
+    text, is_unicode = decode_file(file)
+    records = list(json_records(text)) if looks_like_json(text) else sheet_records(text, beside)
+    opening = excerpt(" ".join(text[:1000].split()), 60)
+    return records, f"text that starts '{opening}'" if opening else "an empty file", is_unicode
 
 
 def _examples(records: list[Record], source: str, is_unicode: bool = True) -> Examples:

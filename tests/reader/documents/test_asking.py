@@ -97,7 +97,7 @@ def test_the_command_marks_the_answer_and_takes_questions_from_a_pipe(qa, folder
 def test_a_documents_text_is_never_markup():
     text = '<script>x</script>"\x1b[2J\x02\u202e'
     one = {"answer": text, "passage": text * 3, "start": len(text), "end": 2 * len(text), "file": text}
-    answers = [one | {"page": None, "line": 1, "score": 0.5}]
+    answers = [one | {"page": None, "line": 1, "anchor": text, "score": 0.5}]
     for sure, closest in ((answers, []), ([], answers)):
         assert not html.fromstring(as_page(text, sure, closest)).xpath("//script")
         assert as_text(sure, 80, False, closest).replace("\n", "").isprintable()

@@ -66,7 +66,7 @@ def test_a_hub_id_fetches_only_the_model_files(model, tmp_path, monkeypatch):
     def download(name, revision, allow_patterns, **_):
         if name != "someone/reader" or revision not in (None, "v2"):
             raise OSError("404")
-        return [shutil.copy(model / file, tmp_path) for file in allow_patterns] and str(tmp_path)
+        return [shutil.copy(path, tmp_path) for file in allow_patterns for path in model.glob(file)] and str(tmp_path)
 
     monkeypatch.setattr("huggingface_hub.HfApi.model_info", lambda *_, **__: None)
     monkeypatch.setattr("huggingface_hub.snapshot_download", download)
