@@ -6,6 +6,7 @@ and two divisions for each unit. Rows are grouped as in `cpu_kernels.py`.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import e, log2
 from typing import NamedTuple
 
@@ -67,17 +68,24 @@ def walk_floats(inputs: int, H: int) -> int:
     return _BLOCK * (4 * row_floats(H) + cdiv(inputs, 16) * 16) + integers.scratch_floats(max(inputs, H))
 
 
+@lru_cache(256)
+def _plan(B: int, D: int, inputs: int, H: int, workers: int) -> tuple[int, int, int, int]:
+    """The tasks, the floats of scratch, the rows in a group, and the floats of a state."""
+    rows = max(1, cdiv(B, max(cdiv(B, _GROUP), cdiv(workers, D))))
+    return D * cdiv(B, rows), 2 * rows * row_floats(H) + walk_floats(inputs, H), rows, row_floats(H)
+
+
 def read(
     weights: Packed, x: Tensor, lengths: Tensor, h_0: Tensor | None, c_0: Tensor | None, gates_given: bool = False
 ) -> list[Tensor]:
     """The output, h_n and c_n, from contiguous fp32 tensors. With `gates_given`, x is already projected."""
     (B, T, _), (D, size), (_, inputs, H, P) = x.shape, weights.layers.shape, weights
     results = [x.new_empty(B, T, D * P), x.new_empty(D, B, P), x.new_empty(D, B, H)]
-    rows = max(1, cdiv(B, max(cdiv(B, _GROUP), cdiv(threads.count(), D))))
+    tasks, scratch, rows, row = _plan(B, D, inputs, H, threads.count())
     order = torch.from_numpy((-lengths.numpy()).argsort(kind="stable")) if B > 1 else None
     launch.run(
-        lstm_infer, D * cdiv(B, rows), 2 * rows * row_floats(H) + walk_floats(inputs, H),
-        weights.layers, x, lengths, order, h_0, c_0, *results, size, gates_given, B, T, D, H, rows, row_floats(H),
+        lstm_infer, tasks, scratch,
+        weights.layers, x, lengths, order, h_0, c_0, *results, size, gates_given, B, T, D, H, rows, row,
     )  # fmt: skip
     return results
 

@@ -16,9 +16,9 @@ def remembered(tensors: Sequence[Tensor | None], pack: Callable[[], _Packed]) ->
     Their bytes are compared with a copy. PyTorch's version counters would be quicker, but they miss a write through
     `.data` or NumPy, and inference tensors have none.
     """
-    arrays = [x.detach().numpy() for x in tensors if x is not None]
-    shapes = [array.shape for array in arrays]
+    places = [(x.data_ptr(), x.shape) for x in tensors if x is not None]
     before = _kept.get(tensors[0])
-    if before is None or before[0] != shapes or not all(map(bytearray.__eq__, before[1], arrays)):
-        before = _kept[tensors[0]] = shapes, [bytearray(array.data) for array in arrays], pack()
-    return before[2]
+    if before is None or before[0] != places or not all(map(bytearray.__eq__, before[1], before[2])):
+        views = [x.detach().numpy() for x in tensors if x is not None]  # these keep their memory from being used again
+        before = _kept[tensors[0]] = places, [bytearray(view.data) for view in views], views, pack()
+    return before[3]
