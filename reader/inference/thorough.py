@@ -13,7 +13,9 @@ import numpy as np
 
 from reader.data.hub import fetch
 from reader.data.tokens import Tokens
+from reader.documents import terms
 from reader.documents.collection import Documents
+from reader.documents.ranking import Ranked
 from reader.errors import InputError
 from reader.inference.asking import Candidate, Read, gathered
 from reader.inference.engine import Engine, Reading
@@ -52,7 +54,7 @@ def candidates(engine: Engine, questions: Sequence[str], documents: Documents, l
     """As `asking.candidates`. The engine only says which hyphens belong to their words."""
     sifter, ranker, reader = map(_opened, (SIFTER, RANKER, READER))
     for question in questions:
-        found = documents._ranked(question, max(SIFTED, least))
+        found = _about_its_name(question, documents._ranked(question, max(SIFTED, least)))
         shown = [one.hit.passage.shown(engine.vocabulary.knows) for one in found]
         kept, logits = list(range(len(found))), dict[int, float]()
         for model, count in ((sifter, RANKED), (ranker, READ)):
@@ -65,6 +67,12 @@ def candidates(engine: Engine, questions: Sequence[str], documents: Documents, l
             for at, output in zip(kept, outputs, strict=True)
         ]
         yield list(gathered(question, documents, Quoter(question, ByEnds(), _LONGEST_ANSWER, True), passages))
+
+
+def _about_its_name(question: str, found: list[Ranked]) -> list[Ranked]:
+    """If its one name heads the first passage, those that lack it go. To a transformer, db-host is like db host."""
+    is_heading = bool(found) and found[0].match.named and len(set(terms.names(question))) == 1
+    return [one for one in found if not (is_heading and one.match.names)]
 
 
 def _as_question(text: str) -> str:

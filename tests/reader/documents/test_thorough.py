@@ -95,6 +95,12 @@ def test_it_quotes_whole_words_from_the_passages_that_rank_best(stand_ins, model
         assert set(one["answer"].split()) <= set(one["passage"].split())
 
 
+def test_a_name_that_heads_a_section_is_not_taken_for_its_words(stand_ins, model):
+    documents = Documents.from_texts({"a.md": "# db-host\nIt is Holm.", "b.md": "# Port\nThe db host has Aske."})
+    found = Reader.from_pretrained(model).ask(["db-host", "db host"], documents, threshold=0, thorough=True)
+    assert [{one["file"] for one in each} for each in found] == [{"a.md"}, {"a.md", "b.md"}]
+
+
 def test_a_damaged_model_is_named(stand_ins, tmp_path):
     (tmp_path / "bert" / "model.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match="model.safetensors is damaged"):
