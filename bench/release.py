@@ -23,6 +23,7 @@ GOALS = {
     "one question, warm": 2.5,
     "start to first answer": 1,
     "indexing documents": 1 / 1.5,
+    "asking them a question": 1 / 3,
 }
 
 _STEPS = {"fast": 16, "v7": 4}  # between two lines of the log; the first stretch is not counted
@@ -48,6 +49,17 @@ with tempfile.TemporaryDirectory() as index:
     began = time.perf_counter()
     Documents(sys.argv[1], index)
     print(time.perf_counter() - began)
+"""
+_SEARCH = """
+import sys, tempfile, time
+from reader import Documents, Reader, load_examples
+qa, examples = Reader.from_pretrained(), load_examples(sys.argv[2])
+questions = [example.question for example in examples[:: max(1, len(examples) // 100)]]
+with tempfile.TemporaryDirectory() as index:
+    qa.ask(questions[0], documents := Documents(sys.argv[1], index))
+    began = time.perf_counter()
+    [qa.ask(question, documents) for question in questions]
+    print((time.perf_counter() - began) / len(questions))
 """
 
 
@@ -82,6 +94,7 @@ def rows(commit: str, train: Path, dev: Path, vectors: Path, documents: Path | N
         ]
         if documents:
             timers.append(lambda tree: float(python(tree, "-c", _INDEX, documents.resolve())))
+            timers.append(lambda tree: float(python(tree, "-c", _SEARCH, documents.resolve(), dev.resolve())))
         for measure, timer in zip(GOALS, timers, strict=False):
             timer(release), timer(HERE)  # these compile
             theirs, ours = zip(*((timer(release), timer(HERE)) for _ in range(rounds)), strict=True)
@@ -98,7 +111,7 @@ def rows(commit: str, train: Path, dev: Path, vectors: Path, documents: Path | N
 
 def main() -> int:
     parser = checkouts.parser(__doc__)
-    parser.add_argument("--documents", type=Path, metavar="DIR", help="also time indexing this folder")
+    parser.add_argument("--documents", type=Path, metavar="DIR", help="also time indexing and asking this folder")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     if args.rounds < 2:
