@@ -68,7 +68,9 @@ def _goes_on(paragraph: list[Run], line: Run, body: float, leading: float) -> bo
         return line.style.fixed or (
             line.text[0].islower() and is_near and not is_next and not line.second and abs(line.left - before.left) < 1
         )
-    is_outdented = line.left < before.left - 2.5 * size or (len(paragraph) > 1 and line.left < before.left - size)
+    # One line that is a little further in only begins a paragraph.
+    is_outdented = line.left < before.left - 2.5 * size
+    is_outdented |= len(paragraph) > 1 and line.left < min(before.left, paragraph[-2].left) - size
     if ITEM.match(line.text) or (size > LARGER * body and not is_alike) or (is_outdented and not is_next):
         return False
     if line.style.fixed and (ENDED.search(before.text) or not is_near or line.left > before.left + size):

@@ -183,3 +183,8 @@ def test_no_layout_loses_a_word(page, seed):
             page.line(30, y - 4, draw.choice([30, 30, 230, 450]), y - 4)
         page.showPage()
     assert set(re.findall(r"w[a-j]+", " ".join(read(page)))) == words
+
+
+def test_a_sentence_runs_on_from_an_indented_first_line(page):
+    write(page, PROSE), write(page, ["It carries at most"], 65, 376), write(page, ["40 people."], y=364)
+    assert "It carries at most 40 people." in read(page)[0]
