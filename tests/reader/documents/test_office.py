@@ -94,7 +94,7 @@ def test_a_sheet_is_cited_by_name_and_row_and_shows_what_excel_shows(tmp_path):
 )
 def test_a_citation_names_its_unit(file, page, line, cited):
     one = {"answer": "A", "score": 0.9, "passage": "Hives.\nA", "start": 7, "end": 8, "anchor": None}
-    assert f"{file}, {cited} " in as_text([one | {"file": file, "page": page, "line": line}], 80, False)
+    assert f"{file}, {cited}\n" in as_text([one | {"file": file, "page": page, "line": line}], 80, False)
 
 
 @pytest.mark.parametrize("suffix", [".doc", ".odt", ".pptx", ".xlsx", ".epub"])
