@@ -15,7 +15,7 @@ demo: $(READY)
 	$(BIN)/python -m reader.demo
 
 # Trains the model in the package again. FLAGS may name a file: FLAGS="--train train-v1.1.json".
-bundled: STAGE = $(BIN)/python -m bench.accuracy --models fast --recipe fast --hold-out 40 --batch-size 64 --crop 64 \
+bundled: STAGE = $(BIN)/python -m bench accuracy --models fast --recipe fast --hold-out 40 --batch-size 64 --crop 64 \
 	--dropout 0.15 --out profiles/bundled $(FLAGS)
 bundled: $(READY)
 	rm -rf runs/bundled profiles/bundled
@@ -50,8 +50,8 @@ compile-oldest: $(READY) $(OLDEST_TRITON)
 
 # Every architecture, dtype, extreme size and tuning candidate, under both releases of Triton.
 compile-all: $(READY) $(OLDEST_TRITON)
-	$(BIN)/python -m bench.resources --all --arch 80 86 90 --dtype bf16 fp16 fp32
-	PYTHONPATH=$(OLDEST_TRITON) $(BIN)/python -m bench.resources --all --arch 80 86 90 --dtype bf16 fp16 fp32
+	$(BIN)/python -m bench resources --all --arch 80 86 90 --dtype bf16 fp16 fp32
+	PYTHONPATH=$(OLDEST_TRITON) $(BIN)/python -m bench resources --all --arch 80 86 90 --dtype bf16 fp16 fp32
 
 check-install: $(READY)
 	sh scripts/check-install

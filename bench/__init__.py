@@ -1,1 +1,1 @@
-"""Benchmarks: one module per op, one harness, and the plain PyTorch baselines."""
+"""Benchmarks. `python -m bench` lists them."""

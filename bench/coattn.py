@@ -1,6 +1,9 @@
-"""Coattention: the kernels against plain PyTorch, torch.compile, and two scaled_dot_product_attention calls."""
+"""The same as `python -m bench coattn`."""
 
-from bench import ops
+import sys
+
+from bench.__main__ import main
+from reader.errors import run_command
 
 if __name__ == "__main__":
-    raise SystemExit(ops.main("coattn", __doc__))
+    run_command(lambda: main(["coattn", *sys.argv[1:]]))

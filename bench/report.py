@@ -6,45 +6,43 @@ Each part is a process with a time limit of its own, and saves as it goes, so a 
 import signal
 import time
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
+from bench.__main__ import function_of
 from reader.errors import run_command
+from reader.extras import missing
 from reader.formats.storage import check_writable
 
-_GPU_MINUTES, _CPU_MINUTES = 9, 40
+_MINUTES = {"cuda": 9, "cpu": 40}
 _CLOSING_SECONDS = 3  # to write the last report
 
 
 def main(arguments: list[str] | None = None) -> int:
     began = time.monotonic()
-    from bench import harness, learning, parts, summary  # they bring torch, and loading it counts against the limit
+    from bench.harness import flags, machine, parts, results, summary  # loading torch counts against the limit
 
-    minutes = _GPU_MINUTES if harness.device_and_dtype()[0].type == "cuda" else _CPU_MINUTES
-    parser = harness.parser(__doc__)
-    parser.add_argument(
-        "--only", nargs="*", choices=parts.PARTS, help="run these in this order, and keep the others' results"
-    )
-    parser.add_argument("--minutes", type=float, default=minutes, help=f"time limit (default: {minutes})")
-    parser.add_argument("--archive", type=Path, metavar="FILE", help="default: report.tar.gz, beside the results")
-    learning.add_flags(parser)
-    args = parser.parse_args(arguments)
-    if not args.minutes > 0:
-        parser.error("--minutes must be above 0")
-    readme, archive = args.out / "README.md", args.archive or args.out / "report.tar.gz"
+    parser, minutes = flags.parser("python -m bench.report", __doc__), _MINUTES[machine.device().type]
+    add = parser.add_argument
+    add("--only", nargs="*", choices=parts.PARTS, help="run these in this order, and keep the others' results")
+    add("--minutes", type=flags.positive(float), help=f"time limit (default: {minutes})")
+    add("--archive", type=Path, metavar="FILE", help="default: report.tar.gz, beside the results")
+    for name in (*parts.DATA, "seconds"):
+        flags.add(parser, name, " (for the part learning)")
+    given = vars(parser.parse_args(arguments))
+    out = given.get("out") or results.folder("report", given.get("update_profiles", False))
+    readme, archive = out / "README.md", given.get("archive", out / "report.tar.gz")
     for path in (readme, archive):
         check_writable(path)
 
-    write, deadline = partial(summary.write, args.out, archive), began + 60 * args.minutes - _CLOSING_SECONDS
-    failed = False
+    data = flags.words(given, function_of("learning")) if given.keys() >= {*parts.DATA} else []
+    write, failed = partial(summary.write, out, archive), False
+    deadline = began + 60 * given.get("minutes", minutes) - _CLOSING_SECONDS
     try:
-        for row in parts.visit(args.only, args.out, learning.flags(args), deadline, write):
+        for row in parts.visit(given.get("only"), out, data, deadline, write):
             print("{part}: {outcome} ({seconds} s) {cause}".format(**{"seconds": 0, "cause": ""} | row), flush=True)
             failed |= row["outcome"] not in (parts.DONE, parts.SKIPPED)
     finally:
-        print("", write(), "", sep="\n")
-    if not find_spec("matplotlib"):
-        print('There are no plots without matplotlib: pip install ".[plot]" in the clone.')
+        print("", write(), missing("plot") or "", sep="\n")
     print(f"The report is {readme}, and everything is in {archive}")
     return int(failed)
 

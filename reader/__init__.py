@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from reader.documents.collection import Documents
     from reader.inference.api import Reader
 
+__version__ = "0.1.0"
 __all__ = ["Documents", "InputError", "Reader", "load_examples", "load_vectors"]
 
 

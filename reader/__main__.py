@@ -3,6 +3,7 @@
 import argparse
 from importlib import import_module
 
+from reader import __version__
 from reader.errors import run_command
 
 COMMANDS = {
@@ -18,6 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="fused-reader", description="Given a text and a question, point at the answer."
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, text in COMMANDS.items():
         commands.add_parser(name, help=text, add_help=False)

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from reader.errors import InputError, printable, run_command
+from reader.extras import missing
 from reader.formats.load import load_examples
 from reader.formats.predictions import describe_gaps, load_predictions
 from reader.formats.storage import write_file
@@ -62,12 +63,10 @@ def main(arguments: list[str] | None = None) -> None:
             f"No histograms: this command did not write {_USUAL_PICTURE}. Pass --out or --overwrite.", file=sys.stderr
         )
         return
-    try:
-        picture = plots.draw_histograms(found.lengths, out.suffix[1:].lower())
-    except ImportError:
-        print('The length histograms need matplotlib: run pip install ".[plot]" in the clone.', file=sys.stderr)
+    if message := missing("plot"):
+        print(f"No histograms: {message}", file=sys.stderr)
     else:
-        write_file(out, picture)
+        write_file(out, plots.draw_histograms(found.lengths, out.suffix[1:].lower()))
         print(printable(f"Length histograms: {out}"))
 
 

@@ -12,10 +12,10 @@ from reader.console import show, typed_questions
 from reader.documents.collection import Documents
 from reader.documents.walk import check_apart
 from reader.errors import InputError, run_command
+from reader.extras import require
 from reader.formats import limits
 from reader.formats.known import known_answers
 from reader.formats.storage import write_file
-from reader.inference.extra import require_thorough
 from reader.reports.citations import as_page, as_text
 from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_page
 
@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> int:
     if args.check and args.question is not None:
         raise InputError("--check takes its questions from the file, so leave out --question")
     if args.thorough:
-        require_thorough()
+        require("thorough")
     if args.html:
         if args.question is None:
             raise InputError("--html needs --question")

@@ -121,8 +121,8 @@ def main(arguments: list[str] | None = None) -> int:
     # Bad input has been refused by now, without waiting for torch.
     from reader.inference.api import open_engine
     from reader.inference.decoding import Decoding, abstention
-    from reader.inference.predictor import Predictor
     from reader.model.runtime import out_of_memory_advice
+    from reader.reports.predictor import Predictor
 
     engine = open_engine(args.model, args.device, args.backend, args.precision, args.revision)
     wanted = engine.network.config.abstains if args.handle_impossible_answer is None else args.handle_impossible_answer

@@ -8,6 +8,10 @@ from hypothesis import settings
 
 from tests import interpreter
 
+# So that the commands which tests start run this checkout, installed or not.
+_ROOT = Path(__file__).parents[1]
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_ROOT / "kernels"), os.environ.get("PYTHONPATH")]))
+
 # Triton reads this when it is imported, so it is decided before any test module loads.
 os.environ["TRITON_INTERPRET"] = "0" if torch.cuda.is_available() else "1"
 if not torch.cuda.is_available() and find_spec("triton"):

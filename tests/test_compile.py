@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import pytest
 
-from bench.resources import longest_loop
+from bench.ops.resources import longest_loop
 from tests.kernels.parity import needs_triton
 
 pytestmark = needs_triton
@@ -20,10 +20,10 @@ RECURRENCE = "lstm_forward", "lstm_backward"
 
 
 def survey(folder, *flags):
-    command = [sys.executable, "-m", "bench.resources", *flags, "--out", str(folder / "table.json")]
+    command = [sys.executable, "-m", "bench", "resources", *flags, "--out", str(folder)]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TRITON_INTERPRET": "0"})
     assert done.returncode == 0, done.stdout + done.stderr
-    found = json.loads((folder / "table.json").read_text())
+    (found,) = (json.loads(path.read_text()) for path in folder.glob("triton-*.json"))
     assert found["environment"]["triton"] == version("triton")
     return found["rows"]
 

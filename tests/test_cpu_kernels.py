@@ -69,15 +69,15 @@ for on in (0, 1):
 
 
 def test_a_read_only_install_compiles_once_and_says_so(tmp_path):
-    shutil.copytree(ROOT / "kernels", tmp_path / "kernels", ignore=shutil.ignore_patterns("__pycache__"))
-    (tmp_path / "kernels/cpu/__pycache__").touch()  # even root cannot make a folder where a file is
+    shutil.copytree(ROOT / "kernels", tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "fused_kernels/cpu/__pycache__").touch()  # even root cannot make a folder where a file is
     script = """
-import sys, torch, kernels
+import sys, torch, fused_kernels
 assert "numba" not in sys.modules
 x = torch.ones(1, 2, 3)
-print(kernels.span_scores(x, x, x[0, 0], x[:, :, 0] > 0, max_length=1, backend="numba").tolist())
+print(fused_kernels.span_scores(x, x, x[0, 0], x[:, :, 0] > 0, max_length=1, backend="numba").tolist())
 """
-    homes = [tmp_path / "home", tmp_path / "home", tmp_path / "kernels/cpu/__pycache__"]
+    homes = [tmp_path / "home", tmp_path / "home", tmp_path / "fused_kernels/cpu/__pycache__"]
     runs = [python("-c", script, cwd=tmp_path, HOME=str(x), XDG_CACHE_HOME=str(x), NUMBA_CACHE_DIR="") for x in homes]
     assert [done.stdout for done in runs] == ["[[[6.0], [6.0]]]\n"] * 3, runs
     assert [done.stderr.count("compiling") for done in runs] == [1, 0, 1]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench import launches
+from bench.model import inside
 from tests.kernels.parity import needs_triton
 
 
@@ -12,6 +12,6 @@ from tests.kernels.parity import needs_triton
     [("fast", False, 4, 170), ("fast", True, 4, 170), ("v7", False, 5, 120)],
 )
 def test_a_step_has_few_launches(model, token_table, recurrences, most):
-    counts = launches.count(model, 8, token_table)
+    counts = inside.count(model, 8, token_table)
     assert counts["lstm_forward"] == counts["lstm_backward"] == recurrences and counts["_fused_adam_"] == 1
     assert counts.total() <= most

@@ -153,16 +153,16 @@ def test_auto_says_once_why_a_gpu_gets_eager(monkeypatch, recwarn, capability, t
 @needs_triton
 def test_the_command_checks_every_kernel():
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    done = subprocess.run([sys.executable, "-m", "kernels"], capture_output=True, text=True, env=environment)
+    done = subprocess.run([sys.executable, "-m", "fused_kernels"], capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("matches eager") == (8 if find_spec("numba") else 4)
+    assert done.stdout.count("matches eager") == (13 if find_spec("numba") else 6)
 
 
 def test_everything_runs_without_triton_and_numba(tmp_path):
     script = f"""
 import runpy, sys
 sys.modules["triton"] = sys.modules["numba"] = None
-for sys.argv in (["kernels"], ["reader.train", "--sample", "--max-steps", "1", "--out", {str(tmp_path)!r}]):
+for sys.argv in (["fused_kernels"], ["reader.train", "--sample", "--max-steps", "1", "--out", {str(tmp_path)!r}]):
     try:
         runpy.run_module(sys.argv[0], run_name="__main__")
     except SystemExit as exit:

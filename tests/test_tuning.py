@@ -5,7 +5,7 @@ import json
 import pytest
 import torch
 
-from bench import sweep
+from bench.ops import sweep
 from fused_kernels import cases, launch, tuning
 from tests.kernels.parity import DEVICE, needs_triton
 
@@ -44,7 +44,7 @@ def launched(monkeypatch, folder, case, dtype=torch.bfloat16):
 def test_the_fastest_right_candidate_is_stored_and_launched(stored, tmp_path, monkeypatch, outcomes, winner):
     by_tiles = dict(zip(tuning.CANDIDATES[NAME], outcomes, strict=True))
     monkeypatch.setattr(sweep, "_try", lambda name, *_: by_tiles[tuning.tiles_for(name, DEVICE)])
-    assert [row["tiles"] for row in sweep.rows([NAME], tmp_path / "out") if row.get("won")] == [str(winner)]
+    assert [row["tiles"] for row in sweep.rows(tmp_path / "out", [NAME]) if row.get("won")] == [str(winner)]
     assert json.loads(stored.read_text()) == {"sm_75": {NAME: str(THIRD)}, ARCH: {NAME: str(winner)}}
     assert (tmp_path / "out" / "tuning.json").read_text() == stored.read_text()
     seen = launched(monkeypatch, "lstm", "fast")
@@ -53,7 +53,7 @@ def test_the_fastest_right_candidate_is_stored_and_launched(stored, tmp_path, mo
 
 def test_checking_runs_each_candidate_and_stores_nothing(stored, tmp_path):
     before, count = stored.read_text(), launch.counts["lstm_forward"]
-    found = list(sweep.rows([NAME], tmp_path / "out", timed=False))
+    found = list(sweep.rows(tmp_path / "out", [NAME], check=True))
     assert [row.keys() for row in found] == [{"kernel", "tiles", "parity"}] * len(tuning.CANDIDATES[NAME])
     assert launch.counts["lstm_forward"] >= count + len(found) and stored.read_text() == before
 

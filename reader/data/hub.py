@@ -1,8 +1,7 @@
-"""A folder, or a Hugging Face repository in place of one."""
+"""Files from a Hugging Face repository."""
 
 import atexit
 import errno
-import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -11,16 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from reader.errors import InputError
-from reader.formats.files import StrPath
 
 SILENT_SECONDS = 30  # after which a server is given up
-
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-
-
-def is_repository(name: StrPath, base: Path = Path()) -> bool:
-    """A name such as "runs/v8" beside an existing "runs" is a slip, not a repository to ask the network for."""
-    return isinstance(name, str) and bool(_HUB_ID.fullmatch(name)) and not (base / name).parent.exists()
 
 
 def fetch(name: str, files: Sequence[str], what: str, revision: str | None = None, afresh: bool = False) -> Path:

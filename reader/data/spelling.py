@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reader.data.tokens import Tokens, split_words, tokenize
+from reader.data.tokens import Tokens, tokenize
+from reader.formats.words import split_words
 
 _STRAIGHT = str.maketrans(dict.fromkeys("‘’‚‛′`´", "'") | dict.fromkeys("“”„‟″«»", '"') | dict.fromkeys("‐‑‒−", "-"))
 # Twenty capitals with no small letter among them are a heading or a shout, and not a few initialisms.

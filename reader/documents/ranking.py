@@ -26,7 +26,7 @@ class Match(NamedTuple):
     brief: float  # 1 if it has only a few words
 
 
-# `python -m bench.collection --tune search` fits these. They belong to no model.
+# `python -m bench weights --search` fits these. They belong to no model.
 WEIGHTS = Match(4.3, 1.25, -0.88, -0.81, 2.65, 1.86, 1.97, 2.33, -1.48)
 
 

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO, cast
 
 from charset_normalizer import from_bytes
@@ -65,6 +66,12 @@ def open_unpacked(path: StrPath) -> Iterator[BinaryIO]:
     except OSError as error:
         cause = "expected a file, got a folder" if os.path.isdir(path) else error.strerror or error
         raise InputError(f"{path}: {cause}") from error
+
+
+def is_repository(name: StrPath, base: Path = Path()) -> bool:
+    """A name such as "runs/v8" beside an existing "runs" is a slip, not a repository to ask the network for."""
+    is_id = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII)
+    return bool(is_id) and not (base / name).parent.exists()
 
 
 def peek(file: BinaryIO) -> bytes:

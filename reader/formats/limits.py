@@ -2,8 +2,8 @@
 
 from numbers import Integral, Real
 
-from reader.data.tokens import is_blank, split_words
 from reader.errors import InputError
+from reader.formats.words import is_blank, split_words
 
 QUESTION_CHARACTERS = 100_000
 QUESTION_TOKENS = 1_000

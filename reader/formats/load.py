@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from reader.data.tokens import is_blank
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.examples import Answer, Example, Examples, describe_counts, excerpt
@@ -27,6 +26,7 @@ from reader.formats.offsets import Locator
 from reader.formats.records import BLANK_ANSWER, Record, id_text, missing
 from reader.formats.sheets import sheet_records
 from reader.formats.tables import parquet_records, table_records
+from reader.formats.words import is_blank
 from reader.formats.workbooks import workbook_records
 
 _NO_ID = "id is missing, so one was made from the position in the file"

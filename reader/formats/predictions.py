@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from reader.data.tokens import is_unspaced
 from reader.errors import InputError
 from reader.formats.examples import Examples, describe_counts, excerpt
 from reader.formats.files import StrPath, decode_file, json_values, open_unpacked
 from reader.formats.records import id_text
+from reader.formats.words import is_unspaced
 
 
 def load_predictions(path: StrPath) -> dict[str, str]:

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from reader.data.tokens import is_blank
 from reader.formats.examples import excerpt
+from reader.formats.words import is_blank
 
 BLANK_ANSWER = "answer is blank, so read as unlabelled; set is_impossible to true to mean no answer"
 UNREADABLE_ANSWER = "answer is in no known shape, so read as unlabelled"

@@ -9,9 +9,8 @@ from dataclasses import Field, field, fields
 from pathlib import Path
 from typing import Any
 
-from reader.data.hub import is_repository
 from reader.errors import InputError
-from reader.formats.files import read_text
+from reader.formats.files import is_repository, read_text
 
 Declared = Mapping[str, Field[Any]]
 

@@ -9,14 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from platformdirs import user_cache_path
+
 from reader.errors import InputError
+from reader.formats.migrations import existing_cache
 
 
 def cache_folder() -> Path:
     """Where downloads and prepared data are kept. Everything in it can be deleted."""
     if chosen := os.environ.get("FUSED_READER_CACHE"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fused-reader"
+    return existing_cache() or user_cache_path("fused-reader", appauthor=False)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from reader.errors import InputError, one_line
+from reader.extras import require
 from reader.formats.files import check_packing, check_size
 from reader.formats.json_formats import records_in
 from reader.formats.memory import arrow_rows
@@ -24,6 +25,7 @@ def table_records(rows: Iterable[Any]) -> Iterator[Record]:
 
 
 def parquet_records(content: bytes) -> list[Record]:
+    require("parquet")
     import pyarrow
     from pyarrow import parquet
 

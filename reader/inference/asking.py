@@ -10,7 +10,7 @@ from reader.documents.collection import Documents
 from reader.documents.passages import Shown
 from reader.documents.ranking import Ranked
 from reader.inference.decoding import Result
-from reader.inference.engine import Engine, Reading
+from reader.inference.engine import Engine, Reading, never_in_doubt
 from reader.inference.quoting import Quoter
 from reader.model.calibration import Evidence
 from reader.model.parts import layout_of
@@ -51,7 +51,7 @@ def candidates(engine: Engine, questions: Sequence[str], documents: Documents, l
         searches = [documents._ranked(question, max(PASSAGES, least)) for question in asked]
         shown = [[(one, one.hit.passage.shown(engine.vocabulary.knows)) for one in found] for found in searches]
         pairs = [(question, one.text) for question, found in zip(asked, shown, strict=True) for _, one in found]
-        readings = engine.read(pairs, in_doubt=lambda _: False)  # rounding moves a score far less than its own error
+        readings = engine.read(pairs, in_doubt=never_in_doubt)  # rounding moves a score far less than its own error
         for question, found in zip(asked, shown, strict=True):
             quoter = Quoter(question, layout_of(config), longest, config.weighs_absence)
             yield list(gathered(question, documents, quoter, [Read(*one, next(readings)) for one in found]))

@@ -53,7 +53,7 @@ class Compiled:
         self._idle: list[_Lexicon] = []  # a caller takes one for itself, so threads need no lock
 
     def words(self, chunk: Chunk) -> Words:
-        from fused_kernels.fast import cpu_words
+        from fused_kernels.fast.cpu.words import embed
 
         lexicon, words, weights = None, chunk.corpus.words, self._word_weights
         with suppress(IndexError):
@@ -64,7 +64,7 @@ class Compiled:
         if new := [word for word in words if word not in known]:
             table, place = chunk.table_of(new, numbers=lexicon.numbers), slice(len(known), len(known) + len(new))
             arrays = table.vector_ids.reshape(len(new), -1), table.char_ids, lexicon.vectors[place]
-            cpu_words.words(weights, *map(torch.from_numpy, arrays))
+            embed(weights, *map(torch.from_numpy, arrays))
             lexicon.forms[place] = table.forms
             known.update(zip(new, count(place.start)))
         tokens = np.array([known[word] for word in words], np.int64)[chunk.corpus.tokens]
@@ -74,17 +74,17 @@ class Compiled:
 
     def read(self, chunk: Chunk, words: Words, rows: Indices, in_integers: bool, logits: Logits) -> None:
         """Write the logits that these rows of the chunk own."""
-        from fused_kernels.fast import cpu
+        from fused_kernels.fast.cpu.windows import pack_layers, read
 
         if in_integers not in self._layers:
             with torch.no_grad():
-                self._layers[in_integers] = cpu.pack_layers(self._layer_weights(), in_integers)
+                self._layers[in_integers] = pack_layers(self._layer_weights(), in_integers)
         corpus, offsets, windows = chunk.corpus, chunk.offsets.tolist(), []
         for row, (example, question, n, context, m, *_) in zip(rows.tolist(), corpus.rows[rows].tolist(), strict=True):
             window = chunk.windows[row]
             owned = window.owned_start - window.start, window.owned_end - window.start
             windows.append((context, m, question, n, *owned, offsets[example] + window.start))
-        cpu.read(self._layers[in_integers], *words, torch.from_numpy(np.array(windows)), torch.from_numpy(logits))
+        read(self._layers[in_integers], *words, torch.from_numpy(np.array(windows)), torch.from_numpy(logits))
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_network": self._network, "_layers": {}, "_idle": []}  # what is packed suits one processor
@@ -92,20 +92,20 @@ class Compiled:
     @cached_property
     @torch.no_grad()
     def _word_weights(self) -> Any:
-        from fused_kernels.fast import cpu_words
+        from fused_kernels.fast.cpu.words import pack_words
 
         embedding = self._network.embedding
-        return cpu_words.pack_words(
+        return pack_words(
             embedding.vectors, embedding.projection.weight if embedding.config.table_size else None, WORD_LENGTH,
             embedding.characters, embedding.filters, embedding.bias,
             [_dense(layer.linear) for layer in embedding.highway], _dense(self._network.encoder.key),
         )  # fmt: skip
 
     def _layer_weights(self) -> Any:
-        from fused_kernels.fast import cpu
+        from fused_kernels.fast.cpu.windows import Layers
 
         mixer = self._network.mixer
-        return cpu.Layers(
+        return Layers(
             encoder=self._network.encoder.lstm.directions(),
             summary_hidden=_dense(mixer.summary.hidden),
             summary_score=_dense(mixer.summary.score),

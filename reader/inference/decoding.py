@@ -14,7 +14,7 @@ from reader.model.spans import Logits, best_apart
 
 Result = dict[str, Any]
 
-# In logits. On held-out articles, integers changed no answer whose lead was even half of this: see `bench.precision`.
+# In logits. On held-out articles, integers changed no answer whose lead was even half of this: see `bench precision`.
 NEAR_TIE = 0.1
 
 

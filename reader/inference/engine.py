@@ -30,6 +30,11 @@ _BATCHES_PER_CHUNK = 40  # windows are sorted by length within a chunk, so a lar
 Doubt = Callable[[Logits], bool]  # whether a question's answer could change with its logits' rounding
 
 
+def never_in_doubt(logits: Logits) -> bool:
+    """For a caller that takes integers as they come."""
+    return False
+
+
 @dataclass(frozen=True)
 class Reading:
     """One question's logits over its whole context. Each token's come from the window that owns it."""

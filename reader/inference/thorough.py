@@ -17,9 +17,9 @@ from reader.documents import terms
 from reader.documents.collection import Documents
 from reader.documents.ranking import Ranked
 from reader.errors import InputError
+from reader.extras import require
 from reader.inference.asking import Candidate, Read, gathered
 from reader.inference.engine import Engine, Reading
-from reader.inference.extra import require_thorough
 from reader.inference.quoting import Quoter
 from reader.model.spans import ByEnds
 
@@ -89,7 +89,7 @@ def _reading(text: str, output: "Output") -> Reading:
 
 @cache
 def _opened(source: Source) -> "Transformer":
-    require_thorough()
+    require("thorough")
     from reader.inference.transformer import CONFIG, WEIGHTS, Transformer
 
     return Transformer(_folder(source, [CONFIG, WEIGHTS, *source.files]), source is not READER, source.longest)

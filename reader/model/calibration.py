@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reader.formats.files import parse_json
+from reader.formats.migrations import without_version
 from reader.model import bundled
-from reader.model.folder import CALIBRATION, reading, without_version
+from reader.model.folder import CALIBRATION, reading
 
 FORMAT_VERSION = 1
 

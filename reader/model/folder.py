@@ -1,24 +1,23 @@
 """A model folder: configuration, weights, and the vocabulary with its frozen vectors. Nothing in it is a pickle."""
 
 import json
-import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from reader.data.hub import fetch, is_repository
+from reader.data.hub import fetch
 from reader.data.pieces import Pieces
 from reader.data.vocabulary import Vocabulary, unpack_strings
 from reader.errors import InputError, one_line
-from reader.formats.files import StrPath, parse_json
+from reader.formats.files import StrPath, is_repository, parse_json
+from reader.formats.migrations import current_names, without_version
 from reader.formats.storage import atomic_write, write_file
 from reader.model import bundled
 from reader.model.config import ModelConfig
@@ -30,7 +29,6 @@ CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetens
 CALIBRATION = "ask-calibration.json"  # which a model need not have
 
 _CHECKSUM = "crc32"
-_OLD_POINTER = re.compile(r"^(|mean\.|square\.|steps\.)(start\.|end\.)")
 
 
 def save_config(folder: Path, config: ModelConfig) -> None:
@@ -137,17 +135,9 @@ def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     with safe_open(path, "pt") as file:
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         metadata = file.metadata() or {}
-    if _CHECKSUM in metadata and metadata.pop(_CHECKSUM) != _checksum(tensors, metadata):  # older files have none
+    if _CHECKSUM in metadata and metadata.pop(_CHECKSUM) != _checksum(tensors, metadata):  # a file need not have one
         raise ValueError("its content does not match its checksum")
     return tensors, metadata
-
-
-def current_names(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Version 1 kept V7's pointers outside any decoder.
-
-    This goes by the name and not by the version, as a resumed run's best weights can be older than its configuration.
-    """
-    return {_OLD_POINTER.sub(r"\1decoder.\2", name): tensor for name, tensor in tensors.items()}
 
 
 def check_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
@@ -159,17 +149,6 @@ def check_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
             raise InputError(f"it does not fit {CONFIG}, by which {name} should be {wanted}, not {found or 'absent'}")
         if not weights[name].isfinite().all():
             raise ValueError(f"{name} is not finite")
-
-
-def without_version(stored: object, newest: int) -> dict[str, Any]:
-    """The rest of a stored JSON object whose format this release can read."""
-    if not isinstance(stored, dict) or type(version := stored.get("format_version")) is not int or version < 1:
-        raise InputError("it has no valid format_version, so fused-reader did not write it")
-    if version > newest:
-        raise InputError(
-            f"its format version {version} is newer than this release reads ({newest}); upgrade fused-reader"
-        )
-    return {key: value for key, value in stored.items() if key != "format_version"}
 
 
 @contextmanager

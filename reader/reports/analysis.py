@@ -9,8 +9,9 @@ import numpy as np
 from tabulate import tabulate
 
 from reader.data.corpus import training_span
-from reader.data.tokens import FILTERS, split_words, tokenize
+from reader.data.tokens import FILTERS, tokenize
 from reader.formats.examples import Example, excerpt
+from reader.formats.words import split_words
 from reader.metric import Scored, percentages
 
 _QUESTION_WORDS = {word: word for word in ("what", "which", "who", "when", "where", "why", "how")}

@@ -7,9 +7,9 @@ from typing import Any
 
 from torch import Tensor
 
-from reader.formats.limits import ANSWER_TOKENS
+from reader.formats.migrations import current_config, current_names, current_settings, without_version
 from reader.model.config import ModelConfig
-from reader.model.folder import current_names, load_tensors, reading, save_tensors, without_version
+from reader.model.folder import load_tensors, reading, save_tensors
 from reader.model.parts import check_parts
 from reader.training.settings import Settings, every_value, owned_by
 
@@ -56,10 +56,8 @@ class Checkpoint:
                 current_names({name.removeprefix(part): x for name, x in tensors.items() if name.startswith(part)})
                 for part in ("weights/", "optimizer/")
             )
-            unnamed = {"unrelated": 0.0, "hints": False, "check_negatives": False}  # a run that lacks one had none
-            settings = Settings(**owned_by(Settings, unnamed | record["settings"]))
-            longest = min(record["settings"]["max_answer_len"], ANSWER_TOKENS)  # until version 4, only a setting
-            config = ModelConfig(**{"max_answer_len": longest} | record["config"])
+            settings = Settings(**owned_by(Settings, current_settings(record["settings"])))
+            config = ModelConfig(**current_config(record))
             check_parts(config)
             return Checkpoint(
                 settings, config, record["fingerprints"], Progress(**record["progress"]), weights, optimizer

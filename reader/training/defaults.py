@@ -45,14 +45,7 @@ def new_values(given: Mapping[str, Any], device: str) -> dict[str, Any]:
 
 
 def resumed_values(stored: Mapping[str, Any], given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    values = {
-        "recipe": usual_recipe(stored["model"], bool(stored["init"])),
-        "negatives": 0.0,
-        "whiten": False,
-        "hints": False,
-        "check_negatives": False,
-    }  # older runs do not name these
-    values |= {name: value for name, value in stored.items() if value is not None}
+    values = {name: value for name, value in stored.items() if value is not None}
     _refuse_changes(values, given, _FIXED_ON_RESUME, f"cannot resume {folder}: it has")
     # A time limit belongs to one invocation. A new length replaces the old, whichever way either is counted.
     reset: dict[str, Any] = {"max_minutes": None}

@@ -23,6 +23,7 @@ from reader.training.graphs import GraphedStep
 from reader.training.logs import say
 from reader.training.loop import STOP_SIGNALS, Stop, Trainer
 from reader.training.ranks import Ranks, join
+from reader.training.request import resolve
 from reader.training.settings import every_value
 from reader.training.setup import Setup, prepare
 
@@ -33,7 +34,7 @@ def train(given: Mapping[str, Any], resume: bool, overwrite: bool, loading: Load
     """Returns the exit status: 0, or 128 plus the signal that stopped the run. `began` is a `time.perf_counter`."""
     with join() as ranks:
         with ranks.leader_first():
-            setup = prepare(given, resume, overwrite, ranks, loading)
+            setup = prepare(resolve(given, resume, overwrite, ranks), loading)
         ranks.wait()  # every rank has seen the folder before the first changes it
         keep_freed_memory()
         if setup.runtime.device.type == "cuda":

@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from reader.errors import InputError
+from reader.formats.migrations import current_settings
 from reader.formats.storage import remove_partial_files, write_file
 from reader.model.folder import CALIBRATION, CONFIG, VECTORS, WEIGHTS, reading
 from reader.training.checkpoint import CHECKPOINT
@@ -109,4 +110,4 @@ def write_record(folder: Path, settings: dict[str, Any], fingerprints: dict[str,
 
 def recorded(folder: Path) -> dict[str, Any]:
     with reading(folder / RECORD):
-        return dict(json.loads((folder / RECORD).read_bytes())["settings"])
+        return current_settings(json.loads((folder / RECORD).read_bytes())["settings"])

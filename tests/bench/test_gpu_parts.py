@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 
-from bench import compile, ops, resources, sanitizer, table, tests
-from bench.checkouts import HERE
+from bench.harness.results import HERE
+from bench.ops import compile, public, resources, sanitizer, tests
+from bench.quality import table
 from fused_kernels import tuning
 from reader import InputError
 from reader.data.pieces import WEIGHTS, load_table
@@ -47,7 +48,7 @@ def test_the_sanitizer_passes_only_if_it_could_see_and_saw_nothing(tmp_path, mon
     program.write_text(STAND_IN.format(planted=planted, racecheck=racecheck, finished=sanitizer.FINISHED))
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    rows = {row["check"]: row for row in sanitizer.rows(["lstm_forward"])}
+    rows = {row["check"]: row for row in sanitizer.checks(["lstm_forward"])}
     assert set(rows) >= {*sanitizer.TOOLS, sanitizer.PLANTED}
     assert [error in row["error"] for row in rows.values() if "error" in row] == [True] * bool(error)
     missed = rows["kernels that were not reached"]["result"].split(", ")
@@ -55,7 +56,7 @@ def test_the_sanitizer_passes_only_if_it_could_see_and_saw_nothing(tmp_path, mon
 
 
 def test_a_workload_with_no_kernel_does_not_pass():
-    assert list(sanitizer.rows([])) == [{"error": "the workload launched no kernel"}]
+    assert list(sanitizer.checks([])) == [{"error": "the workload launched no kernel"}]
 
 
 SUITE = """
@@ -81,7 +82,8 @@ def test_tests_are_counted_outlive_a_broken_context_and_cannot_pass_by_skipping(
     pytest.importorskip("xdist")
     (tmp_path / "test_a.py").write_text(SUITE)
     (tmp_path / "test_b.py").write_text("import absent_package")
-    script = "import sys, pathlib, bench.tests as t; sys.exit(t.run(sys.argv[1:], 1, pathlib.Path(sys.argv[1])))"
+    script = "import sys, pathlib, bench.ops.tests as t\n"
+    script += "sys.exit(t.run_paths(sys.argv[1:], 1, pathlib.Path(sys.argv[1])))"
     done = subprocess.run([sys.executable, "-c", script, tmp_path], cwd=HERE, capture_output=True, text=True)
     assert done.returncode == 1, done.stdout + done.stderr
     rows = json.loads((tmp_path / "tests.json").read_text())["rows"]
@@ -101,7 +103,7 @@ def test_no_test_that_needs_a_gpu_is_left_out():
 
 def test_only_what_the_chosen_parts_need_is_compiled():
     assert list(compile.jobs(["sweep"], [], "x")) == [f"sweep {name}" for name in tuning.CANDIDATES]
-    assert {name.split()[1] for name in compile.jobs(["spans"], [], "x")} == {ops.FOLDERS["spans"]}
+    assert {name.split()[1] for name in compile.jobs(["spans"], [], "x")} == {public.FOLDERS["spans"]}
     jobs = compile.jobs(["learning"], ["--train", "t", "--seconds", "30"], "x")
     assert list(jobs) == ["learning", *(f"launches {op}" for op in resources.OPS)]
     assert jobs["learning"][-6:] == ["--train", "t", "--seconds", "30", "--seconds", "1"]
@@ -132,7 +134,7 @@ while not os.path.exists(sys.argv[2]):
 def test_jobs_run_side_by_side_and_one_that_fails_loses_no_other(tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     jobs = {"bad": ["1 / 0"], "a": [MEET, first, second], "b": [MEET, second, first]}
-    rows = compile.rows({name: [sys.executable, "-c", *job] for name, job in jobs.items()}, 2)
+    rows = compile.side_by_side({name: [sys.executable, "-c", *job] for name, job in jobs.items()}, 2)
     errors = {row["job"]: row.get("error") for row in rows}
     assert errors == {"bad": "bad failed: ZeroDivisionError: division by zero", "a": None, "b": None}
 
@@ -140,9 +142,9 @@ def test_jobs_run_side_by_side_and_one_that_fails_loses_no_other(tmp_path):
 def test_the_small_table_is_the_table_and_replaces_no_model(tmp_path, monkeypatch):
     whole, small = toy.token_table(tmp_path / "whole"), tmp_path / "small"
     monkeypatch.setattr(table, "fetch", lambda *_: whole)
-    table.main([str(small)])
+    table.save(small)
     assert len(safe_open(small / WEIGHTS, "np").keys()) == 1
     assert load_table(small).tokenizer == load_table(whole).tokenizer
     np.testing.assert_allclose(load_table(small).vectors, load_table(whole).vectors, atol=2e-3)
     with pytest.raises(InputError, match="already holds"):
-        table.main([str(whole)])
+        table.save(whole)

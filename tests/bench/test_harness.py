@@ -1,40 +1,41 @@
 import json
-import os
 
 import pytest
 import torch
 
-from bench import checkouts, harness, job, launches, lstm, ops, step, workloads
-from bench.harness import BOTH, FORWARD, Case
-from bench.targets import targets
+from bench.harness import machine, results, timing, workloads
+from bench.harness.results import BOTH, FORWARD
+from bench.harness.targets import targets
+from bench.model import inside, step
+from bench.ops import lstm, public
+from fused_kernels.cases import Benchmark
 from tests.kernels.parity import needs_triton
 
-DEVICE, DTYPE = harness.device_and_dtype()
+DEVICE = machine.device()
 
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(harness, "_CPU_SECONDS", 0)
-    monkeypatch.setattr(harness, "ceilings", lambda: (1e9, 1e9))
-    monkeypatch.setattr(workloads, "shapes", lambda device: {"tiny": (torch.tensor([9, 4]), torch.tensor([2, 3]))})
+    monkeypatch.setattr(timing, "_CPU_SECONDS", 0)
+    monkeypatch.setattr(timing, "ceilings", lambda: (1e9, 1e9))
+    monkeypatch.setattr(workloads, "shapes", lambda: {"tiny": (torch.tensor([9, 4]), torch.tensor([2, 3]))})
 
 
-@pytest.mark.parametrize("folder", ops.FOLDERS.values())
+@pytest.mark.parametrize("folder", public.FOLDERS.values())
 def test_every_provider_is_right_and_timed(folder):
-    (case,) = ops.cases(folder, False)
-    rows = list(harness.measure(case))
+    case = public.case_of(folder, "tiny")
+    rows = list(public.measure("tiny", case))
     assert [(row.get("pass"), row["provider"]) for row in rows] == [
-        (mode, name) for mode in (FORWARD, BOTH) for name in case.providers
+        (mode, name) for mode in (FORWARD, BOTH) for name in case.plain
     ]
     assert all(row["ms"] > 0 and row["peak_MB"] > 0 for row in rows)
-    assert ("triton" if DEVICE.type == "cuda" else "numba") in case.providers
+    assert ("triton" if DEVICE.type == "cuda" else "numba") in case.plain
 
 
 def test_a_wrong_or_failing_provider_gets_no_time_and_loses_no_other(tmp_path):
     providers = {"wrong gradient": lambda x: x + x.detach(), "fails": lambda x: 1 / 0, "eager": lambda x: 2 * x}
-    sizes = {FORWARD: 1, BOTH: 1}
-    case = Case("case", [torch.ones(4, device=DEVICE)], providers, sizes, sizes)
-    assert harness.record("op", harness.measure(case), tmp_path) == 1
+    case = Benchmark([torch.ones(4, device=DEVICE)], None, providers, (1, 1), (1, 1))
+    assert results.record("op", public.measure("tiny", case), tmp_path) == 1
     saved = json.loads((tmp_path / "op.json").read_text())
     assert [(row["provider"], "ms" in row) for row in saved["rows"]] == [
         ("wrong gradient", False),
@@ -50,11 +51,13 @@ def test_peak_memory_counts_what_is_alive_at_once():
         for _ in range(3):
             torch.ones(1 << 20, dtype=torch.uint8, device=DEVICE)
 
-    assert harness.peak_bytes(run, DEVICE) == pytest.approx(1 << 20, rel=0.01)
+    assert machine.peak_bytes(run) == pytest.approx(1 << 20, rel=0.01)
 
 
-def test_the_step_benchmark_feeds_the_targets():
-    rows = list(step.rows(workloads.examples(8, context_words=12), [step.TRAINING, step.ANSWERING], 2, 1, 2))
+def test_the_step_benchmark_feeds_the_targets(monkeypatch):
+    few = workloads.examples(8, context_words=12)
+    monkeypatch.setattr(workloads, "examples", lambda count: few)
+    rows = list(step.rows(batch_size=2, batches=1, rounds=2))
     assert [row for row in rows if "error" in row] == []
     assert all(row["share_of_FLOPs"] > 0 for row in rows if row["task"].startswith("training"))
     assert {row["task"] for row in rows} >= {"training fast, batch 2", "answering fast"}
@@ -80,34 +83,17 @@ def test_gpu_targets_are_ratios_within_one_case():
     ]
 
 
-def test_committed_profiles_are_written_only_when_asked():
-    parse = harness.parser("").parse_args
-    assert [parse(flags).out.parts[0] for flags in ([], ["--update-profiles"], ["--out", "x"])] == [
-        "runs",
-        "profiles",
-        "x",
-    ]
-
-
 def test_the_table_explains_its_columns(tmp_path, capsys):
-    (case,) = ops.cases("span_scores", False)
-    rows = list(harness.measure(case))
-    harness.record("spans", rows, tmp_path)
+    case = public.case_of("span_scores", "tiny")
+    rows = list(public.measure("tiny", case))
+    results.record("spans", rows, tmp_path)
     printed = capsys.readouterr().out
     assert [name for name in rows[0] if f"- {name.replace('_', ' ')}: " not in printed] == ["case", "pass"]
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs SIGSTOP")
-def test_processes_that_take_turns_all_run_to_their_end():
-    script = "import time\nwhile time.process_time() < 0.2: pass\nprint('done')"
-    processes = [checkouts.start(checkouts.HERE, "-c", script) for _ in range(2)]
-    assert min(job.in_turns(processes, (0.04, 0.02))) > 0.1  # several turns, as no process outruns its own CPU time
-    assert [(process.communicate()[0], process.returncode) for process in processes] == [("done\n", 0)] * 2
-
-
 @needs_triton
 def test_a_step_of_fast_makes_at_most_300_launches():
-    counts = launches.count("fast")
+    counts = inside.count("fast")
     assert counts["lstm_forward"] == counts["lstm_backward"] == 4
     assert counts["baddbmm"] == 10  # Muon's five iterations, on one group
     assert counts.total() <= 300

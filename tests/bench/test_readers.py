@@ -6,7 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from bench import distilbert, robustness
+from bench.__main__ import main
+from bench.harness import distilbert
+from bench.quality import manuals, regression, robustness, weighing
 from reader import load_examples
 from reader.data.tokens import tokenize
 from tests.reader import toy
@@ -25,7 +27,7 @@ def test_the_nearest_wrong_paragraph_lacks_the_answer():
 def test_each_way_of_typing_gets_a_row(tmp_path):
     data = toy.colour_file(tmp_path / "data", 24)
     toy.train(tmp_path / "run", data, "--model", "fast", "--max-steps", 5)
-    assert robustness.main([str(tmp_path / "run"), "--dev", str(data), "--out", str(tmp_path)]) == 0
+    assert main(["robustness", "--model", str(tmp_path / "run"), "--dev", str(data), "--out", str(tmp_path)]) == 0
     *typed, ranked = json.loads((tmp_path / "robustness.json").read_text())["rows"]
     assert [row["text"] for row in typed] == list(robustness.TYPINGS) and 0 <= ranked["area_under_ROC"] <= 1
     assert typed[0]["F1"] > 0 == typed[1]["F1_lost"]
@@ -55,7 +57,6 @@ def test_distilbert_is_shown_every_window_and_never_answers_from_the_question():
 
 def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path):
     pytest.importorskip("tantivy")
-    from bench import collection
 
     def article(thing, *makers):
         paragraphs = []
@@ -69,11 +70,12 @@ def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path):
     makers = "Ines Duarte", "Tomas Reyl", "Marit Oden", "Ada Lind", "Bo Varde"
     for name, things in (("dev", ["ferry", "mill"]), ("train", ["tower", "bridge", "chapel"])):
         (tmp_path / name).write_text(json.dumps({"data": [article(thing, *makers) for thing in things]}))
-    flags = ["--train", str(tmp_path / "train"), "--dev", str(tmp_path / "dev"), "--hold-out=2", "--out", str(tmp_path)]
-    assert collection.main(flags) == collection.main([*flags, "--tune"]) == 0
+    flags = ["--train", str(tmp_path / "train"), "--out", str(tmp_path)]
+    dev, held = ["--dev", str(tmp_path / "dev")], ["--hold-out=2"]
+    for name, more in (("collection", dev + held), ("indexing", dev), ("weights", held)):
+        assert main([name, *flags, *more]) == 0
     scored, timed, tuned = (
-        json.loads((tmp_path / f"{name}.json").read_text())["rows"]
-        for name in ("collection", "collection-speed", "weights")
+        json.loads((tmp_path / f"{name}.json").read_text())["rows"] for name in ("collection", "indexing", "weights")
     )
     values = {row["measure"]: row["value"] for row in scored + tuned}
     assert values["% with the right file"] == values["F1 over the collection"] == values["large collections: F1"] == 100
@@ -82,7 +84,6 @@ def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path):
 
 def test_questions_about_manuals_are_scored_by_split_and_only_one_split_is_fitted_on(qa):
     pytest.importorskip("tantivy")
-    from bench import manuals, weighing
     from reader import Documents
 
     opened = {"ships": Documents.from_texts({"a": "The ferry was refitted by Lind Marine.", "b": "Ada rows the boat."})}
@@ -91,15 +92,14 @@ def test_questions_about_manuals_are_scored_by_split_and_only_one_split_is_fitte
         manuals.Question("Who rows the boat?", "ships", "test", ["Bo"], [["Ada", "sails"]]),
         manuals.Question("Where is Omsk?", "ships", "test", [], []),
     ]
+    asked = [(one, opened["ships"]) for one in questions]
     names = "split", "right_first", "passage_first", "right_when_sure", "declined"
-    rows = [[row[name] for name in names] for row in manuals.rows(qa, questions, opened, thorough=False)]
+    rows = [[row[name] for name in names] for row in manuals.rows(qa, asked, thorough=False)]
     assert rows == [["all", 50, 50, 50, 100], ["fit", 100, 100, 100, None], ["test", 0, 0, 0, 100]]
-    assert [case.question for case in weighing.manual_cases(questions, opened)] == ["Who refitted the ferry?"]
+    assert [case.question for case in weighing.manual_cases(asked)] == ["Who refitted the ferry?"]
 
 
 def test_the_fits_recover_known_weights():
-    from bench import regression
-
     odds_of_three = [([[1, 5], [0, 5]], [won, 1 - won], 1.0) for won in (1, 1, 1, 0)]
     assert regression.order_weights(odds_of_three) == pytest.approx([np.log(3), 0], abs=0.05)
     fitted = regression.score_weights([[0], [1]], [0.25, 0.75], [1, 1])

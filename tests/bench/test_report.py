@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from bench import harness, parts, processes, report, results, sanitizer, summary
+from bench import report
+from bench.__main__ import BENCHMARKS
+from bench.harness import machine, parts, processes, results, summary
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -29,10 +31,10 @@ def linger(**options):
 """
 GOOD = "save({'flags': ' '.join(sys.argv[4:])})"
 TIMES = [
-    {"case": "SQuAD, batch 128", "pass": harness.BOTH, "provider": name, "ms": ms}
+    {"case": "SQuAD, batch 128", "pass": results.BOTH, "provider": name, "ms": ms}
     for name, ms in (("eager", 9.0), ("triton", 2.0))
 ]
-DATA = "--train", "t", "--dev", "d", "--vectors", "v"
+DATA = "--train", "/t", "--dev", "/d", "--vectors", "v", "--seconds", "5"
 
 
 @pytest.fixture
@@ -43,14 +45,13 @@ def visit(tmp_path, monkeypatch):
         def module(name, *flags):
             return [sys.executable, "-S", "-c", PRELUDE + scripts.get(name, GOOD), name, *flags]
 
-        monkeypatch.setattr(processes, "module", module)
+        monkeypatch.setattr(processes, "benchmark", module)
         monkeypatch.setattr(processes, "_GRACE", 0.4)
         monkeypatch.setattr(report, "_CLOSING_SECONDS", 0)
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(gpu))
-        monkeypatch.setattr(harness, "device_and_dtype", lambda: (torch.device("cuda" if gpu else "cpu"), None))
-        monkeypatch.setattr(harness, "why_no_kernels", lambda: None)
-        monkeypatch.setattr(results, "device_name", lambda device: gpu or "CPU of the tests")
-        monkeypatch.setattr(sanitizer, "program", lambda: "compute-sanitizer")
+        monkeypatch.setattr(machine, "device", lambda: torch.device("cuda" if gpu else "cpu"))
+        monkeypatch.setattr(machine, "why_no_kernels", lambda: None)
+        monkeypatch.setattr(machine, "name", lambda device=None: gpu or "CPU of the tests")
+        monkeypatch.setattr(processes, "sanitizer", lambda: "compute-sanitizer")
         status = report.main(["--out", str(folder), *map(str, flags)])
         table = (folder / "README.md").read_text().split("\n\n")[2].splitlines()[2:]
         return status, {line.split()[1]: " ".join(line.replace("|", " ").split()[1:]) for line in table}
@@ -150,7 +151,7 @@ def test_archives_of_several_machines_add_up_on_one_with_no_gpu(visit, tmp_path)
     assert status == 0 and shown["tests"] == "not run"
     text = " ".join((tmp_path / "h100" / "README.md").read_text().split())
     assert text.startswith("# H100 ") and "coattention, times eager | at least 4 | 4.5 | yes" in text
-    assert "--train t --dev d --vectors v --seconds 10 30" in text and "## spans" not in text
+    assert "--train /t --dev /d --vectors v --seconds 5" in text and "## spans" not in text
     assert rows_of(tmp_path / "h100" / "compile.json") == [{"flags": "--parts compile spans sweep"}]
     with tarfile.open(tmp_path / "h100" / "report.tar.gz") as packed:
         assert set(packed.getnames()) >= {"h100/README.md", "h100/coattn.json", "h100/spans.log", "h100/tuning.json"}
@@ -166,5 +167,5 @@ def test_a_machine_that_vanishes_has_left_an_archive_with_short_logs(visit, tmp_
     assert (tmp_path / "back" / "out" / "bilstm.log").read_text() == "first\n[...]\nlast\n"
 
 
-def test_every_part_is_a_module():
-    assert all(Path(parts.__file__).with_name(f"{name}.py").exists() for name in parts.PARTS)
+def test_every_part_is_a_benchmark():
+    assert parts.PARTS.keys() <= BENCHMARKS.keys()

@@ -185,10 +185,10 @@ def test_what_cannot_be_done_is_refused():
     ],
 )
 def test_fp32_weights_are_packed_once_and_again_after_any_change(change, monkeypatch):
-    from fused_kernels.lstm import cpu_inference
+    from fused_kernels.lstm.cpu import inference
 
-    pack, packings = cpu_inference.packed, []
-    monkeypatch.setattr(cpu_inference, "packed", lambda directions: packings.append(1) or pack(directions))
+    pack, packings = inference.packed, []
+    monkeypatch.setattr(inference, "packed", lambda directions: packings.append(1) or pack(directions))
     lstm, text = BiLSTM(3, 4), (torch.randn(2, 5, 3), torch.tensor([5, 2]))
     with kernel():
         assert_identical(lstm(*text), before := lstm(*text))

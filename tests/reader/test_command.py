@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import reader
 from tests.reader import toy
 
 
@@ -11,6 +12,7 @@ def test_one_command_leads_to_the_others(model):
     assert "--resume" in toy.command("reader", "train", "--help").stdout
     done = toy.command("reader", "evaluate", "absent.json", "absent.json")
     assert (done.returncode, done.stderr) == (1, "error: absent.json: No such file or directory\n")
+    assert toy.command("reader", "--version").stdout == f"fused-reader {reader.__version__}\n"
     assert toy.command("reader", "guess").returncode == 2
 
 

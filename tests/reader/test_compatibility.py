@@ -19,8 +19,6 @@ STORED = Path(__file__).parents[1] / "stored"
 NAMES = {
     "reader": "Reader Documents InputError load_examples load_vectors",
     "reader.metric": "score score_each",
-    "reader.data.vectors": "load_vectors",
-    "kernels": "BiLSTM char_cnn coattention span_scores",
     "fused_kernels": "LSTM BiLSTM char_cnn coattention span_scores",
 }
 ARGUMENTS = {

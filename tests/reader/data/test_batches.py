@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench import workloads
+from bench.harness import workloads
 from reader import load_examples
 from reader.data import cache
 from reader.data.corpus import NO_ANSWER, has_unanswerable, training_corpus
 from reader.data.sampling import epoch_batches, ladder
-from reader.data.tokens import split_words
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.data.windows import windows
 from reader.errors import InputError
 from reader.formats.examples import Answer, Example
+from reader.formats.words import split_words
 from tests.reader import toy
 
 

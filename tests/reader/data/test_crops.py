@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench import workloads
+from bench.harness import workloads
 from reader.data.corpus import NO_ANSWER, ROW
 from reader.data.crops import cropped, ladder_with_crops, rows_for_step
 from reader.data.sampling import epoch_batches

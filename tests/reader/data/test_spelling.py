@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from reader import Reader
 from reader.data.spelling import context_tokens, question_words
-from reader.data.tokens import is_blank, tokenize
+from reader.data.tokens import tokenize
+from reader.formats.words import is_blank
 from tests.reader import toy
 
 QUESTION, CONTEXT = "What's the \"colour\" of Ada's wall?", "Ada's old wall stood near a green road, by the office."

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reader.data import tokens
-from reader.data.tokens import answer_span, is_blank, split_words, tokenize
+from reader.data.tokens import answer_span, tokenize
+from reader.formats.words import is_blank, split_words
 
 # Lone surrogates included, and with enough spaces and marks that tokens meet them.
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from(" \n_a1\u0301\u200b\ufeff中😀"))

@@ -14,11 +14,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reader.data.tokens import is_blank
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.examples import Answer, Example, describe_counts
 from reader.formats.load import load_examples
+from reader.formats.words import is_blank
 from tests.reader import toy
 
 INPUTS = Path(__file__).parents[2] / "inputs"

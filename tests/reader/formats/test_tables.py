@@ -3,6 +3,8 @@
 import datetime
 import gzip
 import json
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -127,3 +129,9 @@ def test_a_small_parquet_file_may_repeat_a_context_but_not_stand_for_a_huge_one(
     pd.DataFrame({"question": ["Who?"] * 100_000, "context": TEXT}).to_parquet(tmp_path / "huge")
     with pytest.raises(InputError, match="limit of 100 times its size"):
         load_examples(tmp_path / "huge")
+
+
+def test_without_its_extra_parquet_gives_the_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(InputError, match=r'far-date.parquet: .*pip install "fused-reader\[parquet\]"'):
+        load_examples(Path(__file__).parents[2] / "sheets" / "far-date.parquet")

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reader import InputError, Reader
-from reader.data.tokens import is_blank
+from reader.formats.words import is_blank
 from reader.inference import engine as answering
 from reader.model import spans
 from tests.reader import toy

@@ -15,7 +15,7 @@ from tests.kernels.parity import DEVICE, ON_GPU, launches, needs_gpu, needs_numb
 from tests.reader import toy
 
 NATIVE, pytestmark = ("triton", needs_triton) if ON_GPU else ("numba", needs_numba)
-MODULE = "fused" if ON_GPU else "cpu"
+MODULE = "triton" if ON_GPU else "cpu"
 
 
 def check(name="v7", training=True, backend="auto", precision="auto"):
@@ -37,7 +37,7 @@ def test_right_kernels_pass_and_no_random_number_is_used_up(name, training):
 @pytest.mark.parametrize(("op", "index"), [("char_cnn", 2), ("coattention", 5), ("lstm", 3)])
 def test_a_gradient_that_is_a_few_percent_off_is_caught(monkeypatch, op, index):
     """Those of the filters, of coattention's projection, and of the LSTM's initial state."""
-    module = import_module(f"fused_kernels.{op}.{MODULE}")
+    module = import_module(f"fused_kernels.{op}.{MODULE}" + ".recurrence" * (op == "lstm"))
     right = module.backward
 
     def wrong(*arguments):
@@ -51,7 +51,7 @@ def test_a_gradient_that_is_a_few_percent_off_is_caught(monkeypatch, op, index):
 
 
 def test_a_fault_in_inference_alone_is_caught(monkeypatch):
-    module = import_module(f"fused_kernels.lstm.{MODULE}")
+    module = import_module(f"fused_kernels.lstm.{MODULE}.recurrence")
     right = module.forward
     monkeypatch.setattr(module, "forward", lambda *inputs: [x if inputs[-1] else 1.05 * x for x in right(*inputs)])
     assert check().backend == "auto"

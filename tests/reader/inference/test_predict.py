@@ -95,7 +95,7 @@ def test_the_prompt_reads_its_file_as_it_is_now(run, tmp_path, monkeypatch):
         yield QUESTION
 
     (notes := tmp_path / "notes.txt").write_text(CONTEXT)
-    monkeypatch.setattr("reader.inference.predictor.typed_questions", typed)
+    monkeypatch.setattr("reader.reports.predictor.typed_questions", typed)
     assert [line.split()[0] for line in run("--interactive", "--context-file", notes)[1]] == ["red"]
 
 

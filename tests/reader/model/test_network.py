@@ -6,7 +6,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from bench.plain import PlainV7
+from bench.harness.plain import PlainV7
 from fused_kernels import BiLSTM
 from reader import load_examples
 from reader.model.config import ModelConfig

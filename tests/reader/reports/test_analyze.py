@@ -70,10 +70,10 @@ def test_an_unlabelled_file(analyze, tmp_path):
 
 
 def test_without_matplotlib_the_rest_is_printed(analyze, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
     lines = analyze()
     assert "context 2 4.0 2 6 6" in lines
-    assert 'pip install ".[plot]"' in lines[-1]
+    assert 'pip install "fused-reader[plot]"' in lines[-1]
     assert not (tmp_path / "lengths.png").exists()
 
 

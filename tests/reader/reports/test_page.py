@@ -5,7 +5,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reader.data.tokens import is_blank, split_words, tokenize
+from reader.data.tokens import tokenize
+from reader.formats.words import is_blank, split_words
 from reader.reports.page import HeatMap, render_page
 
 

@@ -128,7 +128,7 @@ def test_in_bf16_triton_follows_eagers_curve_and_every_gradient(run, model):
 
 
 def test_a_gradient_that_is_cut_goes_astray(run, monkeypatch):
-    module = pytest.importorskip(f"fused_kernels.match.{'fused' if ON_GPU else 'cpu'}")
+    module = pytest.importorskip(f"fused_kernels.match.{'triton' if ON_GPU else 'cpu'}")
     right = module.backward
 
     def without_keys(*arguments):

@@ -1,0 +1,84 @@
+"""python -m bench NAME... [--base REF] [flags]
+
+Each benchmark takes the flags that it knows, which NAME --help lists, and several run in a process each.
+"""
+
+import inspect
+import subprocess
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from itertools import takewhile
+from typing import Any
+
+from reader.errors import InputError, run_command
+
+# A benchmark is a function whose parameters are its flags. It gives rows, or saves them itself and gives a status.
+BENCHMARKS = {
+    "coattn": ("ops.public.rows", "coattention against plain PyTorch, torch.compile and two SDPA calls"),
+    "charcnn": ("ops.public.rows", "the char-CNN against plain PyTorch"),
+    "bilstm": ("ops.public.rows", "BiLSTM against nn.LSTM, packed and unpacked"),
+    "spans": ("ops.public.rows", "the span scorer against plain PyTorch"),
+    "lstm": ("ops.lstm.rows", "LSTM in place of nn.LSTM, over batch and hidden sizes"),
+    "lstm-onnx": ("ops.deployed.rows", "LSTM against ONNX Runtime's, in fp32 and int8"),
+    "parity": ("ops.public.parity", "what python -m fused_kernels finds"),
+    "sweep": ("ops.sweep.rows", "time the Triton kernels' candidate tiles, and keep the winners"),
+    "resources": ("ops.resources.save", "each Triton kernel's registers, spills and shared memory, with no GPU"),
+    "compile": ("ops.compile.rows", "fill the compilers' caches on a GPU, for the report"),
+    "tests": ("ops.tests.run", "the tests that use a GPU"),
+    "sanitizer": ("ops.sanitizer.rows", "the Triton kernels under compute-sanitizer"),
+    "step": ("model.step.rows", "training and answering, against the same model in plain PyTorch"),
+    "breakdown": ("model.inside.breakdown", "a training step's time, by operator"),
+    "launches": ("model.inside.launches", "a training step's launches on a GPU, counted with none"),
+    "startup": ("model.startup.rows", "time to the first training step, and peak memory"),
+    "documents": ("model.waiting.documents", "one question over 10,000 and 100,000 words"),
+    "indexing": ("model.waiting.indexing", "indexing and asking a collection, and one ten times as large"),
+    "waiting": ("model.waiting.rows", "the first answer, and asking on a busy machine"),
+    "release": ("model.release.rows", "the users' commands and calls, against the last release or --base"),
+    "rival": ("model.rival.rows", "a reader against DistilBERT, in PyTorch and as int8 ONNX"),
+    "pipeline": ("model.pipeline.rows", "thorough asking against the usual pipeline in PyTorch"),
+    "accuracy": ("quality.accuracy.run", "train presets on one budget and score them; other flags go to reader.train"),
+    "learning": ("quality.accuracy.learning", "the F1 of fast after seconds of training"),
+    "robustness": ("quality.robustness.rows", "F1 on text as people type it, and on wrong passages"),
+    "precision": ("quality.precision.save", "the answers that integers change"),
+    "collection": ("quality.collection.rows", "questions over all of SQuAD dev's articles"),
+    "manuals": ("quality.manuals.save", "questions about real manuals"),
+    "weights": ("quality.weighing.save", "fit the weights of ask's score, or of its search"),
+    "table": ("quality.table.save", "copy the token table of fast, for a machine with no network"),
+}
+
+
+def function_of(name: str) -> Callable[..., Any]:
+    if name not in BENCHMARKS:
+        raise InputError(f"there is no benchmark {name}: python -m bench lists them")
+    module, _, function = BENCHMARKS[name][0].rpartition(".")
+    return getattr(import_module(f"bench.{module}"), function)
+
+
+def main(arguments: list[str]) -> int:
+    if not (names := list(takewhile(lambda word: not word.startswith("-"), arguments))):
+        print(__doc__, *(f"  {name:<11} {what}" for name, (_, what) in BENCHMARKS.items()), sep="\n")
+        return 2 * bool({*arguments} - {"-h", "--help"})
+    from bench.harness import checkouts, flags, processes, results  # they bring torch, which the list can do without
+
+    functions = {name: function_of(name) for name in names}
+    about = "\n\n".join(
+        f"{name}: {BENCHMARKS[name][1]}\n\n{sys.modules[x.__module__].__doc__}" for name, x in functions.items()
+    )
+    given = flags.parse(functions, about, arguments[len(names) :])
+    if len(functions) > 1:
+        commands = (processes.benchmark(name, *flags.words(given, x, *flags.COMMON)) for name, x in functions.items())
+        return int(any([subprocess.run(command).returncode for command in commands]))  # noqa: C419  (all must run)
+
+    ((name, function),) = functions.items()
+    taken = inspect.signature(function).parameters
+    out = given.get("out") or results.folder(name, given.get("update_profiles", False))
+    if "base" in given and "base" not in taken:
+        rows = checkouts.compared(given["base"], name, flags.words(given, function), given.get("turns", 2))
+        return results.record(f"{name}-against-base", rows, out)
+    found = function(**{key: value for key, value in (given | {"name": name, "out": out}).items() if key in taken})
+    return found if isinstance(found, int) else results.record(name, found, out)
+
+
+if __name__ == "__main__":
+    run_command(lambda: main(sys.argv[1:]))

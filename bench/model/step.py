@@ -1,0 +1,83 @@
+"""Whole models: training steps, and answering from raw text. V7 has 300-dimensional vectors, and `fast` 50.
+
+V7's rows add one optimisation at a time. All providers get the same batches, threads and allocator, and take turns.
+"""
+
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from bench.harness import machine, timing, workloads
+from bench.harness.models import FALLBACK, MODELS, READER, TUNED, USUAL, Models
+from bench.harness.results import Row, failure
+from bench.harness.timing import Run
+from reader.formats.load import load_examples
+from reader.inference.engine import Engine
+from reader.model.runtime import keep_freed_memory
+
+TRAINING, ANSWERING = "training", "answering"
+
+Entries = dict[str, Callable[[], Run]]
+
+
+def race(task: str, count: int, entries: Entries, rounds: int) -> Iterator[Row]:
+    runs, warm_up = {}, {}
+    for name, make in entries.items():
+        try:
+            run = make()
+            warm_up[name] = sum(timing.timed(run) for _ in range(1 + machine.on_gpu()))  # graphs need two
+            runs[name] = partial(timing.timed, run)
+        except Exception as error:
+            yield {"task": task, "provider": name} | failure(error)
+    times = dict(zip(runs, timing.by_turns(runs.values(), rounds), strict=True))
+    rates = {name: count / statistics.median(found) for name, found in times.items()}
+    for name, rate in rates.items():
+        row = {"task": task, "provider": name, "per_second": rate, "spread": timing.spread(times[name])}
+        for column, kind in {"vs_packed": USUAL, "vs_best_unpacked": TUNED, "vs_fallback": FALLBACK}.items():
+            row[column] = min((rate / other for key, other in rates.items() if key.startswith(kind)), default=None)
+        yield row | {"warm_up_seconds": warm_up[name]}
+
+
+def _training(models: Models, with_compile: bool) -> Entries:
+    """On a GPU each runs without CUDA graphs and with them. Packing waits for the host, which rules them out."""
+    entries: Entries = {}
+    for name, make in models.networks(with_compile).items():
+        entries[name] = partial(models.training, name, make)
+        if models.runtime.device.type == "cuda" and name != USUAL:
+            entries[f"{name}, CUDA graphs"] = partial(models.training, name, make, True)
+    return entries
+
+
+def _answering(models: Models, pairs: list[tuple[str, str]], batch_size: int) -> Entries:
+    networks = models.networks()
+    if TUNED not in networks:
+        return {name: partial(models.answering, make, pairs, None) for name, make in networks.items()}
+
+    def entry(make: Callable[[], object], size: int | None = None, words: int = 0) -> Callable[[], Run]:
+        return partial(models.answering, make, pairs, size, shared_words=words)
+
+    # The reader's batch size may not be the baseline's best.
+    entries = {f"{TUNED}, batch {batch_size}": entry(networks[TUNED], batch_size)}
+    entries |= {name: entry(make) for name, make in networks.items()}
+    return entries | {f"{READER}: + words shared between batches": entry(models.reader, words=Engine.shared_words)}
+
+
+def rows(
+    data: Path | None = None, task: Sequence[str] = (TRAINING, ANSWERING), models: Sequence[str] = MODELS,
+    batch_size: int = 128 if machine.on_gpu() else 32, batches: int = 16 if machine.on_gpu() else 5, rounds: int = 5,
+    compile: bool = False,
+) -> Iterator[Row]:  # fmt: skip
+    examples = load_examples(data) if data else workloads.examples(workloads.SQUAD_QUESTIONS)
+    keep_freed_memory()
+    for name in models:
+        made = Models.of(examples, batch_size, batches, name)
+        if TRAINING in task:
+            count = sum(map(len, made.chosen))
+            for row in race(f"{TRAINING} {name}, batch {batch_size}", count, _training(made, compile), rounds):
+                if "per_second" in row:
+                    row["share_of_FLOPs"] = row["per_second"] / count * made.flops() / timing.ceilings()[1]
+                yield row
+        if ANSWERING in task:
+            pairs = [(example.question, example.context) for example in examples[: 4 * batch_size * batches]]
+            yield from race(f"{ANSWERING} {name}", len(pairs), _answering(made, pairs, batch_size), rounds)

@@ -1,0 +1,86 @@
+"""What a person waits for when asking. The collections are the articles of SQuAD's files."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import torch
+
+from bench.harness import apart, checkouts, machine, processes, timing, workloads
+from bench.harness.articles import articles_in, indexed, questions_of, write_folder
+from bench.harness.models import Models
+from bench.harness.results import HERE, Row
+from bench.harness.targets import FIRST_ANSWER, LOADS
+from reader import Documents, Reader
+from reader.inference.engine import Engine
+
+ONE_QUESTION = "-m", "reader.predict", "--question", "Who came?", "--context", "Ines came on foot."
+_SPIN = "print(flush=True)\nwhile True: pass"
+_MULTIPLY = "import torch\nx = torch.randn(512, 512)\nprint(flush=True)\nwhile True: x @ x"
+
+
+def _asking(qa: Reader, documents: Documents, questions: Sequence[str], load: Sequence[str]) -> float:
+    """The mean, as a median would hide the stalls."""
+    with ExitStack() as stack:
+        for program in load:
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE))
+            stack.callback(process.kill)
+            assert process.stdout is not None
+            process.stdout.readline()
+        return sum(timing.timed(qa.ask, question, documents) for question in questions) / len(questions)
+
+
+def rows(dev: Path, rounds: int = 3) -> Iterator[Row]:
+    qa, articles = Reader.from_pretrained(device="cpu"), articles_in(dev)
+    questions = [example.question for example in questions_of(articles, 100)]
+    with tempfile.TemporaryDirectory() as scratch:
+        qa.ask(questions, documents := indexed(Path(scratch, "articles"), articles))
+        first = partial(checkouts.python, HERE, *ONE_QUESTION, NUMBA_CACHE_DIR=f"{scratch}/cache")
+        yield {"measure": FIRST_ANSWER, "ms": 1000 * timing.timed(first)}
+        loads: list[list[str]] = [[], [_MULTIPLY], [_SPIN] * (os.cpu_count() or 1)]
+        times = timing.by_turns((partial(_asking, qa, documents, questions, load) for load in loads), rounds)
+        for measure, found in zip(("a question to ask, on a quiet machine", *LOADS), times, strict=True):
+            yield {"measure": measure, "ms": 1000 * median(found)} | timing.ratio("times_quiet", found, times[0])
+
+
+def indexing(train: Path, dev: Path) -> Iterator[Row]:
+    """The two collections and the lone paragraph take turns at each question."""
+    qa, asked, others, found = Reader.from_pretrained(), articles_in(dev), articles_in(train), []
+    with tempfile.TemporaryDirectory() as scratch:
+        for copies in (1, 10):
+            folder, index = Path(scratch, f"{copies}-copies"), Path(scratch, f"{copies}.index")
+            for copy in range(copies):
+                write_folder(folder / str(copy), [*asked, *others])
+            with processes.fresh() as process:
+                found.append((process.submit(apart.index_twice, folder, index).result(), Documents(folder, index)))
+        turns = (
+            [timing.timed(qa, x.question, x.context), *(timing.timed(qa.ask, x.question, one) for _, one in found)]
+            for x in questions_of(asked, 300)
+        )
+        paragraph, *times = (1000 * median(each) for each in zip(*turns, strict=True))
+    for (row, _), ms in zip(found, times, strict=True):
+        yield row | {"question_ms": ms, "paragraph_ms": paragraph, "times_paragraph": ms / paragraph}
+
+
+def documents() -> Iterator[Row]:
+    models, threads = Models.of(workloads.examples(1000), 32, 1), torch.get_num_threads()
+    reader = Reader(Engine(models.reader(), models.vocabulary, models.runtime))
+    for words in (10_000, 100_000):
+        (example,) = workloads.examples(1, context_words=words)
+        times = timing.timings({"": (ask := partial(reader, example.question, example.context))})[""]
+        row = {"words": words, "seconds": median(times), "spread": timing.spread(times)}
+        tracemalloc.start()
+        ask()
+        row["peak_text_and_logits_MB"] = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        torch.set_num_threads(1)  # the profiler sees no other thread's tensors
+        row["peak_tensors_on_one_thread_MB"] = machine.peak_bytes(ask) / 1e6
+        torch.set_num_threads(threads)
+        yield row

@@ -1,0 +1,38 @@
+"""The articles are a folder of Markdown files. Questions about held-out training articles should be declined."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import mean
+
+from bench.harness.articles import articles_in, indexed, questions_of, scores_of
+from bench.harness.results import Row
+from reader import Reader
+from reader.inference import asking, scoring
+
+
+def rows(train: Path, dev: Path, model: str | None = None, hold_out: int = 40) -> Iterator[Row]:
+    qa, articles, others = Reader.from_pretrained(model), articles_in(dev), articles_in(train)[::hold_out]
+    files, examples = zip(*((article.file, x) for article in articles for x in article.questions()), strict=True)
+    questions, best, first, weights = [x.question for x in examples], [], [], qa._weights(thorough=False)
+    with tempfile.TemporaryDirectory() as scratch:
+        documents = indexed(Path(scratch, "dev"), articles)
+        for found in asking.candidates(qa._engine, questions, documents, asking.PASSAGES):
+            best.append((scoring.scored(found, weights, 1) or [{"answer": "", "file": "", "score": 0}])[0])
+            first.append(found[0].result["answer"] if found else "")
+        foreign, passages = qa.ask([x.question for x in questions_of(others)], documents), len(documents)
+    given = [found["answer"] for found in qa(questions, [x.context for x in examples])]
+    answered = [index for index, found in enumerate(best) if found["score"] >= weights.threshold]
+    values = {
+        "passages": passages,
+        "questions": len(examples),
+        "F1 with the right paragraph given": scores_of(examples, given)["F1"],
+        "F1 over the collection": scores_of(examples, [found["answer"] for found in best])["F1"],
+        "F1 from the search's first passage": scores_of(examples, first)["F1"],
+        "% with the right file": 100 * mean(Path(x["file"]).name == y for x, y in zip(best, files, strict=True)),
+        "% answered at the default threshold": 100 * len(answered) / len(best),
+        "F1 of those": scores_of([examples[i] for i in answered], [best[i]["answer"] for i in answered])["F1"],
+        "questions about other articles": len(foreign),
+        "% of those declined": 100 * mean(not found for found in foreign),
+    }
+    yield from ({"measure": name, "value": value} for name, value in values.items())

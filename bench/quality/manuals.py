@@ -1,0 +1,105 @@
+"""How often `Reader.ask` is right about real manuals.
+
+Each line of the questions' file is an object with `question`; `collection`, the name of its manual's folder; `split`,
+which is "fit" or "test"; `answers`, which is empty if the manual does not say; and `evidence`, the places that answer
+it, each a list of strings that a right passage holds.
+"""
+
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.harness.results import Row, record
+from reader import Documents, Reader
+from reader.errors import InputError
+from reader.formats.files import json_values, read_text
+from reader.reports.checks import SPARE_WORDS
+from reader.reports.citations import SURE
+
+_RESULTS = 5
+_LONGEST_PASSAGE = 2000  # characters, so that giving more text does not pay
+
+
+class Question(NamedTuple):
+    question: str
+    collection: str
+    split: str
+    answers: list[str]
+    evidence: list[list[str]]
+
+    def accepts(self, answer: str) -> bool:
+        """One of two letters or fewer, such as "-s", must stand as it is written."""
+        for accepted in self.answers:
+            as_written = re.search(rf"(?i)(?<![\w.-]){re.escape(accepted)}(?!\w|\.\d)", answer)
+            is_held = _spaced(accepted) in _spaced(answer) if len(_spaced(accepted).strip()) > 2 else as_written
+            if is_held and len(answer.split()) - len(accepted.split()) <= SPARE_WORDS:
+                return True
+        return False
+
+    def is_answered_in(self, passage: str) -> bool:
+        words = _spaced(passage) if len(passage) <= _LONGEST_PASSAGE else ""
+        return any(all(_spaced(part) in words for part in place) for place in self.evidence)
+
+
+class Outcome(NamedTuple):
+    asked: Question
+    score: float
+    is_right: bool
+    passages: list[bool]  # whether each is right
+    seconds: float
+
+
+Asked = Sequence[tuple[Question, Documents]]
+
+
+@contextmanager
+def opened(path: Path, folder: Path) -> Iterator[Asked]:
+    """Each question, with its manual."""
+    try:
+        asked = [Question(*(row[name] for name in Question._fields)) for row in json_values(read_text(path))]  # type: ignore[index]
+    except (KeyError, TypeError):
+        raise InputError(f"{path}: expected lines with {', '.join(Question._fields)}") from None
+    with tempfile.TemporaryDirectory() as scratch:
+        manuals = {name: Documents(folder / name, Path(scratch, name)) for name in {one.collection for one in asked}}
+        yield [(one, manuals[one.collection]) for one in asked]
+
+
+def save(out: Path, questions: Path, manuals: Path, model: str | None = None, thorough: bool = False) -> int:
+    with opened(questions, manuals) as asked:
+        return record("manuals" + "-thorough" * thorough, rows(Reader.from_pretrained(model), asked, thorough), out)
+
+
+def outcome(qa: Reader, asked: Question, documents: Documents, thorough: bool) -> Outcome:
+    began = time.perf_counter()
+    found = qa.ask(asked.question, documents, _RESULTS, 0, thorough)
+    seconds, passages = time.perf_counter() - began, dict.fromkeys(one["passage"] for one in found)
+    score, answer = (found[0]["score"], found[0]["answer"]) if found else (0, "")
+    return Outcome(asked, score, asked.accepts(answer), list(map(asked.is_answered_in, passages)), seconds)
+
+
+def rows(qa: Reader, asked: Asked, thorough: bool) -> Iterator[Row]:
+    outcomes, threshold = [outcome(qa, *pair, thorough) for pair in asked], qa._weights(thorough).threshold
+    for split in ("all", *sorted({one.asked.split for one in outcomes})):
+        chosen = [one for one in outcomes if split in ("all", one.asked.split)]
+        answerable = [one for one in chosen if one.asked.answers]
+        flags = {
+            "right_first": [one.is_right for one in answerable],
+            "passage_first": [any(one.passages[:1]) for one in answerable],
+            "passage_in_3": [any(one.passages[:3]) for one in answerable],
+            "right_when_sure": [one.is_right for one in chosen if one.score >= SURE],
+            "sure_and_right": [one.is_right and one.score >= SURE for one in answerable],
+            "answered": [one.score >= threshold for one in answerable],
+            "declined": [one.score < threshold for one in chosen if not one.asked.answers],
+        }
+        percentages = {name: 100 * sum(each) / len(each) if each else None for name, each in flags.items()}
+        milliseconds = 1000 * statistics.median(one.seconds for one in chosen)
+        yield {"split": split, "questions": len(chosen)} | percentages | {"question_ms": milliseconds}
+
+
+def _spaced(text: str) -> str:
+    return " " + re.sub("[^a-z0-9]+", " ", text.lower()).strip() + " "

@@ -1,0 +1,1 @@
+"""The chains in Triton, with a module for each."""

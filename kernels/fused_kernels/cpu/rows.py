@@ -1,0 +1,94 @@
+"""What kernels do to vectors and to rows of floats. A matrix is a pair: its first float, and its rows' stride."""
+
+from fused_kernels.cpu.compiler import helper
+from fused_kernels.cpu.vectors import (
+    LANES,
+    Flags,
+    Floats,
+    Vector,
+    load,
+    power_of_two,
+    store,
+    transpose_square,
+    where,
+)
+
+Matrix = tuple[Floats, int]
+
+ROUND = 1.5 * 2**23  # adding this leaves the nearest integer in a float's lowest bits
+_LOG2_E = 1.4426950408889634
+_LN2_HIGH, _LN2_LOW = 0.693359375, -2.1219444005469057e-4  # any exponent times the first is exact
+
+
+@helper
+def exp(x: Vector) -> Vector:
+    """Within two roundings. It is 0 below -87.7 and infinite above 88.4, so it never makes a slow subnormal of note."""
+    x = where(x > 89.0, 89.0, x)
+    x = where(x < -88.0, -88.0, x)
+    shifted = x * _LOG2_E + ROUND
+    n = shifted - ROUND
+    r = x - n * _LN2_HIGH - n * _LN2_LOW
+    series = 1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040)))
+    return (1.0 + r * (1.0 + r * (1 / 2 + r * (1 / 6 + r * series)))) * power_of_two(shifted)
+
+
+@helper
+def exp2(x: Vector) -> Vector:
+    """2 ** x within three roundings, for x cut to -30..30, so that a product of three is finite."""
+    x = where(x > 30.0, 30.0, x)
+    x = where(x < -30.0, -30.0, x)
+    shifted = x + ROUND
+    r = x - (shifted - ROUND)
+    series = 0.240222421 + r * (0.0555073374 + r * (0.00967151265 + r * 0.00132647271))
+    return (1.0 + r * (0.693146978 + r * series)) * power_of_two(shifted)
+
+
+@helper
+def sigmoid(x: Vector) -> Vector:
+    return 1.0 / (1.0 + exp(0.0 - x))
+
+
+@helper
+def tanh(x: Vector) -> Vector:
+    return 2.0 / (1.0 + exp(-2.0 * x)) - 1.0
+
+
+@helper
+def relu(x: Vector) -> Vector:
+    return where(x < 0.0, 0.0, x)
+
+
+@helper
+def fill(target: Floats, value: float, count: int) -> None:
+    for i in range(0, count, LANES):
+        store(target + i, value, count - i)
+
+
+@helper
+def copy(target: Floats, source: Floats, count: int) -> None:
+    for i in range(0, count, LANES):
+        store(target + i, load(source + i, count - i), count - i)
+
+
+@helper
+def transpose(target: Matrix, source: Matrix, rows: int, columns: int) -> None:
+    """`source` is [rows, columns]. The last square of each side overlaps the one before, so none is partial."""
+    (to, to_row), (start, start_row) = target, source
+    if min(rows, columns) < LANES:
+        for i in range(rows):
+            for j in range(columns):
+                to[j * to_row + i] = start[i * start_row + j]
+        return
+    for row in range(0, rows, LANES):
+        for column in range(0, columns, LANES):
+            i, j = min(row, rows - LANES), min(column, columns - LANES)
+            transpose_square(to + (j * to_row + i), to_row, start + (i * start_row + j), start_row)
+
+
+@helper
+def run_end(mask: Flags, begin: int, limit: int) -> int:
+    """Where the run of equal flags that starts at `begin` ends."""
+    end = begin + 1
+    while end < limit and mask[end] == mask[begin]:
+        end += 1
+    return end

@@ -1,0 +1,1 @@
+"""What several ops' Triton kernels share: tiles of rows, and the sums that end a backward pass."""

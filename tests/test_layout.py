@@ -1,0 +1,69 @@
+"""The shape of the source, and a checkout with nothing installed. `make check-install` covers the installs."""
+
+import ast
+import re
+import subprocess
+import sys
+import sysconfig
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+from fused_kernels import cases
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = {"fused_kernels": ROOT / "kernels" / "fused_kernels", "reader": ROOT / "reader", "bench": ROOT / "bench"}
+
+
+def imports():
+    """Each importing module and what it imports, as dotted names in parts."""
+    for package, folder in PACKAGES.items():
+        for path in folder.rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+                if isinstance(node, (ast.Import, ast.ImportFrom)):
+                    for alias in node.names:
+                        name = ".".join(filter(None, [getattr(node, "module", None), alias.name]))
+                        yield (package, *path.relative_to(folder).with_suffix("").parts), tuple(name.split("."))
+
+
+def test_imports_point_one_way_and_no_folders_form_a_cycle():
+    order, needs = list(PACKAGES), defaultdict(set)
+    for source, target in imports():
+        if target[0] in PACKAGES:
+            assert order.index(target[0]) <= order.index(source[0]), (source, target)
+            folders = [name[:2] for name in (source, target) if name[1:] and (PACKAGES[name[0]] / name[1]).is_dir()]
+            if len(set(folders)) == 2:
+                needs[folders[0]].add(folders[1])
+    assert ("reader", "formats") in TopologicalSorter(needs).static_order()  # it raises for a cycle
+
+
+@pytest.mark.parametrize("op", cases.OPS)
+def test_every_op_has_the_same_shape(op):
+    present = {path.stem for path in (PACKAGES["fused_kernels"] / op).iterdir()}
+    assert {"__init__", "eager", "op", "cases"} <= present and {"triton", "cpu"} & present
+    assert callable(cases.of(op).check) and hasattr(cases.of(op), "LAUNCHES") == ("triton" in present)
+
+
+def test_no_op_is_left_out():
+    assert {path.parent.name for path in PACKAGES["fused_kernels"].glob("*/op.py")} == set(cases.OPS)
+
+
+def test_one_file_of_the_kernels_uses_private_names_of_pytorch():
+    paths = PACKAGES["fused_kernels"].rglob("*.py")
+    assert [x.name for x in paths if re.search(r"\btorch(\.\w+)*\._[^_]", x.read_text("utf-8"))] == ["internals.py"]
+
+
+def test_a_checkout_runs_uninstalled_and_hides_no_package_named_kernels(tmp_path):
+    """With -S, the libraries are found but the project's editable install is not."""
+    (tmp_path / "kernels").mkdir()
+    (tmp_path / "kernels" / "__init__.py").write_text("theirs = True")
+    script = f"""
+import sys
+sys.path += ["kernels", {str(tmp_path)!r}, {sysconfig.get_path("purelib")!r}]
+import fused_kernels, kernels, reader.train
+assert kernels.theirs and fused_kernels.LSTM
+"""
+    done = subprocess.run([sys.executable, "-S", "-E", "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
