@@ -1,6 +1,7 @@
 """The shape of the source, and a checkout with nothing installed. `make check-install` covers the installs."""
 
 import ast
+import os
 import re
 import subprocess
 import sys
@@ -55,15 +56,24 @@ def test_one_file_of_the_kernels_uses_private_names_of_pytorch():
     assert [x.name for x in paths if re.search(r"\btorch(\.\w+)*\._[^_]", x.read_text("utf-8"))] == ["internals.py"]
 
 
-def test_a_checkout_runs_uninstalled_and_hides_no_package_named_kernels(tmp_path):
-    """With -S, the libraries are found but the project's editable install is not."""
+ABSENT = "platformdirs pooch pyarrow xlrd tantivy loky pypdfium2 anydoc turbohtml mdit_py_plugins docutils"
+
+
+def test_a_checkout_trains_uninstalled_and_hides_no_package_named_kernels(tmp_path):
+    """With -S, the libraries are found but the editable install is not. Those that a bare machine lacks are hidden."""
     (tmp_path / "kernels").mkdir()
     (tmp_path / "kernels" / "__init__.py").write_text("theirs = True")
     script = f"""
 import sys
-sys.path += ["kernels", {str(tmp_path)!r}, {sysconfig.get_path("purelib")!r}]
-import fused_kernels, kernels, reader.train
-assert kernels.theirs and fused_kernels.LSTM
+sys.path += [{str(tmp_path)!r}, {sysconfig.get_path("purelib")!r}]
+sys.modules.update(dict.fromkeys({ABSENT!r}.split()))
+import kernels, reader.train
+from bench.__main__ import function_of
+from bench.harness.parts import PARTS
+assert kernels.theirs and all(map(function_of, PARTS))
+reader.train.main(["--sample", "--max-steps", "1", "--backend", "eager", "--out", {str(tmp_path / "run")!r}])
 """
-    done = subprocess.run([sys.executable, "-S", "-E", "-c", script], cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    environment = os.environ | {"PYTHONPATH": "kernels", "FUSED_READER_CACHE": "", "XDG_CACHE_HOME": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-S", "-c", script], cwd=ROOT, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    assert (tmp_path / "run" / "model.safetensors").exists() and (tmp_path / "fused-reader" / "prepared").is_dir()

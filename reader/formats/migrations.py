@@ -49,7 +49,6 @@ def current_config(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     return {"max_answer_len": min(checkpoint["settings"]["max_answer_len"], ANSWER_TOKENS)} | checkpoint["config"]
 
 
-def existing_cache() -> Path | None:
-    """A cache in Linux's place stays in use on any system, with its downloads and indexes."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fused-reader")
-    return folder if os.path.isdir(folder) else None
+def first_cache_folder() -> Path:
+    """Where cf50fee and those before it keep their cache on any system. It is the usual place only on Linux."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fused-reader")

@@ -6,20 +6,24 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
 
-from platformdirs import user_cache_path
-
 from reader.errors import InputError
-from reader.formats.migrations import existing_cache
+from reader.formats.migrations import first_cache_folder
 
 
 def cache_folder() -> Path:
     """Where downloads and prepared data are kept. Everything in it can be deleted."""
     if chosen := os.environ.get("FUSED_READER_CACHE"):
         return Path(chosen)
-    return existing_cache() or user_cache_path("fused-reader", appauthor=False)
+    # A cache that exists stays in use. A checkout also trains uninstalled, where platformdirs may be absent.
+    if os.path.isdir(first := first_cache_folder()) or not find_spec("platformdirs"):
+        return first
+    from platformdirs import user_cache_path
+
+    return user_cache_path("fused-reader", appauthor=False)
 
 
 @contextmanager

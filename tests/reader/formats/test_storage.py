@@ -1,4 +1,3 @@
-import platformdirs.macos
 import pytest
 
 from reader.formats import storage
@@ -11,7 +10,7 @@ def mac(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setattr(platformdirs, "PlatformDirs", platformdirs.macos.MacOS)
+    monkeypatch.setattr("platformdirs.PlatformDirs", pytest.importorskip("platformdirs.macos").MacOS)
     return tmp_path
 
 
