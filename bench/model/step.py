@@ -4,14 +4,18 @@ V7's rows add one optimisation at a time. All providers get the same batches, th
 """
 
 import statistics
+import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+
+import torch
 
 from bench.harness import machine, timing, workloads
 from bench.harness.models import FALLBACK, MODELS, READER, TUNED, USUAL, Models
 from bench.harness.results import Row, failure
 from bench.harness.timing import Run
+from reader import Reader
 from reader.formats.load import load_examples
 from reader.inference.engine import Engine
 from reader.model.runtime import keep_freed_memory
@@ -81,3 +85,20 @@ def rows(
         if ANSWERING in task:
             pairs = [(example.question, example.context) for example in examples[: 4 * batch_size * batches]]
             yield from race(f"{ANSWERING} {name}", len(pairs), _answering(made, pairs, batch_size), rounds)
+
+
+def documents() -> Iterator[Row]:
+    models, threads = Models.of(workloads.examples(1000), 32, 1), torch.get_num_threads()
+    reader = Reader(Engine(models.reader(), models.vocabulary, models.runtime))
+    for words in (10_000, 100_000):
+        (example,) = workloads.examples(1, context_words=words)
+        times = timing.timings({"": (ask := partial(reader, example.question, example.context))})[""]
+        row = {"words": words, "seconds": statistics.median(times), "spread": timing.spread(times)}
+        tracemalloc.start()
+        ask()
+        row["peak_text_and_logits_MB"] = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        torch.set_num_threads(1)  # the profiler sees no other thread's tensors
+        row["peak_tensors_on_one_thread_MB"] = machine.peak_bytes(ask) / 1e6
+        torch.set_num_threads(threads)
+        yield row

@@ -4,22 +4,17 @@ import os
 import subprocess
 import sys
 import tempfile
-import tracemalloc
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
 
-import torch
-
-from bench.harness import apart, checkouts, machine, processes, timing, workloads
+from bench.harness import apart, checkouts, processes, timing
 from bench.harness.articles import articles_in, indexed, questions_of, write_folder
-from bench.harness.models import Models
 from bench.harness.results import HERE, Row
 from bench.harness.targets import FIRST_ANSWER, LOADS
 from reader import Documents, Reader
-from reader.inference.engine import Engine
 
 ONE_QUESTION = "-m", "reader.predict", "--question", "Who came?", "--context", "Ines came on foot."
 _SPIN = "print(flush=True)\nwhile True: pass"
@@ -67,20 +62,3 @@ def indexing(train: Path, dev: Path) -> Iterator[Row]:
         paragraph, *times = (1000 * median(each) for each in zip(*turns, strict=True))
     for (row, _), ms in zip(found, times, strict=True):
         yield row | {"question_ms": ms, "paragraph_ms": paragraph, "times_paragraph": ms / paragraph}
-
-
-def documents() -> Iterator[Row]:
-    models, threads = Models.of(workloads.examples(1000), 32, 1), torch.get_num_threads()
-    reader = Reader(Engine(models.reader(), models.vocabulary, models.runtime))
-    for words in (10_000, 100_000):
-        (example,) = workloads.examples(1, context_words=words)
-        times = timing.timings({"": (ask := partial(reader, example.question, example.context))})[""]
-        row = {"words": words, "seconds": median(times), "spread": timing.spread(times)}
-        tracemalloc.start()
-        ask()
-        row["peak_text_and_logits_MB"] = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
-        torch.set_num_threads(1)  # the profiler sees no other thread's tensors
-        row["peak_tensors_on_one_thread_MB"] = machine.peak_bytes(ask) / 1e6
-        torch.set_num_threads(threads)
-        yield row
