@@ -1,4 +1,4 @@
-"""Every way to differentiate, batch or record an op is right, or says what to use. docs/kernels.md has the table."""
+"""Every way to differentiate, batch or record an op is right, or says what to use."""
 
 import io
 

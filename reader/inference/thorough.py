@@ -1,4 +1,8 @@
-"""Thorough asking: two cross-encoders narrow the search's passages down, and a transformer reads the best of them."""
+"""Thorough asking: two cross-encoders narrow the search's passages down, and a transformer reads the best of them.
+
+The small cross-encoder lets the search go deeper for less than the larger would take on 40 passages.
+`deepset/tinyroberta-squad2` would read in half the time, but is right a little less often.
+"""
 
 import re
 import sys

@@ -6,6 +6,9 @@ A stored model keeps the values and not just the name, so changing a preset chan
 from typing import Any
 
 _WORDS_ONLY = {"char_filters": 0}
+# `fast` is small so that it sees more examples in the same time. Its second BiLSTM after coattention pays in runs of
+# over a minute. In short runs it gained nothing from self-attention, one softmax over spans, question-aligned word
+# vectors, sentence-level match features or a scaled affinity.
 _SMALL = {"hidden_size": 64, "char_filters": 40, "char_filter_width": 3, "highway_layers": 1}
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -22,4 +25,5 @@ PRESETS: dict[str, dict[str, Any]] = {
     "bidaf": {"highway_layers": 2, "mixer": "attention_flow", "decoder": "flow"},
     "fast": _SMALL | {"encoder": "matching", "mixer": "fusion", "decoder": "bilinear", "plain_text": True},
 }
+# The default table is the smallest download of three that learned alike, and all beat 50-dimensional GloVe.
 WITH_TOKEN_TABLE = ("fast",)  # by default. The others have GloVe, as they were published

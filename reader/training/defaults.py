@@ -17,7 +17,7 @@ from reader.training.settings import MODEL_SHAPE, Settings, owned_by
 # Chosen so that the sample is learned in about a minute on two cores.
 _SAMPLE: dict[str, Any] = {"vectors": "none", "batch_size": 16, "lr": 0.002}
 _SAMPLE_EPOCHS, _EPOCHS = 24, 10
-_TUNING_NEGATIVES = 0.5  # with none, a model soon answers what it used to decline: see the model card
+_TUNING_NEGATIVES = 0.5  # with none, a model soon answers what it used to decline
 _LENGTHS = ("epochs", "max_steps", "minutes")
 # These fix the model, the optimiser's state or the order of the data.
 _FIXED_ON_RESUME = (

@@ -1,4 +1,7 @@
-"""The tables on a PDF's page, found by the gutters between its runs of words and by its rules."""
+"""The tables on a PDF's page, found by the gutters between its runs of words and by its rules.
+
+liteparse is not used: on real manuals it makes tables of prose and code, and takes rows of data for titles.
+"""
 
 import math
 import re
