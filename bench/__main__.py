@@ -35,7 +35,7 @@ BENCHMARKS = {
     "indexing": ("model.waiting.indexing", "indexing and asking a collection, and one ten times as large"),
     "waiting": ("model.waiting.rows", "the first answer, and asking on a busy machine"),
     "release": ("model.release.rows", "the users' commands and calls, against the last release or --base"),
-    "rival": ("model.rival.rows", "a reader against DistilBERT, in PyTorch and as int8 ONNX"),
+    "rival": ("model.rival.save", "a reader against DistilBERT, in PyTorch and as int8 ONNX"),
     "pipeline": ("model.pipeline.rows", "thorough asking against the usual pipeline in PyTorch"),
     "accuracy": ("quality.accuracy.run", "train presets on one budget and score them; other flags go to reader.train"),
     "learning": ("quality.accuracy.learning", "the F1 of fast after seconds of training"),

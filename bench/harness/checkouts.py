@@ -33,7 +33,8 @@ def extracted(commit: str) -> Iterator[Path]:
 
 def python(tree: Path, *arguments: object, **variables: str) -> str:
     """What it printed."""
-    variables |= {"PYTHONPATH": os.pathsep.join(map(str, [tree, *tree.glob("kernels/fused_kernels/..")]))}
+    roots = [tree, tree / "kernels"] if (tree / "kernels" / "fused_kernels").is_dir() else [tree]
+    variables |= {"PYTHONPATH": os.pathsep.join(map(str, roots))}
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, cwd=tree, env=os.environ | variables, capture_output=True, text=True)
     if done.returncode:
@@ -57,15 +58,9 @@ def compared(commit: str, name: str, flags: Sequence[str], turns: int) -> Iterat
     if not (pairs := [pair for pair in found.values() if all(pair)]):
         raise InputError(f"{name} gives no row that it also gave at {commit}")
     for theirs, ours in pairs:
-        labels = dict(
-            takewhile(lambda cell: not isinstance(cell[1], float) and cell[0] not in _COMPARED, ours[0].items())
-        )
+        labels = dict(takewhile(lambda cell: type(cell[1]) is not float and cell[0] not in _COMPARED, ours[0].items()))
         shared = [key for key in ours[0] if all(isinstance(row.get(key), (int, float)) for row in theirs + ours)]
         for key in [key for key in shared if key in _COMPARED] or [key for key in shared if key not in labels]:
             before, now = (median(row[key] for row in side) for side in (theirs, ours))
-            yield labels | {
-                "column": key,
-                commit: before,
-                "this": now,
-                "this_over_base": now / before if before else None,
-            }
+            ratio = now / before if before else None
+            yield labels | {"column": key, commit: before, "this": now, "this_over_base": ratio}

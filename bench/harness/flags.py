@@ -25,7 +25,7 @@ def positive(kind: type) -> Callable[[str], Any]:
 
 def _anywhere(name: str) -> str:
     """A path keeps its meaning in another checkout. Any other name is a repository's, or one that the reader knows."""
-    return os.path.abspath(name) if os.path.exists(name) else name
+    return os.path.abspath(name) if os.path.exists(name) and name not in ("glove", "none", "bundled") else name
 
 
 _PATH, _SOURCE = {"type": lambda name: Path(name).absolute(), "metavar": "PATH"}, {"type": _anywhere, "metavar": "NAME"}

@@ -39,7 +39,12 @@ def write(folder: Path, archive: Path) -> str:
         about = stored[part]["environment"]
         packages = (f"{name} {about[name]}" for name in ("commit", "torch", "triton", "numba") if about.get(name))
         versions = ", ".join([about["device"], *packages, about["date"]])
-        text += [f"## {part}", f"`{about['command']}`: {versions}.", markdown_table(rows), *_figure(part, rows, folder)]
+        text += [
+            f"## {part}",
+            f"`{about['command']}`: {versions}.",
+            markdown_table(rows),
+            *figure_of(part, rows, folder),
+        ]
     write_file(folder / "README.md", ("\n\n".join(text) + "\n").encode())
     _pack(folder, archive)
     return "\n\n".join(head)
@@ -55,7 +60,7 @@ def _outcome(part: str, content: Row | None, folder: Path) -> Row:
     return content["outcome"] | ({"log": log.name} if log.exists() else {})
 
 
-def _figure(part: str, rows: list[Row], folder: Path) -> list[str]:
+def figure_of(part: str, rows: list[Row], folder: Path) -> list[str]:
     value, label = ("per_second", "questions a second") if part in ("step", "rival") else ("ms", "forward+backward, ms")
     drawn = [row for row in rows if "provider" in row and value in row and row.get("pass") != FORWARD]
     if not drawn or missing("plot"):
@@ -76,11 +81,8 @@ def _plot(rows: list[Row], value: str, label: str, path: Path) -> None:
     for axes, (title, group) in zip(figure.subplots(len(groups), squeeze=False)[:, 0], groups.items(), strict=True):
         names = [row["provider"] for row in group]
         colours = ["tab:orange" if name.startswith(_OURS) else "tab:gray" for name in names]
-        axes.bar_label(
-            axes.barh(names, [row[value] for row in group], color=colours),
-            fmt=lambda x: f"{x:,.0f}" if x >= 100 else f"{x:.3g}",
-            padding=3,
-        )
+        bars = axes.barh(names, [row[value] for row in group], color=colours)
+        axes.bar_label(bars, fmt=lambda x: f"{x:,.0f}" if x >= 100 else f"{x:.3g}", padding=3)
         axes.set_title(title, loc="left", fontsize="medium")
         axes.invert_yaxis()
         axes.margins(x=0.12)

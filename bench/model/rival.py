@@ -10,7 +10,8 @@ import torch
 
 from bench.harness import apart, distilbert, processes
 from bench.harness.articles import scores_of
-from bench.harness.results import Row
+from bench.harness.results import Row, record
+from bench.harness.summary import figure_of
 from reader import Reader, load_examples
 from reader.data.hub import fetch
 from reader.extras import require
@@ -18,7 +19,7 @@ from reader.extras import require
 _TURN, _SINGLES = 500, 5  # questions in each turn, and those of them that are also asked alone
 
 
-def rows(dev: Path, model: str | None = None, first: int | None = None) -> Iterator[Row]:
+def rows(dev: Path, model: str | None, first: int | None) -> Iterator[Row]:
     require("rival")
     examples = [example for example in load_examples(dev) if example.answers][:first]
     folder = fetch(distilbert.REPOSITORY, distilbert.FILES, "model folder")
@@ -42,6 +43,11 @@ def rows(dev: Path, model: str | None = None, first: int | None = None) -> Itera
             row |= scores_of(examples, [x for found, _ in turns[name] for x in found])
             row |= {"per_second": rates[name], "times_PyTorch": rates[name] / rates[apart.PYTORCH]}
             row |= {"latency_ms": 1000 * median(alone[name]), "process_MB": pool.submit(apart.peak_megabytes).result()}
-            yield row | {
-                "size_MB": sum(x.stat().st_size for x in [*paths[name].glob("*.safetensors")] or [quantised]) / 1e6
-            }
+            weights = list(paths[name].glob("*.safetensors")) or [quantised]
+            yield row | {"size_MB": sum(path.stat().st_size for path in weights) / 1e6}
+
+
+def save(out: Path, dev: Path, model: str | None = None, first: int | None = None) -> int:
+    status = record("rival", found := list(rows(dev, model, first)), out)
+    figure_of("rival", found, out)
+    return status
