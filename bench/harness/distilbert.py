@@ -1,5 +1,6 @@
 """DistilBERT as a skilled user would run it: sorted by length, long contexts in windows, in PyTorch or int8 ONNX."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,15 @@ FILES = "config.json", "model.safetensors", "tokenizer.json"
 
 _LENGTH, _OVERLAP, _QUESTION, _ANSWER, _BATCH = 384, 128, 64, 30, 8  # in pieces, and rows
 
+# Left to itself, transformers 5.27 opens no model without the package `kernels`, which would fetch code from the hub.
+WITHOUT_HUB_KERNELS = {"USE_HUB_KERNELS": "NO"}
+
 Array = NDArray[Any]
 Network = Callable[[Array, Array], Sequence[Array]]  # ids and mask, to start and end logits
 
 
 def _model(folder: Path, **options: str) -> Any:
+    os.environ.update(WITHOUT_HUB_KERNELS)
     from transformers import AutoModelForQuestionAnswering
 
     return AutoModelForQuestionAnswering.from_pretrained(folder, **options).eval()

@@ -39,12 +39,8 @@ def write(folder: Path, archive: Path) -> str:
         about = stored[part]["environment"]
         packages = (f"{name} {about[name]}" for name in ("commit", "torch", "triton", "numba") if about.get(name))
         versions = ", ".join([about["device"], *packages, about["date"]])
-        text += [
-            f"## {part}",
-            f"`{about['command']}`: {versions}.",
-            markdown_table(rows),
-            *figure_of(part, rows, folder),
-        ]
+        text += [f"## {part}", f"`{about['command']}`: {versions}.", markdown_table(rows)]
+        text += figure_of(part, rows, folder)
     write_file(folder / "README.md", ("\n\n".join(text) + "\n").encode())
     _pack(folder, archive)
     return "\n\n".join(head)

@@ -1,5 +1,6 @@
 """Thorough asking against the usual pipeline in PyTorch: a cross-encoder ranks 40 passages, and RoBERTa reads four."""
 
+import os
 import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from bench.harness.distilbert import WITHOUT_HUB_KERNELS
 from bench.harness.results import Row
 from bench.harness.timing import timed
 from bench.quality.manuals import opened
@@ -19,6 +21,7 @@ _BATCH = 4  # passages of about one length. One batch of them all would be half 
 
 
 def _in_pytorch() -> Callable[[str, Documents], None]:
+    os.environ.update(WITHOUT_HUB_KERNELS)
     from transformers import AutoModelForQuestionAnswering, AutoModelForSequenceClassification, AutoTokenizer
 
     (ranker, cut_for_ranker), (reader, cut_for_reader) = (
