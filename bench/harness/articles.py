@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
 
 import reader
 from reader.errors import InputError
 from reader.formats.examples import Example
 from reader.formats.files import parse_json, read_text
 from reader.formats.load import load_examples
-from reader.metric import score_example
+from reader.metric import percentages, score_each
 
 
 class Article(NamedTuple):
@@ -24,7 +23,9 @@ class Article(NamedTuple):
         return re.sub(r"\W+", "-", self.title) + ".md"
 
     def questions(self) -> list[Example]:
-        return [x for x in load_examples({"data": [{"paragraphs": self.paragraphs}]}) if x.answers]
+        """Their ids differ from another article's, even if the file has none."""
+        found = load_examples({"data": [{"paragraphs": self.paragraphs}]})
+        return [replace(x, id=f"{self.title} {x.id}") for x in found if x.answers]
 
 
 def articles_in(path: Path) -> list[Article]:
@@ -54,5 +55,6 @@ def questions_of(articles: Iterable[Article], about: int | None = None) -> list[
 
 
 def scores_of(examples: Sequence[Example], answers: Iterable[str]) -> dict[str, Any]:
-    exact, f1 = np.mean([score_example(*pair) for pair in zip(examples, answers, strict=True)], 0).tolist()
-    return {"EM": 100 * exact, "F1": 100 * f1}
+    """By the rules of `reader.evaluate`."""
+    predictions = {example.id: answer for example, answer in zip(examples, answers, strict=True)}
+    return dict(zip(("EM", "F1"), percentages(score_each(examples, predictions)), strict=True))

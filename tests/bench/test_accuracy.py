@@ -5,6 +5,7 @@ from itertools import combinations
 import pytest
 
 from bench.__main__ import main
+from bench.harness.articles import scores_of
 from bench.harness.targets import targets
 from bench.quality import accuracy, chart
 from reader import InputError, Reader, load_examples
@@ -31,6 +32,12 @@ def test_presets_get_one_budget_and_are_scored_as_saved(tmp_path, colours, capsy
         assert (run["EM"], run["F1"]) == pytest.approx((expected["exact_match"], expected["f1"]), abs=0.005)
     assert "| fast " in capsys.readouterr().out
     assert (tmp_path / chart.PLOT).exists() == bool(find_spec("matplotlib"))
+
+
+def test_unanswerable_and_unlabelled_questions_score_as_in_evaluate():
+    labels = {"answer": "Ada"}, {"is_impossible": True}, {}
+    examples = load_examples([{"question": "Who?", "context": "Ada rows the boat."} | label for label in labels])
+    assert scores_of(examples, ["Ada", "", "boat"]) == {"EM": 100, "F1": 100}
 
 
 def test_the_labels_of_runs_that_end_alike_do_not_overlap():
