@@ -32,7 +32,7 @@ BENCHMARKS = {
     "launches": ("model.inside.launches", "a training step's launches on a GPU, counted with none"),
     "startup": ("model.startup.rows", "time to the first training step, and peak memory"),
     "documents": ("model.step.documents", "one question over 10,000 and 100,000 words"),
-    "indexing": ("model.waiting.indexing", "indexing and asking a collection, and one ten times as large"),
+    "indexing": ("model.indexing.rows", "indexing and asking a collection, and one ten times as large"),
     "waiting": ("model.waiting.rows", "the first answer, and asking on a busy machine"),
     "release": ("model.release.rows", "the users' commands and calls, against the last release or --base"),
     "rival": ("model.rival.save", "a reader against DistilBERT, in PyTorch and as int8 ONNX"),
