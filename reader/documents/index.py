@@ -19,7 +19,7 @@ from reader.documents.passages import Passage
 from reader.documents.place import Place
 from reader.errors import InputError, one_line
 
-FORMAT_VERSION = 4  # raise it whenever files are read, cut or analysed differently. An older index is built again
+FORMAT_VERSION = 5  # raise it whenever files are read, cut or analysed differently. An older index is built again
 
 _WRITER_BYTES = 15_000_000  # for each thread, and the least that tantivy takes. More is no faster
 _COMMIT_SECONDS = 10
