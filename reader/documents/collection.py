@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
@@ -28,7 +28,8 @@ class Documents:
 
     `index` is a folder of its own, by default in the cache. Only files that were added or changed are read. `skipped`
     says why each file, or a part of it, could not be read, and `len` counts the passages. A symbolic link that leads
-    out of the paths is followed only with `follow_links`. Whatever matches a glob in `exclude` is left out.
+    out of the paths is followed only with `follow_links`. Whatever matches a glob in `exclude` is left out, and
+    so is each file whose `os.stat` is in `leave_out`, under whatever name it is found.
     """
 
     def __init__(
@@ -38,8 +39,9 @@ class Documents:
         exclude: str | Iterable[str] | None = None,
         *,
         follow_links: bool = False,
+        leave_out: Collection[os.stat_result] = (),
     ) -> None:
-        self._exclude = _patterns(exclude)
+        self._exclude, self._leave_out = _patterns(exclude), leave_out
         given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
         if not given or not all(path and isinstance(path, str | os.PathLike) for path in given):
             raise InputError("paths must name one or more files or folders")
@@ -122,7 +124,7 @@ class Documents:
         if not self._roots:
             return
         roots = self._roots if Path.cwd() == self._home else [self._home / root for root in self._roots]
-        files, skipped = walk(roots, self._follow_links, self._exclude)
+        files, skipped = walk(roots, self._follow_links, self._exclude, self._leave_out)
         records = self._records
         if afresh or records is None or _stale(records, files) or files.keys() - records.keys():
             with self._index.locked(afresh) as records:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
@@ -35,12 +35,12 @@ def check_roots(roots: Sequence[Path]) -> None:
 
 
 def walk(
-    roots: Sequence[Path], follow_links: bool, exclude: Sequence[str] = ()
+    roots: Sequence[Path], follow_links: bool, exclude: Sequence[str] = (), leave_out: Collection[os.stat_result] = ()
 ) -> tuple[dict[str, Found], dict[str, str]]:
     """Each file by its key, and why other paths could not be looked at. What several links lead to is found once."""
     files: dict[str, Found] = {}
     problems: dict[str, str] = {}
-    seen: set[tuple[int, int]] = set()
+    seen = {(status.st_dev, status.st_ino) for status in leave_out if status.st_ino}
     waiting = [(str(root), os.path.realpath(root), True) for root in reversed(roots)]
     allowed = {Path(whole) for _, whole, _ in waiting}
     links: list[tuple[str, str, bool]] = []  # taken last, so that a file is cited by its own name

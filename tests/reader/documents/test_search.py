@@ -81,3 +81,11 @@ def test_what_is_excluded_is_not_read_and_leaves_the_index(folder, read):
     for pattern in ("deep", "deep/", "./deep/*", "**/deep/**", "docs/**/deep", folder / "deep"):
         assert found(Documents(folder, exclude=pattern), "opens") == ["bakery.txt", "ferry.txt"]
     assert "plan.draft.md" not in read and len(Documents(folder, exclude=f"*{folder.parent.name}*")) == 4
+
+
+def test_a_file_that_is_left_out_is_not_searched_under_any_name(folder):
+    key = folder / "ferry.txt"
+    assert "ferry.txt" in found(Documents([folder, key]), "opens")
+    (folder / "link.txt").symlink_to(key)
+    (folder / "twin.txt").hardlink_to(key)
+    assert found(Documents([folder, key], leave_out=[key.stat()]), "opens") == ["bakery.txt", "library.txt"]
