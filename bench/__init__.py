@@ -1,1 +1,5 @@
 """Benchmarks. `python -m bench` lists them."""
+
+from reader.telemetry import turn_off_telemetry
+
+turn_off_telemetry()

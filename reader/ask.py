@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from reader.formats import limits
 from reader.formats.known import known_answers
 from reader.formats.storage import write_file
 from reader.reports.citations import as_page, as_text
-from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_page
+from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_page, model_files
+
+_STDIN, _STDOUT, _STDERR = range(3)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -26,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", nargs="+", metavar="PATH", help="a document, or a folder of them")
     add("--question", metavar="TEXT", help="without it, questions are read at a prompt, or one a line from a pipe")
     add("--check", type=Path, metavar="FILE", help="say how often it is right on a sheet of questions and answers")
-    add("--thorough", action="store_true", help="rank and read with transformers: slower, and right more often")
+    add("--thorough", action="store_true", help="rank with transformers, and read with one unless --model is given")
     add("--exclude", action="append", metavar="GLOB", help="leave out files and folders that match; may be repeated")
     add("--model", metavar="M", help="a model folder or a Hugging Face repository (default: the bundled model)")
     add("--index", type=Path, metavar="DIR", help="a folder for the index (default: one in the cache)")
@@ -41,6 +44,19 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _own(args: argparse.Namespace) -> list[os.stat_result]:
+    """The files that this command takes its questions from or writes, a shell's `<` and `>` included."""
+    files = [args.check, args.html, _STDOUT, _STDERR]
+    if args.question is None and args.check is None:
+        files.append(_STDIN)
+    found = []
+    for file in files:
+        if file is not None:
+            with suppress(OSError):  # a stream is closed, or the page is not yet written
+                found.append(os.stat(file))
+    return found
+
+
 def main(arguments: list[str] | None = None) -> int:
     args = _parser().parse_intermixed_args(arguments)
     limits.check_asking(args.top_k, args.threshold)
@@ -53,12 +69,14 @@ def main(arguments: list[str] | None = None) -> int:
     if args.html:
         if args.question is None:
             raise InputError("--html needs --question")
-        check_apart(args.html, [Path(path) for path in args.paths], "the page")
-        check_outputs([(args.html, is_page)], [], args.overwrite)
+        check_apart(args.html, [Path(path).expanduser() for path in args.paths], "the page")
+        if args.index and args.html.resolve().is_relative_to(args.index.expanduser().resolve()):
+            raise InputError(f"the page {args.html} would be in the index: put it elsewhere")
+        check_outputs([(args.html, is_page)], model_files(args.model), args.overwrite)
     if len(args.paths) > 1 and " " in args.paths[-1] and args.question is None and not Path(args.paths[-1]).exists():
         raise InputError(f"{args.paths[-1]}: no such file or folder. If it is the question, put --question before it")
     known = known_answers(args.check) if args.check else None
-    documents = Documents(args.paths, args.index, args.exclude, follow_links=args.follow_links)
+    documents = Documents(args.paths, args.index, args.exclude, follow_links=args.follow_links, leave_out=_own(args))
 
     from reader import Reader  # bad input has been refused by now, without waiting for torch
 

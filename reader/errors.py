@@ -5,6 +5,8 @@ import sys
 import warnings
 from collections.abc import Callable
 
+from reader import interrupts
+
 
 class InputError(ValueError):
     """A file, text or setting cannot be used. The message is one line that names the cause."""
@@ -12,6 +14,7 @@ class InputError(ValueError):
 
 def run_command(main: Callable[[], int | None]) -> None:
     """Run a command's `main` and exit. Bad input and failed I/O become one line on stderr."""
+    interrupts.end_quietly_on_interrupt()
     warnings.formatwarning = lambda message, *_, **__: f"warning: {one_line(message)}\n"
     try:
         status = main()
@@ -21,11 +24,12 @@ def run_command(main: Callable[[], int | None]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
     except (InputError, OSError) as error:
-        print(f"error: {one_line(error)}", file=sys.stderr)
+        if not interrupts.was_interrupted():
+            print(f"error: {one_line(error)}", file=sys.stderr)
         status = 1
     except KeyboardInterrupt:
-        status = 130
-    sys.exit(status)
+        status = interrupts.STATUS
+    sys.exit(interrupts.STATUS if interrupts.was_interrupted() else status)
 
 
 def one_line(error: BaseException | str) -> str:

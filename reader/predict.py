@@ -15,16 +15,7 @@ from reader.errors import InputError, run_command
 from reader.formats import limits
 from reader.formats.files import read_text
 from reader.formats.load import load_examples
-from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_answers, is_page
-
-_MODEL_FILES = (
-    "config.json",
-    "model.safetensors",
-    "vectors.safetensors",
-    "checkpoint.safetensors",
-    "run.json",
-    "metrics.jsonl",
-)
+from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_answers, is_page, model_files
 
 
 class _Once(argparse.Action):
@@ -69,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         "--precision",
         default="auto",
         choices=limits.PRECISIONS,
-        help="auto gives the answers of fp32 sooner (default: auto)",
+        help="auto is faster than fp32, and about 1 answer in 1,000 differs (default: auto)",
     )
     return parser
 
@@ -115,7 +106,7 @@ def main(arguments: list[str] | None = None) -> int:
     if args.question is not None:
         limits.check_question(args.question)
     examples = load_examples(args.data) if args.data else None
-    inputs = [args.data, args.context_file, *(Path(args.model, name) for name in _MODEL_FILES if args.model)]
+    inputs = [args.data, args.context_file, *model_files(args.model)]
     check_outputs([(args.out, is_answers), (args.nbest_out, is_answers), (args.html, is_page)], inputs, args.overwrite)
 
     # Bad input has been refused by now, without waiting for torch.

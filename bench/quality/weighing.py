@@ -19,7 +19,7 @@ from reader.documents import ranking
 from reader.errors import InputError
 from reader.formats.examples import Example
 from reader.formats.storage import write_file
-from reader.inference import asking, scoring, thorough
+from reader.inference import asking, scoring
 from reader.metric import score_example
 from reader.model.calibration import Calibration, Evidence, Weights
 from reader.model.folder import CALIBRATION
@@ -89,11 +89,10 @@ def _is_its_passage(example: Example, passage: str) -> bool:
 
 
 def trials(qa: Reader, cases: Sequence[Case], is_thorough: bool) -> Iterator[Trial]:
-    candidates = thorough.candidates if is_thorough else asking.candidates
     for number, case in enumerate(cases):
         if is_thorough and case.group != "manuals" and number % _THOROUGH:
             continue
-        if found := next(candidates(qa._engine, [case.question], case.documents, 1)):
+        if found := next(qa._candidates([case.question], case.documents, 1, is_thorough)):
             answers = [one.result["answer"] if case.is_held else "" for one in found]
             passages = [case.is_held and case.is_its_passage(one.result["passage"]) for one in found]
             labels = [float(case.gain(one)) for one in answers], list(map(case.is_right, answers)), passages

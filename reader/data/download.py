@@ -10,6 +10,7 @@ from reader.data.cache import fingerprint
 from reader.data.hub import SILENT_SECONDS
 from reader.errors import InputError, one_line
 from reader.formats.storage import cache_folder
+from reader.telemetry import turn_off_telemetry
 
 _SQUAD_SITE = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
 _SQUAD = {  # each file's address and SHA-256
@@ -43,6 +44,7 @@ def _is_whole(key: str, path: Path) -> bool:
 
 
 def _download(key: str, path: Path) -> None:
+    turn_off_telemetry()
     import pooch
     from huggingface_hub import constants
 

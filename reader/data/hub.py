@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from reader.errors import InputError
+from reader.telemetry import turn_off_telemetry
 
 SILENT_SECONDS = 30  # after which a server is given up
 
@@ -24,6 +25,7 @@ def fetch(name: str, files: Sequence[str], what: str, revision: str | None = Non
 
 
 def _snapshot(name: str, revision: str | None, files: list[str], afresh: bool) -> str:
+    turn_off_telemetry()
     from huggingface_hub import HfApi, snapshot_download
 
     download = partial(snapshot_download, name, revision=revision, allow_patterns=files, force_download=afresh)

@@ -20,7 +20,7 @@ PIECES = 6  # of a word, at most
 _TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "tok_embeddings.weight", "wte.weight", "shared.weight")
 _WHOLE = {"padding": None, "truncation": None}
 _CHARACTERS = 64  # of a word that are split into pieces
-_REMEMBERED_WORDS = 200_000
+_REMEMBERED_WORDS = 20_000  # at about 150 bytes each. Past that it starts afresh
 _ROWS = struct.Struct(f"{PIECES}i")
 
 
@@ -37,8 +37,6 @@ class Pieces(Vocabulary):
 
     def rows(self, words: list[str]) -> NDArray[np.int64]:
         """[words, PIECES], filled up with row 0."""
-        if len(self._remembered) > _REMEMBERED_WORDS:
-            self._remembered.clear()
         found = b"".join([self._remembered.get(word) or self._split(word) for word in words])
         return np.frombuffer(found, np.int32).reshape(-1, PIECES).astype(np.int64)
 
@@ -52,7 +50,10 @@ class Pieces(Vocabulary):
         # Some tokenizers have other pieces for a word that follows a space. None takes a lone surrogate.
         text = " " + word[:_CHARACTERS].encode("utf-8", "replace").decode()
         ids = self._splitter.encode(text, add_special_tokens=False).ids
-        self._remembered[word] = rows = _ROWS.pack(*[piece + 1 for piece in (ids + [-1] * PIECES)[:PIECES]])
+        rows = _ROWS.pack(*[piece + 1 for piece in (ids + [-1] * PIECES)[:PIECES]])
+        if len(self._remembered) >= _REMEMBERED_WORDS:
+            self._remembered.clear()
+        self._remembered[word[:_CHARACTERS]] = rows
         return rows
 
     @cached_property

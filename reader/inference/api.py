@@ -1,6 +1,7 @@
 """The call that answers questions."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,19 +17,21 @@ from reader.inference.chunks import Cutting
 from reader.inference.compiled import Compiled, compiles
 from reader.inference.decoding import Decoding, abstention, answer
 from reader.inference.engine import Engine
+from reader.model import bundled
 from reader.model.calibration import Calibration, Weights, bundled_calibration, own_calibration
 from reader.model.folder import load_model, locate, save_model
 from reader.model.runtime import Device, Runtime, expect_large_blocks
 
 if TYPE_CHECKING:
     from reader.documents.collection import Documents
+    from reader.inference.asking import Candidate
 
 
 class Reader:
     """Points at the answer to a question in a text. Open one with `Reader.from_pretrained`."""
 
-    def __init__(self, engine: Engine, calibration: Calibration | None = None) -> None:
-        self._engine, self._calibration = engine, calibration
+    def __init__(self, engine: Engine, calibration: Calibration | None = None, is_bundled: bool = False) -> None:
+        self._engine, self._calibration, self._is_bundled = engine, calibration, is_bundled
 
     @classmethod
     def from_pretrained(
@@ -42,12 +45,13 @@ class Reader:
     ) -> "Reader":
         """Open the bundled model, a model folder or a Hugging Face repository, by default on a GPU if there is one.
 
-        `precision="auto"` gives the answers of "fp32" sooner: on a CPU, `fast` reads in integers, and reads near-ties
-        again in fp32. "int8" does not read again, and needs a CPU. "bf16" is faster on a GPU. Only in that one can a
-        result depend on what shares its batch. `revision` is a repository's branch, tag or commit.
+        With `precision="auto"`, `fast` reads in int8 on a CPU, and reads near-ties again in fp32. About 1 answer in
+        1,000 still differs from that of "fp32". `ask` does not read near-ties again. "int8" never does, and needs a
+        CPU. "bf16" is faster on a GPU, and only there can a result depend on what shares its batch. `revision` is a
+        repository's branch, tag or commit.
         """
         folder = locate(model, revision)
-        return cls(open_engine(folder, device, backend, precision), own_calibration(folder))
+        return cls(open_engine(folder, device, backend, precision), own_calibration(folder), folder == bundled.FOLDER)
 
     def save_pretrained(self, folder: StrPath, *, overwrite: bool = False) -> None:
         """Write a folder that `from_pretrained` opens with no network. `overwrite` lets it replace an earlier one."""
@@ -107,8 +111,8 @@ class Reader:
         `answer == passage[start:end]`. Only a PDF or a slide has a `page`, and it has no `line`. A score estimates how
         often such an answer is right. Those under `threshold` are left out, so the list may be empty; 0 keeps all.
 
-        With `thorough`, transformers from the hub rank and read in this model's place. That takes about a second,
-        and needs the extra of that name.
+        With `thorough`, transformers from the hub rank the passages. A model that you named then reads the best of
+        them, and RoBERTa reads in place of the bundled one. That takes about a second, and needs the extra `thorough`.
         """
         from reader.inference import asking, scoring
 
@@ -118,19 +122,26 @@ class Reader:
         questions = list(question) if is_list(question) else [question]
         for one in questions:
             limits.check_question(one)
-        if thorough:
-            from reader.inference.thorough import candidates
-        else:
-            candidates = asking.candidates
-            if not self._engine.network.config.weighs_absence:
-                warnings.warn("this model was not trained with --negatives, so it ranks passages poorly", stacklevel=2)
+        if not self._engine.network.config.weighs_absence:
+            warnings.warn("this model was not trained with --negatives, so it ranks passages poorly", stacklevel=2)
         weights = self._weights(thorough)
         least = weights.threshold if threshold is None else threshold
         found = [
             [one for one in scoring.scored(each, weights, top_k) if one["score"] >= least]
-            for each in candidates(self._engine, questions, documents, int(top_k))
+            for each in self._candidates(questions, documents, int(top_k), thorough)
         ]
         return found if is_list(question) else found[0]
+
+    def _candidates(
+        self, questions: list[str], documents: "Documents", least: int, thorough: bool
+    ) -> Iterator[list["Candidate"]]:
+        if thorough:
+            from reader.inference.thorough import candidates as thorough_candidates
+
+            return thorough_candidates(self._engine, questions, documents, least, own_model=not self._is_bundled)
+        from reader.inference.asking import candidates
+
+        return candidates(self._engine, questions, documents, least)
 
     def _weights(self, thorough: bool) -> Weights:
         calibration = self._calibration or bundled_calibration()

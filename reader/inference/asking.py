@@ -44,8 +44,6 @@ class Candidate(NamedTuple):
 
 def candidates(engine: Engine, questions: Sequence[str], documents: Documents, least: int) -> Iterator[list[Candidate]]:
     """For each question, the best answers in at least that many passages."""
-    config = engine.network.config
-    longest = min(config.max_answer_len, config.max_context)
     for first in range(0, len(questions), _QUESTIONS_AT_ONCE):
         asked = questions[first : first + _QUESTIONS_AT_ONCE]
         searches = [documents._ranked(question, max(PASSAGES, least)) for question in asked]
@@ -53,8 +51,13 @@ def candidates(engine: Engine, questions: Sequence[str], documents: Documents, l
         pairs = [(question, one.text) for question, found in zip(asked, shown, strict=True) for _, one in found]
         readings = engine.read(pairs, in_doubt=never_in_doubt)  # rounding moves a score far less than its own error
         for question, found in zip(asked, shown, strict=True):
-            quoter = Quoter(question, layout_of(config), longest, config.weighs_absence)
-            yield list(gathered(question, documents, quoter, [Read(*one, next(readings)) for one in found]))
+            passages = [Read(*one, next(readings)) for one in found]
+            yield list(gathered(question, documents, quoter_for(question, engine), passages))
+
+
+def quoter_for(question: str, engine: Engine) -> Quoter:
+    config = engine.network.config
+    return Quoter(question, layout_of(config), min(config.max_answer_len, config.max_context), config.weighs_absence)
 
 
 def gathered(question: str, documents: Documents, quoter: Quoter, passages: Sequence[Read]) -> Iterator[Candidate]:

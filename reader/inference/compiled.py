@@ -21,6 +21,7 @@ from reader.model.runtime import Runtime
 from reader.model.spans import Logits
 
 _KEPT_WORDS = 50_000  # at about 700 bytes each. Past that it starts afresh
+_KEPT_CHARACTERS = 1_000_000  # and past this, as a word can be of any length
 
 
 def compiles(config: ModelConfig, runtime: Runtime) -> bool:
@@ -41,6 +42,7 @@ class _Lexicon:
     def __init__(self, room: int, width: int) -> None:
         self.rows: dict[str, int] = {}
         self.numbers: dict[str, int] = {}  # of the words' forms
+        self.characters = 0
         self.vectors, self.forms = np.empty((room, width), np.float32), np.empty((room, FORMS), np.int32)
 
 
@@ -67,9 +69,11 @@ class Compiled:
             embed(weights, *map(torch.from_numpy, arrays))
             lexicon.forms[place] = table.forms
             known.update(zip(new, count(place.start)))
+            lexicon.characters += sum(map(len, new))
         tokens = np.array([known[word] for word in words], np.int64)[chunk.corpus.tokens]
         found = Words(*map(torch.from_numpy, (lexicon.vectors, tokens, lexicon.forms.take(tokens, 0))))
-        self._idle += [lexicon] * (not self._idle and len(lexicon.forms) == _KEPT_WORDS)
+        if not self._idle and len(lexicon.forms) == _KEPT_WORDS and lexicon.characters <= _KEPT_CHARACTERS:
+            self._idle.append(lexicon)
         return found
 
     def read(self, chunk: Chunk, words: Words, rows: Indices, in_integers: bool, logits: Logits) -> None:

@@ -1,4 +1,4 @@
-"""Thorough asking: two cross-encoders narrow the search's passages down, and a transformer reads the best of them.
+"""Thorough asking: two cross-encoders narrow the search's passages down, and the best of them are read.
 
 The small cross-encoder lets the search go deeper for less than the larger would take on 40 passages.
 `deepset/tinyroberta-squad2` would read in half the time, but is right a little less often.
@@ -6,7 +6,7 @@ The small cross-encoder lets the search go deeper for less than the larger would
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from math import log
@@ -19,13 +19,15 @@ from reader.data.hub import fetch
 from reader.data.tokens import Tokens
 from reader.documents import terms
 from reader.documents.collection import Documents
+from reader.documents.passages import Shown
 from reader.documents.ranking import Ranked
 from reader.errors import InputError
 from reader.extras import require
-from reader.inference.asking import Candidate, Read, gathered
-from reader.inference.engine import Engine, Reading
+from reader.inference.asking import Candidate, Read, gathered, quoter_for
+from reader.inference.engine import Engine, Reading, never_in_doubt
 from reader.inference.quoting import Quoter
 from reader.model.spans import ByEnds
+from reader.telemetry import turn_off_telemetry
 
 if TYPE_CHECKING:
     from reader.inference.transformer import Output, Transformer
@@ -54,23 +56,38 @@ _LONGEST_ANSWER = 40  # tokens
 _ASKS = re.compile(r"(?i)\?|\b(?:wh(?:at|ich|o|om|ose|en|ere|y)|how|is|are|was|were|do|does|did|can)\b")
 
 
-def candidates(engine: Engine, questions: Sequence[str], documents: Documents, least: int) -> Iterator[list[Candidate]]:
-    """As `asking.candidates`. The engine only says which hyphens belong to their words."""
-    sifter, ranker, reader = map(_opened, (SIFTER, RANKER, READER))
+class _Kept(NamedTuple):
+    found: Ranked
+    shown: Shown
+    logit: float  # the last cross-encoder's
+
+
+def candidates(
+    engine: Engine, questions: Sequence[str], documents: Documents, least: int, own_model: bool
+) -> Iterator[list[Candidate]]:
+    """As `asking.candidates`. A user's `own_model` reads the best passages. RoBERTa reads for the bundled one."""
     for question in questions:
-        found = _about_its_name(question, documents._ranked(question, max(SIFTED, least)))
-        shown = [one.hit.passage.shown(engine.vocabulary.knows) for one in found]
-        kept, logits = list(range(len(found))), dict[int, float]()
-        for model, count in ((sifter, RANKED), (ranker, READ)):
-            outputs = model.read(question, [shown[at].text for at in kept])
-            logits = {at: output.logits.item() for at, output in zip(kept, outputs, strict=True)}
-            kept = sorted(kept, key=lambda at: -logits[at] - _SEARCH_WEIGHT * log(found[at].share))[: max(count, least)]
-        outputs = reader.read(_as_question(question), [shown[at].text for at in kept])
-        passages = [
-            Read(found[at], shown[at], _reading(shown[at].text, output), logits[at])
-            for at, output in zip(kept, outputs, strict=True)
-        ]
-        yield list(gathered(question, documents, Quoter(question, ByEnds(), _LONGEST_ANSWER, True), passages))
+        kept = _best_passages(question, documents, least, engine.vocabulary.knows)
+        asked, texts = _as_question(question), [one.shown.text for one in kept]
+        if own_model:
+            readings = list(engine.read([(asked, text) for text in texts], in_doubt=never_in_doubt))
+            quoter = quoter_for(question, engine)
+        else:
+            readings = list(map(_reading, texts, _opened(READER).read(asked, texts)))
+            quoter = Quoter(question, ByEnds(), _LONGEST_ANSWER, True)
+        passages = [Read(one.found, one.shown, reading, one.logit) for one, reading in zip(kept, readings, strict=True)]
+        yield list(gathered(question, documents, quoter, passages))
+
+
+def _best_passages(question: str, documents: Documents, least: int, knows: Callable[[str], bool]) -> list[_Kept]:
+    found = _about_its_name(question, documents._ranked(question, max(SIFTED, least)))
+    kept = [_Kept(one, one.hit.passage.shown(knows), 0) for one in found]
+    for source, count in ((SIFTER, RANKED), (RANKER, READ)):
+        outputs = _opened(source).read(question, [one.shown.text for one in kept])
+        kept = [one._replace(logit=output.logits.item()) for one, output in zip(kept, outputs, strict=True)]
+        kept.sort(key=lambda one: -one.logit - _SEARCH_WEIGHT * log(one.found.share))
+        del kept[max(count, least) :]
+    return kept
 
 
 def _about_its_name(question: str, found: list[Ranked]) -> list[Ranked]:
@@ -101,6 +118,7 @@ def _opened(source: Source) -> "Transformer":
 
 def _folder(source: Source, files: list[str]) -> Path:
     """A revision never changes, so once it is in the hub's cache no network is needed."""
+    turn_off_telemetry()
     from huggingface_hub import try_to_load_from_cache
 
     with suppress(OSError):

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
 import torch
 from numpy.typing import NDArray
 from safetensors import safe_open
@@ -16,6 +15,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from reader.errors import InputError, one_line
 from reader.inference.encoder_graph import encoder_graph
 from reader.model.folder import reading
+from reader.telemetry import turn_off_telemetry
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 
@@ -42,10 +42,7 @@ class Transformer:
                 for name in ("word", "position", "token_type")
             )
         self._places = places[config["pad_token_id"] + 1 if family == "roberta" else 0 :][:longest]
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # a core for each passage is faster than all of them on one
-        options.enable_mem_pattern = False  # no two lengths are alike
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session = _session(graph)
 
     def read(self, question: str, passages: Sequence[str]) -> list[Output]:
         asked = self._encode(question, _QUESTION_TOKENS)
@@ -67,6 +64,17 @@ class Transformer:
         encoding = self._tokenizer.encode(text.encode("utf-8", "replace").decode(), add_special_tokens=False)
         encoding.truncate(most)
         return encoding
+
+
+def _session(graph: bytes) -> Any:
+    turn_off_telemetry()
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for builds that ignore the variable, and programs that imported it first
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # a core for each passage is faster than all of them on one
+    options.enable_mem_pattern = False  # no two lengths are alike
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def _tokenizer(folder: Path, config: dict[str, Any]) -> Any:

@@ -12,6 +12,16 @@ from reader.reports.plots import MAKER
 
 OVERWRITE_HELP = "replace an output file even if this command did not write it"
 
+_MODEL_FILES = (
+    "config.json",
+    "model.safetensors",
+    "vectors.safetensors",
+    "ask-calibration.json",
+    "checkpoint.safetensors",
+    "run.json",
+    "metrics.jsonl",
+)
+
 Kind = Callable[[bytes], bool]
 
 
@@ -49,6 +59,19 @@ def is_foreign(path: Path, kind: Kind) -> bool:
     return size > UNPACKED_BYTES or (size > 0 and not kind(path.read_bytes()))
 
 
+def model_files(model: str | None) -> list[Path]:
+    """Those that the named folder has, or may have. Each may be a link to a file of another name."""
+    return [Path(model, name) for name in _MODEL_FILES] if model else []
+
+
+def _belongs_to_a_model(path: Path) -> bool:
+    """Any model counts, as the command may have none, or may find its own in the package or in the hub's cache."""
+    return any(
+        place.name.lower() in _MODEL_FILES and place.with_name("model.safetensors").exists()
+        for place in (path.absolute(), path.resolve())
+    )
+
+
 def check_outputs(
     outputs: Iterable[tuple[Path | None, Kind]], inputs: Iterable[Path | str | None], overwrite: bool
 ) -> None:
@@ -59,6 +82,8 @@ def check_outputs(
             continue
         if path.resolve() in taken:
             raise InputError(f"cannot write {path}: this command also reads or writes it")
+        if _belongs_to_a_model(path):
+            raise InputError(f"cannot write {path}: it is one of a model's files")
         if not overwrite and is_foreign(path, kind):
             raise InputError(
                 f"{path} exists, and this command did not write it: name another file, or pass --overwrite"

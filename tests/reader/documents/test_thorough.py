@@ -1,6 +1,7 @@
 """Thorough asking, with tiny random transformers in the place of the hub's."""
 
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -81,13 +82,13 @@ def test_the_graphs_compute_what_pytorch_does(stand_ins):
     assert (read.tokens, read.offsets) == ([4, 5], [(0, 1), (1, 2)])
 
 
-def test_it_quotes_whole_words_from_the_passages_that_rank_best(stand_ins, model, monkeypatch):
+def test_it_quotes_whole_words_from_the_passages_that_rank_best(stand_ins, qa, monkeypatch):
     from reader.inference.transformer import Transformer
 
     counts, read = [], Transformer.read
     monkeypatch.setattr(Transformer, "read", lambda *given: counts.append(len(given[2])) or read(*given))
     texts = {f"log{number}": f"Zoë{number} rowed 🚣 boat{number} home" for number in range(120)}
-    qa, documents = Reader.from_pretrained(model), Documents.from_texts(texts)
+    documents = Documents.from_texts(texts)
     found, nothing = qa.ask(["Who rows?\ud800", "???"], documents, threshold=0, thorough=True)
     assert counts[:3] == [thorough.SIFTED, thorough.RANKED, thorough.READ] and (len(found), nothing) == (3, [])
     for one in found:
@@ -95,9 +96,16 @@ def test_it_quotes_whole_words_from_the_passages_that_rank_best(stand_ins, model
         assert set(one["answer"].split()) <= set(one["passage"].split())
 
 
-def test_a_name_that_heads_a_section_is_not_taken_for_its_words(stand_ins, model):
+def test_a_named_model_is_the_reader(stand_ins, model, tmp_path, capsys):
+    shutil.rmtree(tmp_path / "roberta")
+    (notes := tmp_path / "notes.txt").write_text("the old wall stood near some green road")
+    ask.main([str(notes), "--model", str(model), "--thorough", "--question=Which wall?", "--threshold=0", "--json"])
+    assert json.loads(capsys.readouterr().out)[0]["answer"] == "green"
+
+
+def test_a_name_that_heads_a_section_is_not_taken_for_its_words(stand_ins, qa):
     documents = Documents.from_texts({"a.md": "# db-host\nIt is Holm.", "b.md": "# Port\nThe db host has Aske."})
-    found = Reader.from_pretrained(model).ask(["db-host", "db host"], documents, threshold=0, thorough=True)
+    found = qa.ask(["db-host", "db host"], documents, threshold=0, thorough=True)
     assert [{one["file"] for one in each} for each in found] == [{"a.md"}, {"a.md", "b.md"}]
 
 

@@ -1,6 +1,7 @@
 """Each command replaces what it wrote itself, and anything else only when it is told to."""
 
 import json
+import shutil
 
 import pytest
 
@@ -36,6 +37,26 @@ def test_a_users_file_survives(name, model, colours, tmp_path, monkeypatch):
     written = path.stat().st_ino
     command.main(flags)
     assert path.read_bytes() != theirs.encode() and path.stat().st_ino != written
+
+
+@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [("answer.json", "ask-calibration.json"), ("ask.html", "model.safetensors"), ("misses.html", "config.json")],
+)
+def test_overwrite_never_writes_a_models_file(name, file, linked, model, colours, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (notes := tmp_path / "notes.txt").write_text("a red wall")
+    (guesses := tmp_path / "guesses.json").write_text('{"q0": "red"}')
+    folder = shutil.copytree(model, tmp_path / "model")
+    before, out = {x: x.read_bytes() for x in folder.glob("*.*")}, folder / file
+    if linked:
+        (out := tmp_path / "link").symlink_to(folder / file)
+    module, *flags = COMMANDS[name]
+    flags = [flag.format(model=folder, data=colours, notes=notes, guesses=guesses) for flag in flags]
+    with pytest.raises(InputError, match="cannot write"):
+        pytest.importorskip(f"reader.{module}").main([*flags, str(out), "--overwrite"])
+    assert {x: x.read_bytes() for x in folder.glob("*.*")} == before
 
 
 def test_analyze_reports_and_leaves_a_picture_of_its_usual_name(colours, tmp_path, monkeypatch, capsys):
