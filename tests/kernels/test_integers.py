@@ -83,8 +83,8 @@ def test_weights_that_could_overflow_are_refused():
         multiplied(torch.ones(1, 8), torch.full((1, 8), 33, dtype=torch.int8), torch.ones(1))
 
 
-def compiled_dot(form, lanes, triple, processor, features=""):
-    """A module with `dot(vectors)`, which sets the first of five to their `emit_dot`, and its target machine."""
+def dot_module(form, lanes, triple):
+    """A module with `dot(vectors)`, which sets the first of five to their `emit_dot`."""
     from llvmlite import binding, ir
 
     from fused_kernels.cpu import integers
@@ -97,6 +97,13 @@ def compiled_dot(form, lanes, triple, processor, features=""):
     builder.store(integers.emit_dot(builder, form, loaded[0], loaded[1:3], loaded[3:]), function.args[0], align=4)
     builder.ret_void()
     module.triple = triple
+    return module
+
+
+def compiled_dot(form, lanes, triple, processor, features=""):
+    from llvmlite import binding
+
+    module = dot_module(form, lanes, triple)
     machine = binding.Target.from_triple(triple).create_target_machine(processor, features)
     return binding.parse_assembly(str(module)), machine
 
@@ -114,13 +121,12 @@ def test_each_form_that_runs_here_gives_the_same_integers(form, lanes):
     from llvmlite import binding
 
     from fused_kernels.cpu import integers
+    from fused_kernels.cpu.processor import FORMS, target
 
-    features = binding.get_host_cpu_features().flatten()
-    if form != "portable" and form not in [
-        x for needed, x in integers.FORMS[lanes].items() if needed in features.split(",")
-    ]:
+    here = target()
+    if form != "portable" and form not in [x for needed, x in FORMS[lanes].items() if here.has(needed)]:
         pytest.skip(f"this {platform.machine()} lacks it")
-    module, machine = compiled_dot(form, lanes, binding.get_process_triple(), binding.get_host_cpu_name(), features)
+    module, machine = compiled_dot(form, lanes, here.triple, here.name, here.features)
     engine = binding.create_mcjit_compiler(module, machine)
     engine.finalize_object()
     dot = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(engine.get_function_address("dot"))

@@ -23,11 +23,13 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from numba.misc.appdirs import AppDirs
 
-from fused_kernels.cpu.vectors import FLOATS, LANES, Pointer
+from fused_kernels.cpu.pipeline import Pipeline
+from fused_kernels.cpu.processor import target
+from fused_kernels.cpu.vectors import FLOATS, Pointer
 from fused_kernels.launch import compiling
 
 # Kernels allocate nothing and raise nothing. Their vectors are explicit, so the vectorisers would only cost time.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "pipeline_class": Pipeline}
 _TYPES = {
     int: types.int64,
     float: types.float64,
@@ -113,7 +115,7 @@ def _unpacker(kinds: Sequence[types.Type]) -> Any:
 def native(function: Any, name: str, signature: Any) -> Any:
     """A C function. It is kept in NUMBA_CACHE_DIR, or else in the user's cache folder."""
     # Numba names its files after the function, and notices changes to one source file only.
-    function.__qualname__ = f"{name}_{LANES}_{_source_digest()}"
+    function.__qualname__ = f"{name}_{target().key}_{_source_digest()}"
     began = time.perf_counter()
     with _cached_outside_the_package(), event.install_listener("numba:run_pass", _Notice()):
         try:

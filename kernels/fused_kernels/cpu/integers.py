@@ -13,10 +13,10 @@ from numba import types
 from numba.core import cgutils
 
 from fused_kernels.cpu.compiler import helper
+from fused_kernels.cpu.processor import NEON, PAIRS, VNNI, target
 from fused_kernels.cpu.rows import ROUND
 from fused_kernels.cpu.tiles import PANEL
 from fused_kernels.cpu.vectors import (
-    FEATURES,
     FLOATS,
     INDEX,
     INTEGERS,
@@ -36,14 +36,7 @@ from fused_kernels.cpu.vectors import (
 )
 from fused_kernels.rounding import GROUP, LARGEST, SMALLEST_PEAK
 
-VNNI, PAIRS, NEON, PORTABLE = "VNNI", "pairs", "NEON", "portable"
-# By lanes, the best form first, each with the feature that it needs. "pairs" is AVX2's, and AVX-512's before VNNI.
-FORMS = {
-    16: {"+avx512vnni": VNNI, "+avx512bw": PAIRS},
-    8: {"+avxvnni": VNNI, "+avx2": PAIRS},
-    4: {"+dotprod": NEON},
-}
-FORM = next((form for feature, form in FORMS[LANES].items() if feature in FEATURES), PORTABLE)
+FORM = target().integer_form
 
 _VECTORS = PANEL // LANES
 _ROWS = {PAIRS: 2, VNNI: 3}.get(FORM, 2) if LANES == 8 else 4  # as many sums as leave registers for the operands

@@ -5,16 +5,16 @@ propagate. The one liberty taken is that a product and a sum may fuse. A pointer
 """
 
 import operator
-import os
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import numba
 import torch
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from fused_kernels.cpu.processor import target
 
 Vector = Any
 Floats = Annotated[Any, torch.float32]
@@ -24,20 +24,7 @@ Flags = Annotated[Any, torch.bool]
 Halves = Annotated[Any, torch.float16]
 Bytes = Annotated[Any, torch.uint8]
 
-_ASKED = numba.config.CPU_FEATURES
-FEATURES = frozenset((binding.get_host_cpu_features().flatten() if _ASKED is None else _ASKED).split(","))
-
-
-def _lanes() -> int:
-    """The host's width. LLVM compiles any width for any host: the tests set FUSED_KERNELS_LANES to run others."""
-    if asked := os.environ.get("FUSED_KERNELS_LANES"):
-        if asked not in ("4", "8", "16"):
-            raise ValueError(f"FUSED_KERNELS_LANES must be 4, 8 or 16, got {asked!r}")
-        return int(asked)
-    return 16 if "+avx512f" in FEATURES else 8 if "+avx" in FEATURES else 4
-
-
-LANES = _lanes()
+LANES = target().lanes
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 REGISTER, INTEGERS, _BITS = (ir.VectorType(element, LANES) for element in (_FLOAT, _INT, ir.IntType(1)))

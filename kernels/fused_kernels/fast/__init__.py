@@ -12,13 +12,13 @@ def runs(backend: str, device: torch.device) -> bool:
     """Word vectors are kept in 16 bits, so it takes a processor that converts those, as all have since about 2012."""
     if preferred(backend, device) != "numba" or obstacle("numba", device, torch.float32):
         return False
-    from fused_kernels.cpu.vectors import FEATURES
+    from fused_kernels.cpu.processor import target
 
-    return not FEATURES.isdisjoint({"+f16c", "+fp-armv8"})
+    return target().converts_halves
 
 
 def has_integer_instructions() -> bool:
     """Without any, integers are no faster than fp32."""
-    from fused_kernels.cpu import integers
+    from fused_kernels.cpu.processor import PORTABLE, target
 
-    return integers.FORM != integers.PORTABLE
+    return target().integer_form != PORTABLE
