@@ -67,8 +67,12 @@ class Passage(NamedTuple):
 
     def best_place(self, match: Callable[[str], float]) -> int:
         """Of the pages that its text runs over, the first of those whose own part has the best match."""
-        parts = {place: text_of(list(lines)) for place, lines in groupby(self.lines, lambda line: line.place)}
-        return max(parts, key=lambda place: match(parts[place]))
+        parts: dict[int, list[Line]] = {}
+        for line in self.lines:
+            parts.setdefault(line.place, []).append(line)
+        if len(parts) == 1:
+            return self.lines[0].place
+        return max(parts, key=lambda place: match(text_of(parts[place])))
 
 
 def _continued(text: str, line: str, knows: Callable[[str], bool]) -> str:
