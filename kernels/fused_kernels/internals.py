@@ -40,6 +40,15 @@ def add_each(first: Sequence[Tensor], second: Sequence[Tensor]) -> tuple[Tensor,
     return tuple(torch._foreach_add(tuple(first), tuple(second)))
 
 
+def hook_tables(module: torch.nn.Module) -> dict[str, Any]:
+    """The attributes in which a module keeps its hooks and their options, by name."""
+    return {name: vars(module)[name] for name in vars(torch.nn.Module()) if "hook" in name}
+
+
+def forward_pre_hooks(module: torch.nn.Module) -> list[Any]:
+    return list(module._forward_pre_hooks.values())
+
+
 def mark_constant(function: Any) -> None:
     """All that `torch.compiler.assume_constant_result` does, less its two-second import of the compiler."""
     function._dynamo_marked_constant = True

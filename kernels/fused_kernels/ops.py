@@ -111,12 +111,12 @@ def _function(op: Op) -> Any:
 def _operators(op: Op, shapes: Callable[..., list[Tensor]]) -> tuple[Any, Any]:
     """Forward and backward, as tracers and `torch.compile` see them."""
     schema = torch.library.infer_schema(shapes, mutates_args=())
-    forward = _register(
+    forward = register(
         op.name + schema,
         lambda *arguments: _forward(op, _dense(arguments[:-1]), arguments[-1]),
         lambda *arguments: shapes(*arguments[:-1], preferred(arguments[-1], arguments[0].device)),
     )
-    backward = _register(
+    backward = register(
         f"{op.name}_backward(Tensor?[] d_results, Tensor[] saved, bool[] wanted, {schema[1:]}",
         partial(_backward, op),
         lambda d_results, saved, wanted, *inputs: [x.new_empty(x.shape) for x in compress(inputs, wanted)],
@@ -126,7 +126,8 @@ def _operators(op: Op, shapes: Callable[..., list[Tensor]]) -> tuple[Any, Any]:
     return forward, backward
 
 
-def _register(schema: str, run: Callable[..., Any], shapes: Callable[..., Any]) -> Any:
+def register(schema: str, run: Callable[..., Any], shapes: Callable[..., Any]) -> Any:
+    """An operator of this package, which tracers record as one call."""
     name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     _LIBRARY.impl(name, untraced(run), "CompositeExplicitAutograd")
     torch.library.register_fake(f"fused_reader::{name}", shapes, lib=_LIBRARY)

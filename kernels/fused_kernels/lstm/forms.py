@@ -33,7 +33,8 @@ def read_any(
 def _packed(padded: Padded, input: PackedSequence, hx: State | None) -> tuple[PackedSequence, State]:
     """One scatter unpacks it and one gather packs the result. PyTorch's functions take a copy for each length."""
     data, batch_sizes, order, _ = input
-    T, B = len(batch_sizes), int(batch_sizes[0])
+    T = batch_sizes.shape[0]
+    B: Any = batch_sizes[0] if torch.jit.is_tracing() else int(batch_sizes[0])  # a trace would keep an int for ever
     running = torch.arange(B, device="cpu") < batch_sizes[:, None]  # [T, B], with the longest sequence first
     (step, row), lengths = running.nonzero().to(data.device).T, running.sum(0)
     if order is not None:

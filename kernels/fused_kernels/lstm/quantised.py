@@ -8,11 +8,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from fused_kernels import rounding
-from fused_kernels.backend import choose
-from fused_kernels.checks import FLOATS, cast, check_tensor, without_autocast
+from fused_kernels.checks import FLOATS, cast, check_tensor
 from fused_kernels.derivatives import Refusal
-from fused_kernels.internals import unobserved
-from fused_kernels.lstm import eager
+from fused_kernels.lstm import originals, rounded
 from fused_kernels.lstm.bilstm import BiLSTM
 from fused_kernels.lstm.drop_in import LSTM
 from fused_kernels.lstm.forms import State, read_any
@@ -34,44 +32,52 @@ def quantize(module: _Module) -> _Module:
     """A copy for inference on a CPU, in which every `nn.LSTM`, `LSTM` and `BiLSTM` multiplies integers.
 
     `module` may be one of those itself, and is left as it was. The copy is in evaluation mode and takes the same calls.
-    It can be pickled, and its state dict loads into `quantize` of a module of the same shape. No gradient passes
-    through its LSTMs: asking for one is an error.
+    It keeps the hooks. A weight that is pruned, normalised or parametrized is rounded as a call would compute it.
+
+    The copy can be pickled, traced and exported, and its state dict loads into `quantize` of a module of the same
+    shape. No gradient passes through its LSTMs: asking for one is an error.
     """
     if not isinstance(module, nn.Module):
         raise TypeError(f"module must be an nn.Module, got {type(module).__name__}")
-    kinds = {nn.LSTM.forward: QuantisedLSTM, LSTM.forward: QuantisedLSTM, BiLSTM.forward: QuantisedBiLSTM}
-    replacements: dict[int, Any] = {}
+    lstms = {name: each for name, each in module.named_modules() if isinstance(each, (nn.LSTM, BiLSTM))}
     with torch.inference_mode(False):
-        for name, each in module.named_modules():
-            if isinstance(each, (nn.LSTM, BiLSTM)):
-                if type(each).forward not in kinds:
-                    where = f"module.{name}".rstrip(".")
-                    raise TypeError(
-                        f"{where} is a {type(each).__name__}, whose own forward would be lost in quantizing"
-                    )
-                replacements[id(each)] = kinds[type(each).forward](each)
-        return copy.deepcopy(module, replacements).cpu().eval()
+        memo = originals.computed_tensors(module)
+        memo |= {id(lstm): _replacement(lstm, f"module.{name}".rstrip(".")) for name, lstm in lstms.items()}
+        copied = copy.deepcopy(module, memo)
+        for lstm in lstms.values():
+            originals.carry_over(lstm, memo[id(lstm)], memo)
+        return copied.cpu().eval()
+
+
+def _replacement(lstm: nn.Module, where: str) -> "_Quantised":
+    kinds = {nn.LSTM.forward: QuantisedLSTM, LSTM.forward: QuantisedLSTM, BiLSTM.forward: QuantisedBiLSTM}
+    if type(lstm).forward not in kinds or "forward" in vars(lstm) or type(lstm).__call__ is not nn.Module.__call__:
+        raise TypeError(f"{where} is a {type(lstm).__name__}, whose own forward would be lost in quantizing")
+    return kinds[type(lstm).forward](lstm, where)
 
 
 class _Quantised(nn.Module):
     """Its buffers are named as in `nn.LSTM`: int8 matrices, each with a `_scale`, and one summed `bias_l0` or such."""
 
-    def __init__(self, lstm: Any) -> None:
+    def __init__(self, lstm: Any, where: str) -> None:
         super().__init__()
         self.input_size, self.hidden_size = lstm.input_size, lstm.hidden_size
         self.backend = "eager" if getattr(lstm, "backend", "auto") == "eager" else "auto"
         self.num_layers, self.bias, self.batch_first, self.dropout, self.bidirectional, self.proj_size = (
             getattr(lstm, name, value) for name, value in _SETTINGS.items()
         )
-        for suffix in (suffix for number in range(self.num_layers) for suffix in self._suffixes(number)):
-            for matrix in ("weight_ih", "weight_hh", "weight_hr")[: 3 if self.proj_size else 2]:
-                rounded, scale = rounding.round_weights(getattr(lstm, matrix + suffix))
-                self.register_buffer(matrix + suffix, rounded)
+        matrices = ["weight_ih", "weight_hh", "weight_hr"] if self.proj_size else ["weight_ih", "weight_hh"]
+        biases = ["bias_ih", "bias_hh"] if self.bias else []
+        suffixes = [suffix for number in range(self.num_layers) for suffix in self._suffixes(number)]
+        weights = originals.weights_in_use(lstm, [name + x for name in matrices + biases for x in suffixes], where)
+        for suffix in suffixes:
+            for matrix in matrices:
+                integers, scale = rounding.round_weights(weights[matrix + suffix])
+                self.register_buffer(matrix + suffix, integers)
                 self.register_buffer(f"{matrix}{suffix}_scale", scale)
-            if self.bias:
-                first, second = (getattr(lstm, name + suffix).detach().float() for name in ("bias_ih", "bias_hh"))
+            if biases:
+                first, second = (weights[name + suffix].detach().float() for name in biases)
                 self.register_buffer(f"bias{suffix}", (first + second).cpu())
-        self._packed: dict[int, Any] = {}  # by layer, for this processor
 
     def flatten_parameters(self) -> None:
         """For code written for `nn.LSTM`. There is nothing to do."""
@@ -81,13 +87,6 @@ class _Quantised(nn.Module):
             f"{self.input_size}, {self.hidden_size}, num_layers={self.num_layers}, bidirectional={self.bidirectional}"
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_packed": {}}
-
-    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
-        self._packed = {}
-        super()._load_from_state_dict(*args, **kwargs)
-
     def _apply(self, *args: Any, **kwargs: Any) -> Any:
         """The buffers stay on the CPU, and the scales in fp32, whatever is done to a model around them."""
         return self
@@ -95,54 +94,47 @@ class _Quantised(nn.Module):
     def _suffixes(self, number: int) -> list[str]:
         return [f"_l{number}", f"_l{number}_reverse"][: 1 + self.bidirectional]
 
-    def _directions(self, number: int) -> list[eager.Rounded]:
-        def matrix(name: str) -> Any:
-            return (self._buffers[name], self._buffers[f"{name}_scale"]) if name in self._buffers else None
-
-        return [
-            (matrix(f"weight_ih{x}"), matrix(f"weight_hh{x}"), self._buffers.get(f"bias{x}"), matrix(f"weight_hr{x}"))
-            for x in self._suffixes(number)
-        ]
+    def _weights(self, number: int) -> list[Tensor]:
+        """One layer's buffers, in the order that `rounded.layer` takes."""
+        buffers: Any = self._buffers
+        found = []
+        for suffix in self._suffixes(number):
+            ih, hh, hr = f"weight_ih{suffix}", f"weight_hh{suffix}", f"weight_hr{suffix}"
+            found += [buffers[ih], buffers[f"{ih}_scale"], buffers[hh], buffers[f"{hh}_scale"]]
+            if self.bias:
+                found.append(buffers[f"bias{suffix}"])
+            if self.proj_size:
+                found += [buffers[hr], buffers[f"{hr}_scale"]]
+        return found
 
     def _padded(
         self, x: Tensor, state: State | None, lengths: Tensor | None, gates_given: bool = False
     ) -> tuple[Tensor, State]:
         D, H = 1 + self.bidirectional, self.hidden_size
         check_tensor("input", x, ("B", "T", 4 * D * H if gates_given else self.input_size), FLOATS, _CPU)
-        lengths = torch.full(x.shape[:1], x.shape[1], device=_CPU) if lengths is None else checked_lengths(lengths, x)
+        lengths = None if lengths is None else checked_lengths(lengths, x)
         if state is not None:
             for index, (part, width) in enumerate(zip(state, (self.proj_size or H, H), strict=True)):
                 check_tensor(f"state[{index}]", part, (D * self.num_layers, x.shape[0], width), FLOATS, _CPU)
-        if not torch.is_grad_enabled():
+        # A recorded graph cannot hold `Refusal`, so there the operator refuses a gradient.
+        if not torch.is_grad_enabled() or torch.jit.is_tracing() or torch.compiler.is_exporting():
             output, h_n, c_n = self._layers(x, lengths, state, gates_given)
             return output, (h_n, c_n)
         with torch.no_grad():
             results = self._layers(x, lengths, state, gates_given)
-        error = RuntimeError("a quantized LSTM has no gradient: train the original, or call this under torch.no_grad()")
-        output, h_n, c_n = Refusal.apply(error, 3, *results, x, *(state or ()), x.new_empty(0).requires_grad_())
+        inputs = x, *(state or ()), x.new_empty(0).requires_grad_()
+        output, h_n, c_n = Refusal.apply(rounded.no_gradient(), 3, *results, *inputs)
         return output, (h_n, c_n)
 
-    def _layers(self, x: Tensor, lengths: Tensor, state: State | None, gates_given: bool) -> list[Tensor]:
-        # A tracer would not see a kernel, so it gets the definition.
-        kernel = choose("LSTM", self.backend, _CPU, torch.float32) == "numba" and unobserved([x])
-        dtype, D, x, finals = x.dtype, 1 + self.bidirectional, _dense(x), []
+    def _layers(self, x: Tensor, lengths: Tensor | None, state: State | None, gates_given: bool) -> list[Tensor]:
+        dtype, D, x, finals = x.dtype, 1 + self.bidirectional, cast(x, torch.float32), []
         for number in range(self.num_layers):
-            h_0, c_0 = (None, None) if state is None else (_dense(part[D * number :][:D]) for part in state)
-            if kernel:
-                x, *final = self._kernel(number, x, lengths.contiguous(), h_0, c_0, gates_given)
-            else:
-                with without_autocast(_CPU):
-                    x, *final = eager.rounded_layer(self._directions(number), x, lengths, h_0, c_0, gates_given)
+            own = slice(D * number, D * (number + 1))
+            h_0, c_0 = (None, None) if state is None else (cast(part[own], torch.float32) for part in state)
+            x, *final = rounded.layer(x, lengths, h_0, c_0, self._weights(number), D, gates_given, self.backend)
             finals.append(final)
         final = finals[0] if len(finals) == 1 else [torch.cat(parts) for parts in zip(*finals, strict=True)]
         return [cast(result, dtype) for result in (x, *final)]
-
-    def _kernel(self, number: int, *inputs: Any) -> list[Tensor]:
-        from fused_kernels.lstm.cpu import inference
-
-        if number not in self._packed:
-            self._packed[number] = inference.packed(self._directions(number))
-        return inference.read(self._packed[number], *inputs)
 
 
 class QuantisedLSTM(_Quantised):
@@ -164,20 +156,17 @@ class QuantisedBiLSTM(_Quantised):
         return self._padded(x, state, lengths)
 
     def both(self, first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-        return self(*first)[0], self(*second)[0]
+        return self.forward(*first)[0], self.forward(*second)[0]  # as in `BiLSTM`, no hook runs
 
     def recur(self, gates: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         return self._padded(gates, state, lengths, gates_given=True)
 
     def input_projection(self) -> tuple[Tensor, Tensor]:
         """In fp32, from the rounded weights."""
-        directions: Any = self._directions(0)
-        weights = [rounded * scale[:, None] for (rounded, scale), *_ in directions]
-        return torch.cat(weights), torch.cat([direction[2] for direction in directions])
+        buffers: Any = self._buffers
+        suffixes = self._suffixes(0)
+        weights = [buffers[f"weight_ih{x}"] * buffers[f"weight_ih{x}_scale"][:, None] for x in suffixes]
+        return torch.cat(weights), torch.cat([buffers[f"bias{x}"] for x in suffixes])
 
     def takes_gates(self, x: Tensor) -> bool:
         return True
-
-
-def _dense(x: Tensor) -> Tensor:
-    return cast(x, torch.float32).contiguous()

@@ -10,6 +10,7 @@ from functools import lru_cache
 from math import e, log2
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from numba import types
@@ -92,7 +93,7 @@ def read(
     (B, T, _), (D, size), (_, inputs, H, P) = x.shape, weights.layers.shape, weights
     results = [x.new_empty(B, T, D * P), x.new_empty(D, B, P), x.new_empty(D, B, H)]
     tasks, scratch, rows, row = _plan(B, D, inputs, H, threads.count())
-    order = torch.from_numpy((-lengths.numpy()).argsort(kind="stable")) if B > 1 else None
+    order = torch.from_numpy((-np.array(lengths.tolist())).argsort(kind="stable")) if B > 1 else None
     launch.run(
         lstm_infer, tasks, scratch,
         weights.layers, x, lengths, order, h_0, c_0, *results, size, gates_given, B, T, D, H, rows, row,

@@ -92,6 +92,7 @@ def _plan(B: int, D: int, H: int) -> tuple[int, int, int]:
 
 def _by_length(lengths: Tensor, T: int) -> tuple[Tensor, Tensor]:
     """The lengths, clamped and longest first, and the row that each came from. NumPy starts far sooner than PyTorch."""
-    clamped = np.minimum(np.maximum(lengths.numpy(), 0), T)  # `clip` takes several times as long
+    given = np.array(lengths.tolist(), np.int64)  # after `lengths.numpy()`, the caller's tensor could not be resized
+    clamped = np.minimum(np.maximum(given, 0), T)  # `clip` takes several times as long
     order = (-clamped).argsort(kind="stable")
     return torch.from_numpy(clamped[order]), torch.from_numpy(order)
