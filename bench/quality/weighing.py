@@ -103,7 +103,7 @@ def search_rows(cases: Sequence[Case]) -> Iterator[Row]:
     held, lists = [case for case in cases if case.is_held], []
     for case, weight in zip(held, _weights_of(held, 0.5), strict=True):
         found = case.documents._ranked(case.question, 2 * ranking.POOL // 3)
-        gains = [case.is_its_passage(one.hit.passage.shown(case.documents._is_word).text) for one in found]
+        gains = [case.is_its_passage(one.hit.passage.shown(case.documents._index.is_word).text) for one in found]
         lists.append(([one.match for one in found], gains, weight))
     weights = zip(ranking.Match._fields, regression.order_weights(lists), strict=True)
     yield from ({"measure": name, "value": value} for name, value in weights)

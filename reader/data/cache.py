@@ -19,7 +19,7 @@ from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
 from reader.errors import InputError, one_line
 from reader.formats.load import load_examples
 from reader.formats.records import find_roles, missing
-from reader.formats.storage import atomic_write, cache_folder, remove_partial_files, stamp_of
+from reader.formats.storage import atomic_write, cache_folder, erase, remove_partial_files, stamp_of
 from reader.formats.vectors import load_vectors
 
 # Raise this whenever reading, tokenising or the arrays' layout changes.
@@ -90,7 +90,7 @@ def _cached_copy(source: Path, kind: str, key: str, build: Callable[[], _Arrays]
     for other in _folder().glob(f"{kind}-*.npz"):
         with suppress(OSError):  # another user's, or in a cache that cannot be written
             if other.stem != name and not _is_current(other):
-                other.unlink()
+                erase(other)
     return cached(name, lambda: build() | {"origin": origin}, private=True)
 
 

@@ -1,26 +1,34 @@
 """`Documents`: a user's files, and an index that is kept in step with them."""
 
+import hashlib
 import os
+import threading
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from tqdm import tqdm
-
-from reader.documents import plain, ranking, sizes
+from reader.documents import index as indexes
+from reader.documents import ranking
 from reader.documents.blocks import Block, cleaned
-from reader.documents.index import Hit, Index, IndexFault, Record
-from reader.documents.passages import Passage, passages
-from reader.documents.place import Place, cached_indexes, remove_abandoned
-from reader.documents.reading import KINDS, Mishap, kind_of, unit_of
-from reader.documents.walk import Found, check_apart, check_roots, key_of, walk
-from reader.documents.workers import cores, read_all
+from reader.documents.checked import Damaged
+from reader.documents.encoding import Encoded, encode
+from reader.documents.erasing import erase_from_cache
+from reader.documents.index import Hit, Index
+from reader.documents.parts import Record
+from reader.documents.passages import passages
+from reader.documents.place import Marker, Place, cached_indexes
+from reader.documents.reading import KINDS, kind_of, unit_of
+from reader.documents.updating import bring_up_to_date, stale_keys
+from reader.documents.walk import Found, check_apart, check_roots, walk
+from reader.documents.writing import Writer
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.files import StrPath
+
+T = TypeVar("T")
 
 
 class Documents:
@@ -30,6 +38,8 @@ class Documents:
     says why each file, or a part of it, could not be read, and `len` counts the passages. A symbolic link that leads
     out of the paths is followed only with `follow_links`. Whatever matches a glob in `exclude` is left out, and
     so is each file whose `os.stat` is in `leave_out`, under whatever name it is found.
+
+    Threads may search while another calls `update`. Each search sees the documents as before it, or as after it.
     """
 
     def __init__(
@@ -46,18 +56,20 @@ class Documents:
         if not given or not all(path and isinstance(path, str | os.PathLike) for path in given):
             raise InputError("paths must name one or more files or folders")
         self._roots, self._home = [Path(path).expanduser() for path in given], Path.cwd()
-        remove_abandoned()
+        self._resolved, self._follow_links = sorted({os.path.realpath(root) for root in self._roots}), follow_links
+        folder = _cached_index(self._resolved) if index is None else Path(index).expanduser()
+        self._folder = folder.absolute()
+        erase_from_cache(self._resolved, self._folder)  # first, as one of the paths may be what was deleted
         check_roots(self._roots)
-        whole = sorted({os.path.realpath(root) for root in self._roots})
-        folder = cached_indexes() / key_of("\0".join(whole)) if index is None else Path(index).expanduser()
         check_apart(folder, self._roots, "the index")
-        self._index, self._follow_links = Index(Place(folder.absolute(), whole)), follow_links
-        self._records: dict[str, Record] | None = None
+        place = Place(self._folder, Marker(indexes.FORMAT_VERSION, indexes.ANALYSER, self._resolved))
+        self._place: Place | None = place
+        self._index, self._updating = Index(place.open_parts(), {}), threading.Lock()
         self.skipped: dict[str, str] = {}
-        self._update()
+        self._update(is_opening=True, must_write=not place.is_tidy(self._index.parts))
         if not len(self):
             names = ", ".join(map(str, self._roots[:5]))
-            outside = " outside what is excluded" * bool(self._exclude)
+            outside = " outside what is excluded" if self._exclude else ""
             raise InputError(f"{names}: no document with text was found{outside}. These are read: {' '.join(KINDS)}")
 
     @classmethod
@@ -68,23 +80,25 @@ class Documents:
         """
         if not isinstance(texts, Mapping):
             raise InputError(f"texts must be a dict of names and texts, got {type(texts).__name__}")
-        files: list[tuple[str, Record, list[Passage]]] = []
+        names: dict[str, str] = {}
+        documents: list[tuple[Record, Encoded]] = []
         for name, text in texts.items():
             if not isinstance(name, str) or not isinstance(text, str):
                 raise InputError(f"names and texts must be str, got {type(text).__name__} under {name!r:.80}")
             if len(text) > (most := limits.CONTEXT_CHARACTERS):
                 raise InputError(f"the text {name!r:.80} has {len(text):,} characters; the limit is {most:,}")
             found = list(passages(_blocks(name, text)))
-            record = Record("", cleaned(name), len(found), "" if found else "it holds no text")
-            files.append((str(len(files)), record, found))
+            key = f"{len(names):012}"  # so that equal scores keep the order of the texts
+            names[key] = name
+            record = Record(key, "", "", len(found), "" if found else "it holds no text")
+            documents.append((record, encode(cleaned(name), found)))
+        writer = Writer(None, [])
+        writer.add(documents)
         self = cls.__new__(cls)
-        self._roots, self._index = [], Index(None)
-        self._records = {key: record for key, record, _ in files}
-        self._paths = dict(zip(self._records, texts, strict=True))
-        self.skipped = {self._paths[key]: record.problem for key, record, _ in files if record.problem}
+        self._roots, self._index = [], Index(writer.parts, names)
+        self.skipped = _problems(self._index)
         if not len(self):
             raise InputError("texts must hold one or more texts that are not blank")
-        self._index.add(files, 1)
         return self
 
     def search(self, question: str, top_k: int = 10) -> list[dict[str, Any]]:
@@ -94,54 +108,86 @@ class Documents:
         """
         limits.check_question(question)
         limits.check_count("top_k", top_k, most=limits.CITED_ANSWERS)
-        return [
-            {"passage": hit.passage.shown(self._is_word).text, "score": share}
-            | self._citation(hit, hit.passage.lines[0].place)
-            for hit, _, share in self._ranked(question, int(top_k))
-        ]
+
+        def results(index: Index) -> list[dict[str, Any]]:
+            return [
+                {"passage": found.hit.passage.shown(index.is_word).text, "score": found.share}
+                | self._citation(found.hit, found.hit.passage.lines[0].place)
+                for found in ranking.ranked(index, question, int(top_k))
+            ]
+
+        return self._searching(results)
 
     def _ranked(self, question: str, count: int) -> list[ranking.Ranked]:
-        try:
-            return ranking.ranked(self._index, question, count)
-        except IndexFault:
-            self._update(afresh=True)
-            return ranking.ranked(self._index, question, count)
+        return self._searching(lambda index: ranking.ranked(index, question, count))
+
+    def _searching(self, search: Callable[[Index], T]) -> T:
+        """Run a search on one state of the index. If that is damaged or has been erased, mend it and search again."""
+        with suppress(Damaged):
+            return search(self._index)
+        self._update(must_write=True, verify=True)
+        with self._updating:  # so that no other thread erases this state too
+            return search(self._index)
 
     def _citation(self, hit: Hit, place: int) -> dict[str, Any]:
-        file = self._paths[hit.key]
-        page, line = (place, None) if self._roots and _has_pages(file) else (None, place)
-        return {"file": file, "page": page, "line": line, "anchor": hit.passage.anchor}
-
-    def _is_word(self, word: str) -> bool:
-        """With no model to ask, a word is what more passages hold than the one in which a line's end broke it."""
-        return all(self._index.count(term) > 1 for term in self._index.terms(word))
+        page, line = (place, None) if self._roots and _has_pages(hit.file) else (None, place)
+        return {"file": hit.file, "page": page, "line": line, "anchor": hit.passage.anchor}
 
     def update(self) -> None:
         """Take in the files that were added, changed or removed since it was opened."""
         self._update()
 
-    def _update(self, afresh: bool = False) -> None:
+    def _update(self, is_opening: bool = False, must_write: bool = False, verify: bool = False) -> None:
         if not self._roots:
             return
-        roots = self._roots if Path.cwd() == self._home else [self._home / root for root in self._roots]
-        files, skipped = walk(roots, self._follow_links, self._exclude, self._leave_out)
-        records = self._records
-        if afresh or records is None or _stale(records, files) or files.keys() - records.keys():
-            with self._index.locked(afresh) as records:
-                threads = min(cores(), 4)
-                if stale := _stale(records, files):
-                    self._index.remove(stale, records, threads)
-                if new := {key: found for key, found in files.items() if key not in records}:
-                    self._index.add(_read(new, records), threads)
-        self._records, self._paths = records, {key: found.path for key, found in files.items()}
-        skipped |= {path: records[key].problem for key, path in self._paths.items() if records[key].problem}
-        known, self.skipped = self.skipped, skipped
+        with self._updating:
+            roots = self._roots if Path.cwd() == self._home else [self._home / root for root in self._roots]
+            files, skipped = walk(roots, self._follow_links, self._exclude, self._leave_out)
+            stale = stale_keys(self._index.records, files)
+            if stale and not is_opening:
+                erase_from_cache(self._resolved, self._folder)
+            if must_write or stale or len(files) != len(self._index.records):
+                self._write(files, verify)
+            elif _cited(files) != self._index.files:
+                self._index = Index(self._index.parts, _cited(files))
+            known = self.skipped
+            self.skipped = skipped = skipped | _problems(self._index)
         for path, problem in skipped.items():
             if problem != known.get(path):
                 warnings.warn(f"not read: {path}: {problem}", stacklevel=3)
 
+    def _write(self, files: Mapping[str, Found], verify: bool) -> None:
+        with ExitStack() as held:
+            if self._place:
+                try:
+                    held.enter_context(self._place.writing())
+                except OSError as error:
+                    warnings.warn(
+                        f"cannot write the index in {self._folder} ({error.strerror}), so changes are kept in memory",
+                        stacklevel=4,
+                    )
+                    self._place = None
+            # Another process may have written the index since this one opened it.
+            writer = Writer(self._place, self._place.open_parts() if self._place else self._index.parts)
+            bring_up_to_date(writer, files, verify)
+            # The old state is let go before the writing ends, since Windows deletes no file that is mapped.
+            self._index = Index(writer.parts, _cited(files))
+
     def __len__(self) -> int:
-        return sum(record.passages for record in (self._records or {}).values())
+        return len(self._index)
+
+
+def _cached_index(resolved: Sequence[str]) -> Path:
+    return cached_indexes() / hashlib.sha256(os.fsencode("\0".join(resolved))).hexdigest()[:32]
+
+
+def _cited(files: Mapping[str, Found]) -> dict[str, str]:
+    return {key: found.path for key, found in files.items()}
+
+
+def _problems(index: Index) -> dict[str, str]:
+    problems = {record.key: record.problem for record in index.records if record.problem}
+    return {file: problems[key] for key, file in index.files.items() if key in problems}
 
 
 @lru_cache(256)
@@ -150,6 +196,8 @@ def _has_pages(file: str) -> bool:
 
 
 def _blocks(name: str, text: str) -> Iterable[Block]:
+    from reader.documents import plain, sizes
+
     if kind_of(Path(name)) != "Markdown":
         return plain.text_blocks(text)
     from reader.documents.markdown import markdown_blocks
@@ -164,17 +212,3 @@ def _patterns(exclude: object) -> Sequence[str]:
     if not all(pattern and isinstance(pattern, str | os.PathLike) for pattern in patterns):
         raise InputError(f'exclude must be globs such as "*.draft.md", got {exclude!r:.80}')
     return [os.path.expanduser(pattern) for pattern in patterns]
-
-
-def _stale(records: dict[str, Record], files: dict[str, Found]) -> list[str]:
-    return [key for key, record in records.items() if key not in files or files[key].stamp != record.stamp]
-
-
-def _read(files: dict[str, Found], records: dict[str, Record]) -> Iterator[tuple[str, Record, list[Passage]]]:
-    """What the index takes. It notes each file in `records` too, with no stamp if it is worth another try."""
-    with closing(read_all([Path(found.path) for found in files.values()])) as contents:
-        shown = tqdm(files.items(), "indexing", unit="file", disable=None, leave=False)
-        for (key, found), content in zip(shown, contents, strict=True):
-            stamp = "" if isinstance(content, Mishap) else found.stamp
-            records[key] = Record(stamp, cleaned(Path(found.path).stem), len(content.passages), content.problem)
-            yield key, records[key], content.passages

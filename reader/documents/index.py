@@ -1,207 +1,132 @@
-"""The index on disk, in tantivy. A file's record and its passages are committed together, so a kill parts neither."""
+"""One state of the index, and the BM25 search over it.
 
-import json
+A score depends only on the passage and on totals over all parts. So neither the scores nor their order depend on how
+the documents are split into parts, or on the updates that led to this state.
+"""
+
 import math
-import time
 import unicodedata
-import zlib
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from importlib import metadata
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import tantivy
-from tantivy import Occur, Query
+from numpy.typing import NDArray
 
-from reader.documents import segments, terms
-from reader.documents.blocks import Line, cleaned
+from reader.documents import terms
+from reader.documents.blocks import cleaned
+from reader.documents.encoding import hash_of
+from reader.documents.parts import Part, edges_of
 from reader.documents.passages import Passage
-from reader.documents.place import Place
-from reader.errors import InputError, one_line
 
 FORMAT_VERSION = 5  # raise it whenever files are read, cut or analysed differently. An older index is built again
+# A release of tantivy can change its stemmer, and one of Python what a letter is.
+ANALYSER = f"{tantivy.__version__}, Unicode {unicodedata.unidata_version}"
 
-_WRITER_BYTES = 15_000_000  # for each thread, and the least that tantivy takes. More is no faster
-_COMMIT_SECONDS = 10
+_K1, _B = 1.2, 0.75  # BM25's usual constants: how soon repeats of a term stop counting, and how much length does
 _MOST_TERMS = 32  # of a question, the rarest first
 _IMAGINED = 500  # passages that hold no term, so that a tiny collection weighs its words as a large one does
 _NAME_WEIGHT = 0.5  # of a whole name against a word, as its parts are words too
 
 
-class IndexFault(InputError):
-    """The index is damaged, or cannot be written."""
-
-
-class Record(NamedTuple):
-    stamp: str
-    name: str  # which is searched with each passage
-    passages: int
-    problem: str
-
-
 class Hit(NamedTuple):
-    key: str
+    file: str  # as it is cited
     passage: Passage
     score: float  # BM25
 
 
 class Index:
-    """With no place it is held in memory, and is open from the start."""
+    """It never changes: an update makes another. `files` says how to cite each record's key.
 
-    def __init__(self, place: Place | None) -> None:
-        self._place = place
-        # A release of tantivy can change its stemmer, and one of Python what a letter is.
-        made_by = f"tantivy {metadata.version('tantivy')}, Unicode {unicodedata.unidata_version}"
-        self._maker = {"format_version": FORMAT_VERSION, "terms": made_by}
-        schema = tantivy.SchemaBuilder().add_text_field("words", tokenizer_name="words", index_option="freq")
-        schema = schema.add_text_field("names", tokenizer_name="whitespace", index_option="freq")
-        for name in ("key", "kind"):
-            schema = schema.add_text_field(name, tokenizer_name="raw", index_option="basic")
-        self._schema = schema.add_bytes_field("json", stored=True).build()
-        if place is None:
-            self._connect(None)
+    Its passages are numbered through all parts in turn.
+    """
 
-    @contextmanager
-    def locked(self, afresh: bool = False) -> Iterator[dict[str, Record]]:
-        """Open it, making it if need be, and give each file's record. The documents hold all that a damaged one did."""
-        place = self._place
-        assert place
-        with place.locked():
-            if not place.was_made_with(self._maker) or afresh:
-                place.clear(self._maker)
-            try:
-                records = self._open(place)
-            except IndexFault:
-                place.clear(self._maker)
-                records = self._open(place)
-            yield records
+    def __init__(self, parts: Sequence[Part], files: Mapping[str, str]) -> None:
+        self.parts, self.files = parts, files
+        self.records = [record for part in parts for record in part.records]
+        self._part_edges = edges_of([len(part) for part in parts])
+        self._record_edges = edges_of([record.passages for record in self.records])
 
-    def _connect(self, folder: str | None) -> None:
-        self._index = tantivy.Index(self._schema, folder)
-        self._index.register_tokenizer("words", terms.STEMMER)
-        self._index.config_reader("manual")
-        self._searcher = self._index.searcher()
-
-    def _open(self, place: Place) -> dict[str, Record]:
-        with self._reporting():
-            segments.verify(place.search)  # first, as tantivy can abort the process on a damaged file
-            self._connect(str(place.search))
-            records = {key: Record(*record) for key, *record in self._all("kind", "file")}
-            if self._searcher.num_docs != sum(1 + record.passages for record in records.values()):
-                raise ValueError("passages are missing")
-        return records
-
-    def remove(self, keys: Collection[str], records: dict[str, Record], threads: int) -> None:
-        """Deleting would only hide their text and words, so the other files' passages are written anew without them."""
-        has_text = [key for key in keys if records.pop(key).passages]
-        with self._writing(threads) as writer:
-            for key in [*keys, *records] if has_text else keys:
-                writer.delete_documents_by_term("key", key)
-            for key, record in records.items() if has_text else ():
-                _add(writer, key, record, [_passage(row) for row in self._all("key", key) if row != [key, *record]])
-
-    def add(self, files: Iterable[tuple[str, Record, list[Passage]]], threads: int) -> None:
-        """It commits as it goes, so a kill loses seconds."""
-        with self._writing(threads) as writer:
-            committed = time.monotonic()
-            for file in files:
-                _add(writer, *file)
-                if time.monotonic() - committed > _COMMIT_SECONDS:
-                    writer.commit()
-                    committed = time.monotonic()
-
-    @contextmanager
-    def _writing(self, threads: int) -> Iterator[Any]:
-        with self._reporting():
-            writer = self._index.writer(_WRITER_BYTES * threads, threads)
-            try:
-                yield writer
-                writer.commit()
-            finally:
-                writer.wait_merging_threads()  # which also gives up tantivy's own lock
-            self._index.reload()
-            self._searcher = self._index.searcher()
-            if self._place:
-                segments.sweep(self._place.search)
+    def __len__(self) -> int:
+        return int(self._part_edges[-1])
 
     def terms(self, text: str) -> list[str]:
         """The stems of its words in order, and then its names."""
         return terms.stems(text := cleaned(text)) + terms.names(text)
 
-    def count(self, term: str) -> int:
-        """Of the passages that hold it."""
-        with self._reporting():
-            return self._searcher.doc_freq(_field(term), term)
+    def counts(self, asked: Sequence[str]) -> dict[str, int]:
+        """The number of passages that hold each term, the rarest first."""
+        hashes, totals = _hashes(asked), np.zeros(len(asked), np.int64)
+        for part in self.parts:
+            starts, stops = part.spans(hashes)
+            totals += stops - starts
+        return dict(sorted(zip(asked, totals.tolist(), strict=True), key=lambda pair: pair[1]))
 
-    def weights(self, asked: Sequence[str]) -> dict[str, float]:
-        """The inverse document frequency of each, the rarest first."""
-        counts = {term: self.count(term) for term in asked}
-        total = max([self._searcher.num_docs, *counts.values()]) + _IMAGINED
-        return {term: math.log(total / (counts[term] + 1)) for term in sorted(counts, key=counts.__getitem__)}
+    def weight(self, count: int) -> float:
+        """The inverse document frequency of a term that so many passages hold."""
+        return math.log((len(self) + _IMAGINED) / (count + 1))
+
+    def is_word(self, word: str) -> bool:
+        """With no model to ask, a word is what more passages hold than the one in which a line's end broke it."""
+        return all(count > 1 for count in self.counts(self.terms(word)).values())
 
     def search(self, asked: Sequence[str], count: int) -> list[Hit]:
-        """The best passages that hold any of the terms. No text is parsed as a query."""
-        searcher, clauses = self._searcher, []
-        with self._reporting():
-            for term in [term for term in asked if self.count(term)][:_MOST_TERMS]:
-                query = self._term(_field(term), term)
-                clauses.append((Occur.Should, Query.boost_query(query, _NAME_WEIGHT) if terms.is_name(term) else query))
-            hits = searcher.search(Query.boolean_query(clauses), count, count=False).hits
-            stored = sorted((-score, _stored(searcher, address)) for score, address in hits)
-        return [Hit(row[0], _passage(row), -negated) for negated, row in stored]
+        """The best passages that hold any of the terms."""
+        present = [term for term, holders in self.counts(asked).items() if holders][:_MOST_TERMS]
+        scores = self._scores(present)
+        return [self._hit(number, float(scores[number])) for number in self._best(scores, count)]
 
-    def _term(self, field: str, text: str) -> Query:
-        return Query.term_query(self._schema, field, text, "freq")
+    def _scores(self, present: Sequence[str]) -> NDArray[np.float64]:
+        scores, hashes = np.zeros(len(self)), _hashes(present)
+        spans = [part.spans(hashes).T.tolist() for part in self.parts]
+        for term, *span_in_each_part in zip(present, *spans, strict=True):
+            passages, counts = self._postings(span_in_each_part)
+            weight = (_K1 + 1) * math.log(1 + (len(self) - len(passages) + 0.5) / (len(passages) + 0.5))
+            if terms.is_name(term):
+                weight *= _NAME_WEIGHT
+            lengths, mean = self._lengths["names" if terms.is_name(term) else "words"]
+            scores[passages] += weight * counts / (counts + _K1 * (1 - _B + _B * (lengths[passages] / mean)))
+        return scores
 
-    def _all(self, field: str, text: str) -> list[Any]:
-        hits = self._searcher.search(self._term(field, text), max(1, self._searcher.doc_freq(field, text))).hits
-        return [_stored(self._searcher, address) for _, address in hits]
+    def _postings(self, spans: Sequence[Sequence[int]]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """The passages of all parts that hold one term, and how often each does."""
+        passages, counts = [], []
+        for part, first, (start, stop) in zip(self.parts, self._part_edges[:-1], spans, strict=True):
+            if start < stop:
+                numbers, times = part.postings(start, stop)
+                passages.append(numbers + first)
+                counts.append(times)
+        return np.concatenate(passages), np.concatenate(counts, dtype=np.float64)
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            # tantivy raises ValueError, or panics, for which it has no class that can be imported.
-            if not isinstance(error, ValueError) and type(error).__name__ != "PanicException":
-                raise
-            cause = one_line(error)[:200]
-            if not self._place:
-                raise IndexFault(f"the index in memory failed ({cause})") from None
-            raise IndexFault(f"{self._place.folder}: the index failed ({cause}). Is the disk full?") from None
+    @cached_property
+    def _lengths(self) -> dict[str, tuple[NDArray[Any], float]]:
+        """Each passage's length and the mean of those, in words and in names."""
+        found = {}
+        for unit in ("words", "names"):
+            lengths = np.concatenate([part.arrays.read(unit) for part in self.parts])
+            found[unit] = lengths, max(1, int(lengths.sum(dtype=np.int64))) / len(lengths)
+        return found
 
+    def _best(self, scores: NDArray[np.float64], count: int) -> list[int]:
+        """The numbers of the best passages. Equal scores are ordered by the file's key, and then as in the file."""
+        found = np.flatnonzero(scores > 0)
+        if len(found) > count:
+            found = found[scores[found] >= np.partition(scores[found], -count)[-count]]
+        records, record_of_each = np.unique(_run_of(self._record_edges, found), return_inverse=True)
+        keys = np.array([self.records[number].key for number in records], object)
+        key_ranks = keys.argsort().argsort()
+        return found[np.lexsort((found, key_ranks[record_of_each], -scores[found]))[:count]].tolist()
 
-def _add(writer: Any, key: str, record: Record, passages: Iterable[Passage]) -> None:
-    writer.add_document(_document([key, *record], key=key, kind="file"))
-    for passage in passages:
-        text = f"{record.name} {passage.searched()}"
-        words, names = terms.worded(text), " ".join(terms.names(text))
-        writer.add_document(_document([key, *passage], key=key, words=words, names=names))
-
-
-def _field(term: str) -> str:
-    return "names" if terms.is_name(term) else "words"
-
-
-def _passage(row: list[Any]) -> Passage:
-    return Passage([Line(*line) for line in row[1]], [Line(*line) for line in row[2]], row[3])
-
-
-def _document(stored: object, **fields: str) -> tantivy.Document:
-    document, content = tantivy.Document(), json.dumps(stored, separators=(",", ":")).encode()
-    document.add_bytes("json", _checksum(content) + content)
-    for name, text in fields.items():
-        document.add_text(name, text)
-    return document
+    def _hit(self, number: int, score: float) -> Hit:
+        part, record = _run_of(self._part_edges, number), self.records[_run_of(self._record_edges, number)]
+        return Hit(self.files[record.key], self.parts[part].passage(number - int(self._part_edges[part])), score)
 
 
-def _stored(searcher: tantivy.Searcher, address: tantivy.DocAddress) -> Any:
-    """Checked at each reading, as the index may have been open for days."""
-    content = searcher.doc(address).get_first("json")
-    if not isinstance(content, bytes) or content[:4] != _checksum(content[4:]):
-        raise ValueError("a passage does not match its checksum")
-    return json.loads(content[4:])
+def _hashes(asked: Sequence[str]) -> NDArray[np.uint64]:
+    return np.array([hash_of(term) for term in asked], np.uint64)
 
 
-def _checksum(content: bytes) -> bytes:
-    return zlib.crc32(content).to_bytes(4)
+def _run_of(edges: NDArray[np.int64], numbers: Any) -> Any:
+    """Which of the runs between those edges holds a number, or each of an array of them."""
+    return edges.searchsorted(numbers, "right") - 1

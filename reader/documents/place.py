@@ -1,133 +1,172 @@
-"""The folder of an index: who can read it, who writes to it, what it was made with, and when it goes."""
+"""The folder of an index: who can read it, who writes to it, and which of its files are current.
+
+It holds a marker, a lock, and a folder of parts. The marker lists the parts, and replacing it commits a change. Since
+parts never change, only a writer needs the lock.
+"""
 
 import json
 import os
-import shutil
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from filelock import FileLock
-
+from reader.documents.parts import Part
 from reader.errors import InputError, one_line
-from reader.formats.storage import atomic_write, cache_folder
+from reader.formats.storage import atomic_write, cache_folder, erase, erase_folder
 
-_MARKER, _LOCK, _SEARCH = "fused-reader-index.json", "lock", "search"
+_MARKER, _LOCK, _PARTS = "fused-reader-index.json", "lock", "search"
+_OTHERS = 0o077  # the rights of all but the owner
 
 
-class Place:
-    """`roots` are the resolved paths of the documents."""
-
-    def __init__(self, folder: Path, roots: Sequence[str]) -> None:
-        self.folder, self._roots = folder, list(roots)
-
-    @property
-    def search(self) -> Path:
-        return self.folder / _SEARCH
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Make it if need be. Another process waits its turn. If it cannot be written, a copy takes its place."""
-        with ExitStack() as held:
-            try:
-                held.enter_context(self._take())
-            except OSError as error:
-                warnings.warn(
-                    f"cannot write the index in {self.folder} ({error.strerror}), so a temporary one serves",
-                    stacklevel=2,
-                )
-                self._move_to_a_copy()
-                held.enter_context(self._take())
-            try:
-                yield
-            finally:
-                for path in (*self.folder.iterdir(), *self.search.glob("*")):
-                    with suppress(OSError):  # the folder's own mode is what guards them
-                        _keep_private(path)
-
-    def _take(self) -> Any:
-        self._check_is_ours()
-        self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        _keep_private(self.folder)
-        for folder in filter(Path.exists, (self.folder, self.search)):
-            tempfile.TemporaryFile(dir=folder).close()
-        lock = FileLock(self.folder / _LOCK)
-        try:
-            return lock.acquire(timeout=1)
-        except TimeoutError:
-            print(f"Waiting for another process to finish indexing in {one_line(str(self.folder))}", file=sys.stderr)
-            return lock.acquire()
-
-    def _check_is_ours(self) -> None:
-        if self.folder.exists() and not self.folder.is_dir():
-            raise InputError(f"{self.folder}: an index is a folder, and this is a file")
-        paths = list(self.folder.glob("*"))
-        if self.folder / _MARKER not in paths and not all(map(_is_left_by_a_start, paths)):
-            raise InputError(f"{self.folder} holds other files, and no index: name a new or empty folder")
-
-    def _move_to_a_copy(self) -> None:
-        self._scratch = tempfile.TemporaryDirectory()  # deleted with this object
-        original, self.folder = self.folder, Path(self._scratch.name)
-        with suppress(OSError):  # what is missing is built again
-            shutil.copyfile(original / _MARKER, self.folder / _MARKER)
-            self.search.mkdir()
-            for path in (original / _SEARCH).iterdir():
-                shutil.copyfile(path, self.search / path.name)
-
-    def was_made_with(self, maker: dict[str, Any]) -> bool:
-        """`maker` holds the format's version, and whatever else would make another index of the same files."""
-        marker = _marker(self.folder)
-        if isinstance(version := marker.get("format_version"), int) and version > maker["format_version"]:
-            raise InputError(
-                f"{self.folder}: its format version {version} is newer than this release reads "
-                f"({maker['format_version']}); upgrade fused-reader, or name another index"
-            )
-        return maker.items() <= marker.items()
-
-    def clear(self, maker: dict[str, Any]) -> None:
-        shutil.rmtree(self.search, ignore_errors=True)
-        with atomic_write(self.folder / _MARKER, private=True) as file:
-            file.write(json.dumps(maker | {"roots": self._roots}).encode())
-        self.search.mkdir(exist_ok=True)
+class Marker(NamedTuple):
+    format_version: int = 0  # which stands for a damaged marker
+    terms: str = ""  # what analysed the text
+    roots: Sequence[str] = ()  # the resolved paths that were indexed
+    parts: Sequence[str] = ()
+    has_links: bool = False  # whether a link led to any document, which may then lie outside the roots
 
 
 def cached_indexes() -> Path:
     return cache_folder() / "indexes"
 
 
-def remove_abandoned() -> None:
-    """Delete each index in the cache whose documents are gone, unless it is in use."""
-    for folder in cached_indexes().glob("*"):
-        with suppress(OSError):  # which a lock that is held raises too
-            if _is_abandoned(folder):
-                with FileLock(folder / _LOCK, timeout=0):
-                    if _is_abandoned(folder):
-                        shutil.rmtree(folder)
-
-
-def _is_abandoned(folder: Path) -> bool:
-    """Format 1 does not name its documents, and would be built again in any case."""
-    marker = _marker(folder)
-    return marker.get("format_version") == 1 or not all(map(os.path.exists, marker.get("roots", ())))
-
-
-def _marker(folder: Path) -> dict[str, Any]:
+def read_marker(folder: Path) -> Marker | None:
+    """None if there is no marker that we may read."""
     try:
-        return dict(json.loads((folder / _MARKER).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+        stored = json.loads((folder / _MARKER).read_bytes())
+        marker = Marker(**{name: stored[name] for name in Marker._fields if name in stored})
+        is_valid = isinstance(marker.format_version, int) and {*map(type, [*marker.roots, *marker.parts])} <= {str}
+    except OSError:
+        return None
+    except (ValueError, TypeError):
+        return Marker()
+    return marker if is_valid else Marker()
 
 
-def _is_left_by_a_start(path: Path) -> bool:
-    """Or by a file manager. Anything else, hidden or not, is the user's."""
+class Place:
+    """`wanted` has the format, the analyser and the roots of the index that belongs here."""
+
+    def __init__(self, folder: Path, wanted: Marker) -> None:
+        self.folder, self._wanted = folder, wanted
+
+    def open_parts(self) -> list[Part]:
+        """Leaves out parts that are missing or damaged, and all those of an index that was made in another way."""
+        parts = []
+        for name in self._listed() or ():
+            with suppress(OSError, ValueError):  # an empty file cannot be mapped, and `Damaged` is a ValueError too
+                parts.append(Part.open(self.folder / _PARTS / name))
+        return parts
+
+    def _listed(self) -> Sequence[str] | None:
+        marker, wanted = read_marker(self.folder) or Marker(), self._wanted
+        if marker.format_version > wanted.format_version:
+            raise InputError(
+                f"{self.folder}: its format version {marker.format_version} is newer than this release reads "
+                f"({wanted.format_version}); upgrade fused-reader, or name another index"
+            )
+        return marker.parts if (marker.format_version, marker.terms) == (wanted.format_version, wanted.terms) else None
+
+    def is_tidy(self, parts: Sequence[Part]) -> bool:
+        """Whether it holds an index with these parts and no others, which only its owner can open."""
+        try:
+            names, is_shared = os.listdir(self.folder / _PARTS), self.folder.stat().st_mode & _OTHERS
+        except OSError:
+            return False
+        if is_shared and os.name == "posix":  # on Windows a mode says nothing of who can open it
+            return False
+        return self._listed() is not None and set(names) == {part.name for part in parts}
+
+    @contextmanager
+    def writing(self, wait: bool = True) -> Iterator[None]:
+        """Make it if need be, and keep other writers out. In the end, erase every file that is no longer listed."""
+        self._check_is_ours()
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        with self._locked(wait):
+            _keep_private(self.folder)
+            self.commit(self.open_parts())
+            (self.folder / _PARTS).mkdir(0o700, exist_ok=True)
+            _keep_private(self.folder / _PARTS)
+            try:
+                yield
+            finally:
+                self._erase_unlisted()
+
+    def write_part(self, name: str, content: bytes) -> Part:
+        with atomic_write(self.folder / _PARTS / name, private=True) as file:
+            file.write(content)
+        return Part.open(self.folder / _PARTS / name)
+
+    def commit(self, parts: Sequence[Part]) -> None:
+        has_links = any(record.target for part in parts for record in part.records)
+        marker = self._wanted._replace(parts=[part.name for part in parts], has_links=has_links)
+        with atomic_write(self.folder / _MARKER, private=True) as file:
+            file.write(json.dumps(marker._asdict()).encode())
+        for path in self._unlisted():
+            with suppress(OSError):  # Windows keeps a part that searches still use. It is erased when the writing ends
+                path.unlink()
+
+    def _unlisted(self) -> list[Path]:
+        listed = self._listed() or ()
+        return [path for path in self.folder.glob(f"{_PARTS}/*") if path.name not in listed]
+
+    def _erase_unlisted(self) -> None:
+        for path in (*self._unlisted(), *self.folder.glob(f".{_MARKER}.*")):
+            try:
+                erase(path)
+            except OSError as error:
+                warnings.warn(f"old text stays in the index for now: {one_line(error)}", stacklevel=2)
+
+    def remove(self) -> None:
+        """Erase the whole index. Raises `TimeoutError` if it is being written.
+
+        The marker outlives the parts, so that a removal which fails is tried again.
+        """
+        with self._locked(wait=False):
+            if read_marker(self.folder) != self._wanted:  # it has been written since the caller chose to remove it
+                return
+            erase_folder(self.folder / _PARTS)
+            if (self.folder / _PARTS).exists():
+                return
+            for path in self.folder.glob(f"*{_MARKER}*"):
+                erase(path)
+            with suppress(OSError):  # once it is released, another process could hold a lock that we then delete
+                (self.folder / _LOCK).unlink()
+        with suppress(OSError):
+            try:
+                self.folder.rmdir()
+            except OSError:  # Windows deletes a lock only when nobody holds it
+                (self.folder / _LOCK).unlink()
+                self.folder.rmdir()
+
+    def _locked(self, wait: bool) -> AbstractContextManager[object]:
+        from filelock import FileLock  # it is slow to import, and an index that is up to date needs no lock
+
+        lock = FileLock(self.folder / _LOCK, mode=0o600)
+        try:
+            return lock.acquire(timeout=1 if wait else 0)
+        except TimeoutError:
+            if not wait:
+                raise
+        print(f"Waiting for another process to finish indexing in {one_line(str(self.folder))}", file=sys.stderr)
+        return lock.acquire()
+
+    def _check_is_ours(self) -> None:
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"{self.folder}: an index is a folder, and this is a file")
+        paths = list(self.folder.glob("*"))
+        if self.folder / _MARKER not in paths and not all(map(_is_clutter, paths)):
+            raise InputError(f"{self.folder} holds other files, and no index: name a new or empty folder")
+
+
+def _is_clutter(path: Path) -> bool:
+    """Whether a killed start, a file manager or git left it. Anything else, hidden or not, is the user's."""
     is_lock = path.name == _LOCK and not path.stat().st_size
     return is_lock or path.name.startswith((f".{_MARKER}.", ".DS_Store", ".gitkeep", ".gitignore"))
 
 
 def _keep_private(path: Path) -> None:
-    if (mode := path.stat().st_mode) & 0o077:
-        path.chmod(mode & 0o700)
+    if (mode := path.stat().st_mode) & _OTHERS:
+        path.chmod(mode & ~_OTHERS)

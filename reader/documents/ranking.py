@@ -30,16 +30,25 @@ class Match(NamedTuple):
 WEIGHTS = Match(4.3, 1.25, -0.88, -0.81, 2.65, 1.86, 1.97, 2.33, -1.48)
 
 
+class Question(NamedTuple):
+    """How a question's terms weigh in the state of the index that was searched."""
+
+    shares: dict[str, float]  # of each term, by its rarity
+    unknown: float  # the sum of the shares of those that no passage holds
+
+
 class Ranked(NamedTuple):
     hit: Hit
     match: Match
     share: float  # of the softmax over all that were found
+    question: Question
 
 
 def ranked(index: Index, question: str, count: int) -> list[Ranked]:
     """Of passages with the same text, only the first is given."""
     asked = index.terms(question)
-    weights = index.weights(asked)
+    counts = index.counts(asked)
+    weights = {term: index.weight(holders) for term, holders in counts.items()}
     hits = index.search(list(weights), max(POOL, count + count // 2))
     pairs = set(pairwise(term for term in asked if not terms.is_name(term)))
     found = [(hit, _match(hit, weights, pairs, hits[0].score)) for hit in hits]
@@ -47,7 +56,9 @@ def ranked(index: Index, question: str, count: int) -> list[Ranked]:
     for hit, match in sorted(found, key=lambda one: -dot(WEIGHTS, one[1])):
         distinct.setdefault(" ".join(hit.passage.searched().split()), (hit, match))
     shares = softmax([dot(WEIGHTS, match) for _, match in distinct.values()])
-    return [Ranked(*one, share) for one, share in zip(distinct.values(), shares, strict=True)][:count]
+    term_shares = {term: weight / sum(weights.values()) for term, weight in weights.items()}
+    weighed = Question(term_shares, sum(share for term, share in term_shares.items() if not counts[term]))
+    return [Ranked(*one, share, weighed) for one, share in zip(distinct.values(), shares, strict=True)][:count]
 
 
 def dot(weights: Sequence[float], values: Sequence[float]) -> float:

@@ -1,6 +1,5 @@
 """The documents under the paths that a user names."""
 
-import hashlib
 import os
 import stat
 from collections.abc import Collection, Sequence
@@ -20,8 +19,16 @@ class Found(NamedTuple):
     stamp: str  # changes whenever the file does, or our right to read it
 
 
-def key_of(path: str) -> str:
-    return hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+def current_stamp(path: str) -> str | None:
+    """The stamp that a walk would give the file, or None if it is gone."""
+    try:
+        return _stamp(path, os.stat(path))
+    except OSError:
+        return None
+
+
+def _stamp(path: str, status: os.stat_result) -> str:
+    return f"{stamp_of(status)} {os.access(path, os.R_OK)}"
 
 
 def check_roots(roots: Sequence[Path]) -> None:
@@ -37,7 +44,10 @@ def check_roots(roots: Sequence[Path]) -> None:
 def walk(
     roots: Sequence[Path], follow_links: bool, exclude: Sequence[str] = (), leave_out: Collection[os.stat_result] = ()
 ) -> tuple[dict[str, Found], dict[str, str]]:
-    """Each file by its key, and why other paths could not be looked at. What several links lead to is found once."""
+    """Each file by its absolute path, and why other paths could not be looked at.
+
+    What several links lead to is found once.
+    """
     files: dict[str, Found] = {}
     problems: dict[str, str] = {}
     seen = {(status.st_dev, status.st_ino) for status in leave_out if status.st_ino}
@@ -57,9 +67,10 @@ def walk(
             if is_link and not follow_links and allowed.isdisjoint(((target := Path(path).resolve()), *target.parents)):
                 problems[path] = "it is a link that leads outside; to read it, name it or pass --follow-links"
                 continue
-            seen |= {identity} if status.st_ino else set()
+            if status.st_ino:  # some file systems have no such numbers
+                seen.add(identity)
             if is_document:
-                files[key_of(whole)] = Found(path, f"{stamp_of(status)} {os.access(path, os.R_OK)}")
+                files[whole] = Found(path, _stamp(path, status))
                 continue
             for entry in sorted(os.scandir(path), key=lambda entry: entry.name, reverse=True):
                 if not entry.name.startswith(_UNSEEN):

@@ -6,13 +6,17 @@ The limits on time and memory are kept here, so they hold whatever reads the fil
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import closing, contextmanager, suppress
+from functools import partial
+from multiprocessing import resource_tracker
 from pathlib import Path
+from typing import TypeVar
 
 from loky import ProcessPoolExecutor
 
@@ -22,47 +26,67 @@ from reader.formats import limits
 _MOST_WORKERS, _AHEAD = 8, 4  # the second is the files for each that may be read and not yet indexed
 # No traceback for a crash, which is reported as one line. No buffers for threads that would never run.
 _ENVIRONMENT = {"PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}
+_ONE_START_AT_A_TIME = threading.Lock()  # a start changes the settings of the whole process
+
+T = TypeVar("T")
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def read_all(paths: Sequence[Path]) -> Generator[Content, None, None]:
-    """Each file's content, in order. A death does not say whose file caused it, so the first is tried again alone."""
+def read_all(paths: Sequence[Path], finish: Callable[[Path, Content], T]) -> Generator[T, None, None]:
+    """What `finish` makes of each file's content, in order. It runs in the worker that read the file.
+
+    A worker's death does not say whose file caused it, so the first is tried again alone.
+    """
     done, alone = 0, False
     while done < len(paths):
+        failure = None
         try:
-            with closing(_in_one_pool(paths[done : done + 1] if alone else paths[done:])) as contents:
-                for content in contents:
+            with closing(_in_one_pool(paths[done : done + 1] if alone else paths[done:], finish)) as results:
+                for result in results:
                     done += 1
-                    yield content
-            alone = False
+                    yield result
         except TimeoutError:
-            done, alone = done + 1, False
-            yield Content([], f"reading it took over the limit of {limits.DOCUMENT_SECONDS} seconds")
+            failure = Content([], f"reading it took over the limit of {limits.DOCUMENT_SECONDS} seconds")
+        except MemoryError:
+            failure = Content([], f"indexing it ran out of memory; the limit is {limits.DOCUMENT_MEMORY_BYTES:,} bytes")
         except BrokenExecutor:
-            if alone:
-                done += 1
-                yield Mishap([], "reading it crashed twice")
-            alone = not alone
+            if not alone:
+                alone = True
+                continue
+            failure = Mishap([], "reading it crashed twice")
+        alone = False
+        if failure:
+            yield finish(paths[done], failure)
+            done += 1
 
 
-def _in_one_pool(paths: Sequence[Path]) -> Generator[Content, None, None]:
-    count, waiting = min(cores(), _MOST_WORKERS, len(paths)), deque[Future[Content]]()
-    with _starting():
-        setup = os.getpid(), limits.DOCUMENT_MEMORY_BYTES
-        pool = ProcessPoolExecutor(count, initializer=_prepare, initargs=setup, env=_ENVIRONMENT)
+def _in_one_pool(paths: Sequence[Path], finish: Callable[[Path, Content], T]) -> Generator[T, None, None]:
+    count, waiting, pool = min(cores(), _MOST_WORKERS, len(paths)), deque[Future[T]](), None
     try:
+        with _starting():
+            setup = os.getpid(), limits.DOCUMENT_MEMORY_BYTES
+            pool = ProcessPoolExecutor(count, initializer=_prepare, initargs=setup, env=_ENVIRONMENT)
+            if os.name == "posix":
+                # Starting this process unblocks SIGINT, so it must not be left to the start of the first worker.
+                resource_tracker.ensure_running()
         for done in range(len(paths)):
             with _starting():
                 for path in paths[done + len(waiting) : done + _AHEAD * count]:
-                    waiting.append(pool.submit(read_document, path.absolute()))
-            content = waiting[0].result(limits.DOCUMENT_SECONDS)
+                    waiting.append(pool.submit(_work, read_document, finish, path.absolute()))
+            result = waiting[0].result(limits.DOCUMENT_SECONDS)
             waiting.popleft()
-            yield content
+            yield result
     finally:
-        pool.shutdown(kill_workers=bool(waiting))
+        if pool:
+            with _interrupt_postponed():
+                pool.shutdown(kill_workers=bool(waiting))
+
+
+def _work(read: Callable[[Path], Content], finish: Callable[[Path, Content], T], path: Path) -> T:
+    return finish(path, read(path))
 
 
 @contextmanager
@@ -71,14 +95,49 @@ def _starting() -> Iterator[None]:
 
     A daemon, such as a worker of `multiprocessing.Pool`, may have no children lest they outlive it. Ours do not.
     """
-    process, was_safe = multiprocessing.current_process(), os.environ.get("PYTHONSAFEPATH")
-    was_daemon, process.daemon, os.environ["PYTHONSAFEPATH"] = process.daemon, False, "1"
+    with _ONE_START_AT_A_TIME, _interrupt_postponed(), _children_deaf_to_interrupt():
+        process, was_safe = multiprocessing.current_process(), os.environ.get("PYTHONSAFEPATH")
+        was_daemon, process.daemon, os.environ["PYTHONSAFEPATH"] = process.daemon, False, "1"
+        try:
+            yield
+        finally:
+            process.daemon = was_daemon
+            if not was_safe:
+                os.environ.pop("PYTHONSAFEPATH", None)
+
+
+@contextmanager
+def _interrupt_postponed() -> Iterator[None]:
+    """Ctrl-C takes effect when this block ends. A worker that was left half started would print a traceback."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield  # nothing can be raised here
+        return
+    frames = []
+    signal.signal(signal.SIGINT, lambda _, frame: frames.append(frame))
     try:
         yield
     finally:
-        process.daemon = was_daemon
-        if not was_safe:
-            os.environ.pop("PYTHONSAFEPATH", None)
+        signal.signal(signal.SIGINT, handler)
+        if frames:
+            handler(signal.SIGINT, frames[0])
+
+
+@contextmanager
+def _children_deaf_to_interrupt() -> Iterator[None]:
+    """A terminal sends Ctrl-C to the workers too. Those started in this block ignore it from their first moment."""
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(None, True)
+        restore = partial(ctypes.windll.kernel32.SetConsoleCtrlHandler, None, False)
+    else:
+        blocked_before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        restore = partial(signal.pthread_sigmask, signal.SIG_SETMASK, blocked_before)
+    try:
+        yield
+    finally:
+        restore()
 
 
 def _prepare(parent: int, memory: int) -> None:

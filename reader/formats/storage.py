@@ -1,17 +1,31 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Writing files so that a crash or a full disk never leaves half of one, and deleting them.
 
+Windows deletes, renames and replaces no file that is open or mapped, in any process. `move`, `wait_until_free` and
+`erase` allow for that.
+"""
+
+import errno
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
 
 from reader.errors import InputError
 from reader.formats.migrations import first_cache_folder
+
+_IN_USE_CODES = (5, 32, 33, 1224)  # of Windows: access denied, sharing violation, lock violation, and mapped file
+_PATIENCE_SECONDS = 3  # a virus scanner, or a process that is loading a model, lets go within this time
+_ZEROS_AT_ONCE = 1 << 20
+
+
+class InUse(PermissionError):
+    """Windows refuses to move or replace a file."""
 
 
 def cache_folder() -> Path:
@@ -42,14 +56,14 @@ def atomic_write(path: Path, private: bool = False) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
+        move(partial, target)
     except OSError as error:
         if error.errno is None or error.filename not in (None, str(partial)):
             raise
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        if partial.exists():
-            partial.unlink()
+        with suppress(OSError):  # which would hide the error that left it here
+            erase(partial)
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -61,7 +75,67 @@ def remove_partial_files(folder: Path) -> None:
     """Delete what killed writers left in a folder that no other process is writing to."""
     for partial in folder.glob(".*.partial"):
         if re.fullmatch(r"\..+\.(json|jsonl|npz|png|safetensors)\.\d+\.partial", partial.name):
-            partial.unlink()
+            with suppress(OSError):  # the next writer tries again
+                erase(partial)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder, replacing a file at `target`. Raises `InUse` if either stays open for seconds."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            os.replace(source, target)
+            return
+        except OSError as error:
+            if not _is_in_use(error):
+                raise
+        if time.monotonic() > deadline:
+            raise InUse(errno.EACCES, "it is open in another program, or is read-only", str(target))
+        time.sleep(0.02)
+
+
+def wait_until_free(paths: Iterable[Path]) -> None:
+    """Raise `InUse` now, if replacing one of the files would. Files that belong together are then not left mixed."""
+    for path in paths:
+        try:
+            move(path, path)  # which changes nothing
+        except InUse:
+            raise
+        except OSError:
+            pass  # it is absent, or has a fault that writing it will report
+
+
+def erase(path: Path) -> None:
+    """Delete a file, if it exists. One that is in use is filled with zeros instead, to be deleted another time.
+
+    So this is for files whose readers notice damage. It raises `OSError` if the content stays.
+    """
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        if not _is_in_use(error):
+            raise
+        with path.open("r+b") as file:  # a mapped file cannot be cut short either
+            size = os.fstat(file.fileno()).st_size
+            for start in range(0, size, _ZEROS_AT_ONCE):
+                file.write(bytes(min(_ZEROS_AT_ONCE, size - start)))
+
+
+def erase_folder(folder: Path) -> None:
+    """Erase each file in a folder, if it exists, and delete the folder unless one of them is in use.
+
+    A file that cannot be erased raises `OSError`, once all others have been.
+    """
+    shutil.rmtree(folder, ignore_errors=True)
+    if not folder.is_symlink():
+        with ExitStack() as pending:
+            for parent, _, names in os.walk(folder):
+                for name in names:
+                    pending.callback(erase, Path(parent, name))
+
+
+def _is_in_use(error: OSError) -> bool:
+    return getattr(error, "winerror", None) in _IN_USE_CODES
 
 
 def stamp_of(status: os.stat_result) -> str:
@@ -79,6 +153,7 @@ def check_writable(path: Path) -> None:
         if not path.parent.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
+        wait_until_free([path.resolve()])
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 

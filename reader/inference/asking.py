@@ -62,11 +62,9 @@ def quoter_for(question: str, engine: Engine) -> Quoter:
 
 def gathered(question: str, documents: Documents, quoter: Quoter, passages: Sequence[Read]) -> Iterator[Candidate]:
     index = documents._index
-    weights = index.weights(index.terms(question))
-    shares = {term: weight / sum(weights.values()) for term, weight in weights.items()}
-    unknown = sum(share for term, share in shares.items() if not index.count(term))
     wants_number = bool(_WANTS_NUMBER.search(question.lower()))
     for number, (found, shown, reading, ranker) in enumerate(passages):
+        shares, unknown = found.question
         text, edges = shown.text, shown.starts[: len(found.hit.passage.headings) + 1]
         quotes, presence = quoter.quotes(reading, edges)
         breaks = [0, *(end.end() for end in _SENTENCE_END.finditer(text)), len(text)]

@@ -18,7 +18,7 @@ from reader.data.vocabulary import Vocabulary, unpack_strings
 from reader.errors import InputError, one_line
 from reader.formats.files import StrPath, is_repository, parse_json
 from reader.formats.migrations import current_names, without_version
-from reader.formats.storage import atomic_write, write_file
+from reader.formats.storage import atomic_write, wait_until_free, write_file
 from reader.model import bundled
 from reader.model.config import ModelConfig
 from reader.model.network import Network
@@ -60,6 +60,7 @@ def save_model(
         load_config(folder)  # refuses another program's model
         if any(path.name not in contents for path in folder.glob("*.safetensors")):
             raise InputError(f"{folder} holds a training run, which saving would spoil: pass another folder")
+        wait_until_free(folder / name for name in present)
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as files:
         for name, content in contents.items():

@@ -12,8 +12,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from reader.errors import printable
-from reader.formats.storage import write_file
+from reader.errors import one_line, printable
+from reader.formats.storage import InUse, write_file
 from reader.reports.plots import draw_curves
 from reader.training.checkpoint import Progress
 
@@ -120,8 +120,11 @@ class Log(Silent):
             self._board.add_scalar(name, line[name], line["step"])
 
     def _draw(self) -> None:
-        if self._lines and find_spec("matplotlib"):
-            write_file(self._folder / CURVES, draw_curves(self._lines))
+        if self._lines and self._folder.exists() and find_spec("matplotlib"):  # a move that failed has renamed it
+            try:
+                write_file(self._folder / CURVES, draw_curves(self._lines))
+            except InUse as error:
+                say(f"the curves were not drawn: {one_line(error)}")
         self._drawn = time.monotonic()
 
 

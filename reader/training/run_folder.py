@@ -11,9 +11,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from reader.errors import InputError
+from reader.errors import InputError, one_line
 from reader.formats.migrations import current_settings
-from reader.formats.storage import remove_partial_files, write_file
+from reader.formats.storage import InUse, erase, move, remove_partial_files, wait_until_free, write_file
 from reader.model.folder import CALIBRATION, CONFIG, VECTORS, WEIGHTS, reading
 from reader.training.checkpoint import CHECKPOINT
 from reader.training.logs import CURVES, EVENTS_SUFFIX, METRICS, TENSORBOARD
@@ -23,6 +23,7 @@ _FILES = (CHECKPOINT, WEIGHTS, CONFIG, VECTORS, METRICS, CURVES, RECORD)
 
 # A run that replaces another begins in the first of these. It takes the second name once it has something to keep.
 _UNPROVEN, _PROVEN = ".new-run", ".proven-run"
+_COPY = ".copied-run"  # of the first, where Windows will not rename that
 
 
 def holds_run(folder: Path) -> bool:
@@ -62,9 +63,15 @@ def place_to_begin(folder: Path) -> Path:
 
 def replace_run(folder: Path) -> None:
     """The new run takes the old one's place. If a kill cuts this short, the next holder of the lock finishes it."""
-    for stale in (folder / CURVES, folder / CALIBRATION, *folder.glob(f"{TENSORBOARD}/*{EVENTS_SUFFIX}")):
-        stale.unlink(missing_ok=True)
-    (folder / _UNPROVEN).rename(folder / _PROVEN)
+    with suppress(OSError):  # a viewer that shows the old picture or the old events must not end the run
+        (folder / CURVES).unlink()
+    for events in folder.glob(f"{TENSORBOARD}/*{EVENTS_SUFFIX}"):
+        with suppress(OSError):
+            erase(events)
+    try:
+        move(folder / _UNPROVEN, folder / _PROVEN)
+    except InUse:  # TensorBoard has the new events open
+        move(shutil.copytree(folder / _UNPROVEN, folder / _COPY), folder / _PROVEN)
     _move_in(folder)
 
 
@@ -75,11 +82,22 @@ def finish_replacing(folder: Path) -> None:
 
 
 def _move_in(folder: Path) -> None:
-    for file in [path for path in (folder / _PROVEN).rglob("*") if path.is_file()]:
-        target = folder / file.relative_to(folder / _PROVEN)
-        target.parent.mkdir(exist_ok=True)
-        file.replace(target)
-    shutil.rmtree(folder / _PROVEN)
+    """If a file of the old run is in use, both runs stay whole."""
+    proven = folder / _PROVEN
+    names = [path.relative_to(proven) for path in proven.rglob("*") if path.is_file()]
+    try:
+        wait_until_free(folder / name for name in (*_FILES, CALIBRATION) if name != CURVES)
+    except InUse as error:
+        raise InputError(f"{one_line(error)}. The new run is kept: close the file, and pass --resume") from None
+    (folder / CALIBRATION).unlink(missing_ok=True)  # it was the old model's
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        try:
+            move(proven / name, folder / name)
+        except InUse:
+            if name != Path(CURVES):  # which is drawn again
+                raise
+    shutil.rmtree(proven)
 
 
 @contextmanager
@@ -92,11 +110,17 @@ def exclusive(folder: Path) -> Iterator[None]:
         raise InputError(f"another run is training in {folder}") from None
     with lock:
         remove_partial_files(folder)
-        shutil.rmtree(folder / _UNPROVEN, ignore_errors=True)
+        _remove_unproven(folder)
         try:
             yield
         finally:
-            shutil.rmtree(folder / _UNPROVEN, ignore_errors=True)
+            _remove_unproven(folder)
+
+
+def _remove_unproven(folder: Path) -> None:
+    """A file that another program has open is left for the next run to remove."""
+    for name in (_UNPROVEN, _COPY):
+        shutil.rmtree(folder / name, ignore_errors=True)
 
 
 def write_record(folder: Path, settings: dict[str, Any], fingerprints: dict[str, str | None], hardware: str) -> None:

@@ -17,8 +17,25 @@ def folder(tmp_path):
 @pytest.fixture
 def read(monkeypatch):
     """The names of the files that get read."""
-    from reader.documents import collection
+    from reader.documents import workers
 
-    names, read_all = [], collection.read_all
-    monkeypatch.setattr(collection, "read_all", lambda paths: names.extend(x.name for x in paths) or read_all(paths))
+    names, read_all = [], workers.read_all
+
+    def noting(paths, *more):
+        names.extend(path.name for path in paths)
+        return read_all(paths, *more)
+
+    monkeypatch.setattr(workers, "read_all", noting)
     return names
+
+
+@pytest.fixture
+def no_workers(monkeypatch):
+    """Files are read in this process, as starting workers would take most of a test's time."""
+    from reader.documents import workers
+
+    def read_here(paths, finish):
+        for path in paths:
+            yield finish(path, workers.read_document(path))
+
+    monkeypatch.setattr(workers, "read_all", read_here)

@@ -100,9 +100,13 @@ def handbook(folder, suffix):
     return text(path, {".md": MARKDOWN, ".html": HTML}[suffix])
 
 
+def held(place):
+    return b"".join(path.read_bytes() for path in place.rglob("*") if path.is_file())
+
+
 def found(documents, text):
     hits = documents._index.search(documents._index.terms(text), 1000)
-    return sorted(os.path.basename(documents._paths[hit.key]) for hit in hits)
+    return sorted(os.path.basename(hit.file) for hit in hits)
 
 
 def shown(path):

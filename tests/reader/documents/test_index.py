@@ -75,12 +75,12 @@ def test_a_place_that_is_not_ours_is_refused_and_left_alone(folder, tmp_path):
     assert mine.read_text() == "kept" and not (folder / "index").exists()
 
 
-def test_an_older_or_damaged_index_is_built_again_and_a_newer_is_refused(folder, tmp_path, read, monkeypatch):
+def test_a_damaged_index_is_built_again_and_a_newer_is_refused(folder, tmp_path, read, monkeypatch):
     Documents(folder, place := tmp_path / "index")
-    (place / "search" / "meta.json").write_text("{")
+    (place / "fused-reader-index.json").write_text("{")
     Documents(folder, place)
-    for path in place.glob("search/*.store"):
-        path.write_bytes(path.read_bytes()[:10])
+    (part,) = place.glob("search/*")
+    part.write_bytes(part.read_bytes()[:10])
     Documents(folder, place)
     with monkeypatch.context() as patch:
         patch.setattr(index, "FORMAT_VERSION", index.FORMAT_VERSION + 1)
@@ -92,9 +92,9 @@ def test_an_older_or_damaged_index_is_built_again_and_a_newer_is_refused(folder,
 
 KILLED = """
 import os, sys
-from reader.documents import collection, index
-index._COMMIT_SECONDS, make = 0, index._document
-index._document = lambda row, **x: os.kill(os.getpid(), 9) if "library" in x.get("words", "") else make(row, **x)
+from reader.documents import collection, writing
+writing._COMMIT_SECONDS, pack = 0, writing.packed_part
+writing.packed_part = lambda records, x: os.kill(os.getpid(), 9) if "library" in records[0].key else pack(records, x)
 collection.Documents(*sys.argv[1:])
 """
 

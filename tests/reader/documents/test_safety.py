@@ -17,13 +17,9 @@ from reader.documents.place import cached_indexes
 from reader.documents.reading import read_document
 from reader.formats import limits
 from tests.reader.documents import files
-from tests.reader.documents.files import found
+from tests.reader.documents.files import found, held
 
 SECRET = "zqxjvkwpfh"
-
-
-def held(place):
-    return b"".join(path.read_bytes() for path in place.rglob("*") if path.is_file())
 
 
 def test_an_index_is_its_owners_alone_and_forgets_what_was_deleted_or_edited(folder, tmp_path, read):
@@ -89,18 +85,17 @@ def flip(path, at):
 def test_a_flipped_bit_is_never_quoted_or_missed(model, tmp_path, read):
     notes, place = files.text(tmp_path / "notes.txt", text := f"a red wall {SECRET}"), tmp_path / "index"
     documents = Documents(notes, place)
-    (store,) = (path for path in place.glob("search/*.store") if SECRET.encode() in path.read_bytes())
-    flip(store, store.read_bytes().index(SECRET.encode()))
-    documents._index._index.reload()  # so that it has no block of the store in memory
-    documents._index._searcher = documents._index._index.searcher()
+    (part,) = place.glob("search/*")
+    flip(part, part.read_bytes().index(SECRET.encode()))
     assert Reader.from_pretrained(model).ask("Which wall?", documents, threshold=0)[0]["passage"] == text
-    flip(max(place.glob("search/*.term"), key=lambda path: path.stat().st_size), 20)
-    assert found(Documents(notes, place), SECRET) == ["notes.txt"] and len(read) == 3
+    (part,) = place.glob("search/*")
+    flip(part, part.stat().st_size - 1)  # in the postings
+    assert Documents(notes, place).search(SECRET)[0]["passage"] == text and len(read) == 3
 
 
 def test_an_index_is_built_again_for_another_tantivy(folder, read, monkeypatch):
     Documents(folder)
-    monkeypatch.setattr(index.metadata, "version", lambda _: "9.9")
+    monkeypatch.setattr(index, "ANALYSER", "tantivy v9.9")
     assert len(Documents(folder)) == len(Documents(folder)) == 3 and len(read) == 6
 
 
@@ -108,14 +103,16 @@ def test_an_index_or_cache_that_cannot_be_written_still_serves(folder, tmp_path,
     Documents(folder, place := tmp_path / "index")
     (place / "lock").unlink(missing_ok=True)
     (place / "lock").mkdir()  # which even root cannot open
+    assert len(Documents(folder, place)) == 3  # it is up to date, so nothing needs writing
+    (folder / "bakery.txt").unlink()
     monkeypatch.setenv("FUSED_READER_CACHE", str(folder / "ferry.txt" / ".cache"))
-    for arguments, count in ((folder, place), 3), ((folder / "deep",), 1):
+    for arguments, count in ((folder, place), 2), ((folder / "deep",), 1):
         with pytest.warns(UserWarning, match="cannot write the index"):
             documents = Documents(*arguments)
         assert len(found(documents, "opens")) == count
-    scratch = documents._index._place.folder
-    del documents
-    assert len(read) == 4 and not scratch.exists()
+    files.text(folder / "deep" / "pool.txt", "It opens.")
+    documents.update()
+    assert found(documents, "opens") == ["library.txt", "pool.txt"] and len(read) == 5
 
 
 def test_a_killed_worker_costs_no_file_for_good(folder, monkeypatch):
@@ -147,7 +144,7 @@ def test_a_daemon_may_index_and_no_module_among_the_documents_runs(folder, monke
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps to the limit")
 def test_reading_a_file_has_a_limit_on_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "DOCUMENT_MEMORY_BYTES", 150_000_000)
-    (content,) = workers.read_all([files.text(tmp_path / "a.txt", "ab\n" * 6_000_000)])
+    (content,) = workers.read_all([files.text(tmp_path / "a.txt", "ab\n" * 6_000_000)], lambda _, content: content)
     assert content.problem.startswith("reading it ran out of memory")
 
 

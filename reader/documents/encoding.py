@@ -1,0 +1,92 @@
+"""Passages as the arrays that the index stores: their text, and which terms each one holds.
+
+A posting says how often one term occurs in one passage. A term is stored as its 64-bit hash.
+"""
+
+import hashlib
+import json
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reader.documents import terms
+from reader.documents.blocks import Line
+from reader.documents.passages import Passage
+
+
+class Encoded(NamedTuple):
+    """P passages, which have S postings in any order."""
+
+    text: NDArray[np.uint8]  # each passage's JSON, end to end
+    sizes: NDArray[np.uint32]  # [P] the bytes of each in `text`
+    words: NDArray[np.uint32]  # [P] the number of its words
+    names: NDArray[np.uint32]  # [P] the number of its names
+    terms: NDArray[np.uint64]  # [S]
+    passages: NDArray[np.uint32]  # [S] from 0 to P - 1
+    counts: NDArray[np.uint32]  # [S]
+
+
+def hash_of(term: str) -> int:
+    return int.from_bytes(hashlib.blake2b(term.encode("utf-8", "surrogatepass"), digest_size=8).digest())
+
+
+_remembered_hash = lru_cache(1 << 16)(hash_of)
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def encode(name: str, passages: Sequence[Passage]) -> Encoded:
+    """The name of their file is searched with each passage."""
+    texts = [_to_json(passage).encode("utf-8", "surrogatepass") for passage in passages]
+    word_counts, name_counts, distinct, counts, hashes = array("I"), array("I"), array("I"), array("I"), array("Q")
+    for passage in passages:
+        searched = f"{name} {passage.searched()}"
+        words, names = terms.stems(searched), terms.names(searched)
+        held = Counter(words + names)
+        word_counts.append(len(words))
+        name_counts.append(len(names))
+        distinct.append(len(held))
+        counts.extend(held.values())
+        hashes.extend(map(_remembered_hash, held))
+    return Encoded(
+        text=np.frombuffer(b"".join(texts), np.uint8),
+        sizes=np.array([len(text) for text in texts], np.uint32),
+        words=np.array(word_counts, np.uint32),
+        names=np.array(name_counts, np.uint32),
+        terms=np.array(hashes, np.uint64),
+        passages=np.arange(len(passages), dtype=np.uint32).repeat(np.array(distinct, np.intp)),
+        counts=np.array(counts, np.uint32),
+    )
+
+
+def decode(text: bytes) -> Passage:
+    headings, lines, *rest = json.loads(text.decode("utf-8", "surrogatepass"))
+    return Passage([Line(*line) for line in headings], [Line(*line) for line in lines], *rest)
+
+
+def joined(runs: Sequence[Encoded]) -> Encoded:
+    """The passages of all, in order."""
+    renumbered, first = [], 0
+    for run in runs:
+        renumbered.append(run._replace(passages=run.passages.astype(np.uint32) + first))
+        first += len(run.sizes)
+    return Encoded(*map(np.concatenate, zip(*renumbered, strict=True)))
+
+
+def selected(encoded: Encoded, is_kept: NDArray[np.bool_]) -> Encoded:
+    """Nothing is left of the other passages: no text, and no term that only they held."""
+    postings = is_kept[encoded.passages]
+    new_numbers = (np.cumsum(is_kept) - 1).astype(np.uint32)
+    return Encoded(
+        text=encoded.text[is_kept.repeat(encoded.sizes.astype(np.intp))],
+        sizes=encoded.sizes[is_kept],
+        words=encoded.words[is_kept],
+        names=encoded.names[is_kept],
+        terms=encoded.terms[postings],
+        passages=new_numbers[encoded.passages[postings]],
+        counts=encoded.counts[postings],
+    )
