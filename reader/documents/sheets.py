@@ -2,42 +2,140 @@
 
 from bisect import bisect
 from collections.abc import Iterator
+from itertools import pairwise
 
 from reader.documents import sizes
 from reader.documents.blocks import Block, Kind, Line
-from reader.documents.tables import Cell, row_blocks
+from reader.documents.office.runs import is_bold, seen, text_of_runs
+from reader.documents.tables import Cell, is_figure, reads_as_titles, row_blocks
 from reader.formats import limits
-from reader.formats.cells import Sheet
-from reader.formats.grids import shown_sheets
+from reader.formats.cells import Sheet, text_of
+from reader.formats.grids import sheets_in
+from reader.formats.looks import WHITE
+
+Grid = dict[int, dict[int, Cell]]  # The cells that show something, by row and then by column, both in order.
 
 
 def sheet_blocks(content: bytes) -> Iterator[Block]:
-    """After a blank row, a row of texts begins a new table if the last had numbers or other columns."""
-    for sheet in shown_sheets(content):
-        tables: list[list[int]] = []
-        for row, cells in sorted(sheet.rows.items()):
-            above = sheet.rows[tables[-1][-1]] if tables else {}
-            is_words, was_words = (all(isinstance(x, str) for x in one.values()) for one in (cells, above))
-            is_new = not tables or (
-                row - tables[-1][-1] > 1 and is_words and not (was_words and above.keys() == cells.keys())
-            )
-            tables += [[]] * (is_new and (not tables or (len(above) > 1 and row - 1 not in sheet.hidden)))
-            tables[-1].append(row)
-        yield from [Block([Line(sheet.name, 1)], Kind.HEADING)] * bool(tables)
-        yield from (block for rows in tables for block in row_blocks(list(_rows(sheet, rows))))
+    """Read an .xlsx, .xls or .ods file, without what is hidden or struck out in it."""
+    cells = 0
+    for sheet in sheets_in(content, with_hidden=False):
+        cells += sum(map(len, sheet.rows.values()))
+        sizes.check(cells, limits.DOCUMENT_SHEET_CELLS, "cells or more")
+        grid = _shown(sheet)
+        boxes = [text for runs in sheet.boxes if (text := text_of_runs(seen(runs)).strip())]
+        if grid or boxes:
+            yield Block([Line(sheet.name, 1)], Kind.HEADING)
+        yield from (Block([Line(text, 1)]) for text in boxes)
+        for band in _one_under_another(grid, sheet):
+            for table in _side_by_side(band, sheet):
+                yield from row_blocks(list(_rows(table, sheet)))
 
 
-def _rows(sheet: Sheet, rows: list[int]) -> Iterator[list[Cell]]:
-    columns = sorted({column for row in rows for column in sheet.rows[row]})
+def _shown(sheet: Sheet) -> Grid:
+    texts: dict[int, dict[int, tuple[str, bool]]] = {}
+    for row, values in sheet.rows.items():
+        texts[row] = {column: (text_of(value), False) for column, value in values.items()}
+    for (row, column), runs in sheet.runs.items():
+        runs = seen(runs, sheet.background)
+        texts.setdefault(row, {})[column] = text_of_runs(runs), is_bold(runs)
+    grid: Grid = {}
+    for row in sorted(texts.keys() - sheet.hidden_rows):
+        cells = {
+            column: Cell([Line(text, row + 1)], is_stressed or (row, column) in sheet.titles)
+            for column, (text, is_stressed) in sorted(texts[row].items())
+            if text.strip() and column not in sheet.hidden_columns
+        }
+        if cells:
+            grid[row] = cells
+    _mark_shaded_titles(grid, sheet)
+    return grid
+
+
+def _mark_shaded_titles(grid: Grid, sheet: Sheet) -> None:
+    """Mark a row of several cells that starts a table, and has a fill that sets it apart from the rows after it."""
+
+    def fills(row: int) -> set[str | None]:
+        return {runs[0][1].fill if (runs := sheet.runs.get((row, column))) else None for column in grid.get(row, ())}
+
+    for row, cells in grid.items():
+        is_first = len(cells) > 1 and len(grid.get(row - 1, ())) < 2
+        if is_first and fills(row).isdisjoint({None, WHITE, *fills(row + 1), *fills(row + 2)}):
+            grid[row] = {column: cell._replace(is_marked=True) for column, cell in cells.items()}
+
+
+def _is_words(cells: dict[int, Cell]) -> bool:
+    return not any(is_figure(cell.lines[0].text) for cell in cells.values())
+
+
+def _one_under_another(grid: Grid, sheet: Sheet) -> list[Grid]:
+    """Part the tables of a sheet at blank rows. A blank row can also lie within a table, as it does under titles."""
+    tables: list[Grid] = []
+    above: dict[int, Cell] = {}
+    last, columns = -1, set[int]()
+    for row, cells in grid.items():
+        has_gap = row - last > 1 and row - 1 not in sheet.hidden_rows
+        if not tables or (has_gap and _starts_table(cells, above, columns, grid.get(row + 1, {}))):
+            tables.append({})
+            columns = set()
+        tables[-1][row] = cells
+        above, last = cells, row
+        columns.update(cells)
+    return tables
+
+
+def _starts_table(cells: dict[int, Cell], above: dict[int, Cell], columns: set[int], below: dict[int, Cell]) -> bool:
+    """Whether a row that follows a blank one starts a new table. `columns` are those of the table so far."""
+    if len(columns) < 2:
+        return False  # Only a title has come, and it belongs to what follows.
+    if not cells.keys() <= columns:
+        return len(cells.keys() & columns) <= len(cells) / 2 or _is_words(cells)
+    if len(cells) == 1 and below:
+        return _is_words(below) and len(below) > 1  # Otherwise it names a section of the same table.
+    if not reads_as_titles([cell.lines[0].text for cell in cells.values()]):
+        return len(cells) == 1
+    return not (_is_words(above) and above.keys() == cells.keys())
+
+
+def _side_by_side(band: Grid, sheet: Sheet) -> list[Grid]:
+    """Part tables at blank columns, where the table to the right has its own titles and names for its rows."""
+    columns = sorted({column for cells in band.values() for column in cells})
+    gaps = [right for left, right in pairwise(columns) if right - left > 1 and right - 1 not in sheet.hidden_columns]
+    if not gaps:
+        return [band]
+    parts: list[Grid] = [{} for _ in range(len(gaps) + 1)]
+    for row, cells in band.items():
+        for column, cell in cells.items():
+            parts[bisect(gaps, column)].setdefault(row, {})[column] = cell
+    tables = [parts[0]]
+    for part in parts[1:]:
+        if _stands_alone(part) and any(len(cells) > 1 for cells in tables[-1].values()):
+            tables.append(part)
+        else:
+            for row, cells in part.items():
+                tables[-1].setdefault(row, {}).update(cells)
+    return tables
+
+
+def _stands_alone(part: Grid) -> bool:
+    rows = [[cell.lines[0].text for cell in cells.values()] for cells in part.values() if len(cells) > 1]
+    return len(rows) > 1 and reads_as_titles(rows[0]) and not any(is_figure(row[0]) for row in rows)
+
+
+def _rows(table: Grid, sheet: Sheet) -> Iterator[list[Cell]]:
+    """List the cells that start in each row, with an empty one wherever there is none."""
+    rows, columns = sorted(table), sorted({column for cells in table.values() for column in cells})
     sizes.check(len(rows) * len(columns), limits.DOCUMENT_SHEET_CELLS, "cells in one table")
-    covered: dict[int, int] = {}  # by column, the last row that a merged cell reaches
+    empty, covered = Cell([]), dict[int, int]()  # `covered` has, by column, the last row that a merged cell reaches.
     for index, row in enumerate(rows):
-        cells = []
+        cells, filled = [], table[row]
         for at, column in enumerate(columns):
-            if covered.get(column, -1) < row:
-                last, value = sheet.merged.get((row, column), row), sheet.rows[row].get(column, "")
-                across = max(1, bisect(columns, sheet.spread.get((row, column), column)) - at)
-                covered |= dict.fromkeys(columns[at : at + across], last)
-                text = value if isinstance(value, str) else value.shown or value.value
-                cells.append(Cell([Line(text, row + 1)], False, across, max(1, bisect(rows, last) - index)))
+            if covered.get(column, -1) >= row:
+                continue
+            cell = filled.get(column, empty)
+            if corner := sheet.merged.get((row, column)):
+                across, down = max(1, bisect(columns, corner[1]) - at), max(1, bisect(rows, corner[0]) - index)
+                covered |= dict.fromkeys(columns[at : at + across], corner[0])
+                cell = cell._replace(across=across, down=down)
+            cells.append(cell)
         yield cells

@@ -180,14 +180,14 @@ class _Table:
             yield list(self._unused_titles.values()), Kind.TEXT
         if not self._is_top and not self._unused_section:
             self._section = []  # It belonged to the table that these titles end.
-        top, below = self._rows[at], self._rows[at + levels]
+        top, below = self._rows[at], self._below(at)
         self._is_top, self._title_rows, self._titles = False, self._rows[at : at + levels], []
         for row in self._title_rows:
             pairs = zip_longest(self._titles, row.texts, fillvalue="")
             self._titles = [_joined_title(upper, lower) for upper, lower in pairs]
         place = top.cells[top.filled[0]].lines[0].place
         self._unused_titles = {column: Line(title, place) for column, title in enumerate(self._titles) if title}
-        if not top.is_marked and levels == 1 and not any(text[:1].isdigit() for text in below.texts):
+        if not top.is_marked and levels == 1 and not _stands_over_figures(top, below):
             # The evidence is weakest here, so the row is also kept whole, in case it is data.
             yield _labelled(top, {}), Kind.ROW
 

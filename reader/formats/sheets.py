@@ -5,6 +5,7 @@ import csv
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from threading import Lock
@@ -38,11 +39,17 @@ def sheet_records(text: str, beside: str = "context") -> list[Record]:
     header = _find_header(text, beside)
     if header is None:
         return []
-    # The csv module's limit on a cell, 131,072 characters, is shorter than a long document.
+    with long_cells():
+        return _records(text, header)
+
+
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """Lift the csv module's limit on a cell, 131,072 characters, which is shorter than a long document."""
     with _FIELD_LIMIT:
         previous_limit = csv.field_size_limit(2**31 - 1)
         try:
-            return _records(text, header)
+            yield
         finally:
             csv.field_size_limit(previous_limit)
 

@@ -53,7 +53,7 @@ def _sheet_records(sheet: Sheet, beside: str) -> Iterator[Record]:
     for row in sorted(row for row in sheet.rows if row > top):
         for role, column in columns.items():
             if role not in reaching or reaching[role][0] < row:
-                reaching[role] = sheet.merged.get((row, column), row), sheet.rows[row].get(column, "")
+                reaching[role] = sheet.merged.get((row, column), (row, column))[0], sheet.rows[row].get(column, "")
         cells = {role: cell for role, (_, cell) in reaching.items()}
         texts = [_text(cell, as_shown=role not in ("start", "impossible")) for role, cell in cells.items()]
         if any(map(str.strip, texts)) and tuple(texts) != used:
@@ -63,4 +63,7 @@ def _sheet_records(sheet: Sheet, beside: str) -> Iterator[Record]:
 
 
 def _text(cell: Cell, as_shown: bool = True) -> str:
-    return cell if isinstance(cell, str) else (as_shown and cell.shown) or cell.value
+    if isinstance(cell, str):
+        return cell
+    # A long id is shown with an exponent, which drops most of its digits.
+    return cell.shown if as_shown and cell.shown and "E+" not in cell.shown else cell.value

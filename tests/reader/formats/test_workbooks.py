@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from reader import InputError, load_examples
-from reader.formats.cells import number
 from reader.formats.examples import Answer
+from reader.formats.number_formats import number
 
 SHEETS = Path(__file__).parents[2] / "sheets"
 TITLES = ["question", "context", "answer"]
@@ -59,13 +59,23 @@ def test_a_long_id_keeps_its_digits():
         ("43954", "d\\ mmmm\\ yyyy", "3 May 2020"),
         ("43954", "[$-409]dddd, MM/DD/YY;@", "Sunday, 05/03/20"),
         ("0.5625", "h:mm AM/PM", "1:30 PM"),
-        ("1234567", "#,##0,", None),
-        ("0.5", "# ?/?", None),
-        ("12345", "0.00E+00", None),
-        ("5551234", "000-0000", None),
-        ("1.5", "[h]:mm", None),
-        ("5", "[<10]0.0;0", None),
-        ("43954", "[$-F800]dddd", None),
+        ("1234567", "#,##0,", "1,235"),
+        ("1234567", '0.0,," m"', "1.2 m"),
+        ("0.5", "# ?/?", "1/2"),
+        ("2.26", "# ?/4", "2 1/4"),
+        ("3", "# ??/??", "3"),
+        ("12345", "0.00E+00", "1.23E+04"),
+        ("0.00012345", "##0.0E+0", "123.5E-6"),
+        ("5551234", "000-0000", "555-1234"),
+        ("2125551234", "[<=9999999]###-####;(###) ###-####", "(212) 555-1234"),
+        ("1.5", "[h]:mm", "36:00"),
+        ("0.00087384", "mm:ss.0", "01:15.5"),
+        ("5", "[<10]0.0;0", "5.0"),
+        ("-0.001", "0.00", "0.00"),
+        ("91000", ";;;", ""),
+        ("0", '0;-0;"none"', "none"),
+        ("43954", "[$-F800]dddd", "Sunday"),
+        ("43954", 'yyyy"年"m"月"d"日"', "2020年5月3日"),
         ("-3e17", "yyyy", None),
         ("1e999", "0", None),
     ],

@@ -1,0 +1,92 @@
+"""A table that is saved as CSV or TSV. A place is a line of the file."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from reader.documents import sizes
+from reader.documents.blocks import Block, Line
+from reader.documents.tables import Cell, reads_as_titles, row_blocks
+from reader.errors import InputError
+from reader.formats import limits
+from reader.formats.sheets import long_cells
+
+_SEPARATORS = "\t;,|"  # In a tie the earlier wins, as commas also stand in amounts and in sentences.
+_STATED_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.I)  # Excel obeys this on a first line.
+_AS_TEXT = re.compile(r'="([^"]*)"')  # Exports write an id as this formula, so that it keeps its leading zeros.
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 100, 100_000
+
+Row = tuple[int, list[str]]  # The line on which a row starts, and its cells.
+
+
+def csv_blocks(text: str) -> Iterator[Block]:
+    """The first full row holds the titles, as is the custom in these files, unless it looks like data."""
+    text = text.removeprefix("\ufeff")
+    with long_cells():
+        if stated := _STATED_SEPARATOR.match(text):
+            text, separator = text[stated.end() :], stated[1]
+        else:
+            separator = max(_SEPARATORS, key=lambda one: _evenness(text[:_SAMPLE_CHARACTERS], one))
+        sizes.check(text.count(separator) + text.count("\n"), limits.DOCUMENT_CSV_CELLS, "cells")
+        rows = _checked_rows(text, separator)
+    titles = _title_line(rows)
+    return row_blocks([[_cell(text, line, line == titles) for text in cells] for line, cells in rows])
+
+
+def _rows(text: str, separator: str, is_quoted: bool = True, is_strict: bool = False) -> Iterator[Row]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        skipinitialspace=separator != " ",
+        quoting=csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE,
+        strict=is_strict,
+    )
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(f"line {line}: a quoted cell is not closed properly") from None
+
+
+def _evenness(sample: str, separator: str) -> int:
+    """Count the rows that a separator cuts into the most usual number of cells, if that is more than one."""
+    widths = Counter(len(cells) for _, cells in islice(_rows(sample, separator), _SAMPLE_ROWS))
+    return max((count for width, count in widths.items() if width > 1), default=0)
+
+
+def _checked_rows(text: str, separator: str) -> list[Row]:
+    """Where quotation marks do not pair up, they are read as characters or as Excel does, if the rows come out even."""
+    try:
+        return list(_rows(text, separator, is_strict=True))
+    except InputError:
+        for is_quoted in (False, True):
+            rows = list(_rows(text, separator, is_quoted))
+            widths = [len(cells) for _, cells in rows if len(cells) > 1]
+            is_swallowed = is_quoted and any("\n" in cell for _, cells in rows for cell in cells)
+            if len(set(widths)) < 2 and not is_swallowed:
+                return rows
+        raise
+
+
+def _title_line(rows: list[Row]) -> int | None:
+    filled = [(line, [cell.strip() for cell in cells if cell.strip()]) for line, cells in rows[:_SAMPLE_ROWS]]
+    width = max((len(texts) for _, texts in filled), default=0)
+    for at, (line, texts) in enumerate(filled):
+        if len(texts) > 1 and 2 * len(texts) > width:
+            columns = (zip(rows[at][1], cells, strict=False) for _, cells in rows[at + 1 : _SAMPLE_ROWS])
+            differing = [[a == b for a, b in pairs if a.strip()] for pairs in columns]
+            recurs = any(any(same) and not all(same) for same in differing)
+            return line if reads_as_titles(texts) and not recurs else None
+    return None
+
+
+def _cell(text: str, line: int, is_title: bool) -> Cell:
+    if found := _AS_TEXT.fullmatch(text):
+        text = found[1]
+    return Cell([Line(text, line)], is_title)

@@ -1,0 +1,53 @@
+"""Word, OpenDocument, RTF and PowerPoint files. A place is a slide, or else 0.
+
+Each format is read by its own structure. The libraries that convert these files drop what changes a text's meaning: a
+non-breaking hyphen, a symbol's font, a clause's number, or whether a run is hidden.
+"""
+
+from collections.abc import Iterator
+
+from reader.documents.blocks import Block
+from reader.documents.office.refusals import misnamed
+from reader.documents.office.story import blocks
+from reader.formats.files import OFFICE_SIGNATURE
+from reader.formats.packages import Package, local_name
+
+_RTF_SIGNATURE = b"{\\rt"
+
+
+def office_blocks(content: bytes) -> Iterator[Block]:
+    """Read a file as what its bytes say that it is, since a .doc is often RTF.
+
+    Tracked changes are taken as accepted, and a note follows the paragraph that refers to it. Headers, footers and
+    comments are left out.
+    """
+    if content.startswith(OFFICE_SIGNATURE):
+        from reader.documents.office.doc import doc_pieces
+
+        return blocks(doc_pieces(content))
+    if _RTF_SIGNATURE in content[:16]:
+        from reader.documents.office.rtf import rtf_pieces
+
+        return blocks(rtf_pieces(content))
+    if content.startswith(b"%PDF-"):
+        raise misnamed(".pdf")
+    return _package_blocks(Package(content))
+
+
+def _package_blocks(package: Package) -> Iterator[Block]:
+    if "content.xml" in package:
+        from reader.documents.office.odt import odt_pieces
+
+        return blocks(odt_pieces(package))
+    name = package.related("").get("officeDocument", "word/document.xml")
+    root = package.parse(name)
+    kind = local_name(root)
+    if kind == "document":
+        from reader.documents.office.docx import docx_pieces
+
+        return blocks(docx_pieces(package, name, root))
+    if kind == "presentation":
+        from reader.documents.office.slides import slide_blocks
+
+        return slide_blocks(package, name, root)
+    raise misnamed(".xlsx") if kind == "workbook" else ValueError("it has no main part")

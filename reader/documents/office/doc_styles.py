@@ -1,0 +1,220 @@
+"""The styles, fonts, colours and lists of a binary .doc file."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reader.documents.office.doc_file import DocFile, Part, Properties, counted_text, number, properties
+from reader.documents.office.numbering import Counters, Level
+from reader.documents.office.runs import RAISED_HALF_POINTS, is_symbol_font
+from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
+from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look
+
+# These are the codes of the property modifiers that are read.
+_SWITCHES = {
+    0x083C: "is_hidden", 0x0800: "is_deleted", 0x0837: "is_struck", 0x2A53: "is_struck_twice", 0x0835: "is_bold",
+}  # fmt: skip
+_RUN_STYLE, _FONT, _SCRIPT, _LIFT = 0x4A30, 0x4A4F, 0x2A48, 0x4845
+_OLD_COLOUR, _COLOUR, _HIGHLIGHT, _OLD_RUN_SHADING, _RUN_SHADING = 0x2A42, 0x6870, 0x2A0C, 0x4866, 0xCA71
+_STYLE, _OUTLINE, _LIST, _LIST_DEPTH, _OLD_SHADING, _SHADING = 0x4600, 0x2640, 0x460B, 0x260A, 0x442D, 0xC64D
+
+_AS_STYLE, _UNLIKE_STYLE = 0x80, 0x81
+_PALETTE = dict(enumerate(
+    """000000 0000FF 00FFFF 00FF00 FF00FF FF0000 FFFF00 FFFFFF 000080 008080 008000 800080 800000 808000 808080
+    C0C0C0""".split(), 1  # noqa: SIM905
+))  # fmt: skip
+_CLEAR, _SOLID, _NO_SHADING = 0, 1, (0x3F, 0xFFFF)
+_PARAGRAPH_STYLE, _TITLE_STYLE = 1, 62
+_NUMERALS = {
+    1: "upperRoman", 2: "lowerRoman", 3: "upperLetter", 4: "lowerLetter", 5: "ordinal", 6: "cardinalText",
+    7: "ordinalText", 22: "decimalZero", 23: "bullet", 58: "russianLower", 59: "russianUpper", 255: "none",
+}  # fmt: skip
+_LIST_SIZE, _LEVEL_SIZE, _OVERRIDE_SIZE, _FONT_NAME_OFFSET = 28, 28, 16, 40
+
+
+class _Style(NamedTuple):
+    base: int
+    role: Role | None
+    paragraph: Properties
+    run: Properties
+
+
+class Format(NamedTuple):
+    """What a paragraph's style and its own properties say of it."""
+
+    look: Look
+    role: Role
+    fill: str | None
+    properties: Properties
+
+
+class Styles:
+    def __init__(self, file: DocFile) -> None:
+        self._file, self._styles = file, dict(_styles(file.part(Part.STYLES)))
+        self.fonts = dict(enumerate(_fonts(file.part(Part.FONTS))))
+        self._formats: dict[bytes, Format] = {}
+        self._looks: dict[tuple[Look, bytes], Look] = {}
+
+    def paragraph(self, stored: bytes) -> Format:
+        if stored not in self._formats:
+            own = self._file.paragraph_properties(stored)
+            look, role, found = PLAIN, BODY, Properties()
+            for style in self._lineage(number(own.get(_STYLE, b""))):
+                look, found = self._applied(look, style.run), found | style.paragraph
+                role = style.role or _outline_role(style.paragraph, role)
+            found |= own
+            fill = shading(found[_SHADING]) if _SHADING in found else old_shading(found.get(_OLD_SHADING, b""))
+            self._formats[stored] = Format(look, _outline_role(own, role), fill, found)
+        return self._formats[stored]
+
+    def look(self, inherited: Look, stored: bytes) -> Look:
+        if (inherited, stored) not in self._looks:
+            own, look = properties(stored), inherited
+            for style in self._lineage(number(own[_RUN_STYLE])) if _RUN_STYLE in own else ():
+                look = self._applied(look, style.run)
+            self._looks[inherited, stored] = self._applied(look, own)
+        return self._looks[inherited, stored]
+
+    def _lineage(self, index: int) -> list[_Style]:
+        found: dict[int, _Style] = {}
+        while index in self._styles and index not in found:
+            found[index] = self._styles[index]
+            index = found[index].base
+        return list(reversed(found.values()))
+
+    def _applied(self, look: Look, own: Properties) -> Look:
+        changes: Changes = {}
+        for code, operand in own.items():
+            value = number(operand)
+            if code in _SWITCHES and value != _AS_STYLE:
+                name = _SWITCHES[code]
+                changes[name] = not getattr(look, name) if value == _UNLIKE_STYLE else bool(value)
+            elif code == _FONT:
+                font = self.fonts.get(value, "")
+                changes["font"] = font if is_symbol_font(font) else ""
+            elif code == _SCRIPT:
+                changes["script"] = {1: RAISED, 2: LOWERED}.get(value, 0)
+            elif code == _LIFT and number(operand, signed=True) >= RAISED_HALF_POINTS:
+                changes["script"] = RAISED
+            elif code == _HIGHLIGHT:
+                changes["highlight"] = _PALETTE.get(value)
+            elif code in (_COLOUR, _OLD_COLOUR):
+                changes["colour"] = _colour(own[_COLOUR]) if _COLOUR in own else _PALETTE.get(value)
+            elif code in (_RUN_SHADING, _OLD_RUN_SHADING):
+                changes["fill"] = shading(own[_RUN_SHADING]) if _RUN_SHADING in own else old_shading(operand)
+        return look._replace(**changes)
+
+
+def shading(stored: bytes) -> str | None:
+    return _fill(_colour(stored[:4]), _colour(stored[4:8]), number(stored, 8, 2))
+
+
+def old_shading(stored: bytes) -> str | None:
+    """Word 97 packs two colours of its palette and a pattern into two bytes."""
+    value = number(stored)
+    return _fill(_PALETTE.get(value & 0x1F), _PALETTE.get(value >> 5 & 0x1F), value >> 10)
+
+
+def _fill(front: str | None, back: str | None, pattern: int) -> str | None:
+    if pattern in _NO_SHADING:
+        return None
+    if pattern == _SOLID:
+        return front or _PALETTE[1]
+    return back if pattern == _CLEAR else f"pattern {pattern} on {back}"
+
+
+def _colour(stored: bytes) -> str | None:
+    return stored[:3].hex().upper() if stored[3:] == b"\0" else None
+
+
+def _outline_role(found: Properties, inherited: Role) -> Role:
+    return role_of_outline(number(found[_OUTLINE])) if _OUTLINE in found else inherited
+
+
+def _styles(sheet: bytes) -> Iterator[tuple[int, _Style]]:
+    at, count, fixed_size = 2 + number(sheet, 0, 2), number(sheet, 2, 2), number(sheet, 4, 2)
+    for index in range(count):
+        end = at + 2 + number(sheet, at, 2)
+        stored, at = sheet[at + 2 : end], end
+        if not stored:
+            continue
+        built_in, kind, base = number(stored, 0, 2) & 0xFFF, number(stored, 2, 2) & 0xF, number(stored, 2, 2) >> 4
+        name, offset = counted_text(stored, fixed_size)
+        offset += 2
+        groups = []
+        for _ in range(2 if kind == _PARAGRAPH_STYLE else 1):
+            offset += offset % 2
+            size = number(stored, offset, 2)
+            groups.append(stored[offset + 2 : offset + 2 + size])
+            offset += 2 + size
+        # The names of built-in styles are in the author's language.
+        name = f"heading {built_in}" if 0 < built_in < 10 else "title" if built_in == _TITLE_STYLE else name
+        paragraph = properties(groups[0][2:]) if kind == _PARAGRAPH_STYLE else {}
+        yield index, _Style(base, role_of_style(name), paragraph, properties(groups[-1]))
+
+
+def _fonts(stored: bytes) -> Iterator[str]:
+    at = 4
+    while at < len(stored):
+        end = at + 1 + stored[at]
+        yield stored[at + _FONT_NAME_OFFSET : end].decode("utf-16-le", "replace").partition("\0")[0]
+        at = end
+
+
+class _List(NamedTuple):
+    key: int  # Lists that share a definition count together.
+    levels: dict[int, Level]
+    restarts: dict[int, int]  # The number that the list's first item at a depth takes.
+
+
+class Lists:
+    def __init__(self, file: DocFile) -> None:
+        self._lists = dict(enumerate(_overrides(file.part(Part.LIST_OVERRIDES), _definitions(file)), 1))
+        self._counters = Counters()
+
+    def label(self, paragraph: Format) -> str:
+        """Count a paragraph, and give its automatic number."""
+        found = self._lists.get(abs(number(paragraph.properties.get(_LIST, b""), signed=True)))
+        if found is None:
+            return ""
+        depth = number(paragraph.properties.get(_LIST_DEPTH, b""))
+        return self._counters.label(found.key, found.levels, depth, found.restarts.pop(depth, None))
+
+
+def _definitions(file: DocFile) -> dict[int, dict[int, Level]]:
+    """Give the levels of each list by its id. They are stored after the lists, beyond the size that is stated."""
+    lists = file.part(Part.LISTS)
+    count = min(number(lists, 0, 2), len(lists) // _LIST_SIZE)
+    offset = file.offset_of(Part.LISTS) + 2 + count * _LIST_SIZE
+    found: dict[int, dict[int, Level]] = {}
+    for start in range(2, 2 + count * _LIST_SIZE, _LIST_SIZE):
+        is_simple, levels = number(lists, start + 26, 1) & 1, found.setdefault(number(lists, start), {})
+        for depth in range(1 if is_simple else 9):
+            levels[depth], offset = _level(file.table, offset)
+    return found
+
+
+def _overrides(stored: bytes, definitions: dict[int, dict[int, Level]]) -> Iterator[_List]:
+    count = min(number(stored), len(stored) // _OVERRIDE_SIZE)
+    offset = 4 + count * _OVERRIDE_SIZE
+    for start in range(4, 4 + count * _OVERRIDE_SIZE, _OVERRIDE_SIZE):
+        key = number(stored, start)
+        found, offset = _List(key, dict(definitions.get(key, {})), {}), offset + 4
+        for _ in range(number(stored, start + 12, 1)):
+            first, flags, offset = number(stored, offset), number(stored, offset + 4, 1), offset + 8
+            depth, has_start, has_level = flags & 0xF, flags & 0x10, flags & 0x20
+            if has_level:
+                found.levels[depth], offset = _level(stored, offset)
+                first = found.levels[depth].start
+            if has_start:
+                found.restarts[depth] = first
+                found.levels[depth] = found.levels.get(depth, Level())._replace(start=first)
+        yield found
+
+
+def _level(stored: bytes, offset: int) -> tuple[Level, int]:
+    """Read how a level is numbered, and give the offset after it."""
+    fixed = stored[offset : offset + _LEVEL_SIZE].ljust(_LEVEL_SIZE, b"\0")
+    text, end = counted_text(stored, offset + _LEVEL_SIZE + fixed[24] + fixed[25])
+    pattern = text.translate({depth: f"%{depth + 1}" for depth in range(9)})
+    level = Level(_NUMERALS.get(fixed[4], "decimal"), pattern, number(fixed), bool(fixed[5] & 4))
+    return level._replace(restarts_under=fixed[26]) if fixed[5] & 8 else level, end

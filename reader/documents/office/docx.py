@@ -1,0 +1,257 @@
+"""The text of a .docx file."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+
+from reader.documents.office.docx_styles import VAL, Lists, Styles, W, fill_of, is_on, value_of
+from reader.documents.office.drawings import GRAPHICS, chosen_branch, graphic_pieces
+from reader.documents.office.equations import equation
+from reader.documents.office.fields import Fields, check_box
+from reader.documents.office.grids import USUAL_WIDTH, Row, Slot, table_of
+from reader.documents.office.numbering import numeral
+from reader.documents.office.runs import symbol
+from reader.documents.office.story import Draft, Paragraph, Piece, Table
+from reader.errors import InputError
+from reader.formats.looks import PLAIN, RAISED, WHITE, Look
+from reader.formats.packages import TRUE, Element, Package, integer
+
+_MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
+_VML = "{urn:schemas-microsoft-com:vml}"
+_ALTERNATIVES = "{http://schemas.openxmlformats.org/markup-compatibility/2006}AlternateContent"
+_PARAGRAPH, _TABLE, _RUN, _TEXT, _BOX = (f"{W}{name}" for name in ("p", "tbl", "r", "t", "txbxContent"))
+_PARAGRAPH_PROPERTIES, _RUN_PROPERTIES, _CODE = f"{W}pPr", f"{W}rPr", f"{W}instrText"
+_EQUATIONS = (f"{_MATH}oMath", f"{_MATH}oMathPara")
+_DRAWINGS = (f"{W}drawing", f"{W}pict", f"{W}object")
+_FLOATING = ("{*}anchor", f"{_VML}shape", f"{_VML}rect", f"{_VML}roundrect", f"{W}background")
+# These add nothing to what they hold. Deletions and the sources of moves are not among them, and so are passed over.
+_WRAPPERS = {
+    f"{W}{name}"
+    for name in ("sdt", "sdtContent", "customXml", "ins", "moveTo", "hyperlink", "smartTag", "fldSimple", "dir", "bdo")
+}
+_CHARACTERS = {f"{W}tab": "\t", f"{W}ptab": "\t", f"{W}br": "\n", f"{W}cr": "\n", f"{W}noBreakHyphen": "-"}
+_NOTE_KINDS = {f"{W}footnoteReference": "footnote", f"{W}endnoteReference": "endnote"}
+_NOTE_STYLES = {"footnote": "decimal", "endnote": "lowerRoman"}
+_FIRST_ROW = 0x20  # The bit of a table's look that turns on its style for titles.
+
+
+def docx_pieces(package: Package, name: str, document: Element) -> list[Piece]:
+    reader = _Reader(package, name, document)
+    pieces = reader.content(document.find(f"{W}body"), reader.paper)
+    if not pieces and document.find(f".//{W}altChunk") is not None:
+        raise InputError("its text is in an attached web page; open it in Word and save it again")
+    return pieces
+
+
+def _children(parent: Element) -> Iterator[Element]:
+    """Give an element's children, looking through those that only wrap others."""
+    for child in parent:
+        tag = child.tag
+        if tag in _WRAPPERS:
+            yield from _children(child)
+        elif tag == _ALTERNATIVES:
+            yield from _children(chosen_branch(child))
+        else:
+            yield child
+
+
+class _Reader:
+    def __init__(self, package: Package, name: str, document: Element) -> None:
+        self._package, self._document, self._parts = package, document, package.related(name)
+        self._styles = Styles(package.parse(self._parts.get("styles")))
+        self._fields = Fields()
+        self._notes: dict[str, _Notes] = {}
+        self._note_mark = ""  # The number of the note that is being read.
+
+    @cached_property
+    def _lists(self) -> Lists:
+        return Lists(self._package.parse(self._parts.get("numbering")))
+
+    @property
+    def paper(self) -> str | None:
+        """The page is known to be white only if no shape, picture or colour can lie behind the text."""
+        headers = {part for part in self._parts.values() if "header" in part or "footer" in part}
+        for root in (self._document, *map(self._package.parse, headers)):
+            if next(root.iter(*_FLOATING), None) is not None:
+                return None
+        return WHITE
+
+    def content(self, parent: Element, background: str | None) -> list[Piece]:
+        pieces: list[Piece] = []
+        draft, label = Draft(), ""
+        for child in _children(parent):
+            tag = child.tag
+            if tag == _PARAGRAPH:
+                style = self._styles.paragraph(next(child.iterchildren(_PARAGRAPH_PROPERTIES), None))
+                self._add_runs(child, style.look, draft)
+                if style.list_id and not label and (not style.runs_on or draft.has_text):
+                    label = self._lists.label(style)
+                if not style.runs_on:
+                    pieces += draft.finish(style.fill or background, style.role, label)
+                    label = ""
+            elif tag == _TABLE:
+                pieces += [*draft.finish(background), self._table(child, background)]
+            elif tag in _EQUATIONS:
+                draft.runs.append((f"{equation(child)} ", PLAIN))
+        return pieces + draft.finish(background, label=label)
+
+    def _add_runs(self, parent: Element, look: Look, draft: Draft) -> None:
+        for child in _children(parent):
+            tag = child.tag
+            if tag == _RUN:
+                self._add_run(child, look, draft)
+            elif tag in _EQUATIONS:
+                draft.runs.append((equation(child), look._replace(font="")))
+
+    def _add_run(self, run: Element, look: Look, draft: Draft) -> None:
+        for child in _children(run):
+            tag, text = child.tag, ""
+            if tag == _RUN_PROPERTIES:
+                look = self._styles.look(look, child)
+            elif tag in (_TEXT, _CODE):
+                text = (child.text or "").replace("\n", " ")
+            elif tag in _CHARACTERS:
+                text = _CHARACTERS[tag]
+            elif tag == f"{W}fldChar":
+                draft.runs.append((self._field_mark(child), look._replace(font="")))
+            elif not (self._fields.is_in_code or look.is_hidden):
+                self._add_object(child, look, draft)
+            if text and not self._fields.takes(text) and tag != _CODE:
+                draft.runs.append((text, look))
+
+    def _add_object(self, element: Element, look: Look, draft: Draft) -> None:
+        tag = element.tag
+        if tag == f"{W}sym":
+            text = symbol(int(element.get(f"{W}char", "20"), 16), element.get(f"{W}font", ""))
+            draft.runs.append((text, look._replace(font="")))
+        elif tag in _DRAWINGS:
+            draft.add_aside(list(self._drawing(element)))
+        elif tag in _NOTE_KINDS and look.is_seen():
+            self._add_note(element, draft)
+        elif tag in (f"{W}footnoteRef", f"{W}endnoteRef"):
+            draft.runs += [(self._note_mark, Look(script=RAISED)), (" ", PLAIN)]
+        elif tag == f"{W}ruby":
+            for base in element.iterchildren(f"{W}rubyBase"):
+                self._add_runs(base, look, draft)
+
+    def _field_mark(self, mark: Element) -> str:
+        kind = mark.get(f"{W}fldCharType")
+        if kind == "end":
+            return self._fields.end()
+        if kind == "separate":
+            self._fields.separate()
+        else:
+            self._fields.begin()
+            self._fields.show(_form_state(mark))
+        return ""
+
+    def _add_note(self, reference: Element, draft: Draft) -> None:
+        kind = _NOTE_KINDS[reference.tag]
+        if kind not in self._notes:
+            self._notes[kind] = _Notes(kind, self._package.parse(self._parts.get(f"{kind}s")), self._document)
+        notes = self._notes[kind]
+        self._note_mark = "" if reference.get(f"{W}customMarkFollows") in TRUE else notes.next_mark()
+        draft.add_note_mark(self._note_mark)
+        draft.add_aside(self._apart(notes.unread.pop(reference.get(f"{W}id"), ())))
+
+    def _apart(self, parent: Element) -> list[Piece]:
+        """Read a note or a text box, which no field around its anchor reaches into."""
+        outer, self._fields = self._fields, Fields()
+        pieces = self.content(parent, None)
+        self._fields = outer
+        return pieces
+
+    def _drawing(self, drawing: Element) -> Iterator[Piece]:
+        if any(one.get("hidden") in TRUE for one in drawing.iterfind("*/{*}docPr")):
+            return
+        for found in drawing.iter(_BOX, f"{_VML}textpath", *GRAPHICS):
+            if next(found.iterancestors(*_DRAWINGS)) is not drawing:
+                continue  # It is read with the box that holds it.
+            if any("visibility:hidden" in one.get("style", "") for one in found.iterancestors(f"{_VML}*")):
+                continue
+            if found.tag == _BOX:
+                yield from self._apart(found)
+            elif found.tag in GRAPHICS:
+                yield from graphic_pieces(found, self._package, self._parts)
+            elif text := found.get("string"):
+                yield Paragraph(text)
+
+    def _table(self, table: Element, background: str | None) -> Table:
+        properties = table.find(f"{W}tblPr")
+        style, fill = value_of(properties, "tblStyle"), fill_of(table.find(f"{W}tblPr/{W}shd"))
+        background = fill or (None if self._styles.may_shade(style) else background)
+        has_titles = _asks_for_titles(table.find(f"{W}tblPr/{W}tblLook")) and self._styles.sets_first_row_apart(style)
+        widths = [integer(column.get(f"{W}w")) or USUAL_WIDTH for column in table.iterfind(f"{W}tblGrid/{W}gridCol")]
+        borders = [0, *accumulate(widths)]
+        rows: list[Row] = []
+        for row in _children(table):
+            if row.tag == f"{W}tr":
+                rows.append(self._row(row, borders, background, has_titles and not rows))
+        return table_of(rows)
+
+    def _row(self, row: Element, borders: list[int], background: str | None, is_title: bool) -> Row:
+        def border(column: int) -> int:
+            return borders[column] if column < len(borders) else borders[-1] + USUAL_WIDTH * (column + 1 - len(borders))
+
+        settings = _settings(row, f"{W}trPr")
+        if f"{W}del" in settings:
+            return []
+        is_title = is_title or is_on(settings.get(f"{W}tblHeader"))
+        column = _count(settings.get(f"{W}gridBefore"), 0)
+        cells: Row = []
+        for cell in _children(row):
+            if cell.tag != f"{W}tc":
+                continue
+            settings = _settings(cell, f"{W}tcPr")
+            start, column = column, column + _count(settings.get(f"{W}gridSpan"), 1)
+            if cells and _is_continued(settings.get(f"{W}hMerge")):
+                cells[-1] = cells[-1][0]._replace(right=border(column)), cells[-1][1]
+            elif f"{W}cellDel" not in settings:
+                fill, is_continued = fill_of(settings.get(f"{W}shd")), _is_continued(settings.get(f"{W}vMerge"))
+                slot = Slot(border(start), border(column), is_continued, fill, is_title)
+                cells.append((slot, self.content(cell, fill or background)))
+        return cells
+
+
+class _Notes:
+    """A document's footnotes or its endnotes."""
+
+    def __init__(self, kind: str, root: Element, document: Element) -> None:
+        self.unread = {note.get(f"{W}id"): note for note in root}
+        settings = next(document.iter(f"{W}{kind}Pr"), None)
+        self._style = value_of(settings, "numFmt") or _NOTE_STYLES[kind]
+        self._count = integer(value_of(settings, "numStart"), 1) - 1
+
+    def next_mark(self) -> str:
+        self._count += 1
+        return numeral(self._count, self._style)
+
+
+def _settings(element: Element, tag: str) -> dict[str, Element]:
+    return {child.tag: child for child in next(element.iterchildren(tag), ())}
+
+
+def _count(element: Element, least: int) -> int:
+    return least if element is None else max(least, integer(element.get(VAL)))
+
+
+def _is_continued(merge: Element) -> bool:
+    return merge is not None and merge.get(VAL) != "restart"
+
+
+def _asks_for_titles(look: Element) -> bool:
+    if look is None:
+        return True
+    if (switch := look.get(f"{W}firstRow")) is not None:
+        return switch in TRUE
+    return bool(int(look.get(VAL, "0"), 16) & _FIRST_ROW)
+
+
+def _form_state(mark: Element) -> str:
+    if (box := mark.find(f"{W}ffData/{W}checkBox")) is not None:
+        checked = box.find(f"{W}checked")
+        return check_box(is_on(box.find(f"{W}default") if checked is None else checked))
+    if (choices := mark.find(f"{W}ffData/{W}ddList")) is not None:
+        entries = dict(enumerate(entry.get(VAL, "") for entry in choices.iterchildren(f"{W}listEntry")))
+        return str(entries.get(integer(value_of(choices, "result") or value_of(choices, "default")), ""))
+    return ""

@@ -1,0 +1,67 @@
+"""Word's fields. Each has a code, which is not seen, and usually a result, which is."""
+
+import re
+from dataclasses import dataclass
+
+from reader.documents.office.runs import symbol
+
+_SYMBOL = re.compile(r'\s*SYMBOL\s+(0x[0-9a-f]{1,4}|\d{1,5})(?:.*?\\f\s*"([^"]*)")?', re.I)
+_BUTTON = re.compile(r"\s*(?:MACRO|GOTO)BUTTON\s+\S+\s+(.*)", re.I)
+
+
+@dataclass
+class _Field:
+    code: str = ""
+    is_in_code: bool = True
+    has_result: bool = False
+    state: str = ""  # What a form's check box or drop-down list shows.
+
+
+class Fields:
+    """The fields that are open at a point in the text. They nest, and one may span paragraphs."""
+
+    def __init__(self) -> None:
+        self._open: list[_Field] = []
+        self._in_code = 0
+
+    def takes(self, text: str) -> bool:
+        """Take text that belongs to a code, and say whether it did."""
+        if self._in_code:
+            self._open[-1].code += text
+        elif self._open and text:
+            self._open[-1].has_result = True
+        return self._in_code > 0
+
+    @property
+    def is_in_code(self) -> bool:
+        return self._in_code > 0
+
+    def begin(self) -> None:
+        self._open.append(_Field())
+        self._in_code += 1
+
+    def show(self, state: str) -> None:
+        if self._open:
+            self._open[-1].state = state
+
+    def separate(self) -> None:
+        if self._open and self._open[-1].is_in_code:
+            self._open[-1].is_in_code = False
+            self._in_code -= 1
+
+    def end(self) -> str:
+        """Close a field, and give what Word draws for it if it has no result."""
+        self.separate()
+        if not self._open:
+            return ""
+        field = self._open.pop()
+        if field.has_result or self._in_code:
+            return ""
+        if found := _SYMBOL.match(field.code):
+            code = found[1].lower()
+            return symbol(int(code, 16 if code.startswith("0x") else 10), found[2] or "")
+        return found[1] if (found := _BUTTON.match(field.code)) else field.state
+
+
+def check_box(is_checked: bool) -> str:
+    return "☒ " if is_checked else "☐ "

@@ -1,0 +1,112 @@
+"""Word's tables, which have no columns: each row says where the borders of its own cells are, in twips."""
+
+from bisect import bisect
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from reader.documents.office.story import Piece, Table, TableCell
+
+_SAME_BORDER = 100  # Borders that are this close, under 2 mm, were meant to be in line.
+_DEEPEST = 32  # The most tables that are taken to lie within each other.
+USUAL_WIDTH = 1000  # This stands in for a width that the file does not give.
+
+
+class Slot(NamedTuple):
+    """Where a cell lies in its row, and how it is set."""
+
+    left: int
+    right: int
+    is_continued: bool = False  # It is merged with the cell above, and shows nothing of its own.
+    fill: str | None = None
+    is_title: bool = False
+
+
+Row = list[tuple[Slot, list[Piece]]]
+
+
+def table_of(rows: list[Row]) -> Table:
+    """Find the columns that the rows share, and the cells that span several of them."""
+    rows = [row for row in rows if row]
+    borders: list[int] = []
+    for border in sorted({edge for row in rows for slot, _ in row for edge in (slot.left, slot.right)}):
+        if not borders or border - borders[-1] > _SAME_BORDER:
+            borders.append(border)
+    is_ragged = _is_ragged(rows)
+    above: dict[int, TableCell] = {}
+    table = Table([])
+    for row in rows:
+        column = 0 if is_ragged else bisect(borders, row[0][0].left) - 1
+        cells, reaching = [TableCell([]) for _ in range(column)], {}
+        for slot, content in row:
+            across = 1 if is_ragged else bisect(borders, slot.right) - 1 - column
+            if across < 1 and not content:
+                continue
+            if slot.is_continued and column in above:
+                cell = above[column]
+                cell.down += 1
+            else:
+                cell = TableCell(content, max(1, across), 1, slot.fill, slot.is_title)
+                cells.append(cell)
+            reaching[column] = cell
+            column += cell.across
+        table.rows.append(cells)
+        above = reaching
+    return table
+
+
+def _is_ragged(rows: list[Row]) -> bool:
+    """Whether each row has as many cells, each mostly under the first row's, so that borders need not be compared."""
+    if len({len(row) for row in rows}) != 1:
+        return False
+    pairs = (pair for row in rows for pair in zip(rows[0], row, strict=True))
+    return all(top.left <= (slot.left + slot.right) // 2 <= top.right for (top, _), (slot, _) in pairs)
+
+
+@dataclass
+class _OpenTable:
+    rows: list[Row] = field(default_factory=list)
+    cells: list[list[Piece]] = field(default_factory=list)  # These have ended, in a row that has not.
+    content: list[Piece] = field(default_factory=list)
+
+
+class Nesting:
+    """Builds tables from a flat run of paragraphs, as RTF and .doc files hold them.
+
+    Each paragraph says in how many tables it lies, and marks say where a cell or a row ends.
+    """
+
+    def __init__(self) -> None:
+        self._open = [_OpenTable()]  # The first stands for the page.
+
+    def add(self, pieces: list[Piece], depth: int) -> None:
+        self._at(depth).content += pieces
+
+    def end_cell(self, depth: int) -> None:
+        table = self._at(max(1, depth))
+        table.cells.append(table.content)
+        table.content = []
+
+    def end_row(self, depth: int, slots: list[Slot]) -> None:
+        _end_row(self._at(max(1, depth)), slots)
+
+    def finish(self) -> list[Piece]:
+        return self._at(0).content
+
+    def _at(self, depth: int) -> _OpenTable:
+        depth = min(max(depth, 0), _DEEPEST)
+        while len(self._open) <= depth:
+            self._open.append(_OpenTable())
+        while len(self._open) > depth + 1:
+            table = self._open.pop()
+            _end_row(table, [])
+            self._open[-1].content += [table_of(table.rows), *table.content]
+        return self._open[-1]
+
+
+def _end_row(table: _OpenTable, slots: list[Slot]) -> None:
+    slots = list(slots)
+    while len(slots) < len(table.cells):
+        left = slots[-1].right if slots else 0
+        slots.append(Slot(left, left + USUAL_WIDTH))
+    table.rows.append(list(zip(slots, table.cells, strict=False)))
+    table.cells = []

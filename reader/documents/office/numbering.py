@@ -1,0 +1,97 @@
+"""The automatic numbers of lists, headings and notes, which a file does not store."""
+
+import re
+from collections.abc import Hashable, Mapping
+from string import ascii_lowercase
+from typing import NamedTuple
+
+_ROMAN = {
+    1000: "m", 900: "cm", 500: "d", 400: "cd", 100: "c", 90: "xc", 50: "l", 40: "xl", 10: "x", 9: "ix", 5: "v", 4: "iv",
+    1: "i",
+}  # fmt: skip
+_ONES = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
+    eighteen nineteen""".split()  # noqa: SIM905
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()  # noqa: SIM905
+_ORDINAL_ENDINGS = {
+    "one": "first", "two": "second", "three": "third", "five": "fifth", "eight": "eighth", "nine": "ninth",
+    "twelve": "twelfth", "y": "ieth", "": "th",
+}  # fmt: skip
+_ALPHABETS = {"lowerLetter": ascii_lowercase, "russianLower": "абвгдежзиклмнопрстуфхцчшщыэюя", "chicago": "*†‡§"}
+_IN_CAPITALS = {"upperLetter": "lowerLetter", "upperRoman": "lowerRoman", "russianUpper": "russianLower"}
+_LARGEST_SPELLED = 4000
+_LONGEST_PATTERN = 255
+_PLACEHOLDER = re.compile(r"%(10|[1-9])")
+
+
+class Level(NamedTuple):
+    """How one level of a list is numbered. The styles have the names that a .docx file gives them."""
+
+    style: str = "decimal"
+    pattern: str = ""  # In "Section %1.%2", each %n stands for the number at level n.
+    start: int = 1
+    is_legal: bool = False  # Every number in the pattern is written in digits.
+    restarts_under: int = 10  # Only an item whose level is less than this starts the count again.
+
+
+class Counters:
+    """The latest number at each level of each list."""
+
+    def __init__(self) -> None:
+        self._lists: dict[Hashable, dict[int, int]] = {}
+
+    def label(self, key: Hashable, levels: Mapping[int, Level], depth: int, number: int | None = None) -> str:
+        """Count an item of the list `key`, unless it has a number of its own. A bullet gives an empty label."""
+        counts, level = self._lists.setdefault(key, {}), levels.get(depth, Level())
+        counts[depth] = counts.get(depth, level.start - 1) + 1 if number is None else number
+        for at, other in levels.items():
+            if at < depth:
+                counts.setdefault(at, other.start)
+            elif at > depth and depth < other.restarts_under:
+                counts.pop(at, None)
+
+        def fill(found: re.Match[str]) -> str:
+            at = int(found[1]) - 1
+            other = levels.get(at, Level())
+            is_digits = level.is_legal and other.style != "decimalZero"
+            return numeral(counts.get(at, other.start), "decimal" if is_digits else other.style)
+
+        return "" if level.style == "bullet" else _PLACEHOLDER.sub(fill, level.pattern[:_LONGEST_PATTERN]).strip()
+
+
+def numeral(number: int, style: str) -> str:
+    """Write a number in a style. A style that is not known here gives digits."""
+    if style in ("none", "bullet"):
+        return ""
+    if style == "decimalZero":
+        return f"{number:02}"
+    if not 0 < number < _LARGEST_SPELLED:
+        return str(number)
+    if style in _IN_CAPITALS:
+        return numeral(number, _IN_CAPITALS[style]).upper()
+    if alphabet := _ALPHABETS.get(style):
+        rounds, at = divmod(number - 1, len(alphabet))
+        return alphabet[at] * (rounds + 1)
+    if style == "lowerRoman":
+        return _roman(number)
+    if style == "ordinal":
+        return str(number) + ("th" if number // 10 % 10 == 1 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th"))
+    if style in ("cardinalText", "ordinalText") and number < 100:
+        return _in_words(number, style == "ordinalText").capitalize()
+    return str(number)
+
+
+def _roman(number: int) -> str:
+    letters = ""
+    for value, letter in _ROMAN.items():
+        times, number = divmod(number, value)
+        letters += letter * times
+    return letters
+
+
+def _in_words(number: int, is_ordinal: bool) -> str:
+    tens, ones = divmod(number, 10)
+    words = _ONES[number - 1] if tens < 2 else _TENS[tens - 2] + (f"-{_ONES[ones - 1]}" if ones else "")
+    if not is_ordinal:
+        return words
+    ending = next(ending for ending in _ORDINAL_ENDINGS if words.endswith(ending))
+    return words.removesuffix(ending) + _ORDINAL_ENDINGS[ending]

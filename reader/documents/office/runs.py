@@ -1,0 +1,79 @@
+"""From runs of text, each in its own look, to the characters that a person sees."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from reader.documents.blocks import raised
+from reader.formats.looks import LOWERED, RAISED, Run
+
+RAISED_HALF_POINTS = 5  # Text that Word lifts by this much or more is a superscript.
+
+# A file stores a character of a symbol font as its code in that font, either plainly or moved to this private area.
+_PRIVATE = 0xF000
+_SYMBOL = {
+    **dict(enumerate(" !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾", 0x20)),
+    **dict(enumerate("αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼", 0x61)),
+    **dict(enumerate("€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊〈®©™∑", 0xA0)),
+    0xF1: "〉",
+    0xF2: "∫",
+}
+# These fonts hold pictures. Those that say something are kept, and any other is a space.
+_PICTURES = {
+    "wingdings": {
+        **dict(zip(b"\x6f\x70\x71\x72\xa8\x78\xfd\xfe\xfb\xfc\x4a\x4c\x28\x2a", "☐☐☐☐☐☒☒☒✗✓☺☹☎✉", strict=True)),
+        **dict(zip(b"\xdf\xe0\xe1\xe2\xe7\xe8\xe9\xea\xef\xf0\xf3", "←→↑↓←→↑↓⇦⇨⬄", strict=True)),
+    },
+    "wingdings 2": dict(zip(b"\x4f\x50\x51\x52\x53\x54\x2a\xa3", "✗✓☒☒☒☒☐☐", strict=True)),
+    "wingdings 3": {},
+    "webdings": {0x61: "✓", 0x63: "☐", 0x72: "✗"},
+}
+_FONTS = {"symbol": _SYMBOL} | {name: dict.fromkeys(range(0x21, 0x100), " ") | kept for name, kept in _PICTURES.items()}
+_TRANSLATIONS = {name: table | {_PRIVATE + code: x for code, x in table.items()} for name, table in _FONTS.items()}
+_LOWERED_DIGITS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def is_symbol_font(name: str) -> bool:
+    return name.lower() in _TRANSLATIONS
+
+
+def in_font(text: str, font: str) -> str:
+    """Give the characters that a font draws for a text: in Symbol, an m is a μ."""
+    table = _TRANSLATIONS.get(font.lower())
+    return text.translate(table) if table else text
+
+
+def symbol(code: int, font: str) -> str:
+    """Give a character that was inserted by its code in a font."""
+    return in_font(chr(code), font) if is_symbol_font(font) else chr(code - _PRIVATE if code >> 8 == 0xF0 else code)
+
+
+def whole_characters(units: str) -> str:
+    """Join each surrogate pair into the character that it stands for."""
+    return units if units.isascii() else units.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "ignore")
+
+
+def seen(runs: Iterable[Run], background: str | None = None) -> list[Run]:
+    return [run for run in runs if run[1].is_seen(background)]
+
+
+def is_bold(runs: Iterable[Run]) -> bool:
+    return all(look.is_bold or not text.strip() for text, look in runs)
+
+
+def text_of_runs(runs: list[Run]) -> str:
+    """Join runs, so that a superscript or a subscript cannot be read as a part of the number before it."""
+    parts: list[str] = []
+    for script, group in groupby(runs, lambda run: run[1].script):
+        text = "".join([in_font(text, look.font) if look.font else text for text, look in group])
+        if script == RAISED and not _is_prose(text):
+            text = raised(text)
+        elif script == LOWERED and parts and parts[-1][-1:].isdigit():
+            text = text.translate(_LOWERED_DIGITS)
+        parts.append(text)
+    # Search takes a non-breaking hyphen for what it looks like.
+    return "".join(parts).replace("\u2011", "-").replace("\xad", "")
+
+
+def _is_prose(text: str) -> bool:
+    """People raise whole phrases only to make them small."""
+    return len(text.split()) > 2 and any(map(str.isalpha, text))

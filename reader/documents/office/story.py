@@ -1,0 +1,166 @@
+"""What each office format is read into: paragraphs, and tables that hold more of both."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from reader.documents.blocks import TITLE, Block, Kind, Line
+from reader.documents.office.runs import is_bold, seen, text_of_runs
+from reader.documents.tables import Cell, row_blocks
+from reader.formats.looks import RAISED, WHITE, Look, Run
+
+TITLE_LEVEL = 1  # A document's title stands over its headings, whose levels therefore start at 2.
+
+_CODE_STYLES = {"source code", "html preformatted", "preformatted text", "code", "code block"}
+_HEADING_STYLE = re.compile(r"heading ([1-9])")
+_SENTENCE = re.compile(r"(?:\S+\s+){8}.*[.;,]\s*", re.S)
+_LONGEST_CELL = 1500  # A cell with more characters than this, in several paragraphs, holds a page's text.
+
+
+class Role(NamedTuple):
+    """What a paragraph's style makes of it."""
+
+    level: int = 0  # It is 0 for a paragraph that is no heading.
+    is_code: bool = False
+
+
+class Paragraph(NamedTuple):
+    text: str
+    role: Role = Role()
+    is_bold: bool = False
+
+
+@dataclass
+class TableCell:
+    content: "list[Piece]"
+    across: int = 1
+    down: int = 1
+    fill: str | None = None
+    is_title: bool = False
+
+
+class Table(NamedTuple):
+    rows: list[list[TableCell]]  # A row lists only the cells that start in it.
+
+
+Piece = Paragraph | Table
+BODY = Role()
+
+
+class Draft:
+    """The paragraph that is being read, with the notes and text boxes that are anchored in it."""
+
+    def __init__(self) -> None:
+        self.runs: list[Run] = []
+        self.asides: list[Piece] = []
+
+    def finish(self, background: str | None, role: Role = BODY, label: str = "") -> list[Piece]:
+        """Give the paragraph after its automatic number, and then its asides. The draft is then empty."""
+        runs = seen(self.runs, background)
+        text = text_of_runs(runs)
+        is_blank = not text.strip()
+        if label and not (is_blank and len(runs) < len(self.runs)):
+            text, is_blank = f"{label} {text}", False
+        pieces = self.asides if is_blank else [Paragraph(text, role, is_bold(runs)), *self.asides]
+        self.runs, self.asides = [], []
+        return pieces
+
+    @property
+    def has_text(self) -> bool:
+        return any(text.strip() for text, _ in seen(self.runs))
+
+    def add_note_mark(self, mark: str) -> None:
+        """A comma keeps the marks of two notes from being read as one number."""
+        if mark:
+            is_after_mark = bool(self.runs) and self.runs[-1][1].script == RAISED and self.runs[-1][0][-1:].isalnum()
+            self.runs.append((f",{mark}" if is_after_mark else mark, Look(script=RAISED)))
+
+    def add_aside(self, pieces: list[Piece]) -> None:
+        """A heading in a box or a note does not stand over the text that goes on around it."""
+        self.asides += [x._replace(role=BODY) if isinstance(x, Paragraph) and x.role.level else x for x in pieces]
+
+
+def role_of_style(name: str) -> Role | None:
+    """Tell a role from the name of a built-in style."""
+    name = name.lower()
+    if heading := _HEADING_STYLE.fullmatch(name):
+        return Role(TITLE_LEVEL + int(heading[1]))
+    if name == "title":
+        return Role(TITLE_LEVEL)
+    return Role(is_code=True) if name in _CODE_STYLES else None
+
+
+def role_of_outline(level: int) -> Role:
+    """Word counts the levels of its outline from 0, and gives 9 to body text."""
+    return Role(TITLE_LEVEL + 1 + level) if 0 <= level < 9 else BODY
+
+
+def blocks(pieces: list[Piece], place: int = 0) -> Iterator[Block]:
+    for is_code, group in groupby(pieces, lambda piece: isinstance(piece, Paragraph) and piece.role.is_code):
+        if is_code:
+            yield Block([line for piece in group for line in _lines(piece, place)], Kind.CODE)
+            continue
+        for piece in group:
+            if isinstance(piece, Table):
+                yield from _table_blocks(piece, place)
+            elif not piece.role.level:
+                yield Block(_lines(piece, place))
+            elif len(piece.text) > TITLE or _SENTENCE.fullmatch(piece.text):
+                # Contracts number their clauses with heading styles. A clause ends the one before, but heads nothing.
+                yield Block([], Kind.HEADING, piece.role.level)
+                yield Block(_lines(piece, place))
+            else:
+                yield Block(_lines(piece, place), Kind.HEADING, piece.role.level)
+
+
+def _lines(piece: Piece, place: int) -> list[Line]:
+    if isinstance(piece, Table):
+        return [line for block in _table_blocks(piece, place) for line in block.lines]
+    return [Line(text, place) for text in piece.text.split("\n")]
+
+
+def _table_blocks(table: Table, place: int) -> Iterator[Block]:
+    rows = table.rows
+    if _lays_out(rows):
+        return blocks([piece for row in rows for cell in row for piece in cell.content], place)
+    shaded = _shaded_title_row(rows)
+    return row_blocks([[_cell(cell, at == shaded, place) for cell in row] for at, row in enumerate(rows)])
+
+
+def _lays_out(rows: list[list[TableCell]]) -> bool:
+    """Whether a table only places text on the page, as the two columns of a newsletter do."""
+    filled = [cells for row in rows if (cells := [cell for cell in row if cell.content])]
+    if all(len(cells) < 2 for cells in filled):
+        return True
+    if len(filled) > 1 and all(cell.is_title or _is_stressed(cell) for cell in filled[0]):
+        return False
+    return any(_holds_page(cell.content) for cells in filled for cell in cells)
+
+
+def _holds_page(content: list[Piece]) -> bool:
+    paragraphs = [piece for piece in content if isinstance(piece, Paragraph)]
+    if len(paragraphs) < len(content):
+        return True
+    if len(paragraphs) < 2:
+        return False
+    is_headed = len({piece.role.level for piece in paragraphs}) > 1
+    return is_headed or sum(len(piece.text) for piece in paragraphs) > _LONGEST_CELL
+
+
+def _shaded_title_row(rows: list[list[TableCell]]) -> int | None:
+    """Find the first row of several cells, if it has a fill that sets it apart from the rows after it."""
+    at = next((at for at, row in enumerate(rows) if len(row) > 1), 0)
+    fills = {cell.fill for cell in rows[at] if cell.content}
+    below = {cell.fill for row in rows[at + 1 : at + 3] for cell in row[1:]}
+    return at if fills.isdisjoint({None, WHITE, *below}) else None
+
+
+def _is_stressed(cell: TableCell) -> bool:
+    return all(isinstance(piece, Paragraph) and (piece.is_bold or piece.role.level) for piece in cell.content)
+
+
+def _cell(cell: TableCell, is_shaded: bool, place: int) -> Cell:
+    lines = [line for piece in cell.content for line in _lines(piece, place)]
+    return Cell(lines, bool(lines) and (cell.is_title or is_shaded or _is_stressed(cell)), cell.across, cell.down)

@@ -1,0 +1,42 @@
+"""How a run of text looks in an office file, as far as that decides whether it is seen and what it says."""
+
+from typing import Any, NamedTuple
+
+BLACK, WHITE = "000000", "FFFFFF"
+RAISED, LOWERED = 1, -1
+
+
+class Look(NamedTuple):
+    """A colour is six hex digits in capitals, or a name from the file's theme. It is None where it is automatic."""
+
+    is_hidden: bool = False
+    is_deleted: bool = False  # A tracked change has removed it.
+    is_struck: bool = False
+    is_struck_twice: bool = False
+    is_bold: bool = False
+    script: int = 0  # It is RAISED, LOWERED or neither.
+    font: str = ""
+    colour: str | None = None
+    fill: str | None = None
+    highlight: str | None = None
+
+    def is_seen(self, background: str | None = None) -> bool:
+        """Whether a person reads it as part of the text. The background is None where its colour is not known."""
+        if self.is_hidden or self.is_deleted or self.is_struck or self.is_struck_twice:
+            return False
+        if self.colour is None:
+            # Automatic text turns white on dark shading, but stays black under a highlighter.
+            return self.highlight != BLACK
+        return self.colour != (self.highlight or self.fill or background)
+
+
+PLAIN = Look()
+Changes = dict[str, Any]  # The fields of a Look that one style sets.
+Run = tuple[str, Look]
+
+
+def script_of(offset: float) -> int:
+    """Tell the script from how far the text stands above its line."""
+    if not offset:
+        return 0
+    return RAISED if offset > 0 else LOWERED

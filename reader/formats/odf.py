@@ -1,0 +1,130 @@
+"""The styles and the runs of text that OpenDocument's texts and spreadsheets share."""
+
+from collections.abc import Callable
+
+from reader.errors import InputError
+from reader.formats.looks import LOWERED, RAISED, Changes, Look, Run, script_of
+from reader.formats.packages import Element, integer
+
+_NAMESPACE = "{{urn:oasis:names:tc:opendocument:xmlns:{}:1.0}}".format
+OFFICE, TABLE, TEXT, STYLE = map(_NAMESPACE, ("office", "table", "text", "style"))
+DRAW, FO = map(_NAMESPACE, ("drawing", "xsl-fo-compatible"))
+
+REPEATED_SPACES = 100_000_000  # The most spaces that a file's counts may stand for.
+
+_BREAKS = {f"{TEXT}tab": "\t", f"{TEXT}line-break": "\n"}
+# These hold text that is not on the page, such as a script, or the reading aid over a character.
+_UNSEEN = {f"{TEXT}{name}" for name in ("script", "ruby-text", "hidden-paragraph", "number", "execute-macro")}
+
+
+class Styles:
+    """Each style, with what it inherits, by its family and name."""
+
+    def __init__(self) -> None:
+        self._elements: dict[tuple[str, str | None], tuple[str | None, dict[str, str]]] = {}
+        self._changes: dict[tuple[str, str | None], Changes] = {}
+        self._spaces = 0
+
+    def add(self, root: Element) -> None:
+        """Take in the styles under an element."""
+        for style in root.iter(f"{STYLE}style", f"{STYLE}default-style"):
+            properties = dict(style.items())
+            for group in style:
+                for key, value in group.items():
+                    # A background behind the text alone is told apart from that of its paragraph or cell.
+                    is_own = key == f"{FO}background-color" and group.tag == f"{STYLE}text-properties"
+                    properties["text-background" if is_own else key] = value
+            name = style.get(f"{STYLE}family"), style.get(f"{STYLE}name")
+            self._elements[name] = style.get(f"{STYLE}parent-style-name"), properties
+
+    def lineage(self, family: str, name: str | None) -> list[str]:
+        """List the style's name and those of the styles that it inherits from, nearest first."""
+        names: list[str] = []
+        while name is not None and name not in names and (family, name) in self._elements:
+            names.append(name)
+            name = self._elements[family, name][0]
+        return names
+
+    def properties(self, family: str, name: str | None) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for ancestor in reversed(self.lineage(family, name)):
+            found |= self._elements[family, ancestor][1]
+        return found
+
+    def changes(self, family: str, name: str | None) -> Changes:
+        if (family, name) not in self._changes:
+            self._changes[family, name] = _changes(self.properties(family, name))
+        return self._changes[family, name]
+
+    def runs(
+        self, element: Element, look: Look, other: Callable[[Element, Look], list[Run]] | None = None
+    ) -> list[Run]:
+        """Give the text of a paragraph. `other` is called for each note, drawing or comment that is anchored in it."""
+        found = [(_collapsed(element.text), look)] if element.text else []
+        for child in element:
+            tag = child.tag
+            if tag == f"{TEXT}span":
+                changes = self.changes("text", child.get(f"{TEXT}style-name"))
+                found += self.runs(child, look._replace(**changes) if changes else look, other)
+            elif tag == f"{TEXT}s":
+                self._spaces += (spaces := count(child, f"{TEXT}c"))
+                check_repeats(self._spaces, REPEATED_SPACES, "spaces")
+                found.append((" " * spaces, look))
+            elif tag in _BREAKS:
+                found.append((_BREAKS[tag], look))
+            elif tag == f"{TEXT}note" or not str(tag).startswith(TEXT):
+                found += other(child, look) if other else []
+            elif tag not in _UNSEEN and not _is_hidden_field(child):
+                found += self.runs(child, look, other)
+            if child.tail:
+                found.append((_collapsed(child.tail), look))
+        return found
+
+
+def count(element: Element, name: str) -> int:
+    """Read how many times an element is repeated, or how many places it spans."""
+    return max(1, integer(element.get(name), 1))
+
+
+def check_repeats(repeats: int, limit: int, what: str) -> None:
+    if repeats > limit:
+        raise InputError(f"it repeats {repeats:,} {what} or more; the limit is {limit:,}")
+
+
+def _collapsed(text: str) -> str:
+    """A line break in the XML is only white space."""
+    return text.replace("\n", " ")
+
+
+def _is_hidden_field(element: Element) -> bool:
+    if element.tag == f"{TEXT}hidden-text":
+        return bool(element.get(f"{TEXT}is-hidden") != "false")
+    return bool(element.get(f"{TEXT}display") == "none")
+
+
+def _changes(properties: dict[str, str]) -> Changes:
+    changes: Changes = {}
+    if display := properties.get(f"{TEXT}display"):
+        changes["is_hidden"] = display == "none"
+    if line := properties.get(f"{STYLE}text-line-through-style"):
+        changes["is_struck"] = line != "none"
+    if weight := properties.get(f"{FO}font-weight"):
+        changes["is_bold"] = weight == "bold" or integer(weight) >= 600
+    if position := properties.get(f"{STYLE}text-position", "").split():
+        offset = position[0].removesuffix("%")
+        changes["script"] = {"super": RAISED, "sub": LOWERED}.get(offset) or script_of(_clear_offset(integer(offset)))
+    if font := properties.get(f"{STYLE}font-name") or properties.get(f"{FO}font-family"):
+        changes["font"] = font.strip("'").removesuffix("1")  # A font that is declared twice gets a number.
+    if properties.get(f"{STYLE}use-window-font-color") == "true":
+        changes["colour"] = None
+    elif colour := properties.get(f"{FO}color"):
+        changes["colour"] = colour.lstrip("#").upper()
+    for key in (f"{FO}background-color", "text-background"):
+        if properties.get(key, "").startswith("#"):
+            changes["fill"] = properties[key][1:].upper()
+    return changes
+
+
+def _clear_offset(percent: int) -> int:
+    """Text that was pasted from a PDF is often off its line by a little, which makes it no superscript."""
+    return percent if abs(percent) >= 20 else 0
