@@ -46,7 +46,11 @@ class _Aside(NamedTuple):
 
 
 def doc_pieces(content: bytes) -> list[Piece]:
-    return _Reader(DocFile(content)).read()
+    try:
+        file = DocFile(content)
+    except OSError as error:  # olefile raises this for a damaged file, although nothing is read from a disk here.
+        raise ValueError(error) from None
+    return _Reader(file).read()
 
 
 class _Reader:

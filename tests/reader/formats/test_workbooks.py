@@ -84,7 +84,7 @@ def test_a_format_is_followed_exactly_or_not_at_all(stored, pattern, shown):
     assert number(stored, pattern).shown == shown
 
 
-@pytest.mark.parametrize(("value", "pattern"), [(82.3, "General"), (42, "General"), (0.5, "# ?/?")])
+@pytest.mark.parametrize(("value", "pattern"), [(82.3, "General"), (42, "General"), (0.5, "0.0" + "#" * 255)])
 def test_a_number_that_is_not_the_contexts_own_is_reported_and_not_trained_on(tmp_path, value, pattern):
     book = pytest.importorskip("openpyxl").Workbook()
     book.active.append(TITLES)
