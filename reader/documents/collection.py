@@ -6,7 +6,6 @@ import threading
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -112,7 +111,7 @@ class Documents:
         def results(index: Index) -> list[dict[str, Any]]:
             return [
                 {"passage": found.hit.passage.shown(index.is_word).text, "score": found.share}
-                | self._citation(found.hit, found.hit.passage.lines[0].place)
+                | self._citation(found.hit, self._line_or_page(found, index))
                 for found in ranking.ranked(index, question, int(top_k))
             ]
 
@@ -129,8 +128,18 @@ class Documents:
         with self._updating:  # so that no other thread erases this state too
             return search(self._index)
 
+    def _line_or_page(self, found: ranking.Ranked, index: Index) -> int:
+        """A passage's first line or, in a file with pages, the page on which it matches the question best."""
+        passage, shares = found.hit.passage, found.question.shares
+        if not self._has_pages(found.hit.file):
+            return passage.lines[0].place
+        return passage.best_place(lambda text: sum(shares[term] for term in sorted(shares.keys() & index.terms(text))))
+
+    def _has_pages(self, file: str) -> bool:
+        return bool(self._roots) and unit_of(file) in ("page", "slide")
+
     def _citation(self, hit: Hit, place: int) -> dict[str, Any]:
-        page, line = (place, None) if self._roots and _has_pages(hit.file) else (None, place)
+        page, line = (place, None) if self._has_pages(hit.file) else (None, place)
         return {"file": hit.file, "page": page, "line": line, "anchor": hit.passage.anchor}
 
     def update(self) -> None:
@@ -188,11 +197,6 @@ def _cited(files: Mapping[str, Found]) -> dict[str, str]:
 def _problems(index: Index) -> dict[str, str]:
     problems = {record.key: record.problem for record in index.records if record.problem}
     return {file: problems[key] for key, file in index.files.items() if key in problems}
-
-
-@lru_cache(256)
-def _has_pages(file: str) -> bool:
-    return unit_of(file) in ("page", "slide")
 
 
 def _blocks(name: str, text: str) -> Iterable[Block]:
