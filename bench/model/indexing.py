@@ -17,7 +17,7 @@ _FILES = 1500
 _MARK = "zqxjvkwpfh"  # a word that only the files which will be edited or deleted hold
 
 
-def rows(train: Path, dev: Path, rounds: int = 5) -> Iterator[Row]:
+def rows(train: Path, dev: Path, rounds: int = 3) -> Iterator[Row]:
     """The two collections and the lone paragraph take turns at each question."""
     qa, asked, others = Reader.from_pretrained(), articles_in(dev), articles_in(train)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # Windows keeps an index that is open

@@ -15,7 +15,7 @@ def rows(train: Path, dev: Path, model: str | None = None, hold_out: int = 40) -
     qa, articles, others = Reader.from_pretrained(model), articles_in(dev), articles_in(train)[::hold_out]
     files, examples = zip(*((article.file, x) for article in articles for x in article.questions()), strict=True)
     questions, best, first, weights = [x.question for x in examples], [], [], qa._weights(thorough=False)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         documents = indexed(Path(scratch, "dev"), articles)
         for found in asking.candidates(qa._engine, questions, documents, asking.PASSAGES):
             best.append((scoring.scored(found, weights, 1) or [{"answer": "", "file": "", "score": 0}])[0])

@@ -64,7 +64,7 @@ def opened(path: Path, folder: Path) -> Iterator[Asked]:
         asked = [Question(*(row[name] for name in Question._fields)) for row in json_values(read_text(path))]  # type: ignore[index]
     except (KeyError, TypeError):
         raise InputError(f"{path}: expected lines with {', '.join(Question._fields)}") from None
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         manuals = {name: Documents(folder / name, Path(scratch, name)) for name in {one.collection for one in asked}}
         yield [(one, manuals[one.collection]) for one in asked]
 

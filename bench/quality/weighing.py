@@ -165,7 +165,7 @@ def save(
     qa, articles = Reader.from_pretrained(model), articles_in(train)
     seen = [x for start in range(1, hold_out) for x in articles[start::hold_out]]
     about_manuals = opened(questions, manuals) if questions and manuals else nullcontext(())
-    with tempfile.TemporaryDirectory() as scratch, about_manuals as asked:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, about_manuals as asked:
         cases = [*manual_cases(asked), *squad_cases(articles[::hold_out], seen, Path(scratch))]
         if search:
             return record("weights-search", search_rows(cases), out)

@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,6 +29,8 @@ from reader.formats import limits
 from reader.formats.files import StrPath
 
 T = TypeVar("T")
+
+_unit_of = lru_cache(256)(unit_of)  # each citation asks for it
 
 
 class Documents:
@@ -136,7 +139,7 @@ class Documents:
         return passage.best_place(lambda text: sum(shares[term] for term in sorted(shares.keys() & index.terms(text))))
 
     def _has_pages(self, file: str) -> bool:
-        return bool(self._roots) and unit_of(file) in ("page", "slide")
+        return bool(self._roots) and _unit_of(file) in ("page", "slide")
 
     def _citation(self, hit: Hit, place: int) -> dict[str, Any]:
         page, line = (place, None) if self._has_pages(hit.file) else (None, place)

@@ -75,7 +75,11 @@ class Index:
         """The best passages that hold any of the terms."""
         present = [term for term, holders in self.counts(asked).items() if holders][:_MOST_TERMS]
         scores = self._scores(present)
-        return [self._hit(number, float(scores[number])) for number in self._best(scores, count)]
+        best = self._best(scores, count)
+        parts, records = _runs_of(self._part_edges, best), _runs_of(self._record_edges, best)
+        files = [self.files[self.records[record].key] for record in records]
+        passages = map(Part.passage, [self.parts[part] for part in parts], (best - self._part_edges[parts]).tolist())
+        return list(map(Hit, files, passages, scores[best].tolist()))
 
     def _scores(self, present: Sequence[str]) -> NDArray[np.float64]:
         scores, hashes = np.zeros(len(self)), _hashes(present)
@@ -108,25 +112,21 @@ class Index:
             found[unit] = lengths, max(1, int(lengths.sum(dtype=np.int64))) / len(lengths)
         return found
 
-    def _best(self, scores: NDArray[np.float64], count: int) -> list[int]:
+    def _best(self, scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
         """The numbers of the best passages. Equal scores are ordered by the file's key, and then as in the file."""
         found = np.flatnonzero(scores > 0)
         if len(found) > count:
             found = found[scores[found] >= np.partition(scores[found], -count)[-count]]
-        records, record_of_each = np.unique(_run_of(self._record_edges, found), return_inverse=True)
+        records, record_of_each = np.unique(_runs_of(self._record_edges, found), return_inverse=True)
         keys = np.array([self.records[number].key for number in records], object)
         key_ranks = keys.argsort().argsort()
-        return found[np.lexsort((found, key_ranks[record_of_each], -scores[found]))[:count]].tolist()
-
-    def _hit(self, number: int, score: float) -> Hit:
-        part, record = _run_of(self._part_edges, number), self.records[_run_of(self._record_edges, number)]
-        return Hit(self.files[record.key], self.parts[part].passage(number - int(self._part_edges[part])), score)
+        return found[np.lexsort((found, key_ranks[record_of_each], -scores[found]))[:count]]
 
 
 def _hashes(asked: Sequence[str]) -> NDArray[np.uint64]:
     return np.array([hash_of(term) for term in asked], np.uint64)
 
 
-def _run_of(edges: NDArray[np.int64], numbers: Any) -> Any:
-    """Which of the runs between those edges holds a number, or each of an array of them."""
+def _runs_of(edges: NDArray[np.int64], numbers: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Which of the runs between those edges holds each number."""
     return edges.searchsorted(numbers, "right") - 1

@@ -71,17 +71,22 @@ class Part:
     def _dictionary(self) -> tuple[NDArray[np.uint64], NDArray[Any]]:
         return self.arrays.read("terms"), self.arrays.read("term_edges")
 
+    @cached_property
+    def _text_edges(self) -> NDArray[Any]:
+        return self.arrays.read("text_edges")
+
     def spans(self, hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
         """[2, terms]: where each term's postings start and stop. The two are equal for a term that it lacks."""
         terms, edges = self._dictionary
-        return edges[[terms.searchsorted(hashes, "left"), terms.searchsorted(hashes, "right")],].astype(np.int64)
+        positions = np.array([terms.searchsorted(hashes, "left"), terms.searchsorted(hashes, "right")])
+        return edges[positions].astype(np.int64)
 
     def postings(self, start: int, stop: int) -> tuple[NDArray[np.intp], NDArray[Any]]:
         """The passages that hold a term, and how often each does."""
         return self.arrays.read("passages", start, stop).astype(np.intp), self.arrays.read("counts", start, stop)
 
     def passage(self, number: int) -> Passage:
-        start, stop = self.arrays.read("text_edges", number, number + 2).tolist()
+        start, stop = self._text_edges[number : number + 2].tolist()
         return decode(self.arrays.read("text", start, stop).tobytes())
 
     def encoded(self) -> Encoded:

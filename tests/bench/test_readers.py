@@ -80,6 +80,7 @@ def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path):
     values = {row["measure"]: row["value"] for row in scored + tuned}
     assert values["% with the right file"] == values["F1 over the collection"] == values["large collections: F1"] == 100
     assert [row["passages"] for row in timed] == [25, 250]
+    assert all(row["text_erased"] and row["edit_times_addition"] > 0 for row in timed)
 
 
 def test_questions_about_manuals_are_scored_by_split_and_only_one_split_is_fitted_on(qa):
