@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import tantivy
 from numpy.typing import NDArray
+from tantivy.tantivy import __version__ as tantivy_version
 
 from reader.documents import terms
 from reader.documents.blocks import cleaned
@@ -22,7 +22,7 @@ from reader.documents.passages import Passage
 
 FORMAT_VERSION = 5  # raise it whenever files are read, cut or analysed differently. An older index is built again
 # A release of tantivy can change its stemmer, and one of Python what a letter is.
-ANALYSER = f"{tantivy.__version__}, Unicode {unicodedata.unidata_version}"
+ANALYSER = f"{tantivy_version}, Unicode {unicodedata.unidata_version}"
 
 _K1, _B = 1.2, 0.75  # BM25's usual constants: how soon repeats of a term stop counting, and how much length does
 _MOST_TERMS = 32  # of a question, the rarest first

@@ -29,7 +29,7 @@ def packed_part(records: Sequence[Record], encoded: Encoded) -> bytes:
     """The content of a part's file. Its postings are grouped by term, and the terms are sorted."""
     order = np.argsort(encoded.terms)
     terms, postings_of_each = np.unique(encoded.terms[order], return_counts=True)
-    numbers = {
+    numbers: dict[str, NDArray[Any]] = {
         "text_edges": edges_of(encoded.sizes),
         "words": encoded.words,
         "names": encoded.names,

@@ -72,7 +72,7 @@ def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path):
         (tmp_path / name).write_text(json.dumps({"data": [article(thing, *makers) for thing in things]}))
     flags = ["--train", str(tmp_path / "train"), "--out", str(tmp_path)]
     dev, held = ["--dev", str(tmp_path / "dev")], ["--hold-out=2"]
-    for name, more in (("collection", dev + held), ("indexing", dev), ("weights", held)):
+    for name, more in (("collection", dev + held), ("indexing", [*dev, "--rounds=1"]), ("weights", held)):
         assert main([name, *flags, *more]) == 0
     scored, timed, tuned = (
         json.loads((tmp_path / f"{name}.json").read_text())["rows"] for name in ("collection", "indexing", "weights")
