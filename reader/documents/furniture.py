@@ -1,14 +1,19 @@
-"""Page furniture: the running heads, footers and page numbers that stand between the halves of a sentence."""
+"""Running heads, footers and page numbers: the "furniture" that stands between the halves of a sentence."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 _EDGE = 3  # lines at the top of a page, and at its foot, that may be furniture
+_FEW_PAGES = 6  # in a shorter file, two copies of a line are enough to show that it recurs
+_PAGE_WORD = r"(?:pages?|pp?g?\.|sheet|slide|folio|seite|blatt|p[aá]gina|pag\.|side?a?|sivu|strona|стр\.?|страница)"
 _PAGE_NUMBER = re.compile(
-    r"[-–—\[( ]*(?:page \d{1,4}(?: ?(?:of|/) ?\d{1,4})?|x{0,2}(?:i[vx]|v?i{0,3}))[-–—\]) ]*", re.I
+    r"[-–—\[( ]*(?:page \d{1,4}(?: ?(?:of|/) ?\d{1,4})?|(?-i:x{0,2}(?:i[vx]|v?i{0,3})))[-–—\]) ]*", re.I
 )
 _NUMBER = re.compile(r"(?<![\d$€£.,])\d{1,4}(?![\d%]|[.,]\d)")
+_AFTER_PAGE_WORD = re.compile(rf"(?i)(?<!\w){_PAGE_WORD}:? ?$")
+_AFTER_NAME = re.compile(r"(?:[^\W\d]\.?:?|#) ?$")
+_LABEL = re.compile(r"[^\W\d]+ \d+")
 
 Page = Sequence[tuple[str, float]]  # its lines from the top down, each with its distance from the top
 
@@ -17,41 +22,45 @@ def furniture(pages: Sequence[Page], gap: float) -> set[tuple[int, int]]:
     """(page, line) of each piece. More than `gap` parts it from the body, and it recurs in its place.
 
     It recurs unchanged, or with a number that rises with the page, so a form's "Total: 45" is none. The first copy of
-    an unnumbered one is kept at a page's top, as it may be a title.
+    an unchanged line is kept if it may be a title or holds a figure, such as a firm's account.
     """
     edges = {
-        (page, at): [(rank, form) for form in _forms(lines[at][0], page)]
+        (page, at): (rank, " ".join(lines[at][0].split()), list(_numbered_forms(lines[at][0], page)))
         for page, lines in enumerate(pages)
         for rank, at in _edges(lines, gap)
     }
-    counts = Counter(form for forms in edges.values() for form in set(forms))
-    often, found, seen = 2 if len(pages) < 6 else 3, set(), set()
-    for (page, at), ((rank, whole), *numbered) in edges.items():
-        may_be_title = rank >= 0 and whole not in seen
-        seen.add(whole)
-        if (
-            _PAGE_NUMBER.fullmatch(whole)
-            or whole.strip("-–— ") == str(page + 1)
-            or any(counts[form] >= max(often, len(pages) // 4) for form in numbered)
-            or (counts[rank, whole] >= often and not may_be_title)
-        ):
+    copies = Counter((rank, text) for rank, text, _ in edges.values())
+    counts = Counter(form for _, _, forms in edges.values() for form in set(forms))
+    often, found, seen = 2 if len(pages) < _FEW_PAGES else 3, set(), set()
+    for (page, at), (rank, text, forms) in edges.items():
+        is_page_number = _PAGE_NUMBER.fullmatch(text) or text.strip("-–— ") == str(page + 1)
+        is_numbered = any(counts[form] >= max(often, len(pages) // 4) for form in forms)
+        is_worth_keeping = text not in seen and (rank >= 0 or any(map(str.isdigit, text)))
+        seen.add(text)
+        if is_page_number or is_numbered or (copies[rank, text] >= often and not is_worth_keeping):
             found.add((page, at))
     return found
 
 
 def _edges(lines: Page, gap: float) -> Iterator[tuple[int, int]]:
-    """Each line that stands apart, counted from its own end as an index is, and from the top."""
+    """The lines that stand apart at each end: each one's index from its own end, as Python counts, and from the top."""
     for order in (range(-1, -len(lines) - 1, -1), range(len(lines))):
         steps = [abs(lines[a][1] - lines[b][1]) for a, b in zip(order[:_EDGE], order[1:], strict=False)]
-        count = next((count for count, step in enumerate(steps, 1) if step > gap), len(lines) == 1)
-        yield from ((rank, rank % len(lines)) for rank in order[:count] if 2 * abs(rank + 0.5) <= len(lines))
+        apart = next((count for count, step in enumerate(steps, 1) if step > gap), 1 if len(lines) == 1 else 0)
+        yield from ((rank, rank % len(lines)) for rank in order[:apart] if 2 * abs(rank + 0.5) <= len(lines))
 
 
-def _forms(text: str, page: int) -> list[str]:
-    """The line itself, and then with each of its numbers counted from the page's.
+def _numbered_forms(text: str, page: int) -> Iterator[str]:
+    """The line once for each number that may be the page's, with that number counted from the page.
 
     A running head changes with the chapter, so a number that a wide gap sets apart at one of its ends counts alone too.
     """
     parts, text = re.split(r"\s{2,}", text.strip()), " ".join(text.split())[:200]
-    within = (f"{text[: x.start()]}\0{int(x[0]) - page}{text[x.end() :]}" for x in _NUMBER.finditer(text))
-    return [text, *within, *(f"\0{int(end) - page}" for end in (parts[0], parts[-1]) if _NUMBER.fullmatch(end))]
+    ends = [end for end in (parts[0], parts[-1]) if _NUMBER.fullmatch(end)]
+    yield from (f"\0{int(end) - page}" for end in ends)
+    for number in _NUMBER.finditer(text):
+        before, offset = text[: number.start()], int(number[0]) - page
+        # "Room 101" and "Invoice 2041" may rise with the page too, and so may "Lesson 1".
+        names_a_thing = _AFTER_NAME.search(before) and (offset > 1 or _LABEL.fullmatch(text))
+        if _AFTER_PAGE_WORD.search(before) or not names_a_thing:
+            yield f"{before}\0{offset}{text[number.end() :]}"

@@ -1,10 +1,21 @@
 """A PDF's blocks. A place is a page.
 
-words.py      the words that a page shows, in runs
-marks.py      its rules, patches, pictures and fields
-columns.py    its tables
-flow.py       all pages' lines and tables in one sequence, without furniture
-layout.py     from those to headings, paragraphs, terms and code
+Each page is read by itself (pages.py):
+
+    glyphs.py        the characters that it draws
+    drawing.py       its rules, shapes and pictures
+    visibility.py    which characters a person sees
+    words.py         from those to phrases, which runs.py describes
+    fields.py        what was typed into its form
+    line_numbers.py  the numbers in its margin
+
+Then all the pages are read together (flow.py):
+
+    margins.py       running heads and page numbers go
+    columns.py       the order in which the rest is read
+    regions.py, grids.py, cells.py    its tables
+    paragraphs.py    whole sentences, and terms
+    layout.py        headings and code
 """
 
 from collections import Counter
@@ -17,38 +28,65 @@ from reader.documents import sizes
 from reader.documents.blocks import Block
 from reader.documents.pdf.flow import flow
 from reader.documents.pdf.layout import blocks
-from reader.documents.pdf.words import read_page
+from reader.documents.pdf.margins import without_repeats
+from reader.documents.pdf.pages import Page, read_page
+from reader.documents.pdf.paragraphs import paragraphs
+from reader.documents.pdf.runs import Run
 from reader.errors import InputError
 from reader.formats import limits
 
 _STAMP_WORDS = 15  # the most on a page that counts as scanned
+_LONG_RUN, _TYPED = 40, 0.9  # if this share of the runs of so many characters is of fixed width, a file is no code
 
 
 def pdf_blocks(content: bytes) -> tuple[list[Block], list[int]]:
     """Also the pages that have no text to read: scans, and those whose fonts do not say what their letters are."""
+    pages = _pages(content)
+    unread = [page.number for page in pages if _is_unreadable(page)]
+    if _was_typed(pages):
+        pages = [page._replace(lines=[list(map(_as_prose, line)) for line in page.lines]) for page in pages]
+    body = _body_size(pages)
+    margins = [min((line[0].left for line in page.lines), default=0) for page in pages]
+    items = flow(list(without_repeats(pages, body)), margins)
+    return list(blocks(paragraphs(items, body), body)), unread
+
+
+def _pages(content: bytes) -> list[Page]:
     try:
         document = pypdfium2.PdfDocument(content)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise InputError("it is encrypted; save a copy with no password") from None
         raise InputError("it is damaged, or is not a PDF") from None
-    pages, unread = [], []
+    pages = []
     with closing(document):
         sizes.check(len(document), limits.DOCUMENT_PAGES, "pages")
         document.init_forms()
         for number, page in enumerate(document, 1):
             with closing(page):
-                runs, marks = read_page(page, number, document.formenv)
-                marks.close()
-            text = " ".join(run.text for run in runs)
-            is_scan = len(text.split()) <= _STAMP_WORDS and marks.pictured > (0.5 if runs else 0)
-            unread += [number] * (is_scan or text.count("\ufffd") > len(text) / 4)
-            pages.append((runs, marks))
-    fixed = [run.style.fixed for runs, _ in pages for run in runs if len(run.text) > 40]
-    if sum(fixed) > 0.9 * len(fixed):  # it was typed, and is not all code
-        pages = [([x._replace(style=x.style._replace(fixed=False)) for x in runs], marks) for runs, marks in pages]
-    weights = Counter[float]()
-    for run in (run for runs, _ in pages for run in runs):
-        weights[run.style.size] += len(run.text)
-    body = max(weights, key=weights.__getitem__, default=1)
-    return list(blocks(list(flow(pages, body)), body)), unread
+                pages.append(read_page(page, number, document.formenv))
+    return pages
+
+
+def _is_unreadable(page: Page) -> bool:
+    text = " ".join(run.text for run in page.runs())
+    is_scan = len(text.split()) <= _STAMP_WORDS and page.pictured > (0.5 if text else 0)
+    return is_scan or text.count("\ufffd") > len(text) / 4
+
+
+def _was_typed(pages: list[Page]) -> bool:
+    fixed = [run.style.fixed for page in pages for run in page.runs() if len(run.text) > _LONG_RUN]
+    return sum(fixed) > _TYPED * len(fixed)
+
+
+def _as_prose(run: Run) -> Run:
+    return run._replace(style=run.style._replace(fixed=False), plain_from=0)
+
+
+def _body_size(pages: list[Page]) -> float:
+    """The size of most of the type. Code is often smaller than the text around it, so it counts for little."""
+    weights: Counter[float] = Counter()
+    for page in pages:
+        for run in page.runs():
+            weights[run.style.size] += len(run.text) * (1 if run.style.fixed else 10)
+    return max(weights, key=weights.__getitem__, default=1)

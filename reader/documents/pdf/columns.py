@@ -1,225 +1,277 @@
-"""The tables on a PDF's page, found by the gutters between its runs of words and by its rules.
+"""A page's reading order: from the top down, but one column after another where text stands side by side.
 
-liteparse is not used: on real manuals it makes tables of prose and code, and takes rows of data for titles.
+A gutter is a strip down the page that no run crosses. It parts two columns of text, or else the cells of rows, such as
+labels and their values. The order of drawing is evidence for which it is, and so is the text on its two sides.
 """
 
 import math
-import re
-import statistics
-from collections.abc import Iterator, Sequence
-from itertools import chain, groupby, pairwise
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
-from reader.documents.blocks import ITEM, Line
-from reader.documents.pdf.marks import Box, Marks
-from reader.documents.pdf.words import Run
-from reader.documents.tables import Cell
+from reader.documents.blocks import ITEM
+from reader.documents.pdf.drawing import Ruling
+from reader.documents.pdf.runs import LEADER, Line, Run, is_figure, is_right_to_left, lines_of, usual_words
 
-_NUMBER = re.compile(r"\W*\d[\d\W]*")
-_LEADER = re.compile(r"(?:\. ?){5}")
-
-Span = tuple[float, float]
-Row = dict[int, list[Run]]  # by column
-
-
-class Table(NamedTuple):
-    columns: list[Span]
-    rows: list[list[Cell]]
-    runs: list[Run]
-    is_sure: bool  # otherwise it is a table only if it goes on from the page before
+_NARROWEST = 0.7  # ems: a gutter's width
+_APART = 2.5  # ems between two baselines that belong to different things
+_TALL = 5  # lines side by side, which are more than the cells of a table's row usually have
+_MOST = 0.6  # the share of a side's runs that says what it is
+_KEY_FIGURE = 1.3  # its size against that of its caption
+_MOST_GUTTERS, _MOST_CUTS = 12, 40  # that are tried in one part of a page, and made in all of it
 
 
-def tables(runs: list[Run], marks: Marks) -> Iterator[Table]:
-    """A long way up after prose starts the page's next column, which has tables of its own."""
-    start, order = 0, {id(run): index for index, run in enumerate(runs)}
-    for at, (last, run) in enumerate(pairwise([*runs, None]), 1):
-        if not (last and run) or (last.top - run.top > marks.height / 4 and _wordiness(runs[start:at]) > 4):
-            for lines in _regions(_lines(runs[start:at]), marks):
-                yield from _table(lines, sorted(chain(*lines), key=lambda x: order[id(x)]), marks)
-            start = at
+class Column(NamedTuple):
+    lines: list[Line]
+    margin: float  # where its lines start, unless they are indented
 
 
-def _wordiness(runs: list[Run]) -> float:
-    return statistics.median([run.text.count(" ") + 1 for run in runs] or [0])
+class _Gutter(NamedTuple):
+    left: float
+    right: float
+    first: int  # line
+    end: int = 0
+
+    @property
+    def middle(self) -> float:
+        return (self.left + self.right) / 2
 
 
-def _overlap(run: Run, span: Span) -> bool:
-    return run.left < span[1] and span[0] < run.right
+class _Band(NamedTuple):
+    """The runs on the two sides of a gutter, over a part of its height."""
+
+    left: list[Run]
+    right: list[Run]
+
+    @property
+    def top(self) -> float:
+        return min(run.baseline for run in chain(*self))
+
+    @property
+    def bottom(self) -> float:
+        return max(run.baseline for run in chain(*self))
 
 
-def _lines(runs: list[Run]) -> list[list[Run]]:
-    lines: list[list[Run]] = []
-    for run in sorted(runs, key=lambda run: run.top):
-        lines += [[]] if not lines or run.top - lines[-1][0].top > 0.4 * run.style.size else []
-        lines[-1].append(run)
-    return [sorted(line, key=lambda run: run.left) for line in lines]
-
-
-def _regions(lines: list[list[Run]], marks: Marks) -> Iterator[list[list[Run]]]:
-    """Each begins with a line of several runs. It ends at a wide gap, or where one run shuts a gutter."""
-
-    def rules_beside(line: list[Run]) -> set[int]:
-        return {round(x.left) for x in marks.down if x.top - 1 < line[0].top - line[0].style.size / 3 < x.bottom + 1}
-
-    at = done = 0
-    while at < len(lines):
-        first, fullest, end, at = at, lines[at], at + 1, at + 1
-        if len(fullest) < 2 or (len(fullest) == 2 and ITEM.fullmatch(fullest[0].text)):
+def columns(lines: list[Line], ruling: Ruling, margin: float) -> Iterator[Column]:
+    waiting, cuts = [Column(lines, margin)], 0
+    while waiting:
+        lines, margin = column = waiting.pop()
+        band = _side_by_side(lines, ruling) if cuts < _MOST_CUTS else None
+        if band is None:
+            yield column
             continue
-        size, rules = fullest[0].style.size, rules_beside(fullest)
-        for index in range(at, len(lines)):
-            line, beside = lines[index], rules_beside(lines[index])
-            gap, is_within = (line[0].top - lines[index - 1][0].top) / size, bool(rules & beside)
-            shuts = len(line) < 2 and sum(_overlap(line[0], (x.left, x.right)) for x in fullest) > 1
-            most = 3.5 if is_within or (len(line) > 1 and bool(rules) == bool(beside)) else 2.2
-            if gap > most or line[0].style.size > 1.15 * size or (shuts and not (is_within and len(rules) > 2)):
-                break
-            fullest, rules = max(fullest, line, key=len), rules | beside
-            if len(line) > 1 or is_within or (end == index and gap < 1.5 and line[0].left > fullest[0].right):
-                end = index + 1
-        while first > done and end > at:  # titles that stand close together, or the top of a cell that is centred
-            above = lines[first - 1]
-            gap, count = lines[first][0].top - above[0].top, sum(len(run.parts or [run]) for run in above)
-            is_titles = first == at - 1 and len(fullest) > 2 and len(fullest) - count in (0, 1) and gap < 2.2 * size
-            if not (is_titles or (gap < 1.3 * size and len(rules & rules_beside(above)) > 2)):
-                break
-            first -= 1
-        yield lines[first:end]
-        at = done = end
+        cuts += 1
+        top, taken = band.top, {run.order for run in chain(*band)}
+        rest = [run for line in lines for run in line if run.order not in taken]
+        sides = [(band.left, margin), (band.right, min(run.left for run in band.right))]
+        if is_right_to_left(chain(*band)):
+            sides.reverse()
+        above, below = [run for run in rest if run.baseline < top], [run for run in rest if run.baseline >= top]
+        parts = [(above, margin), *sides, (below, margin)]
+        waiting += [Column(lines_of(runs), start) for runs, start in reversed(parts) if runs]
 
 
-def _columns(lines: list[list[Run]], marks: Marks) -> list[Span]:
-    """Narrow runs mark them out, and titles come last. A run that would join two of one line's spans them.
-
-    Two that no line fills together are one, such as a title and the numbers that are set to its right.
-    """
-    found: list[tuple[Span, set[int]]] = []
-    rules = [x.left for x in marks.down if x.top < lines[0][0].top - 2 < x.bottom]
-    numbered = (
-        (x, at) for at, line in enumerate(lines) for x in line if not any(x.left + 2 < y < x.right - 2 for y in rules)
-    )
-    for run, line in sorted(numbered, key=lambda x: (not x[1], x[0].right - x[0].left)):
-        met = [one for one in found if _overlap(run, one[0])]
-        if sum(len(filled) for _, filled in met) == len(used := set().union(*(filled for _, filled in met))):
-            sides = [run.left, run.right, *(side for span, _ in met for side in span)]
-            found = [*(one for one in found if not _overlap(run, one[0])), ((min(sides), max(sides)), used | {line})]
-    merged: list[tuple[Span, set[int]]] = []
-    for span, filled in sorted(found, key=lambda one: one[0]):
-        if merged and not merged[-1][1] & filled and not marks.parts(merged[-1][0][1], span[0], lines[-1][0].top):
-            (left, _), before = merged.pop()
-            span, filled = (left, span[1]), filled | before
-        merged.append((span, filled))
-    return [span for span, _ in merged]
+def _side_by_side(lines: list[Line], ruling: Ruling) -> _Band | None:
+    """Two columns of text, the tallest that there are."""
+    for gutter in sorted(_gutters(lines), key=lambda gutter: gutter.first - gutter.end)[:_MOST_GUTTERS]:
+        beside = lines[gutter.first : gutter.end]
+        rules = sorted(rule.top for rule in ruling.across if rule.left < gutter.left and gutter.right < rule.right + 1)
+        for find in (_key_figures, _drawn_apart, _prose_drawn_by_row):
+            if band := find(beside, gutter.middle, rules):
+                return band
+    return None
 
 
-def _table(lines: list[list[Run]], runs: list[Run], marks: Marks) -> Iterator[Table]:
-    if len(columns := _columns(lines, marks)) < 2:
-        return
-    grid = _Grid(columns, [x for x in marks.across if x.left < columns[-1][1] and columns[0][0] < x.right])
-    drawn = [part for run in runs for part in grid.parted(run)]
-    is_ruled, numbers = (
-        grid.ruled(lines[0][0].top, lines[-1][0].top),
-        sum(bool(_NUMBER.fullmatch(x.text)) for x in drawn),
-    )
-    by_column = len(list(groupby(drawn, grid.column_of))) == len(columns) and all(len(line) > 1 for line in lines[:3])
-    by_column = by_column and (len(lines) > 3 or (len(lines) > 1 and (is_ruled or numbers > 1)))
-    is_jumbled = by_column or drawn[0].top > lines[:3][-1][0].top + 1 or drawn[-1].top < lines[0][0].top + 1
-    rows = grid.rows(list(chain(*_lines(drawn))) if is_jumbled else drawn)
-    cells = list(grid.cells(rows, marks))
-    is_prose = _wordiness([run for run in drawn if grid.column_of(run)]) > 4 or (by_column and _wordiness(drawn) > 3)
-    is_plain = not is_prose and (len(columns) > 2 or numbers > 0 or not by_column)
-    is_titled = all(cell.is_marked for cell in cells[0] if cell.lines)
-    is_sure = sum(len(row) > 1 for row in rows) > 1 and (is_ruled or is_titled or is_plain)
-    is_code = (
-        not is_ruled
-        and all(line[0].style.fixed for line in lines)
-        and (len(columns) > 2 or numbers or runs[1].style.fixed)
-    )
-    is_contents = len(columns) < 4 and any(_LEADER.search(run.text) for run in drawn)
-    yield from [Table(columns, cells, runs, is_sure)] * (not (is_contents or is_code or (by_column and is_prose)))
-
-
-class _Grid(NamedTuple):
-    columns: list[Span]
-    rules: list[Box]
-
-    def column_of(self, run: Run) -> int:
-        shared = [min(run.right, right) - max(run.left, left) for left, right in self.columns]
-        return shared.index(max(shared))
-
-    def parted(self, run: Run) -> Sequence[Run]:
-        return run.parts if len({self.column_of(part) for part in run.parts}) > max(1, len(run.parts) / 2) else [run]
-
-    def ruled(self, above: float, below: float, column: int | None = None) -> bool:
-        left, right = (-math.inf, math.inf) if column is None else self.columns[column]
-        return any(above < x.top < below and x.left < right and left < x.right - 3 for x in self.rules)
-
-    def rows(self, drawn: list[Run]) -> list[Row]:
-        """Most files draw cell by cell, so a row ends where the column goes back. Others draw each wrapped line so."""
-        found: list[Row] = []
-        for last, run in zip([drawn[0], *drawn], drawn, strict=False):
-            at, before = self.column_of(run), self.column_of(last)
-            is_ruled = self.ruled(last.top, run.top, at) and self.ruled(last.top, run.top, before)
-            is_apart = at == before == 0 and run.top - last.top > 1.6 * run.style.size
-            found += [{}] if not found or at < before or is_ruled or is_apart else []
-            found[-1].setdefault(at, []).append(run)
-        rows = found[:1]
-        for row in found[1:]:
-            is_words = not any(_NUMBER.fullmatch(cell[0].text) for cell in row.values())
-            is_words = is_words and all(
-                cell[0].style.bold == rows[-1].get(at, cell)[0].style.bold for at, cell in row.items()
-            )
-            if (
-                is_words
-                and 0 not in row
-                and row.keys() <= rows[-1].keys()
-                and not self.ruled(_top(rows[-1]), _top(row))
-            ):
-                rows[-1] |= {at: rows[-1][at] + cell for at, cell in row.items()}
+def _gutters(lines: list[Line]) -> Iterator[_Gutter]:
+    """Each starts as a gap in two lines taken together, and goes up and down until a run closes it."""
+    open_: list[_Gutter] = []
+    for at, line in enumerate(lines):
+        narrowed = []
+        for gutter in open_:
+            if free := _narrowed(gutter, line):
+                narrowed.append(free)
             else:
-                rows.append(row)
-        return rows
-
-    def cells(self, rows: list[Row], marks: Marks) -> Iterator[list[Cell]]:
-        """An empty cell that no rule parts from the one above, where its neighbours have one, is merged with it."""
-        tops, above = [_top(row) for row in rows], dict[int, list[Run]]()
-        is_boxed = all(marks.parts(a[1], b[0], tops[0] - 2) for a, b in pairwise(self.columns))
-        for row, between in zip(rows, pairwise([tops[0], *tops]), strict=True):
-            is_upper = not above and len(rows) > 2 and len(rows[1]) > len(row)
-            owners = (
-                _owners(row, self.columns, marks) if is_upper or (is_boxed and len(row) < len(self.columns)) else {}
-            )
-            if self.ruled(*between):
-                row = {at: cell for at, cell in above.items() if not self.ruled(*between, at)} | row
-            spans = groupby(owners.get(at, at) for at in range(len(self.columns)))
-            yield [_cell(row.get(at, []), len(list(group))) for at, group in spans]
-            above = row
+                yield gutter._replace(end=at)
+        open_ = narrowed
+        for left, right in _gaps(line + lines[at + 1] if at + 1 < len(lines) else []):
+            if not any(left < gutter.right and gutter.left < right for gutter in open_):
+                gutter = _Gutter(left, right, at)
+                while gutter.first and (free := _narrowed(gutter, lines[gutter.first - 1])):
+                    gutter = free._replace(first=gutter.first - 1)
+                open_.append(gutter)
+    yield from (gutter._replace(end=len(lines)) for gutter in open_)
 
 
-def _top(row: Row) -> float:
-    return min(cell[0].top for cell in row.values())
+def _gaps(runs: list[Run]) -> Iterator[tuple[float, float]]:
+    edge = math.inf
+    for run in sorted(runs, key=lambda run: run.left):
+        if run.left - edge >= _NARROWEST * run.style.size:
+            yield edge, run.left
+        edge = run.right if edge == math.inf else max(edge, run.right)
 
 
-def _cell(runs: list[Run], across: int) -> Cell:
-    """Totals are bold too, and are no titles."""
-    is_title = all(run.style.bold and not re.fullmatch(r"\W*\d+[,.][\d\W]+", run.text) for run in runs)
-    lines = [Line(re.sub(r"(?: ?\.){3,}$", "", run.text), run.page) for run in runs]
-    return Cell(lines, bool(runs) and is_title, across)
+def _narrowed(gutter: _Gutter, line: Line) -> _Gutter | None:
+    """The widest part of a gutter that a line leaves free, if that is wide enough."""
+    left, right = gutter.left, gutter.right
+    for run in line:
+        if run.left < right and left < run.right:
+            if run.left - left > right - run.right:
+                right = run.left
+            else:
+                left = run.right
+            if right - left < _NARROWEST * run.style.size:
+                return None
+    return _Gutter(left, right, gutter.first)
 
 
-def _owners(row: Row, columns: list[Span], marks: Marks) -> dict[int, int]:
-    """For each column, the merged cell that it belongs to: the nearest that no rule parts it from."""
-    titles = {at: cell[0] for at, cell in row.items() if at}
-    leads = all(abs(run.left - columns[at][0]) < 2 for at, run in titles.items())  # they are set to the left
-    owners = {}
-    for at, (left, right) in list(enumerate(columns))[1:]:
-        free = (
-            x for x in titles.items() if not marks.parts(min(right, x[1].right), max(left, x[1].left), x[1].top - 2)
+def _band(lines: Sequence[Line], middle: float) -> _Band:
+    runs = list(chain(*lines))
+    return _Band([run for run in runs if run.left < middle], [run for run in runs if run.left >= middle])
+
+
+def _is_shared(line: Line, middle: float) -> bool:
+    return line[0].left < middle <= line[-1].left
+
+
+def _key_figures(lines: list[Line], middle: float, rules: list[float]) -> _Band | None:
+    """Large figures in a row, each with a caption in smaller type below or above it."""
+    for at, line in enumerate(lines):
+        if not (_is_shared(line, middle) and all(any(map(str.isdigit, run.text)) for run in line)):
+            continue
+        size = min(run.style.size for run in line)
+        first, end = at, at + 1
+        while end < len(lines) and _is_caption(lines[end], lines[end - 1], size):
+            end += 1
+        if at and len(lines[at - 1]) == len(line) and _is_caption(lines[at - 1], line, size):
+            first -= 1
+        if any(_is_shared(one, middle) for one in lines[first:end] if one is not line):
+            return _band(lines[first:end], middle)
+    return None
+
+
+def _is_caption(line: Line, neighbour: Line, size: float) -> bool:
+    if any(run.style.size * _KEY_FIGURE > size or is_figure(run.text) for run in line):
+        return False
+    return abs(line[0].baseline - neighbour[0].baseline) < 2 * max(line[0].style.size, neighbour[0].style.size)
+
+
+def _drawn_apart(lines: list[Line], middle: float, rules: list[float]) -> _Band | None:
+    """Text that is drawn down one side before the other, unless it is a table's row or its sides belong together."""
+    bands = _drawn_bands(lines, middle)
+    shared = [at for at, band in enumerate(bands) if band.left and band.right]
+    for before, at, after in zip([None, *shared], shared, [*shared[1:], None], strict=False):
+        band = bands[at]
+        if len(band.left) == len(band.right) == 1:
+            continue
+        left, right = lines_of(band.left), lines_of(band.right)
+        is_term = len(left) == 1 and abs(left[0][0].baseline - right[0][0].baseline) < left[0][0].style.size
+        if is_term or max(len(left), len(right)) < 2:
+            continue
+        reach = _APART * band.left[0].style.size
+        is_row = (before is not None and band.top - bands[before].bottom < reach) or (
+            after is not None and bands[after].top - band.bottom < reach
         )
-        near = [
-            (at - own if leads else abs(x.left + x.right - left - right), own)
-            for own, x in free
-            if own <= at or not leads
-        ]
-        owners[at] = at if at in row else min(near, default=(0, at))[1]
-    return owners
+        is_between_rules = _count(rules, band.top - reach, band.top) and _count(rules, band.bottom, band.bottom + reach)
+        is_tall = min(_lines_beside(left, right), _lines_beside(right, left)) >= _TALL
+        if (is_between_rules and len(shared) > 1 and len(rules) > 2) or (is_row and not is_tall):
+            continue
+        if not _are_rows(left, right, _count(rules, band.top, band.bottom) > 0):
+            return _extended(bands, at)
+    return None
+
+
+def _count(rules: list[float], top: float, bottom: float) -> int:
+    return bisect_left(rules, bottom) - bisect_right(rules, top)
+
+
+def _lines_beside(lines: list[Line], other: list[Line]) -> int:
+    top, bottom = other[0][0].baseline - 2, other[-1][0].baseline + 2
+    return sum(top < line[0].baseline < bottom for line in lines)
+
+
+def _drawn_bands(lines: list[Line], middle: float) -> list[_Band]:
+    """What is drawn in one go down one side stays together, and so does all that stands level with it."""
+    strokes: list[list[Run]] = []
+    for run in sorted(chain(*lines), key=lambda run: run.order):
+        last = strokes[-1][-1] if strokes else None
+        if last and (last.left < middle) == (run.left < middle) and run.baseline > last.baseline - run.style.size:
+            strokes[-1].append(run)
+        else:
+            strokes.append([run])
+    bands, bottom = list[_Band](), -math.inf
+    for stroke in sorted(strokes, key=lambda stroke: stroke[0].baseline):
+        if stroke[0].baseline - 0.8 * stroke[0].style.size > bottom:
+            bands.append(_Band([], []))
+        (bands[-1].left if stroke[0].left < middle else bands[-1].right).extend(stroke)
+        bottom = max(bottom, stroke[-1].baseline)
+    return bands
+
+
+def _extended(bands: list[_Band], at: int) -> _Band:
+    """A band with what stands over it on the left only, and under it on the right only."""
+    left, right = bands[at]
+    if at + 1 < len(bands) and not bands[at + 1].left and bands[at + 1].right[0].order > right[0].order:
+        right = right + bands[at + 1].right
+    return _Band(left, right)
+
+
+def _share(runs: Sequence[Run], test: Callable[[Run], object]) -> float:
+    return sum(bool(test(run)) for run in runs) / len(runs)
+
+
+def _are_rows(left: list[Line], right: list[Line], is_ruled: bool) -> bool:
+    """Whether the lines of two sides pair up, as labels do with values and as the columns of a table do."""
+    if len(right) == 1 and len(left) > 1:
+        return is_figure(right[0][0].text)
+    before, after = [line[-1] for line in left], [line[0] for line in right]
+    paired = len(left) + len(right) - len(lines_of(before + after))
+    if paired < 0.8 * min(len(left), len(right)) or _is_prose(before) or any(map(_has_leader, chain(*left))):
+        return False
+    are_labels = _share(before, lambda run: run.text.endswith(":")) >= _MOST
+    if are_labels or (_share(before, lambda run: run.style.bold) > 0.9 and not any(run.style.bold for run in after)):
+        return True
+    if _is_prose(after) or _share(before + after, lambda run: ITEM.match(run.text)) >= _MOST:
+        return False
+    if is_ruled or max(_share(side, lambda run: is_figure(run.text)) for side in (before, after)) >= _MOST:
+        return True
+    is_even = len(left) == len(right) and usual_words(before + after) <= 3
+    is_wide = len(left[0]) + len(right[0]) > 2
+    return is_even and (is_wide or not (_is_headed(before) and _is_headed(after)))
+
+
+def _has_leader(run: Run) -> bool:
+    return LEADER.search(run.text) is not None
+
+
+def _is_headed(runs: list[Run]) -> bool:
+    """Whether the first line names the rest, as "Bill to" does an address."""
+    return runs[0].text.endswith(":") or runs[0].style != runs[-1].style
+
+
+def _is_prose(runs: list[Run]) -> bool:
+    """Whether the lines are of about one length, and sentences run on from each to the next."""
+    if len(runs) < 3 or usual_words(runs) < 4 or _share(runs, lambda run: run.style.fixed) >= _MOST:
+        return False
+    widths = sorted(run.right - run.left for run in runs)
+    is_filled = widths[len(widths) // 3] > 0.7 * widths[-1 - len(widths) // 10]
+    return is_filled and _share(runs[1:], lambda run: run.text[0].islower()) >= 0.4
+
+
+def _prose_drawn_by_row(lines: list[Line], middle: float, rules: list[float]) -> _Band | None:
+    """Prose on both sides, which is drawn a line of each at a time. A table's cells are drawn one by one."""
+    shared = [at for at, line in enumerate(lines) if _is_shared(line, middle)]
+    if len(shared) < 3:
+        return None
+    first, end = shared[0], shared[-1] + 1
+    while end < len(lines) and lines[end][0].baseline - lines[end - 1][0].baseline < 1.6 * lines[end][0].style.size:
+        end += 1
+    if _count(rules, lines[first][0].baseline, lines[end - 1][0].baseline):
+        return None
+    band = _band(lines[first:end], middle)
+    before, after = [line[-1] for line in lines_of(band.left)], [line[0] for line in lines_of(band.right)]
+    if not all(_is_prose(side) and any("." in run.text for run in side) for side in (before, after)):
+        return None
+    drawn = sorted(chain(*band), key=lambda run: run.order)
+    crossings = sum((a.left < middle) != (b.left < middle) for a, b in pairwise(drawn))
+    return band if crossings >= 1.5 * len(shared) else None

@@ -1,101 +1,155 @@
-"""All of a PDF's lines and tables in one sequence. `body` is the size of most of its type."""
+"""All of a PDF's lines and tables in one sequence, in reading order."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, count, pairwise
+from typing import NamedTuple
 
-from reader.documents.blocks import text_of
-from reader.documents.furniture import furniture
-from reader.documents.pdf.columns import Table, tables
-from reader.documents.pdf.marks import Marks
-from reader.documents.pdf.words import Run
+from reader.documents.blocks import ITEM, text_of
+from reader.documents.pdf.cells import Table, is_table, table_of
+from reader.documents.pdf.columns import Column, columns
+from reader.documents.pdf.grids import Grid, cell_lines
+from reader.documents.pdf.pages import Page
+from reader.documents.pdf.regions import regions
+from reader.documents.pdf.runs import LEADER, Line, Run, Style, gap_between, is_right_to_left, lines_of
 from reader.documents.tables import Cell
 
-LARGER, _TITLE = 1.12, 1.3  # against the body's size: a heading's, and one at which a line is never furniture
-_MARGIN = 0.12  # of a page's height. Further in, a label such as "Room 101" is no furniture
-_BETWEEN = 6  # runs, such as a note, may stand between the parts of a table
-
-Page = tuple[list[Run], Marks]
-
-
-def flow(pages: list[Page], body: float) -> Iterator[Run | Table]:
-    """A table that goes on over a page is given once, and gains its later rows afterwards."""
-    last, between = None, list[Run]()  # the latest table, and what has come since
-    for (all_runs, marks), runs in zip(pages, _without_furniture(pages, body), strict=True):
-        margin = min((run.left for run in all_runs if not run.style.turn), default=0)
-        found = list(tables(runs, marks))
-        number_of, waiting = {id(run): at for at, table in enumerate(found) for run in table.runs}, list[Run]()
-        taken = {-1: False}  # whether each of those is read as a table
-        for run in runs:
-            if (at := number_of.get(id(run), -1)) not in taken:
-                table, goes_on = found[at], last is not None and _goes_on_from(last, between + waiting, found[at])
-                if taken.setdefault(at, goes_on or table.is_sure):
-                    yield from (_from_margin(line, margin, marks.width) for line in _lines(waiting))
-                    between, waiting = [], []
-                    if last and goes_on:
-                        _extend(last, table)
-                    else:
-                        yield (last := table)
-            waiting += [] if taken[at] else [run]
-        yield from (_from_margin(line, margin, marks.width) for line in _lines(waiting))
-        between = (between + waiting)[: _BETWEEN + 1]
+_TAB = 2  # ems: a wider gap parts the entries of a row, and is no stretched space
+_BETWEEN = 6  # lines, such as a note, may stand between the parts of a table
+_DRIFT = 20  # points by which a table's columns may move from one page to the next
+_LABEL_WORDS = 5
 
 
-def _without_furniture(pages: list[Page], body: float) -> Iterator[list[Run]]:
-    downward, dropped = [sorted(_lines(runs), key=lambda line: line.top) for runs, _ in pages], set()
-    for page, at in furniture([[(line.text, line.top) for line in lines] for lines in downward], 2.1 * body):
-        line, height = downward[page][at], pages[page][1].height
-        is_label = line.style.size > LARGER * body or re.fullmatch(r"(?!page)[^\W\d]+ \d+", line.text, re.I)
-        if line.style.size <= _TITLE * body and not (is_label and _MARGIN < line.top / height < 1 - _MARGIN):
-            dropped.add((page, round(line.top)))
-    aslant = Counter(run.text for runs, _ in pages for run in runs if run.style.turn % 1)  # as watermarks are
-    for page, (runs, _) in enumerate(pages):
-        kept = (run for run in runs if (page, round(run.top)) not in dropped)
-        yield [run for run in kept if not (run.style.turn % 1 and aslant[run.text] > 1)]
+class TextLine(NamedTuple):
+    """A line in its column. Its positions count from that column's margin."""
+
+    text: str  # two spaces stand for each wide gap
+    left: float
+    right: float
+    baseline: float
+    style: Style
+    page: int
+    column: int  # counted through the whole file
+    second: float = 0  # where its second run begins, or else its plain type
+    is_row: bool = False  # its entries stand apart, as in a form or a table of contents
 
 
-def _goes_on_from(last: Table, between: list[Run], table: Table) -> bool:
-    """It is on the next page, in the same columns, with the same titles or none, and under no heading."""
-    if len(between) > _BETWEEN or any(run.style.bold for run in between):
+class PlacedTable(NamedTuple):
+    table: Table
+    left: float
+
+
+Item = TextLine | PlacedTable
+
+
+def flow(pages: list[Page], margins: list[float]) -> list[Item]:
+    """A table that goes on over a page is given once, with all its rows."""
+    items: list[Item] = []
+    last, last_page, last_at = None, 0, 0  # the latest table, the page that it has reached, and its end in `items`
+    numbers = count()
+    for page, margin in zip(pages, margins, strict=True):
+        for column in columns(page.lines, page.ruling, margin):
+            placing = _Placing(column, page.number, next(numbers))
+            for lines, may_be_table in regions(column.lines, page.ruling):
+                if not may_be_table or _are_labelled(lines):
+                    items += map(placing.line, _label_by_label(lines) if may_be_table else lines)
+                    continue
+                grid = Grid(lines, page.ruling)
+                may_go_on = last is not None and last_page + 1 == page.number and _may_interrupt(items, last_at)
+                if last and may_go_on and _goes_on_from(last, table := table_of(grid, page.number)):
+                    _extend(last, table)
+                elif is_table(grid):
+                    last = table_of(grid, page.number)
+                    items.append(PlacedTable(last, grid.columns[0].left - column.margin))
+                else:
+                    items += map(placing.line, _cell_by_cell(grid, lines))
+                    continue
+                last_page, last_at = page.number, len(items)
+        aside = next(numbers)
+        items += (TextLine(run.text, 0, 0, 0, run.style, page.number, aside) for run in page.turned)
+    return items
+
+
+class _Placing(NamedTuple):
+    column: Column
+    page: int
+    number: int
+
+    def line(self, runs: Line) -> TextLine:
+        first, margin = runs[0], self.column.margin
+        main = max(runs, key=lambda run: len(run.text))
+        worded = [run for run in runs if any(map(str.isalnum, run.text))] or runs
+        style = Style(main.style.size, all(x.style.bold for x in worded), all(x.style.fixed for x in worded))
+        text = "  ".join(run.text for run in (runs[::-1] if len(runs) > 1 and is_right_to_left(runs) else runs))
+        second = runs[1].left if len(runs) > 1 else first.plain_from
+        entries = runs[1:] if ITEM.fullmatch(first.text) else runs
+        is_row = any(gap_between(a, b) > _TAB for a, b in pairwise(entries)) or bool(LEADER.search(text))
+        left, right = first.left - margin, runs[-1].right - margin
+        return TextLine(text, left, right, main.baseline, style, self.page, self.number, second and second - margin, is_row)
+
+
+def _is_label(run: Run, value: Run) -> bool:
+    if run.text.count(" ") >= _LABEL_WORDS or value.text.endswith(":") or not any(map(str.isalpha, run.text)):
         return False
-    first, titles = _texts(table.rows[0]), _texts(last.rows[0])
-    pairs = zip(last.columns, table.columns, strict=False)
-    is_alike = len(last.columns) == len(table.columns) and all(a[0] < b[1] + 20 and b[0] < a[1] + 20 for a, b in pairs)
-    is_titled = all(cell.is_marked for cell in table.rows[0] if cell.lines) and first != titles
-    return is_alike and not is_titled and table.runs[0].page == last.runs[-1].page + 1
+    return run.text.endswith(":") or (run.style.bold and not value.style.bold)
+
+
+def _is_pairs(line: Line) -> bool:
+    return len(line) % 2 == 0 and all(map(_is_label, line[::2], line[1::2]))
+
+
+def _are_labelled(lines: list[Line]) -> bool:
+    """Whether most lines hold several labels, each before its value, as the head of an invoice does."""
+    return any(len(line) > 2 and _is_pairs(line) for line in lines) and 2 * sum(map(_is_pairs, lines)) > len(lines)
+
+
+def _label_by_label(lines: list[Line]) -> Iterator[Line]:
+    for line in lines:
+        if _is_pairs(line):
+            for label, value in zip(line[::2], line[1::2], strict=True):
+                yield [label._replace(text=f"{label.text.rstrip(': ')}:"), value]
+        else:
+            yield line
+
+
+def _cell_by_cell(grid: Grid, lines: list[Line]) -> Iterator[Line]:
+    """The lines of what is no table. Where texts of several lines stand side by side, each is kept whole."""
+    if len(grid.columns) < 2:
+        yield from lines
+        return
+    for row in grid.rows:
+        cells = [cell_lines(cell) for cell in row.values()]
+        is_code = all(run.style.fixed for run in next(iter(row.values())))
+        if not is_code and len(cells) > 1 and any(len(cell) > 1 for cell in cells[:-1]):
+            yield from chain(*cells)
+        else:
+            yield from lines_of(chain(*row.values()))
+
+
+def _may_interrupt(items: list[Item], start: int) -> bool:
+    """Whether what has come since a table is no more than a note. A heading would start another table."""
+    return len(items) - start <= _BETWEEN and all(isinstance(x, TextLine) and not x.style.bold for x in items[start:])
+
+
+def _goes_on_from(last: Table, table: Table) -> bool:
+    """Whether it has the same columns, and the same titles or none."""
+    if len(last.columns) != len(table.columns):
+        return False
+    if _texts(table.rows[0]) == _texts(last.rows[0]):
+        return True
+    pairs = zip(last.columns, table.columns, strict=True)
+    is_aligned = all(a.left < b.right + _DRIFT and b.left < a.right + _DRIFT for a, b in pairs)
+    return is_aligned and not all(cell.is_marked for cell in table.rows[0] if cell.lines)
 
 
 def _extend(last: Table, table: Table) -> None:
-    """Words with no first cell are the rest of a row that the page's end cut."""
-    rows, above = table.rows[_texts(table.rows[0]) == _texts(last.rows[0]) :], last.rows[-1]
+    rows, above = list(table.rows), last.rows[-1]
+    if _texts(rows[0]) == _texts(last.rows[0]):
+        rows.pop(0)
+    # Words with no first cell are the rest of a row that the page's end cut.
     if rows and not rows[0][0].lines and len(rows[0]) == len(above) and not any(map(str.isdigit, _texts(rows[0]))):
         above[:] = [cell._replace(lines=cell.lines + more.lines) for cell, more in zip(above, rows.pop(0), strict=True)]
     last.rows.extend(rows)
-    last.runs.append(table.runs[-1])
 
 
 def _texts(row: list[Cell]) -> list[str]:
     return [text_of(cell.lines) for cell in row]
-
-
-def _lines(runs: list[Run]) -> Iterator[Run]:
-    """Runs that follow one another on a line are joined, with two spaces."""
-    line = None
-    for run in runs:
-        if line and abs(run.top - line.top) < 0.6 * line.style.size and run.left > line.left and not run.style.turn:
-            style = max(line, run, key=lambda x: len(x.text)).style
-            style = style._replace(bold=line.style.bold and run.style.bold, fixed=line.style.fixed and run.style.fixed)
-            line = line._replace(
-                text=f"{line.text}  {run.text}", right=run.right, style=style, second=line.second or run.left
-            )
-        else:
-            yield from [line] if line else []
-            line = run
-    yield from [line] if line else []
-
-
-def _from_margin(line: Run, margin: float, width: float) -> Run:
-    margin = line.left if line.left - margin > 0.4 * width else margin  # in a second column
-    return line._replace(
-        left=line.left - margin, right=line.right - margin, second=line.second and line.second - margin
-    )

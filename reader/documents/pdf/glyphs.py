@@ -1,0 +1,158 @@
+"""The characters that a PDF's page draws, as one array in the order of drawing. White space is left out of it."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from functools import cache, lru_cache
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from pypdfium2 import raw
+
+from reader.documents.pdf.drawing import Frame
+
+GLYPH = np.dtype(
+    [
+        ("index", np.int32),  # among PDFium's characters
+        ("code", np.uint32),
+        ("spaced", np.bool_),  # PDFium has white space before it
+        ("object", np.uint64),  # the address of the text object that draws it
+        *((name, np.float64) for name in ("left", "right", "baseline", "size", "turn")),
+        *((name, np.bool_) for name in ("bold", "fixed")),
+    ],
+    align=True,
+)
+Glyphs = np.ndarray  # of GLYPH
+
+_UNKNOWN = 0xFFFD
+_BREAKING_HYPHEN, _SOFT_HYPHEN = 2, 0xAD  # PDFium gives the first for a hyphen at a line's end
+_SPACES = [9, 10, 13, 0x20, 0xA0, *range(0x2000, 0x200C), 0x202F, 0x205F, 0x3000, 0xFEFF]
+# TeX's bitmap fonts give no Unicode, and keep their ligatures at these codes.
+_TEX_LIGATURES = dict(zip((11, 12, 14, 15, 27, 28, 29, 30, 31), map(ord, "ﬀﬁﬃﬄﬀﬁﬂﬃﬄ"), strict=True))
+_ACCENTS = dict(
+    zip("`´ˆ^˜~¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
+)
+_BOLD = re.compile(rb"bold|black|heavy|demi|cmb(?!r|sy)|cmssbx|sf[bs]x|-medi(?:ital)?$|-bd|^(?:\w+\+)?lin\w+[to]b")
+_FIXED = re.compile(rb"mono(?!type)|courier|consol|cm\w{0,2}tt|sf[ist]t|txtt|t1xtt|monl|menlo|typewriter|code(?:pro|-)")
+_STRIDE = 6  # glyphs
+_UNSCALED = 2  # points. A bitmap font may claim a size under this, and scale its glyphs itself
+
+
+def read_glyphs(text_page: Any, frame: Frame) -> Glyphs:
+    address, codes = ctypes.addressof(text_page.contents), _codes(text_page)
+    is_space = np.isin(codes, _SPACES)
+    kept = np.flatnonzero(~is_space)
+    glyphs = np.zeros(len(kept), GLYPH)
+    if not len(kept):
+        return glyphs
+    glyphs["index"], glyphs["code"], glyphs["spaced"] = kept, codes[kept], is_space[kept - 1]
+    glyphs["object"] = _objects(glyphs, address)
+    _place(glyphs, address, frame)
+    _style(glyphs, text_page, frame)
+    _spell(glyphs, text_page)
+    return _with_accents(glyphs)
+
+
+@cache
+def _fast(name: str, outputs: int, result: Any = ctypes.c_uint) -> Any:
+    """One of PDFium's calls about a character, taking plain addresses, which is three times as fast."""
+    signature = ctypes.PYFUNCTYPE(result, ctypes.c_void_p, ctypes.c_int, *[ctypes.c_void_p] * outputs)
+    return ctypes.cast(getattr(raw, f"FPDFText_{name}"), signature)
+
+
+def _codes(text_page: Any) -> np.ndarray:
+    count = max(0, raw.FPDFText_CountChars(text_page))
+    text = (ctypes.c_ushort * (2 * count + 2))()
+    if raw.FPDFText_GetText(text_page, 0, count, text) == count + 1:  # It leaves out some glyphs, but is far faster.
+        codes = np.frombuffer(text, np.uint16, count).astype(np.uint32)
+        return np.where(codes == 0xFFFE, _BREAKING_HYPHEN, codes)
+    return np.fromiter(map(_fast("GetUnicode", 0), repeat(ctypes.addressof(text_page.contents)), range(count)), np.uint32)
+
+
+def _objects(glyphs: Glyphs, address: int) -> np.ndarray:
+    """The glyphs between two of one object are that object's too, so most need not be asked about."""
+
+    def asked(indices: np.ndarray) -> np.ndarray:
+        return np.fromiter(map(_fast("GetTextObject", 0, ctypes.c_size_t), repeat(address), indices.tolist()), np.uint64)
+
+    indices = glyphs["index"]
+    sampled = asked(np.append(indices[::_STRIDE], indices[-1]))
+    objects = np.repeat(sampled[:-1], _STRIDE)[: len(glyphs)]
+    is_unsure = np.repeat(sampled[:-1] != sampled[1:], _STRIDE)[: len(glyphs)]
+    objects[is_unsure] = asked(indices[is_unsure])
+    return objects
+
+
+def _rows(array: np.ndarray) -> range:
+    """The address of each row."""
+    return range(array.ctypes.data, array.ctypes.data + array.nbytes, array.strides[0])
+
+
+def _place(glyphs: Glyphs, address: int, frame: Frame) -> None:
+    indices = glyphs["index"].tolist()
+    x, y, boxes = np.zeros(len(glyphs)), np.zeros(len(glyphs)), np.zeros((len(glyphs), 4), np.float32)
+    list(map(_fast("GetCharOrigin", 2), repeat(address), indices, _rows(x), _rows(y)))
+    list(map(_fast("GetLooseCharBox", 1), repeat(address), indices, _rows(boxes)))
+    glyphs["left"], glyphs["baseline"] = frame.point(x, y)
+    ends = frame.point(boxes[:, 0], boxes[:, 1])[0], frame.point(boxes[:, 2], boxes[:, 3])[0]
+    glyphs["right"] = np.fmax(np.fmax(*ends), glyphs["left"])
+
+
+def _style(glyphs: Glyphs, text_page: Any, frame: Frame) -> None:
+    """All the glyphs of one object share a style, so only its first is asked about."""
+    _, firsts, owners = np.unique(glyphs["object"], return_index=True, return_inverse=True)
+    matrix, name, styles = raw.FS_MATRIX(), ctypes.create_string_buffer(128), []
+    for index in glyphs["index"][firsts].tolist():
+        name.value = b""
+        raw.FPDFText_GetMatrix(text_page, index, matrix)
+        raw.FPDFText_GetFontInfo(text_page, index, name, len(name), None)
+        a, b, size = matrix.a, matrix.b, raw.FPDFText_GetFontSize(text_page, index)
+        height = abs(size * (a * matrix.d - b * matrix.c)) / (math.hypot(a, b) or 1)
+        turn = round(math.atan2(b * size, a * size) * 2 / math.pi, 1)
+        styles.append((height, (turn - frame.turn) % 4, *_face(name.value)))
+    size, glyphs["turn"], glyphs["bold"], glyphs["fixed"] = np.array(styles)[owners].T
+    size = np.fmax(size, 0.001)
+    if (is_unscaled := size < _UNSCALED).any():
+        widths = (glyphs["right"] - glyphs["left"])[is_unscaled]
+        scale = 2 * np.median(widths / size[is_unscaled])  # a letter is about half an em wide
+        if scale > 3:
+            size[is_unscaled] *= 10 / np.median(size[is_unscaled]) if 8 < 2 * np.median(widths) < 13 else scale
+    glyphs["size"] = np.fmax(size.round(1), 0.1)
+
+
+@lru_cache(1024)
+def _face(font: bytes) -> tuple[bool, bool]:
+    return bool(_BOLD.search(font.lower())), bool(_FIXED.search(font.lower()))
+
+
+def _spell(glyphs: Glyphs, text_page: Any) -> None:
+    """PDFium gives a glyph that has no Unicode by its code in the font. It may be a sign, so it is never dropped."""
+    codes = glyphs["code"]
+    is_lower = (codes >= ord("a")) & (codes <= ord("z"))
+    for at in np.flatnonzero((codes < ord(" ")) | (codes > 0x10FFFF)).tolist():
+        code, index = int(codes[at]), int(glyphs["index"][at])
+        is_in_word = is_lower[max(0, at - 1) : at + 2].any()
+        if code == _BREAKING_HYPHEN and raw.FPDFText_IsHyphen(text_page, index):
+            codes[at] = ord("-")
+        elif is_in_word and raw.FPDFText_GetFontInfo(text_page, index, None, 0, None) <= 1:  # the font has no name
+            codes[at] = _TEX_LIGATURES.get(code, _UNKNOWN)
+        else:
+            codes[at] = _UNKNOWN
+    codes[(codes == _SOFT_HYPHEN) & (glyphs["right"] > glyphs["left"])] = ord("-")  # it is drawn, so it is seen
+
+
+def _with_accents(glyphs: Glyphs) -> Glyphs:
+    """An accent that is drawn over a letter becomes a part of it."""
+    codes, left, right, baseline = (glyphs[name] for name in ("code", "left", "right", "baseline"))
+    is_accent = np.isin(codes, list(map(ord, _ACCENTS))) & (glyphs["turn"] == 0)
+    is_kept = np.ones(len(glyphs), bool)
+    for at in np.flatnonzero(is_accent).tolist():
+        middle, size = (left[at] + right[at]) / 2, glyphs["size"][at]
+        is_under = (left < middle - 0.05 * size) & (middle < right) & (abs(baseline - baseline[at]) < 0.5 * size)
+        for letter in np.flatnonzero(is_under & ~is_accent)[-1:].tolist():
+            whole = unicodedata.normalize("NFC", chr(codes[letter]).replace("ı", "i") + _ACCENTS[chr(codes[at])])
+            if len(whole) == 1:
+                codes[letter], is_kept[at] = ord(whole), False
+    return glyphs if is_kept.all() else glyphs[is_kept]

@@ -1,0 +1,35 @@
+"""A PDF's pages without what is repeated around their text: running heads and feet, page numbers and watermarks."""
+
+from collections.abc import Iterator
+
+from reader.documents.furniture import furniture
+from reader.documents.pdf.pages import Page
+from reader.documents.pdf.runs import Line
+from reader.documents.sentences import is_ended
+
+_APART = 1.8  # ems of the body's type between the baselines of a running head and of the text
+_TITLE = 1.3  # a line whose type is larger than the body's by this is a title, however often it comes
+_MARGIN = 0.12  # of a page's height
+
+
+def without_repeats(pages: list[Page], body: float) -> Iterator[Page]:
+    """`body` is the size of most of the file's type."""
+    texts = [[(_text(line), line[0].baseline) for line in page.lines] for page in pages]
+    repeated, shown = furniture(texts, _APART * body), set[str]()
+    for index, page in enumerate(pages):
+        lines = [x for at, x in enumerate(page.lines) if (index, at) not in repeated or _is_content(x, page, body)]
+        turned = [run for run in page.turned if not (run.style.turn % 1 and run.text in shown)]  # aslant, as stamps are
+        shown.update(run.text for run in turned)
+        yield page._replace(lines=lines, turned=turned)
+
+
+def _text(line: Line) -> str:
+    return "  ".join(run.text for run in line)
+
+
+def _is_content(line: Line, page: Page, body: float) -> bool:
+    """Whether a repeated line is a title, or is a sentence or a row that stands well inside the page."""
+    size = max(run.style.size for run in line)
+    is_inside = _MARGIN < line[0].baseline / page.height < 1 - _MARGIN
+    is_sentence = size >= body and len(line) == 1 and is_ended(line[0].text)
+    return size > _TITLE * body or (is_inside and is_sentence)

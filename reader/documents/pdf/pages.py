@@ -1,0 +1,84 @@
+"""One page of a PDF, as the runs of text that a person sees on it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from pypdfium2 import raw
+
+from reader.documents.pdf.drawing import Drawing, Frame, Ruling
+from reader.documents.pdf.fields import filled_in
+from reader.documents.pdf.glyphs import read_glyphs
+from reader.documents.pdf.line_numbers import without_line_numbers
+from reader.documents.pdf.runs import Line, Run, gap_between, is_figure, is_right_to_left, joined, lines_of
+from reader.documents.pdf.visibility import seen_glyphs
+from reader.documents.pdf.words import phrases
+
+_SAMPLES = 40  # characters that tell which way up a page is
+_GUTTER, _SPACE = 1.0, 0.45  # ems that part two runs, and that do so if anything else speaks for it
+
+
+class Page(NamedTuple):
+    number: int
+    height: float
+    lines: list[Line]  # each runs across the whole page, whatever its columns
+    turned: list[Run]  # the text that is not upright
+    ruling: Ruling
+    pictured: float  # the share of it that pictures take
+
+    def runs(self) -> Iterator[Run]:
+        for line in self.lines:
+            yield from line
+        yield from self.turned
+
+
+def read_page(page: Any, number: int, forms: Any) -> Page:
+    text_page = _upright_text(page)
+    frame = Frame(page)
+    drawing = Drawing(page, frame)
+    glyphs = seen_glyphs(read_glyphs(text_page.raw, frame), page, text_page, frame, drawing)
+    found = filled_in(phrases(glyphs), page, forms, frame)
+    found = [run._replace(order=rank) for rank, run in enumerate(sorted(found, key=lambda run: run.order))]
+    upright = without_line_numbers([run for run in found if not run.style.turn])
+    lines = [_runs(line, drawing.ruling) for line in lines_of(upright)]
+    return Page(number, frame.height, lines, [run for run in found if run.style.turn], drawing.ruling, drawing.pictured)
+
+
+def _upright_text(page: Any) -> Any:
+    """Turn the page so that most of its text is upright, and give that text."""
+    text = page.get_textpage()
+    count = text.count_chars()
+    angles = (raw.FPDFText_GetCharAngle(text, at) for at in range(0, count, max(1, count // _SAMPLES)))
+    for turn, _ in Counter(-round(angle * 2 / math.pi) % 4 for angle in angles).most_common(1):
+        if turn * 90 != page.get_rotation():
+            page.set_rotation(turn * 90)
+            return page.get_textpage()  # PDFium orders the words by how the page is shown.
+    return text
+
+
+def _runs(line: Line, ruling: Ruling) -> Line:
+    """The line's phrases, joined where no gutter parts them."""
+    groups = [[line[0]]]
+    for last, phrase in pairwise(line):
+        if _is_parted(max(groups[-1], key=lambda run: run.right), phrase, abs(phrase.order - last.order) == 1, ruling):
+            groups.append([])
+        groups[-1].append(phrase)
+    return [_run(group) for group in groups]
+
+
+def _run(group: list[Run]) -> Run:
+    is_loose = any(gap_between(a, b) > _SPACE for a, b in pairwise(group))
+    run = joined(group[::-1] if len(group) > 1 and is_right_to_left(group) else group, group if is_loose else ())
+    return run._replace(text=run.text.rstrip(), order=min(x.order for x in group)) if run is not group[0] else run
+
+
+def _is_parted(last: Run, phrase: Run, is_drawn_next: bool, ruling: Ruling) -> bool:
+    gap = gap_between(last, phrase)
+    if gap <= _SPACE:
+        return False
+    if gap >= _GUTTER or not is_drawn_next:
+        return True
+    are_figures = not phrase.style.fixed and is_figure(last.text) and is_figure(phrase.text)
+    return are_figures or ruling.parts(last.right, phrase.left, phrase.baseline - phrase.style.size / 3)

@@ -1,0 +1,100 @@
+"""The parts of a column of text that may be tables: lines that fall into several runs, and those between them."""
+
+import re
+from collections.abc import Iterator
+
+from reader.documents.blocks import ITEM
+from reader.documents.pdf.drawing import Ruling
+from reader.documents.pdf.runs import LEADER, Line, Run, is_figure
+
+# Each of these is in ems, from one baseline to the next.
+_ROW_GAP, _LONE_GAP, _WRAPPED_GAP = 3.5, 2.2, 1.5
+_LARGER = 1.15  # a line whose type is larger by this is a heading
+_YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+def regions(lines: list[Line], ruling: Ruling) -> Iterator[tuple[list[Line], bool]]:
+    """All the lines in their order, in groups, each with whether it may be a table."""
+    at = done = 0
+    while at < len(lines):
+        if not _may_be_row(lines[at]):
+            at += 1
+            continue
+        end = _end(lines, at, ruling)
+        first = _start(lines, done, at, end, ruling)
+        if first > done:
+            yield lines[done:first], False
+        yield lines[first:end], True
+        at = done = end
+    if done < len(lines):
+        yield lines[done:], False
+
+
+def _may_be_row(line: Line) -> bool:
+    if len(line) < 2 or (len(line) == 2 and ITEM.fullmatch(line[0].text)):
+        return False
+    return len(line) > 3 or not any(LEADER.search(run.text) for run in line)
+
+
+def _rules_beside(line: Line, ruling: Ruling) -> set[int]:
+    middle = line[0].baseline - line[0].style.size / 3
+    return {round(rule.left) for rule in ruling.down if rule.top - 1 < middle < rule.bottom + 1}
+
+
+def _overlaps(a: Run, b: Run) -> bool:
+    return a.left < b.right and b.left < a.right
+
+
+def _is_titles(line: Line) -> bool:
+    return all(run.style.bold and (not is_figure(run.text) or _YEAR.fullmatch(run.text)) for run in line)
+
+
+def _end(lines: list[Line], start: int, ruling: Ruling) -> int:
+    """A table ends at a wide gap, at a line that closes a gutter, at a heading, and at the titles of another table."""
+    fullest, end = lines[start], start + 1
+    size, rules = max(run.style.size for run in fullest), _rules_beside(fullest, ruling)
+    has_data = not _is_titles(fullest)
+    for at in range(start + 1, len(lines)):
+        line, beside = lines[at], _rules_beside(lines[at], ruling)
+        gap, is_boxed = (line[0].baseline - lines[at - 1][0].baseline) / size, len(rules & beside) > 1
+        is_row = len(line) > 1 and (len(rules) > 1) == (len(beside) > 1)
+        if gap > (_ROW_GAP * 2 if is_boxed else _ROW_GAP if is_row else _LONE_GAP):
+            break
+        closes = len(line) == 1 and sum(_overlaps(line[0], run) for run in fullest) > 1
+        if line[0].style.size > _LARGER * size or (closes and not (is_boxed and len(rules) > 2)):
+            break
+        if has_data and len(line) > 1 and _is_titles(line) and _heads_rows(lines, at):
+            break
+        has_data = has_data or (len(line) > 1 and not _is_titles(line))
+        fullest, rules = max(fullest, line, key=len), rules | beside
+        is_wrapped = end == at and gap < _WRAPPED_GAP and _is_rest_of_cell(line[0], lines[at - 1], fullest)
+        if len(line) > 1 or is_boxed or is_wrapped:
+            end = at + 1
+    return end
+
+
+def _heads_rows(lines: list[Line], at: int) -> bool:
+    return any(len(line) > 1 and not _is_titles(line) for line in lines[at + 1 : at + 3])
+
+
+def _is_rest_of_cell(run: Run, above: Line, fullest: Line) -> bool:
+    return run.left > fullest[0].right or (run.text[0].islower() and run.order < above[-1].order)
+
+
+def _start(lines: list[Line], earliest: int, start: int, end: int, ruling: Ruling) -> int:
+    """Above its first row of runs, a table may have titles that stand close together, or the top of a tall cell."""
+    if end - start < 2:
+        return start
+    width, size = max(map(len, lines[start:end])), lines[start][0].style.size
+    rules, first = _rules_beside(lines[start], ruling), start
+    while first > earliest:
+        above = lines[first - 1]
+        gap = (lines[first][0].baseline - above[0].baseline) / size
+        count = sum(len(run.parts) or 1 for run in above)
+        is_titles = first == start and width > 2 and width - count in (0, 1) and gap < _LONE_GAP
+        is_boxed = len(rules & _rules_beside(above, ruling)) > 2
+        is_cell_top = above[0].order > lines[start][0].order and above[0].left > lines[start][0].right
+        if not (is_titles or ((is_boxed or is_cell_top) and gap < _WRAPPED_GAP)):
+            break
+        first -= 1
+    return first
