@@ -81,7 +81,9 @@ def _is_aligned(grid: Grid) -> bool:
     for column in range(len(grid.columns)):
         runs = [row[column][0] for row in grid.rows[len(grid.rows) > 2 :] if column in row]
         edges = zip(*((run.left, run.right, (run.left + run.right) / 2) for run in runs), strict=True)
-        counts = [sum(abs(x - usual) < _FLUSH for x in side) for side in edges for usual in [statistics.median_low(side)]]
+        counts = [
+            sum(abs(x - usual) < _FLUSH for x in side) for side in edges for usual in [statistics.median_low(side)]
+        ]
         aligned += len(runs) if all(is_figure(run.text) for run in runs) else max(counts)
         total += len(runs)
     return aligned >= _ALIGNED * total
@@ -132,7 +134,7 @@ def _is_divided(grid: Grid, row: Row) -> bool:
 def _owners_by_rules(grid: Grid, row: Row, height: float) -> dict[int, int]:
     """For each empty column, the filled one from which no rule parts it, if there is just one."""
     borders = [at for at, (a, b) in enumerate(pairwise(grid.columns), 1) if grid.ruling.parts(a.right, b.left, height)]
-    owners = {}
+    owners: dict[int, int] = {}
     for first, end in pairwise([0, *borders, len(grid.columns)]):
         if len(filled := [column for column in range(first, end) if column in row]) == 1:
             owners |= dict.fromkeys(range(first, end), filled[0])

@@ -84,7 +84,9 @@ class _Placing(NamedTuple):
         entries = runs[1:] if ITEM.fullmatch(first.text) else runs
         is_row = any(gap_between(a, b) > _TAB for a, b in pairwise(entries)) or bool(LEADER.search(text))
         left, right = first.left - margin, runs[-1].right - margin
-        return TextLine(text, left, right, main.baseline, style, self.page, self.number, second and second - margin, is_row)
+        return TextLine(
+            text, left, right, main.baseline, style, self.page, self.number, second and second - margin, is_row
+        )
 
 
 def _is_label(run: Run, value: Run) -> bool:

@@ -32,7 +32,11 @@ _SPACES = [9, 10, 13, 0x20, 0xA0, *range(0x2000, 0x200C), 0x202F, 0x205F, 0x3000
 # TeX's bitmap fonts give no Unicode, and keep their ligatures at these codes.
 _TEX_LIGATURES = dict(zip((11, 12, 14, 15, 27, 28, 29, 30, 31), map(ord, "ﬀﬁﬃﬄﬀﬁﬂﬃﬄ"), strict=True))
 _ACCENTS = dict(
-    zip("`´ˆ^˜~¯˘˙¨˚˝ˇ¸˛", "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
+    zip(
+        "`´ˆ^˜~¯˘˙¨˚˝ˇ¸˛",
+        "\u0300\u0301\u0302\u0302\u0303\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
+        strict=True,
+    )
 )
 _BOLD = re.compile(rb"bold|black|heavy|demi|cmb(?!r|sy)|cmssbx|sf[bs]x|-medi(?:ital)?$|-bd|^(?:\w+\+)?lin\w+[to]b")
 _FIXED = re.compile(rb"mono(?!type)|courier|consol|cm\w{0,2}tt|sf[ist]t|txtt|t1xtt|monl|menlo|typewriter|code(?:pro|-)")
@@ -66,16 +70,20 @@ def _codes(text_page: Any) -> np.ndarray:
     count = max(0, raw.FPDFText_CountChars(text_page))
     text = (ctypes.c_ushort * (2 * count + 2))()
     if raw.FPDFText_GetText(text_page, 0, count, text) == count + 1:  # It leaves out some glyphs, but is far faster.
-        codes = np.frombuffer(text, np.uint16, count).astype(np.uint32)
+        codes = np.ctypeslib.as_array(text)[:count].astype(np.uint32)
         return np.where(codes == 0xFFFE, _BREAKING_HYPHEN, codes)
-    return np.fromiter(map(_fast("GetUnicode", 0), repeat(ctypes.addressof(text_page.contents)), range(count)), np.uint32)
+    return np.fromiter(
+        map(_fast("GetUnicode", 0), repeat(ctypes.addressof(text_page.contents)), range(count)), np.uint32
+    )
 
 
 def _objects(glyphs: Glyphs, address: int) -> np.ndarray:
     """The glyphs between two of one object are that object's too, so most need not be asked about."""
 
     def asked(indices: np.ndarray) -> np.ndarray:
-        return np.fromiter(map(_fast("GetTextObject", 0, ctypes.c_size_t), repeat(address), indices.tolist()), np.uint64)
+        return np.fromiter(
+            map(_fast("GetTextObject", 0, ctypes.c_size_t), repeat(address), indices.tolist()), np.uint64
+        )
 
     indices = glyphs["index"]
     sampled = asked(np.append(indices[::_STRIDE], indices[-1]))

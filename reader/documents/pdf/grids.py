@@ -77,7 +77,9 @@ class Grid:
         line_of = {run.order: at for at, line in enumerate(self._lines) for run in line}
         is_joined = [False] * len(self._lines)  # to the line above
         for a, b in pairwise(sorted(chain(*self._lines), key=lambda run: run.order)):
-            is_below = 0 < b.baseline - a.baseline < _WRAPPED * b.style.size and not self.has_rule(a.baseline, b.baseline)
+            is_below = 0 < b.baseline - a.baseline < _WRAPPED * b.style.size and not self.has_rule(
+                a.baseline, b.baseline
+            )
             is_alike = a.style.bold == b.style.bold and not (is_figure(a.text) and is_figure(b.text))
             if self._column[a.order] == self._column[b.order] and is_below and is_alike:
                 for at in range(line_of[a.order] + 1, line_of[b.order] + 1):
@@ -107,7 +109,9 @@ class Grid:
             return False
         if any(is_figure(run.text) or run.style.bold != last.style.bold for last, run in shared):
             return False
-        is_running_on = [run.text[0].islower() and above[at][0].text[0].isupper() for at, run in firsts.items() if at in above]
+        is_running_on = [
+            run.text[0].islower() and above[at][0].text[0].isupper() for at, run in firsts.items() if at in above
+        ]
         if rules_part_rows:
             return len(row) < len(self.columns) or any(is_running_on)
         return len(shared) == len(row) and (0 not in row or all(is_running_on))

@@ -70,7 +70,11 @@ def _subtitles(parts: list[Part], levels: dict[int, float]) -> Iterator[int]:
     pages = [part.lines[0].page if isinstance(part, Paragraph) else None for part in parts]
     opening = [at for at in levels if pages[at] == pages[0]]
     first_page = [part for part, page in zip(parts, pages, strict=True) if page in (pages[0], None)]
-    words = sum(len(_text(part).split()) for part in first_page if isinstance(part, Paragraph) and part.lines[-1].text.endswith("."))
+    words = sum(
+        len(_text(part).split())
+        for part in first_page
+        if isinstance(part, Paragraph) and part.lines[-1].text.endswith(".")
+    )
     is_cover = words < _COVER_WORDS and max(filter(None, pages), default=0) > _COVERED_PAGES
     title, uses = min(opening, key=levels.__getitem__, default=None), Counter(levels.values())
     for at in opening:
@@ -80,7 +84,7 @@ def _subtitles(parts: list[Part], levels: dict[int, float]) -> Iterator[int]:
 
 
 def _is_large(part: Paragraph, body: float) -> bool:
-    return part.lines[0].style.size > LARGER * body and not part.lines[0].style.turn
+    return part.lines[-1].style.size > LARGER * body and not part.lines[0].style.turn
 
 
 def _text(part: Paragraph) -> str:
@@ -92,7 +96,8 @@ def _is_numbered(part: Part) -> bool:
 
 
 def _reads_as_heading(part: Paragraph) -> bool:
-    if len(part.lines) > _HEADING_LINES or part.lines[0].style.turn:
+    first, last = part.lines[0].style, part.lines[-1].style
+    if len(part.lines) > _HEADING_LINES or first.turn or first.size > LARGER * last.size:
         return False
     text = _text(part)
     name = text[number.end() :] if (number := NUMBERED.match(text) or _DIVISION.match(text)) else text
@@ -100,7 +105,11 @@ def _reads_as_heading(part: Paragraph) -> bool:
         return False
     if ITEM.match(text) and not text[0].isalnum():
         return False
-    if len(re.findall(r"(?<!\S)[^\w\s]+(?!\S)", text)) > 2 or leads_on(text) or re.search(r"[^\W\d]{2}\.$|: +\S*\d", text):
+    if (
+        len(re.findall(r"(?<!\S)[^\w\s]+(?!\S)", text)) > 2
+        or leads_on(text)
+        or re.search(r"[^\W\d]{2}\.$|: +\S*\d", text)
+    ):
         return False
     letters = sum(map(str.isalpha, text))
     return letters > 1 and 3 * letters > len(name.replace(" ", ""))

@@ -13,7 +13,10 @@ from reader.documents.sentences import is_ended, leads_on
 
 LARGER = 1.12  # a heading's size against the body's
 NUMBERED = re.compile(r"(?:\d{1,2}|[A-Z](?=\.\d))((?:\.\d{1,2})*)\.? +(?=\w)")  # as a heading is
-CAPTION = re.compile(r"(?i)(?:fig(?:ure|\.)|table|listing|algorithm|chart|exhibit) ?[A-Z]?[\dIVX][\d.-]*(?:[:.]|$| +[-–—(]| +(?-i:[A-Z]))")
+CAPTION = re.compile(
+    r"(?i)(?:fig(?:ure|\.)|table|listing|algorithm|chart|exhibit) ?[A-Z]?[\dIVX][\d.-]*"
+    r"(?:[:.]|$| +[-–—(]| +(?-i:[A-Z]))"
+)
 
 _APART = 1.25  # a paragraph's gap against a line's
 _ALIKE = 0.06  # the share by which two sizes may differ and be one
@@ -47,10 +50,10 @@ def _grouped(items: list[Item], body: float, leading: float) -> Iterator[Part]:
     lines: list[TextLine] = []
     for item, after in pairwise([*items, None]):
         term = _term(item, after) if isinstance(item, TextLine) and item.style.size <= LARGER * body else ""
-        if lines and isinstance(item, TextLine) and _goes_on(lines, item, body, leading):
-            if not (term and is_ended(lines[-1].text)):
-                lines.append(item)
-                continue
+        may_go_on = lines and not (term and is_ended(lines[-1].text))
+        if may_go_on and isinstance(item, TextLine) and _goes_on(lines, item, body, leading):
+            lines.append(item)
+            continue
         if lines:
             yield from _with_synopsis(lines, item)
         lines = []
@@ -69,10 +72,11 @@ def _grouped(items: list[Item], body: float, leading: float) -> Iterator[Part]:
 def _with_synopsis(lines: list[TextLine], after: Item | None) -> Iterator[Paragraph]:
     """In a reference, a command's name is a term over how it is called, in code, and then over what it does."""
     name, size = lines[0], lines[0].style.size
-    if len(lines) > 1 and name.text.count(" ") < 3 and isinstance(after, TextLine) and Paragraph(lines).is_code:
-        if name.left + 2 * size < after.left <= min(line.left for line in lines[1:]) and not after.style.fixed:
-            yield Paragraph([name], is_term=True)
-            lines = lines[1:]
+    is_named = len(lines) > 1 and name.text.count(" ") < 3 and Paragraph(lines).is_code
+    is_described = isinstance(after, TextLine) and not after.style.fixed
+    if is_named and is_described and after and name.left + 2 * size < after.left <= min(x.left for x in lines[1:]):
+        yield Paragraph([name], is_term=True)
+        lines = lines[1:]
     yield Paragraph(lines)
 
 
@@ -140,7 +144,9 @@ def _continues_text(lines: list[TextLine], line: TextLine, is_running_on: bool) 
     if line.is_row or (before.is_row and line.left < before.left + size):
         return False
     # A single line that is a little further in only begins its paragraph.
-    if line.left < before.left - (size if len(lines) > 1 else 4 * size) and not (is_running_on and _is_long(line) and is_wrapped):
+    if line.left < before.left - (size if len(lines) > 1 else 4 * size) and not (
+        is_running_on and _is_long(line) and is_wrapped
+    ):
         return False
     if line.style.fixed and (not is_open or not is_wrapped or line.left > before.left + 3 * size):
         return False

@@ -97,4 +97,6 @@ def joined(pieces: Sequence[Run], parts: Sequence[Run] = ()) -> Run:
     left, right = min(piece.left for piece in pieces), max(piece.right for piece in pieces)
     plain = (x.plain_from or x.left for x in pieces if not (x.style.bold or x.style.fixed))
     plain_from = next(plain, left)
-    return Run(text.lstrip(), left, right, main.baseline, style, first.order, plain_from if plain_from > left else 0, parts)
+    return Run(
+        text.lstrip(), left, right, main.baseline, style, first.order, plain_from if plain_from > left else 0, parts
+    )

@@ -31,7 +31,7 @@ class _Words(NamedTuple):
     """Arrays with an entry for each word, or for each part of one that another object draws."""
 
     first: np.ndarray  # glyph
-    count: np.ndarray
+    length: np.ndarray  # in glyphs
     left: np.ndarray
     right: np.ndarray
     middle: np.ndarray  # of its small letters' height
@@ -64,10 +64,12 @@ def seen_glyphs(glyphs: Glyphs, page: Any, text_page: Any, frame: Frame, drawing
     is_seen = _Inspection(glyphs, words, page, text_page, frame, drawing).seen()
     if is_seen.all() and not is_struck.any():
         return glyphs
-    is_partly_seen = np.repeat(np.logical_or.reduceat(is_seen, words.first), words.count)
-    follows_seen = np.roll(is_seen, 1)
-    follows_seen[words.first] = True
-    is_ellipsis = ~is_seen & is_partly_seen & follows_seen
+    is_partly_seen = np.repeat(np.logical_or.reduceat(is_seen, words.first), words.length)
+    precedes_seen = np.roll(is_seen, -1)
+    precedes_seen[words.first - 1] = True
+    is_ellipsis = ~is_seen & is_partly_seen & precedes_seen
+    for at in np.flatnonzero(~is_seen & is_partly_seen & ~precedes_seen).tolist():
+        glyphs["left"][at + 1], glyphs["spaced"][at + 1] = glyphs["left"][at], glyphs["spaced"][at]
     glyphs["code"][is_ellipsis] = ord("…")
     return glyphs[(is_seen | is_ellipsis) & ~is_struck]
 
@@ -96,7 +98,7 @@ def _struck(glyphs: Glyphs, words: _Words, drawing: Drawing) -> np.ndarray:
     middle, widths = (glyphs["left"] + glyphs["right"]) / 2, glyphs["right"] - glyphs["left"]
     for at in np.flatnonzero(crossed.any(0)).tolist():
         box = boxes[at]
-        through = np.repeat(crossed[:, at], words.count) & (box.left < middle) & (middle < box.right)
+        through = np.repeat(crossed[:, at], words.length) & (box.left < middle) & (middle < box.right)
         through &= glyphs["turn"] == 0
         if at >= len(rules) or widths[through].sum() >= _STRUCK * (box.right - box.left):
             is_struck |= through
@@ -144,7 +146,7 @@ class _Inspection:
         return self._with_punctuation(is_seen)
 
     def _span(self, word: int) -> slice:
-        return slice(self._words.first[word], self._words.first[word] + self._words.count[word])
+        return slice(self._words.first[word], self._words.first[word] + self._words.length[word])
 
     def _render(self, scale: float, grayscale: bool = False) -> np.ndarray:
         """(height, width, channels)"""
@@ -160,7 +162,9 @@ class _Inspection:
         if not self._drawing.pictures and not self._drawing.covers:
             return np.zeros(len(self._words.first), bool)
         texts = self._drawing.texts.values()
-        unpainted = [at for at, one in texts if raw.FPDFTextObj_GetTextRenderMode(one) == raw.FPDF_TEXTRENDERMODE_INVISIBLE]
+        unpainted = [
+            at for at, one in texts if raw.FPDFTextObj_GetTextRenderMode(one) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
+        ]
         return np.isin(self._words.order, unpainted)
 
     def _is_scan(self, is_behind: np.ndarray) -> bool:
@@ -200,7 +204,7 @@ class _Inspection:
             shades[word] = known[order]
         behind = np.array([box.shade for box in self._drawing.covers])
         is_alike = abs(shades[:, None] - behind) < _LIKE_SHADE
-        # A shape is hidden in its turn by a later one that holds the whole word, as a slide's white page is by a banner.
+        # A shape is hidden in its turn by a later one that holds the whole word, as a white page is by a banner.
         left, _, right = np.array(self._drawing.covers).reshape(-1, len(Box._fields)).T[:3]
         holds = is_on & (left <= self._words.left[:, None]) & (self._words.right[:, None] <= right)
         last = np.where(holds, np.arange(len(behind)), 0).max(1, initial=0)
@@ -234,7 +238,9 @@ class _Inspection:
             a, b = _within(before, box, scale), _within(after, box, scale)
             differs = (np.maximum(a, b) - np.minimum(a, b)).max(2) > _CONTRAST
             changes.append(np.count_nonzero(differs) > _CHANGED * differs.size)
-        return [own or (0 < at < len(changes) - 1 and changes[at - 1] and changes[at + 1]) for at, own in enumerate(changes)]
+        return [
+            own or (0 < at < len(changes) - 1 and changes[at - 1] and changes[at + 1]) for at, own in enumerate(changes)
+        ]
 
     def _may_lack_font(self, word: int) -> bool:
         """Whether a dark word may be blank only because this machine has no font for its script."""
@@ -256,7 +262,7 @@ class _Inspection:
         shows = np.logical_or.reduceat(is_seen, first)[lettered]
         following = np.searchsorted(lettered, np.arange(len(first)))
         is_beside_seen = shows[following.clip(max=len(shows) - 1)] | shows[(following - 1).clip(0)]
-        return is_seen & np.repeat(is_beside_seen, self._words.count)
+        return is_seen & np.repeat(is_beside_seen, self._words.length)
 
 
 def _within(picture: np.ndarray, box: Box, scale: float) -> np.ndarray:

@@ -36,11 +36,15 @@ def _spans(glyphs: Glyphs) -> Iterator[Run]:
     a, b = glyphs[:-1], glyphs[1:]
     size = np.maximum(a["size"], b["size"])
     is_leftward = _is_right_to_left(a["code"]) | _is_right_to_left(b["code"])
-    gap = np.where(is_leftward, np.maximum(b["left"] - a["right"], a["left"] - b["right"]), b["left"] - a["right"]) / size
+    gap = (
+        np.where(is_leftward, np.maximum(b["left"] - a["right"], a["left"] - b["right"]), b["left"] - a["right"]) / size
+    )
     step, shift = (b["left"] - a["left"]) / size, abs(b["baseline"] - a["baseline"]) / size
     is_upright = b["turn"] == 0
 
-    is_apart = (gap > np.where(b["fixed"], _FIXED_SPACE, _WORD_SPACE)) | (shift > _SHIFT) | ((step < -0.5) & ~is_leftward)
+    is_apart = (
+        (gap > np.where(b["fixed"], _FIXED_SPACE, _WORD_SPACE)) | (shift > _SHIFT) | ((step < -0.5) & ~is_leftward)
+    )
     is_cut = np.where(is_upright, is_apart, np.hypot(step, shift) > _TURNED_STEP)
     for name in ("size", "bold", "fixed", "turn"):
         is_cut |= a[name] != b[name]

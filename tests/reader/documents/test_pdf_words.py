@@ -1,0 +1,161 @@
+"""A PDF's words are those that a person sees, as they are written."""
+
+import random
+
+import pytest
+from PIL import Image, ImageDraw
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfbase.cidfonts import UnicodeCIDFont
+from reportlab.pdfbase.pdfmetrics import registerFont
+
+from tests.reader.documents.drawn import PROSE, Page
+
+
+@pytest.fixture
+def page(tmp_path):
+    return Page(tmp_path)
+
+
+def plain(shade):
+    return ImageReader(Image.new("L", (8, 8), shade))
+
+
+def noise():
+    return ImageReader(Image.frombytes("L", (60, 12), random.Random(0).randbytes(720)))
+
+
+def clip(page, *box):
+    path = page.beginPath()
+    path.rect(*box)
+    page.clipPath(path, stroke=0)
+
+
+def marker(page):
+    page.setLineWidth(16)
+    page.line(98, 404, 170, 404)
+
+
+COVERS = {
+    "a box": lambda page: page.box(98, 396, 70, 14),
+    "a tall box": lambda page: page.box(98, 330, 70, 150),
+    "a white box": lambda page: page.box(98, 396, 70, 14, 1),
+    "a round box": lambda page: page.roundRect(96, 395, 74, 16, 4, 0, 1),
+    "a thick line": marker,
+    "a picture": lambda page: page.drawImage(noise(), 98, 396, 70, 14),
+    "an annotation": lambda page: page.highlightAnnotation("", (98, 395, 168, 412), Color=[0, 0, 0]),
+}
+
+
+@pytest.mark.parametrize("cover", COVERS)
+@pytest.mark.parametrize("has_letterhead", [False, True])
+def test_covered_words_are_left_out(page, cover, has_letterhead):
+    if has_letterhead:
+        page.drawImage(plain(245), 0, 0, 500, 500)
+    page.write(["Paid to"]), page.write(["Reyl 9100"], 100), page.write(PROSE, y=300)
+    COVERS[cover](page)
+    assert page.words() == " ".join(["Paid to", *PROSE])
+
+
+def test_words_on_a_box_of_their_own_colour_are_left_out_even_within_a_word(page):
+    page.box(50 + page.stringWidth("Sent (code="), 396, page.stringWidth("4711"), 14)
+    page.write(["Sent (code=4711) today."])
+    assert page.words() == "Sent (code=…) today."
+
+
+def test_words_in_a_script_that_may_have_no_font_here_are_read_unless_covered(page):
+    registerFont(UnicodeCIDFont("HeiseiMin-W3"))
+    page.write(["old"], y=430), page.line(50, 433, 66, 433)
+    page.write(["東京", "大阪"], font="HeiseiMin-W3", step=30), page.box(48, 366, 40, 15)
+    assert page.words() == "東京"
+
+
+def test_marks_in_a_form_object_count_too(page):
+    page.beginForm("inner")
+    page.write(["Struck fee", "Salary 90000", "Kept."], 0, 100, step=20), page.line(0, 103, 56, 103)
+    page.box(36, 77, 50, 13, 1), page.write(["50000"], 37, 80)
+    page.endForm(), page.translate(80, 200), page.scale(1.5, 1.5), page.doForm("inner")
+    assert page.words() == "Salary 50000 Kept."
+
+
+def test_what_a_clip_or_transparency_hides_is_left_out_and_what_it_spares_is_kept(page):
+    page.write(["Spared", "Tinted"], step=30)
+    page.saveState(), clip(page, 300, 390, 50, 20), page.box(0, 390, 500, 20), page.write(["Clipped"], y=300)
+    page.restoreState(), page.setFillColor("yellow", 0.4), page.rect(48, 366, 60, 14, 0, 1)
+    page.setFillGray(0, 0), page.write(["Clear"], y=250)
+    assert page.words() == "Spared Tinted"
+
+
+def test_light_words_on_a_dark_picture_and_words_under_a_watermark_are_kept(page):
+    page.drawImage(plain(20), 0, 300, 500, 200), page.setFillGray(1), page.write(PROSE)
+    page.setFillGray(0), page.write(["It costs 1.50, or -2."], y=200)
+    page.drawImage(ImageReader(Image.new("RGBA", (8, 8), (255, 0, 0, 30))), 0, 150, 500, 100, mask="auto")
+    assert page.words() == " ".join([*PROSE, "It costs 1.50, or -2."])
+
+
+@pytest.mark.parametrize("is_behind", [False, True])
+def test_the_text_of_a_scan_is_read_but_not_where_the_scan_is_blacked_out(page, is_behind):
+    scan = Image.new("L", (500, 500), 255)
+    for at in range(4):
+        ImageDraw.Draw(scan).text((50, 90 + 20 * at), PROSE[0] * 2, 0)
+    ImageDraw.Draw(scan).rectangle((45, 146, 400, 166), 0)
+    if not is_behind:
+        page.drawImage(ImageReader(scan), 0, 0, 500, 500)
+    text = page.beginText(50, 400)
+    text.setFont("Helvetica", 10, 20), text.setTextRenderMode(0 if is_behind else 3)
+    text.textLines([*PROSE, "It is red.", "Secret name"]), page.drawText(text)
+    if is_behind:
+        page.drawImage(ImageReader(scan), 0, 0, 500, 500)
+    assert page.words() == " ".join([*PROSE, "It is red."])
+
+
+def test_a_charts_line_strikes_nothing_out_and_a_strike_may_end_within_a_word(page):
+    page.write(["Peak 40", "Within 3060 days."], step=30), page.line(20, 403, 400, 403)
+    page.line(left := 50 + page.stringWidth("Within "), 373.5, left + page.stringWidth("30"), 373.5)
+    assert page.words() == "Peak 40 Within 60 days."
+
+
+def test_an_accent_that_is_drawn_apart_joins_its_letter(page):
+    page.write(["The Universite in Grunwalde, `ls` and 2^8."])
+    (
+        page.write(["´"], 51 + page.stringWidth("The Universit")),
+        page.write(["¨"], 51 + page.stringWidth("The Universite in Gr")),
+    )
+    assert page.words() == "The Université in Grünwalde, `ls` and 2^8."
+
+
+def test_spaces_are_where_the_gaps_are(page):
+    text = page.beginText(50, 400)
+    text.textOut("Pay i"), text.setCharSpace(3.3), text.textOut("ti"), text.setCharSpace(0)
+    page.drawText(text), page.write(["n full."], 50 + page.stringWidth("Pay iti") + 3.3)
+    page.drawString(50, 300, "Two w ords", wordSpace=0), page.drawString(50, 200, "SPACED OUT", charSpace=2.5)
+    page.drawString(50, 100, "Ker ned", wordSpace=-page.stringWidth(" "))
+    assert page.words() == "Pay it in full. Two w ords SPACED OUT Kerned"
+
+
+def test_a_drop_capital_begins_its_word(page):
+    page.write(["T"], 50, 388, "Helvetica", 28), page.write([PROSE[0][1:], PROSE[1]], 69, 400, "Helvetica")
+    assert page.read() == [" ".join(PROSE)]
+
+
+def test_a_drop_down_gives_its_label_and_a_field_follows_the_label_above_it(page):
+    page.write(["Country:"]), page.write(["Boat"], y=350), page.write(["Berth"], 250, 350)
+    page.acroForm.choice(value="2", options=[("France", "1"), ("Germany", "2")], x=110, y=394, height=18)
+    page.acroForm.textfield("Tern", x=50, y=327, height=18), page.acroForm.textfield("North", x=250, y=327, height=18)
+    assert page.words() == "Country: Germany Boat: Tern Berth: North"
+
+
+def test_a_value_that_is_typed_on_a_blank_stands_in_its_sentence(page):
+    page.write(["I, ____________, agree."]), page.write(["Bo Lind"], 70, 402)
+    assert page.words().replace("_", "").split() == ["I,", "Bo", "Lind", ",", "agree."]
+
+
+def test_the_numbers_of_lines_are_left_out_but_not_those_of_a_list(page):
+    lines = ["We counted the birds. The colony held a total of", "47 nests in the eaves of the old corn exchange and"]
+    lines += [
+        "some more in the boxes that we put up last year on",
+        "the north wall of the mill, which faces the pond and",
+    ] * 2
+    page.write(lines, 70, font="Helvetica"), page.write(map(str, range(101, 107)), 45, font="Helvetica", size=6)
+    page.write(["Bow", "Hull", "Keel", "Mast", "Oar"], 270, 200, "Helvetica"), page.write("12345", 250, 200)
+    found = page.words()
+    assert found.startswith(" ".join(lines)) and "10" not in found and all(n in found[-60:] for n in "12345")
