@@ -201,7 +201,8 @@ class Lists:
         if style := value_of(self._definitions.get(key), "numStyleLink"):
             key = self._by_style.get(style, key)
         found = _List(key, {}, {}, {})
-        for level in (*self._definitions.get(key, element).iterchildren(f"{W}lvl"), *element.iter(f"{W}lvl")):
+        defined = self._definitions[key].findall(f"{W}lvl") if key in self._definitions else []
+        for level in (*defined, *element.iter(f"{W}lvl")):
             depth = integer(level.get(f"{W}ilvl"))
             found.levels[depth] = _level(level)
             if style := value_of(level, "pStyle"):

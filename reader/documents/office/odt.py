@@ -26,6 +26,7 @@ from reader.formats.odf import DRAW, FO, OFFICE, STYLE, TABLE, TEXT, Styles, che
 from reader.formats.packages import Element, Package, integer, local_name
 
 _FORM = "{urn:oasis:names:tc:opendocument:xmlns:form:1.0}"
+_FIELD = "{urn:openoffice:names:experimental:ooo-ms-interop:xmlns:field:1.0}"
 _LINK, _ID = "{http://www.w3.org/1999/xlink}href", "{http://www.w3.org/XML/1998/namespace}id"
 _STYLE_NAME, _HEADING = f"{TEXT}style-name", f"{TEXT}h"
 _NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman", "": "none"}
@@ -165,8 +166,8 @@ class _Reader:
             runs.append((mark, Look(script=RAISED)))
         elif name == "control" and (control := self._controls.get(element.get(f"{DRAW}control"))) is not None:
             runs.append((_control_text(control), look))
-        elif name == "fieldmark" and any(value.endswith("FORMCHECKBOX") for value in element.values()):
-            runs.append((check_box(any("true" in parameter.values() for parameter in element)), look))
+        elif name == "fieldmark":
+            runs.append((_field_text(element), look))
         elif name == "object":
             runs.append((self._formula(element), look._replace(font="")))
         elif name in ("frame", "g", "a"):
@@ -238,6 +239,15 @@ def _led_by(mark: str, pieces: list[Piece]) -> list[Piece]:
     if pieces and isinstance(first := pieces[0], Paragraph):
         return [first._replace(text=f"{raised(mark)} {first.text}"), *pieces[1:]]
     return pieces
+
+
+def _field_text(field: Element) -> str:
+    """Give what a check box or a drop-down list shows, in a form that came from Word."""
+    settings = [(one.get(f"{_FIELD}name"), one.get(f"{_FIELD}value", "")) for one in field]
+    if field.get(f"{_FIELD}type", "").endswith("FORMCHECKBOX"):
+        return check_box(("Checkbox_Checked", "true") in settings)
+    choices = dict(enumerate(value for name, value in settings if name == "Dropdown_ListEntry"))
+    return str(choices.get(integer(dict(settings).get("Dropdown_Selected")), ""))
 
 
 def _control_text(control: Element) -> str:

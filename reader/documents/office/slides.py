@@ -49,7 +49,7 @@ class _Deck:
     def __init__(self, package: Package, presentation: Element) -> None:
         self._package = package
         self._layouts: dict[str | None, dict[str, _Placeholder]] = {None: {}}
-        size = next((one.attrib for one in presentation.iterchildren(f"{P}sldSz")), {})
+        size: dict[str, str] = next((one.attrib for one in presentation.iterchildren(f"{P}sldSz")), {})
         self._page = Area(0, 0, integer(size.get("cx"), 1 << 31), integer(size.get("cy"), 1 << 31))
 
     def slide(self, name: str, number: int) -> Iterator[Block]:

@@ -151,8 +151,8 @@ def _look(font: Element) -> Look:
 def _fill(fill: Element) -> str | None:
     pattern = fill.find("{*}patternFill")
     kind = "gradient" if pattern is None else pattern.get("patternType", "none")
-    if kind == "solid" and (colour := pattern.find("{*}fgColor")) is not None:
-        return _colour(colour)
+    if kind == "solid":
+        return _colour(pattern.find("{*}fgColor"))
     return None if kind == "none" else kind
 
 

@@ -1,0 +1,48 @@
+"""A row gets titles only on strong evidence. In the tables here, a star marks a cell as a title would be."""
+
+import pytest
+
+from reader.documents.blocks import Line
+from reader.documents.tables import Cell, row_blocks
+
+
+def read(table):
+    rows = [[Cell([Line(text.lstrip("*"), 1)], text.startswith("*")) for text in row.split("|")] for row in table]
+    return [" ".join(line.text for line in block.lines if line.text) for block in row_blocks(rows)]
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (["*Name|*Office", "Ann|Oslo"], ["Name: Ann. Office: Oslo."]),
+        (["Tool|Count", "Saw|2"], ["Tool: Saw. Count: 2."]),
+        (["Item|2030|2031", "Wool|84|79"], ["Item: Wool. 2030: 84. 2031: 79."]),
+        (["|Net|Tax at 5%", "Water|48|2.40"], ["Water. Net: 48. Tax at 5%: 2.40."]),
+        (["Voice|Day|Hall", "Altos|Monday|Mill"], ["Voice. Day. Hall.", "Voice: Altos. Day: Monday. Hall: Mill."]),
+        (["*Part|*Cost", "Bell|9", "*Work|*Hours", "Oil|2"], ["Part: Bell. Cost: 9.", "Work: Oil. Hours: 2."]),
+        (["*Part|*Cost", "*Front", "Bell|9"], ["Front. Part: Bell. Cost: 9."]),
+        (["*Part|*Cost|*Note", "Bell|9"], ["Part: Bell. Cost: 9.", "Note"]),
+    ],
+)
+def test_titles_on_strong_evidence(table, expected):
+    assert read(table) == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (["Owner|Ines", "Shelf|top", "Count|2"], ["Owner: Ines.", "Shelf: top.", "Count: 2."]),
+        (["*Owner|Ines", "*Count|2"], ["Owner: Ines.", "Count: 2."]),
+        (["*Owner|*Ines", "*Shelf|*top"], ["Owner: Ines.", "Shelf: top."]),
+        (["Moorings|3", "Permits|18"], ["Moorings: 3.", "Permits: 18."]),
+        (["Name:|Ann|Town:|Oslo", "Age:|40|Floor:|2"], ["Name: Ann. Town: Oslo.", "Age: 40. Floor: 2."]),
+        (["Ann|Oslo|Yes", "Bo|Rome|Yes"], ["Ann. Oslo. Yes.", "Bo. Rome. Yes."]),
+        (["*Phone|5", "*Fax|", "*Desk|7"], ["Phone: 5.", "Fax.", "Desk: 7."]),
+        (
+            ["*Item|*Price|*Sum", "Rye|14|84", "|Tax|16", "*Total||*100"],
+            ["Item: Rye. Price: 14. Sum: 84.", "Tax: 16.", "Total. Sum: 100."],
+        ),
+    ],
+)
+def test_a_plain_line_is_better_than_a_false_label(table, expected):
+    assert read(table) == expected
