@@ -28,8 +28,11 @@ def run(kernel: Any, programs: int, tiles: Tiles, *args: Any, **constants: Any) 
 
 
 def options(tiles: Tiles) -> dict[str, Any]:
-    # Fused multiply-adds are asked for by name because Triton's default for them is changing.
-    return {"num_warps": tiles.warps, "num_stages": tiles.stages, "maxnreg": tiles.registers, "enable_fp_fusion": True}
+    chosen: dict[str, Any] = {"num_warps": tiles.warps, "num_stages": tiles.stages, "maxnreg": tiles.registers}
+    chosen["enable_fp_fusion"] = True  # asked for by name, because Triton's default is changing
+    if tiles.planned_for:
+        chosen["arch"] = tiles.planned_for  # only Triton's own passes read this. LLVM and ptxas target the real GPU
+    return chosen
 
 
 def multiprocessors(device: torch.device) -> int:

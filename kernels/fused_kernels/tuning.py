@@ -24,15 +24,21 @@ class Tiles:
     stages: int
     steps: int = 1  # of a recurrence, in each turn of its loop
     registers: int | None = None  # a thread's most. Unless told, ptxas may spill to let more programs run at once
+    planned_for: str | None = None  # an older architecture, whose instructions and layouts Triton is to choose
 
     def __str__(self) -> str:
-        return f"{self.rows} rows, {self.warps} warps, {self.stages} stages" + f", {self.steps} steps" * (
-            self.steps > 1
-        )
+        text = f"{self.rows} rows, {self.warps} warps, {self.stages} stages"
+        return f"{text}, {self.steps} steps" if self.steps > 1 else text
 
 
 def _recurrence(units: int) -> list[Tiles]:
-    return [Tiles(rows, units // 16, 1, steps, 255) for rows, steps in ((4, 2), (4, 1), (4, 4), (8, 2), (8, 1))]
+    """Planned for sm_80, whose only product is `mma.sync`. Every later GPU runs that too.
+
+    Left to itself, Triton gives a step's small dots to `wgmma` on an H100 and to `tcgen05` on a B200. Those take their
+    operands from shared or tensor memory, which adds spills, or 40 barriers to a step.
+    """
+    shapes = (4, 2), (4, 1), (4, 4), (8, 2), (8, 1)
+    return [Tiles(rows, units // 16, 1, steps, registers=255, planned_for="sm80") for rows, steps in shapes]
 
 
 CANDIDATES: dict[str, list[Tiles]] = {

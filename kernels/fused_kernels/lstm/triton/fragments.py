@@ -8,14 +8,12 @@ Triton deals a flat tensor out by lane, then by warp, then by register. Before a
 one access can take both, which at an even width it can. So if a flat index is decoded in that order, each load, store
 and activation is in the thread that the dot uses, and the `reshape` and `permute` below only rename registers. Where a
 compiler chooses other layouts, the result is the same and only slower. `tests/test_compile.py` would notice.
+
+These are the fragments of `mma.sync`, so `tuning.py` has Triton plan for sm_80 on every GPU.
 """
 
 import triton
 import triton.language as tl
-
-# On an H100, Triton 3.9 gives these dots to `wgmma`, which adds fences, barriers and spills to each step. It does not
-# if a dot is a batch of one. Earlier releases would give all of such a batch to every warp.
-_BATCHED = tl.constexpr(tuple(map(int, triton.__version__.split(".")[:2])) >= (3, 9))
 
 
 @triton.jit
@@ -65,7 +63,7 @@ def load_weights(matrix: tl.tensor, H: tl.constexpr, BH: tl.constexpr, TRANSPOSE
     flat = tl.load(matrix + row * H + even + side, (row < H) & _exists(even, side, H), other=0.0)
     parts = _paired(flat, H).reshape(BH // 8, 2, WARPS, 8, 4, 2)  # register, other, warp, g, q, side
     parts = parts.permute(2, 5, 3, 0, 4, 1) if TRANSPOSED else parts.permute(2, 1, 3, 0, 4, 5)
-    return parts.reshape(1, BH, BH) if _BATCHED else parts.reshape(BH, BH)
+    return parts.reshape(BH, BH)
 
 
 @triton.jit
@@ -73,7 +71,7 @@ def operand(flat: tl.tensor, H: tl.constexpr, BH: tl.constexpr, BB: tl.constexpr
     """A flat state as a dot's right operand [BH, 8]. Every warp needs all of it, so this is the one real exchange."""
     parts = _paired(flat, H).reshape(BB // 4, BH // 2, 4, 2).permute(1, 3, 2, 0)
     parts = parts.broadcast_to(BH // 2, 2, 4, 2)  # `tl.join` would make Triton widen the fragments
-    return parts.reshape(1, BH, 8) if _BATCHED else parts.reshape(BH, 8)
+    return parts.reshape(BH, 8)
 
 
 @triton.jit
