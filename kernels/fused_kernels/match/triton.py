@@ -12,6 +12,7 @@ from fused_kernels import launch
 from fused_kernels.launch import cdiv
 from fused_kernels.match.eager import FEATURE_SCALE, KEY_SIZE
 from fused_kernels.triton import sums
+from fused_kernels.triton.rows import sum_of_products
 from fused_kernels.tuning import Tiles
 
 _TILES = Tiles(32, 8, 1)
@@ -54,7 +55,7 @@ def _keys(words: tl.tensor, ids: tl.tensor, real: tl.tensor, E: tl.constexpr) ->
     """The keys [BT, KEY_SIZE] of the words that `ids` points at, scaled to length 1, and the scales [BT, 1]."""
     word = tl.load(ids, real, other=0).to(tl.int64)[:, None]
     keys = tl.load(words + word * (E + _KEY) + E + tl.arange(0, _KEY)[None, :], real[:, None], other=0.0).to(tl.float32)
-    scale = 1 / tl.maximum(tl.sqrt(tl.sum(keys * keys, 1)), 1e-12)[:, None]
+    scale = 1 / tl.maximum(tl.sqrt(sum_of_products(keys, keys, 1)), 1e-12)[:, None]
     return keys * scale, scale
 
 
@@ -165,7 +166,7 @@ def match_backward(
         d_keys = tl.dot(d_cosine, other_keys, d_keys, input_precision="ieee")
 
     keys, scale = _keys(words, ids + token, inside, E)
-    d_keys = scale * (d_keys - keys * tl.sum(keys * d_keys, 1)[:, None])
+    d_keys = scale * (d_keys - keys * sum_of_products(keys, d_keys, 1)[:, None])
     d_tokens += token * (E + _KEY)
     tl.store(d_tokens[:, None] + E + tl.arange(0, _KEY)[None, :], d_keys.to(words.dtype.element_ty), inside[:, None])
     _copy_vectors(d_result + token * (E + R + 2), d_tokens, inside, inside, E)

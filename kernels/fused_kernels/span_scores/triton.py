@@ -12,6 +12,7 @@ from torch import Tensor
 
 from fused_kernels import launch
 from fused_kernels.launch import cdiv, padded
+from fused_kernels.triton.rows import sum_of_products
 from fused_kernels.tuning import tiles_for
 
 _WIDEST_TILE, _LENGTHS_PER_TILE = 128, 32
@@ -79,7 +80,7 @@ def span_scores_forward(
             last = tl.load(ends + k * H, (k < room) & (h < H), other=0.0).to(tl.float32)
             # NaN gets through, as in torch.relu, so that diverged weights show in the loss.
             hidden = tl.maximum(first + last, 0.0, propagate_nan=tl.PropagateNan.ALL)
-            total = tl.where(extent == k, total + tl.sum(hidden * w, 1)[:, None], total)
+            total = tl.where(extent == k, total + sum_of_products(hidden, w, 1)[:, None], total)
 
     # A masked row spoils only its own spans, so the mask is needed only here.
     real = (tl.load(mask + row, room > 0, other=0) != 0) & (tl.load(mask + row + extent, extent < room, other=0) != 0)

@@ -41,3 +41,14 @@ def load_row(row: tl.tensor, columns: tl.tensor, WIDTH: tl.constexpr) -> tl.tens
 def finite(peak: tl.tensor) -> tl.tensor:
     """What a softmax subtracts. While nothing real has been seen the peak is -inf, and -inf - -inf is NaN."""
     return tl.where(peak == float("-inf"), 0.0, peak)
+
+
+@triton.jit
+def sum_of_products(left: tl.tensor, right: tl.tensor, axis: tl.constexpr) -> tl.tensor:
+    """`tl.sum(left * right, axis)` of fp32 tiles, with the same bits in every lane that holds a sum.
+
+    In the plain form the compiler may fuse a lane's own product into the first addition across lanes, while its
+    neighbour's product arrives rounded. The lanes then differ in the last bit. Triton has them all store their sum to
+    one address, so the result would depend on which store wins. It does not fuse a product that is an `fma` already.
+    """
+    return tl.sum(tl.fma(left, right, 0.0), axis)

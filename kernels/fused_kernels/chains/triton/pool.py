@@ -8,7 +8,7 @@ from torch import Tensor
 from fused_kernels import launch
 from fused_kernels.launch import cdiv
 from fused_kernels.triton import sums
-from fused_kernels.triton.rows import load_row, load_rows, store_rows
+from fused_kernels.triton.rows import load_row, load_rows, store_rows, sum_of_products
 from fused_kernels.tuning import Tiles
 
 _TILES, _COLUMNS = Tiles(32, 8, 1), tl.constexpr(128)
@@ -66,14 +66,15 @@ def pool_forward(
         for begin in range(0, L, _COLUMNS):
             unit = begin + tl.arange(0, _COLUMNS)
             units = load_rows(hidden, b * N + n, real, unit, L, L).to(tl.float32)
-            score += tl.sum(tl.where(units <= 0, 0.0, units) * load_row(weight, unit, L), 1)
+            score += sum_of_products(tl.where(units <= 0, 0.0, units), load_row(weight, unit, L), 1)
         weighed = real | (n < tl.where(length > 0, 0, N))
         score = tl.where(weighed, score, float("-inf"))
         tl.store(scores + b * N + n, score, n < tl.where(chunk == 0, N, 0))
 
         new_peak = tl.maximum(peak, tl.max(score))
         decay, share = tl.exp(peak - new_peak), tl.exp(score - new_peak)
-        pooled = pooled * decay + tl.sum(share[:, None] * load_rows(states, b * N + n, weighed, h, H, H), 0)
+        rows = load_rows(states, b * N + n, weighed, h, H, H).to(tl.float32)
+        pooled = pooled * decay + sum_of_products(share[:, None], rows, 0)
         peak, total = new_peak, total * decay + tl.sum(share)
 
     pooled /= tl.where(total == 0, 1.0, total)
@@ -110,7 +111,7 @@ def pool_backward(
     for begin in range(0, H, _COLUMNS):
         h = begin + tl.arange(0, _COLUMNS)
         d = load_row(d_result + b * H, h, H)
-        d_score += tl.sum(d * (load_rows(states, token, real, h, H, H) - load_row(result + b * H, h, H)), 1)
+        d_score += sum_of_products(d, load_rows(states, token, real, h, H, H) - load_row(result + b * H, h, H), 1)
         store_rows(d_states, token, inside, h, share[:, None] * d, H, H)
 
     d_score = tl.where(real, share * d_score, 0.0)[:, None]
@@ -119,4 +120,4 @@ def pool_backward(
         units = load_rows(hidden, token, real, unit, L, L).to(tl.float32)
         d_on = tl.where(units <= 0, 0.0, d_score)
         store_rows(d_hidden, token, inside, unit, d_on * load_row(weight, unit, L), L, L)
-        tl.store(partials + program * L + unit, tl.sum(d_on * units, 0), unit < L)
+        tl.store(partials + program * L + unit, sum_of_products(d_on, units, 0), unit < L)

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 
 from fused_kernels.coattention.triton.tiles import extent, pairs, positions, share
-from fused_kernels.triton.rows import load_rows, store_rows
+from fused_kernels.triton.rows import load_rows, store_rows, sum_of_products
 
 
 @triton.jit(do_not_specialize=["M", "N"])
@@ -68,7 +68,7 @@ def coattention_attend_backward(
             offsets, real = pairs(n, n_real, m, m_real, M)
             tl.store(d_weights + b * N * M + offsets, d_weight_tile, real)
             scores = tl.load(affinity + offsets, real, other=float("-inf"))
-            delta += tl.sum(tl.exp(scores - lse[None, :]) * d_weight_tile, 0)
+            delta += sum_of_products(tl.exp(scores - lse[None, :]), d_weight_tile, 0)
         tl.store(row_delta + b * M + m, delta, m < M)
 
 
@@ -80,7 +80,7 @@ def _question_side(
     """A question tile's d_summary, and the log-sum-exp and delta of its softmax over the context."""
     d_summary = load_rows(d_values + H, n, n_real, h, H, 2 * H)
     summary = load_rows(values + H, n, n_real, h, H, 2 * H)
-    delta = tl.sum(d_summary.to(tl.float32) * summary.to(tl.float32), 1)
+    delta = sum_of_products(d_summary.to(tl.float32), summary.to(tl.float32), 1)
     return d_summary, tl.load(column_lse + n, n_real, other=0.0), delta
 
 
