@@ -76,12 +76,22 @@ def obstacle(backend: str, device: torch.device, dtype: torch.dtype, too_large: 
         return None if dtype in INTERPRETED_DTYPES else "Triton's interpreter computes bfloat16 wrongly"
     if device.type != "cuda":
         return f"the tensors are on {device.type}; use CUDA tensors, or set TRITON_INTERPRET=1 to interpret the kernels"
-    if torch.version.hip:
+    return _unsuited_gpu(device) or too_large
+
+
+def _unsuited_gpu(device: torch.device) -> str | None:
+    """Why this is not an NVIDIA GPU with tensor cores for bf16, or None if it is."""
+    if torch.version.hip:  # such a card has a capability too, but its numbers are AMD's
         return "the kernels are written for NVIDIA GPUs"
     major, minor = torch.cuda.get_device_capability(device)
     if major < 8:
         return f"Triton needs compute capability 8.0 or later, and this GPU has {major}.{minor}"
-    return too_large
+    return None
+
+
+def training_dtype(device: torch.device) -> torch.dtype:
+    """bf16 where it is known to be fast, with or without our kernels. Anywhere else, fp32."""
+    return torch.bfloat16 if device.type == "cuda" and not _unsuited_gpu(device) else torch.float32
 
 
 @cache

@@ -7,21 +7,32 @@ import pytest
 import torch
 
 from fused_kernels import launch
+from fused_kernels.backend import obstacle, training_dtype
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")
 
-needs_triton = pytest.mark.skipif(
-    find_spec("triton") is None or (ON_GPU and torch.cuda.get_device_capability() < (8, 0)),
-    reason="needs Triton, and on a GPU compute capability 8.0",
-)
+# The tests' own choices come from the product's, which `tests/test_devices.py` checks against imitated GPUs.
+if ON_GPU:
+    _NO_TRITON = obstacle("triton", DEVICE, torch.float32)
+else:
+    _NO_TRITON = None if find_spec("triton") else "Triton is not installed"
+TRITON_ON_GPU = ON_GPU and not _NO_TRITON
+HAS_BF16 = not ON_GPU or training_dtype(DEVICE) == torch.bfloat16
+
+needs_triton = pytest.mark.skipif(bool(_NO_TRITON), reason=f"needs Triton's kernels: {_NO_TRITON}")
+needs_bf16 = pytest.mark.skipif(not HAS_BF16, reason="needs bf16, which is not used on this GPU")
 needs_numba = pytest.mark.skipif(
     ON_GPU or find_spec("numba") is None, reason="needs Numba, and no GPU in sight: set CUDA_VISIBLE_DEVICES="
 )
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="needs a CUDA GPU")
+needs_ptx = pytest.mark.skipif("not config.getoption('ptx')", reason="executes compiled code: make test-ptx runs it")
+needs_graphs = pytest.mark.skipif(not ON_GPU or bool(torch.version.hip), reason="needs an NVIDIA GPU")
+needs_native_kernels = needs_triton if ON_GPU else needs_numba  # those that "auto" takes on DEVICE
 
 _NEEDS = {"triton": needs_triton, "numba": needs_numba}
 KERNEL_BACKENDS = [pytest.param(name, marks=mark) for name, mark in _NEEDS.items()]
+BF16 = pytest.param(torch.bfloat16, marks=needs_bf16)
 BACKENDS = ["eager", *KERNEL_BACKENDS]
 BACKENDS_AND_DTYPES = [
     pytest.param(name, dtype, marks=mark, id=f"{name}-{dtype}")
@@ -37,6 +48,16 @@ def launches(*names, backend="triton"):
     yield
     seen = {form for name in launch.counts - before for form in (name, name.replace("_streamed", ""))}
     assert {f"numba.{name}" if backend == "numba" else name for name in names} <= seen
+
+
+@contextmanager
+def tf32_matmuls():
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before
 
 
 def differentiate(function, inputs, gradients):

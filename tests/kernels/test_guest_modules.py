@@ -89,7 +89,6 @@ def test_a_traced_quantized_graph_refuses_sizes_that_its_kernel_would_overrun():
 
 @pytest.mark.parametrize("form", ["state", "lengths", "packed"])
 @pytest.mark.parametrize(("backend", "proj_size"), [("auto", 0), ("auto", 3), ("numba", 0)])
-@torch.no_grad()
 def test_a_trace_of_lstm_is_right_at_any_length_and_batch(backend, proj_size, form):
     module = Caller(LSTM(5, 6, batch_first=True, bidirectional=True, proj_size=proj_size, backend=backend), form)
     graph = torch.jit.trace(module, batch(3, 4))

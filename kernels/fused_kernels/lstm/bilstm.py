@@ -17,7 +17,8 @@ class BiLSTM(nn.Module):
     and a row of length 0 keeps its state. Lengths on the CPU are checked; elsewhere they are clamped to 0..T, because
     a check would make the host wait.
 
-    On a GPU the kernels take hidden sizes up to 256, and cuDNN serves the rest.
+    On a GPU the kernels take hidden sizes up to 256, and cuDNN serves the rest. Unlike in `nn.LSTM`, fp32 is rounded to
+    TF32 only if `torch.backends.cuda.matmul` allows that too.
     """
 
     def __init__(self, input_size: int, hidden_size: int, backend: str = "auto") -> None:

@@ -6,21 +6,27 @@ and open the forget gate, which carries the cell through the padding unchanged.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from fused_kernels.lstm.forms import State
+from fused_kernels.lstm.full_precision import as_precise_as_matmuls
 from fused_kernels.masks import real_positions, zero_padding
 
 _SATURATED = 1e4  # the sigmoid of this is exactly 1, and fp16 holds it
 
 
 def lstm(
-    x: Tensor, lengths: Tensor, state: State | None, weight: Tensor, bias: Tensor, recurrent: Tensor
-) -> tuple[Tensor, State]:
-    """x [B, T, I] with zeros in the padding, weight [D * 4H, I], bias [D * 4H] and recurrent [D, 4H, H]."""
+    x: Tensor, lengths: Tensor, state: State | None, weight: Tensor, bias: Tensor, recurrent: Tensor,
+    like_nn_lstm: bool = False,
+) -> tuple[Tensor, State]:  # fmt: skip
+    """x [B, T, I] with zeros in the padding, weight [D * 4H, I], bias [D * 4H] and recurrent [D, 4H, H].
+
+    fp32 is rounded to TF32 only if matmuls may be. With `like_nn_lstm`, cuDNN's own setting decides that.
+    """
     (B, T, _), (D, _, H) = x.shape, recurrent.shape
     h_0, c_0 = state or (x.new_zeros(D, B, H), x.new_zeros(D, B, H))
     if B == 0 or T == 0:
@@ -33,17 +39,16 @@ def lstm(
     x = torch.cat([x, F.pad((~real)[:, :, None].to(x.dtype), align)], 2)
     weights, biases = torch.cat([weight, F.pad(hold, align)], 1).unflatten(0, (D, -1)), bias.view(D, -1)
 
+    run = _unpacked if like_nn_lstm else partial(as_precise_as_matmuls, _unpacked)
     if state is None or D == 1:
         # A cell of zero gives an h of zero, so the reverse direction leaves the padding in the state that it began in.
-        hidden, c_n = _unpacked(x, h_0, c_0, weights, recurrent, biases)
+        hidden, c_n = run(x, h_0, c_0, weights, recurrent, biases)
         ahead, back = hidden[:, :, :H], hidden[:, :, H:]
     else:
         # The padding would overwrite h_0, so the reverse direction reads each row mirrored, with its padding last.
         mirror = torch.where(real, lengths - 1 - time, time)[:, :, None]
-        ahead, c_ahead = _unpacked(x, h_0[:1], c_0[:1], weights[:1], recurrent[:1], biases[:1])
-        back, c_back = _unpacked(
-            x.gather(1, mirror.expand_as(x)), h_0[1:], c_0[1:], weights[1:], recurrent[1:], biases[1:]
-        )
+        ahead, c_ahead = run(x, h_0[:1], c_0[:1], weights[:1], recurrent[:1], biases[:1])
+        back, c_back = run(x.gather(1, mirror.expand_as(x)), h_0[1:], c_0[1:], weights[1:], recurrent[1:], biases[1:])
         back = back.gather(1, mirror.expand_as(back))
         hidden, c_n = torch.cat([ahead, back], 2), torch.cat([c_ahead, c_back])
 
@@ -76,7 +81,8 @@ def _unpacked(x: Tensor, h_0: Tensor, c_0: Tensor, weights: Tensor, recurrent: T
     each = zip(weights, recurrent, biases, strict=True)
     parameters = [part for w_ih, w_hh, bias in each for part in (w_ih, w_hh, bias, torch.zeros_like(bias))]
     parameters = flattened(parameters) if x.is_cuda else parameters
+    keep = torch.is_grad_enabled() or torch.jit.is_tracing()  # a trace may be differentiated later
     # The flags: biases, one layer, no dropout, keep what backward needs, bidirectional, batch first.
-    flags = True, 1, 0.0, torch.is_grad_enabled(), len(weights) == 2, True
+    flags = True, 1, 0.0, keep, len(weights) == 2, True
     hidden, _, c_n = torch.lstm(x, (h_0.contiguous(), c_0.contiguous()), parameters, *flags)
     return hidden, c_n

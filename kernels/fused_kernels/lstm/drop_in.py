@@ -28,7 +28,8 @@ class LSTM(nn.LSTM):
     what lies there in the input is never read, and a sequence of length 0 keeps its state.
 
     `proj_size` runs on PyTorch, and under "auto" so do the wide layers where a CPU runs PyTorch's faster. Dropout has
-    the distribution of `nn.LSTM`'s, but a seed draws other masks.
+    the distribution of `nn.LSTM`'s, but a seed draws other masks. Where cuDNN serves, `torch.backends.cudnn` says
+    whether fp32 is rounded to TF32, as it does for `nn.LSTM`.
     """
 
     def __init__(self, *args: Any, backend: str = "auto", **kwargs: Any) -> None:
@@ -90,7 +91,7 @@ class LSTM(nn.LSTM):
             own = slice(first, first + D)
             x = F.dropout(x, self.dropout, self.training) if first else x
             state = None if hx is None else (cast(hx[0][own], dtype), cast(hx[1][own], dtype))
-            x, final = layer.read(x, lengths, state, directions[own], self.backend)
+            x, final = layer.read(x, lengths, state, directions[own], self.backend, like_nn_lstm=True)
             finals.append(final)
         if len(finals) == 1:
             return x, finals[0]

@@ -38,9 +38,13 @@ def checked_lengths(lengths: Tensor, x: Tensor) -> Tensor:
 
 
 def read(
-    x: Tensor, lengths: Tensor, state: State | None, directions: Sequence[Direction], backend: str, dropout: float = 0.0
-) -> tuple[Tensor, State]:
-    """x [B, T, I] gives [B, T, D * H] and the state. `dropout` is on x, with one mask for each sequence."""
+    x: Tensor, lengths: Tensor, state: State | None, directions: Sequence[Direction], backend: str,
+    dropout: float = 0.0, like_nn_lstm: bool = False,
+) -> tuple[Tensor, State]:  # fmt: skip
+    """x [B, T, I] gives [B, T, D * H] and the state. `dropout` is on x, with one mask for each sequence.
+
+    With `like_nn_lstm`, cuDNN rounds fp32 to TF32 if its own setting allows that, whatever that of matmuls is.
+    """
     chosen, dtype = backend_for(x, directions[0][1].shape[1], backend), compute_dtype(x)
     kept, gain = draw_kept(x, dropout)
     if chosen != "triton":  # which applies it in a copy that it makes anyway
@@ -51,7 +55,7 @@ def read(
     if chosen == "triton" or (
         chosen == "numba" and dtype == x.dtype == directions[0][0].dtype == torch.float32 and unobserved(tensors)
     ):
-        x, (h_0, c_0), keep = cast(x, dtype), state or (None, None), wants_gradient(tensors)
+        x, (h_0, c_0), keep = cast(x, dtype), state or (None, None), _keeps(tensors)
         output, h_n, c_n = op.layer(chosen, backend, x, kept, gain, lengths, h_0, c_0, keep, *parameters)
         return output, (h_n, c_n)
     (weight, bias), recurrent = input_projection(directions), recurrent_weights(directions)
@@ -60,7 +64,7 @@ def read(
     if chosen == "eager" and not transforming():
         with without_autocast(x.device):
             parameters = weight.to(dtype), bias.to(dtype), recurrent.to(dtype)
-            return builtin.lstm(zero_padding(x, real).to(dtype), lengths, state, *parameters)
+            return builtin.lstm(zero_padding(x, real).to(dtype), lengths, state, *parameters, like_nn_lstm)
     return _recur(chosen, linear(x, weight, bias, real, backend=backend), lengths, state, recurrent, backend)
 
 
@@ -77,9 +81,14 @@ def _recur(
     if chosen == "eager" and not transforming():
         with without_autocast(gates.device):
             return builtin.recur(gates, lengths, state, recurrent)
-    keep = wants_gradient((gates, recurrent, h_0, c_0))
+    keep = _keeps((gates, recurrent, h_0, c_0))
     output, h_n, c_n = op.recur(chosen, asked, gates, lengths, recurrent, h_0, c_0, keep)
     return cast(output, dtype), (cast(h_n, dtype), cast(c_n, dtype))
+
+
+def _keeps(tensors: Sequence[Tensor | None]) -> bool:
+    """Whether the forward pass saves what backward needs. A trace always does, as it may be differentiated later."""
+    return wants_gradient(tensors) or torch.jit.is_tracing()
 
 
 def twice(directions: tuple[Direction, Direction]) -> Sequence[Sequence[Direction]]:
