@@ -1,9 +1,12 @@
 BIN := .venv/bin
 READY := .venv/.installed
 OLDEST := .venv-oldest
-OLDEST_TRITON := .triton-3.6
+# Each Triton before the environment's own lives in a folder beside it. "newest" stands for that one.
+OLDER_TRITONS := 3.6 3.7 3.8
+TRITONS := $(OLDER_TRITONS) newest
+PTX_ARCHS := 80 90
 
-.PHONY: setup demo bundled test test-oldest lint compile-oldest compile-all check-install
+.PHONY: setup demo bundled test test-oldest test-arm lint compile-older compile-all test-ptx test-ptx-quick train-ptx check-install
 
 setup: $(READY)
 
@@ -27,7 +30,7 @@ bundled: $(READY)
 test: $(READY)
 	OMP_WAIT_POLICY=passive $(BIN)/pytest tests/ -n 2 --dist worksteal --benchmark-disable
 
-# Triton 3.6 cannot interpret the kernels, so compile-oldest checks those. TESTS may name others.
+# Triton 3.6 cannot interpret the kernels, so compile-older and test-ptx check those. TESTS may name others.
 test-oldest: TESTS = tests/reader tests/test_cpu_kernels.py
 test-oldest: $(OLDEST)/.installed
 	OMP_WAIT_POLICY=passive $(OLDEST)/bin/pytest $(TESTS) -n 2 --dist worksteal
@@ -36,22 +39,50 @@ $(OLDEST)/.installed: pyproject.toml
 	sh scripts/setup-oldest $(OLDEST)
 	touch $@
 
+test-arm: $(READY)
+	sh scripts/test-arm
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Triton 3.6 can compile the kernels but not interpret them, so it lives beside the environment and not in it.
-$(OLDEST_TRITON): | $(READY)
-	$(BIN)/python -m pip install --no-deps --target $@ 'triton==3.6.*'
+$(OLDER_TRITONS:%=.triton-%): .triton-%: | $(READY)
+	rm -rf $@.partial
+	$(BIN)/python -m pip install --quiet --no-deps --target $@.partial 'triton==$*.*'
+	mv $@.partial $@
 
-compile-oldest: $(READY) $(OLDEST_TRITON)
-	PYTHONPATH=$(OLDEST_TRITON) $(BIN)/pytest tests/test_compile.py
+.triton-newest: | $(READY)
+	mkdir $@
 
-# Every architecture, dtype, extreme size and tuning candidate, under both releases of Triton.
-compile-all: $(READY) $(OLDEST_TRITON)
-	$(BIN)/python -m bench resources --all --arch 80 86 90 --dtype bf16 fp16 fp32
-	PYTHONPATH=$(OLDEST_TRITON) $(BIN)/python -m bench resources --all --arch 80 86 90 --dtype bf16 fp16 fp32
+# `make test` runs all the compile tests under the newest.
+compile-older: $(OLDER_TRITONS:%=.triton-%)
+	PYTHONPATH=.triton-3.6 $(BIN)/pytest tests/test_compile.py
+	for triton in $(filter-out 3.6,$(OLDER_TRITONS)); do \
+		PYTHONPATH=.triton-$$triton $(BIN)/pytest tests/test_compile.py -k two_barriers || exit 1; \
+	done
+
+# Every kernel for every architecture. FLAGS="--all --dtype bf16 fp16 fp32" adds extreme sizes and tuning candidates.
+compile-all: $(TRITONS:%=compile-with-%)
+
+compile-with-%: .triton-%
+	PYTHONPATH=$< $(BIN)/pytest tests/test_compile.py --all-gpus
+	$(if $(FLAGS),PYTHONPATH=$< $(BIN)/python -m bench resources --arch 80 86 89 90 100 120 $(FLAGS))
+
+# The compiled kernels, executed on a CPU. `make --jobs` runs several Tritons at once.
+EXECUTE = CUDA_VISIBLE_DEVICES= OMP_WAIT_POLICY=passive PYTHONPATH=$< $(BIN)/pytest --quiet
+test-ptx: $(TRITONS:%=test-ptx-with-%)
+
+test-ptx-with-%: .triton-%
+	for arch in $(PTX_ARCHS); do \
+		$(EXECUTE) --ptx $$arch tests/kernels tests/ptx/test_planted.py --ignore tests/kernels/test_drop_in.py || exit 1; \
+	done
+
+test-ptx-quick: .triton-newest
+	$(EXECUTE) --ptx 90 tests/ptx/test_every_kernel.py tests/ptx/test_planted.py
+
+train-ptx: .triton-newest
+	$(EXECUTE) --ptx 90 tests/ptx/test_training.py --capture=no
 
 check-install: $(READY)
 	sh scripts/check-install

@@ -1,14 +1,18 @@
-"""Compile what would be launched, for GPUs that need not be present, in a process that does not interpret."""
+"""Compile what would be launched, for GPUs that need not be present, in a process that does not interpret.
+
+The LSTM's step is compiled for every architecture. With --all-gpus, so is every other kernel, and the step in fp16 too.
+"""
 
 import json
 import os
 import subprocess
 import sys
 from importlib.metadata import version
+from itertools import product
 
 import pytest
 
-from bench.ops.resources import longest_loop
+from bench.ops.resources import SHARED_MEMORY, longest_loop
 from tests.kernels.parity import needs_triton
 
 pytestmark = needs_triton
@@ -17,6 +21,8 @@ KERNELS = {f"{op}_{way}" for op in BOTH_WAYS for way in ("forward", "backward")}
 KERNELS |= {f"coattention_{part}{way}" for part in ("summarise", "attend") for way in ("", "_backward")}
 KERNELS |= {"coattention_merge", "lstm_join", "lstm_part", "look_up_forward", "sum_by_word", "sum_over_programs"}
 RECURRENCE = "lstm_forward", "lstm_backward"
+ARCHS = [str(arch) for arch in SHARED_MEMORY]
+USUAL_ARCHS = ["86", "90"]  # the least shared memory, and the H100
 
 
 def survey(folder, *flags):
@@ -29,8 +35,13 @@ def survey(folder, *flags):
 
 
 @pytest.fixture(scope="module")
-def rows(tmp_path_factory):
-    return survey(tmp_path_factory.mktemp("resources"), "--arch", "86", "90", "--dtype", "bf16")
+def archs(pytestconfig):
+    return ARCHS if pytestconfig.getoption("all_gpus") else USUAL_ARCHS
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory, archs):
+    return survey(tmp_path_factory.mktemp("resources"), "--arch", *archs, "--dtype", "bf16")
 
 
 def of(rows, kernels, **wanted):
@@ -44,9 +55,12 @@ def test_every_kernel_is_known(rows):
     assert {row["kernel"] for row in rows} == KERNELS
 
 
-@pytest.mark.parametrize(("arch", "limit"), [("sm_86", 99 * 1024), ("sm_90", 227 * 1024)])
-def test_every_kernel_fits_shared_memory(rows, arch, limit):
-    assert 0 < max(row["shared_bytes"] for row in of(rows, KERNELS, arch=arch)) <= limit
+def test_every_kernel_fits_shared_memory(rows, archs):
+    kilobytes = {"80": 163, "86": 99, "89": 99, "90": 227, "100": 227, "120": 99}
+    for arch in archs:
+        found = of(rows, KERNELS, arch=f"sm_{arch}")
+        assert 0 < max(row["shared_bytes"] for row in found) <= 1024 * kilobytes[arch]
+        assert all(row["fits"] for row in found)
 
 
 def test_nothing_spills_on_an_h100(rows):
@@ -58,11 +72,16 @@ def test_coattention_does_not_spill_in_fp32(tmp_path):
     assert of(found, ["coattention_summarise"], case="fast") and [row for row in found if row["spilled_bytes"]] == []
 
 
-@pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
-@pytest.mark.parametrize("case", ["fast", "H 100", "H 127, state"])
-def test_an_lstm_step_has_two_barriers_and_its_weights_in_registers(rows, arch, case):
-    for row in of(rows, RECURRENCE, arch=arch, case=case):
-        assert (row["loop_barriers"], row["spilled_bytes"]) == (2, 0) and row["shared_bytes"] <= 8192, row
+def test_an_lstm_step_has_two_barriers_and_its_weights_in_registers(tmp_path, pytestconfig):
+    dtypes = ["bf16", "fp16"] if pytestconfig.getoption("all_gpus") else ["bf16"]
+    found = survey(tmp_path, "--op", "lstm", "--arch", *ARCHS, "--dtype", *dtypes)
+    steps = [
+        row
+        for arch, dtype, case in product(ARCHS, dtypes, ("fast", "H 100", "H 127, state"))
+        for row in of(found, RECURRENCE, arch=f"sm_{arch}", dtype=dtype, case=case)
+    ]
+    assert [row for row in steps if (row["loop_barriers"], row["spilled_bytes"]) != (2, 0)] == []
+    assert max(row["shared_bytes"] for row in steps) <= 8192
 
 
 def test_an_lstm_step_at_64_units_has_few_instructions(rows):

@@ -66,7 +66,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "kernels": (", ".join(tuning.CANDIDATES), _MANY | {"choices": tuning.CANDIDATES}),
     "check": ("compile and check the candidates, but time none", _SWITCH),
     "op": ("ops' folders", {"nargs": "+", "choices": cases.served_by("triton")}),
-    "arch": ("compute capabilities", {"nargs": "+", "type": int, "choices": (80, 86, 90)}),
+    "arch": ("compute capabilities", {"nargs": "+", "type": int, "choices": (80, 86, 89, 90, 100, 120)}),
     "dtype": ("dtypes", {"nargs": "+", "choices": ("bf16", "fp16", "fp32")}),
     "all": ("also the extreme sizes and every tuning candidate", _SWITCH),
     "parts": ("of the report, to compile for", _MANY),

@@ -1,4 +1,4 @@
-"""Compiles what the launchers would launch, and fails if a kernel needs more shared memory than its GPU has.
+"""Compiles what the launchers would launch, and fails if a kernel needs more memory on chip than its GPU has.
 
 The launchers run on meta tensors under a stand-in driver, so the specialisations are the real ones.
 """
@@ -21,29 +21,40 @@ from bench.harness.results import Row, record, versions
 from fused_kernels import cases, launch, tuning
 from reader.errors import InputError
 
-SHARED_MEMORY = {80: 163 * 1024, 86: 99 * 1024, 90: 227 * 1024}  # per block, by compute capability
+# The most that a block may have, by compute capability.
+SHARED_MEMORY = {80: 163 * 1024, 86: 99 * 1024, 89: 99 * 1024, 90: 227 * 1024, 100: 227 * 1024, 120: 99 * 1024}
+TENSOR_MEMORY_COLUMNS = 512  # of sm_100, where Triton keeps the results of large dots
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 OPS = cases.served_by("triton")
 _CANDIDATE = "tuning candidate"
 
 
-def compile_workload(workload: cases.Launches, arch: int, dtype: torch.dtype) -> list[tuple[Any, tuning.Tiles]]:
+def imitate_driver(arch: int) -> None:
+    """Give Triton enough of a driver to compile for a GPU. It caches by device, so each architecture is a device."""
     import triton
     from triton.backends.compiler import GPUTarget
 
+    driver = SimpleNamespace(get_current_device=lambda: arch, get_current_stream=lambda device: 0)
+    driver.get_current_target = lambda: GPUTarget("cuda", arch, 32)
+    triton.runtime.driver.set_active(driver)
+
+
+def compile_workload(workload: cases.Launches, arch: int, dtype: torch.dtype) -> list[tuple[Any, tuning.Tiles]]:
     compiled = []
 
     def warm_up(kernel: Any, programs: int, tiles: tuning.Tiles, *args: Any, **constants: Any) -> None:
         compiled.append((kernel.warmup(*args, grid=(programs,), **constants, **launch.options(tiles)), tiles))
 
-    # Enough of a driver for `warmup`. Triton caches kernels per device, so each architecture is a device.
-    driver = SimpleNamespace(get_current_device=lambda: arch, get_current_stream=lambda device: 0)
-    driver.get_current_target = lambda: GPUTarget("cuda", arch, 32)
-    triton.runtime.driver.set_active(driver)
+    imitate_driver(arch)
     with mock.patch.object(launch, "run", warm_up), mock.patch.object(tuning, "architecture", lambda _: f"sm_{arch}"):
         workload(dtype)
     return compiled
+
+
+def fits(kernel: Any, arch: int) -> bool:
+    columns = getattr(kernel.metadata, "tmem_size", None) or 0
+    return bool(kernel.metadata.shared <= SHARED_MEMORY[arch] and columns <= TENSOR_MEMORY_COLUMNS)
 
 
 def usage(kernel: Any, steps: int = 1) -> dict[str, float]:
@@ -109,8 +120,7 @@ def survey(ops: Sequence[str], archs: Sequence[int], dtypes: Sequence[str], ever
         for case, kernel, tiles in _compilations(op, arch, DTYPES[dtype], everything):
             if kernel.hash not in rows:
                 row = {"kernel": kernel.name, "case": case, "arch": f"sm_{arch}", "dtype": dtype, "tiles": str(tiles)}
-                fits = kernel.metadata.shared <= SHARED_MEMORY[arch]
-                rows[kernel.hash] = row | usage(kernel, tiles.steps) | {"fits": fits}
+                rows[kernel.hash] = row | usage(kernel, tiles.steps) | {"fits": fits(kernel, arch)}
             elif case not in (rows[kernel.hash]["case"], _CANDIDATE):
                 launched_by[kernel.hash][case] = None
     return [row | {"also_for": "; ".join(launched_by[key])} for key, row in rows.items()]
