@@ -14,6 +14,7 @@ from tests.kernels.calls import CASES
 from tests.kernels.parity import (
     BACKENDS,
     DEVICE,
+    HAS_BF16,
     KERNEL_BACKENDS,
     ON_GPU,
     assert_identical,
@@ -24,7 +25,7 @@ from tests.kernels.parity import (
     needs_triton,
 )
 
-HALF = torch.bfloat16 if ON_GPU else torch.float16
+HALF = torch.bfloat16 if ON_GPU and HAS_BF16 else torch.float16
 every_kernel = pytest.mark.parametrize("name", KERNEL_BACKENDS)
 
 
@@ -144,6 +145,7 @@ def test_numba_never_falls_back(case, monkeypatch):
 def test_auto_says_once_why_a_gpu_gets_eager(monkeypatch, recwarn, capability, too_large, reason):
     monkeypatch.setattr(backend, "_import_failure", lambda name: None)
     monkeypatch.setattr(backend, "interpreting", lambda: False)
+    monkeypatch.setattr(torch.version, "hip", None)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
     for _ in range(2):
         assert backend.choose("some op", "auto", torch.device("cuda"), torch.float16, too_large) == "eager"

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import torch
 
-from fused_kernels.backend import interpreting, obstacle, preferred
+from fused_kernels.backend import interpreting, obstacle, preferred, training_dtype
+from reader.model.runtime import Runtime
 
 
 def device() -> torch.device:
@@ -15,11 +16,15 @@ def device() -> torch.device:
 
 
 def dtype() -> torch.dtype:
-    return torch.bfloat16 if on_gpu() and torch.cuda.get_device_capability()[0] >= 8 else torch.float32
+    return training_dtype(device())
 
 
 def on_gpu() -> bool:
     return device().type == "cuda"
+
+
+def has_graphs() -> bool:
+    return Runtime(device(), dtype(), "auto").has_graphs
 
 
 def name(of: torch.device | None = None) -> str:

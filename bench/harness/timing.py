@@ -16,8 +16,10 @@ from reader.training.graphs import CudaRecorder
 
 Run = Callable[[], object]
 
-_CPU_SECONDS, _CPU_TURNS, _GPU_MILLISECONDS = 0.08, 7, 100
+_CPU_SECONDS, _CPU_TURNS = 0.08, 7
 _CPU_LONGEST = 5  # seconds, after which three turns will do
+_GPU_SECONDS, _GPU_LEAST_RUNS = 0.1, 5
+_FLUSH_BYTES = 256 << 20  # more than any GPU's L2 cache
 
 
 def timed(run: Callable[..., object], *arguments: Any) -> float:
@@ -41,13 +43,29 @@ def by_turns(timers: Iterable[Callable[[], float]], rounds: int) -> list[tuple[f
     return list(zip(*([timer() for timer in each] for _ in range(rounds)), strict=True))
 
 
+def by_events(run: Run) -> list[float]:
+    """The GPU's own seconds for each of many runs, which are all queued before the host waits."""
+    flush = torch.empty(_FLUSH_BYTES, dtype=torch.uint8, device=machine.device())
+
+    def queued(count: int) -> list[float]:
+        events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(count)]
+        for start, end in events:
+            flush.zero_()
+            start.record()
+            run()
+            end.record()
+        torch.cuda.synchronize()
+        return [start.elapsed_time(end) / 1000 for start, end in events]
+
+    queued(1)  # libraries set themselves up in the first
+    seconds_each = timed(queued, _GPU_LEAST_RUNS) / _GPU_LEAST_RUNS
+    return queued(max(_GPU_LEAST_RUNS, round(_GPU_SECONDS / seconds_each)))
+
+
 def timings(runs: Mapping[str, Run]) -> dict[str, list[float]]:
     """Of short runs, each repeated. On a GPU they are by events, each after L2 has been flushed."""
     if machine.on_gpu():
-        from triton.testing import do_bench
-
-        bench = partial(do_bench, warmup=5, rep=_GPU_MILLISECONDS, return_mode="all")
-        return {name: [ms / 1000 for ms in bench(run)] for name, run in runs.items()}
+        return {name: by_events(run) for name, run in runs.items()}
     times: dict[str, list[float]] = {name: [] for name in runs}
     for turn in range(_CPU_TURNS):
         if turn >= 3 and sum(map(sum, times.values())) > _CPU_LONGEST:
@@ -86,8 +104,8 @@ def ceilings() -> tuple[float, float]:
 
 
 def graphed(runs: Mapping[str, Any]) -> tuple[Mapping[str, Run], dict[str, str]]:
-    """On a GPU, every run as a CUDA graph or else none of them, and a column that says which."""
-    if not machine.on_gpu():
+    """On an NVIDIA GPU, every run as a CUDA graph or else none of them, and a column that says which."""
+    if not machine.has_graphs():
         return runs, {}
     replays = {}
     for name, run in runs.items():

@@ -48,7 +48,7 @@ def _training(models: Models, with_compile: bool) -> Entries:
     entries: Entries = {}
     for name, make in models.networks(with_compile).items():
         entries[name] = partial(models.training, name, make)
-        if models.runtime.device.type == "cuda" and name != USUAL:
+        if models.runtime.has_graphs and name != USUAL:
             entries[f"{name}, CUDA graphs"] = partial(models.training, name, make, True)
     return entries
 

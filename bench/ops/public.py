@@ -94,8 +94,9 @@ def measure(shape: str, case: cases.Benchmark) -> Iterator[Row]:
 def rows(name: str, compile: bool = False) -> Iterator[Row]:
     torch.manual_seed(0)
     keep_freed_memory()  # or the provider that allocates most would be timed mainly on its page faults
+    with_compile = compile or machine.backend() == "triton"  # on a GPU, torch.compile needs Triton as we do
     for shape in workloads.shapes():
-        yield from measure(shape, case_of(FOLDERS[name], shape, compile or machine.on_gpu()))
+        yield from measure(shape, case_of(FOLDERS[name], shape, with_compile))
 
 
 def parity() -> Iterator[Row]:

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import torch
 
-from fused_kernels.backend import BACKENDS, obstacle
+from fused_kernels.backend import BACKENDS, obstacle, training_dtype
 from fused_kernels.cpu import threads
 from reader.errors import InputError
 
-PRECISIONS = ("auto", "bf16", "fp32")
+_DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
+PRECISIONS = ("auto", *_DTYPES)
 
 Device = str | int | torch.device | None  # a number is a GPU's, or -1 for the CPU
 
@@ -31,12 +32,15 @@ class Runtime:
                 raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
         threads.count()  # before any operator, so that a forked child cannot hang in one
         chosen = _device(device)
-        if precision == "auto":
-            precision = "bf16" if chosen.type == "cuda" and torch.cuda.get_device_capability(chosen)[0] >= 8 else "fp32"
-        dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        dtype = training_dtype(chosen) if precision == "auto" else _DTYPES[precision]
         if backend not in ("auto", "eager") and (reason := obstacle(backend, chosen, dtype)):
             raise InputError(f"the {backend} backend cannot run: {reason}")
         return Runtime(chosen, dtype, backend)
+
+    @property
+    def has_graphs(self) -> bool:
+        """Whether steps can be replayed from CUDA graphs. Nothing shows that ROCm's LSTM survives a capture."""
+        return self.device.type == "cuda" and not torch.version.hip
 
     def autocast(self) -> AbstractContextManager[object]:
         if self.dtype == torch.float32:

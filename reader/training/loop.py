@@ -67,7 +67,7 @@ class Trainer:
 
         step = Step(self.network, self.optimizer, setup.runtime, ranks, setup.settings.hints)
         self.step: Callable[[Batch | Parcel], Tensor] = step
-        if self.device.type == "cuda" and self.settings.cuda_graphs:
+        if setup.runtime.has_graphs and self.settings.cuda_graphs:
             self.step = GraphedStep(step, self.feed.pad_to_ladder(), CudaRecorder(self.device))
         self._keeper = Keeper(
             setup, place, ranks, self.feed, self.network, self.optimizer, self.progress, lambda: bool(self.signal)

@@ -68,7 +68,7 @@ class Settings:
     backend: str = setting("hardware", str, "auto", "what runs the hot paths: auto, triton, numba or eager")
     precision: str = setting(
         "hardware", str, "auto", "auto is bf16 on sm_80 and later, otherwise fp32", choices=("auto", "bf16", "fp32"))
-    cuda_graphs: bool = setting("hardware", bool, True, "replay each step from CUDA graphs, on a GPU")
+    cuda_graphs: bool = setting("hardware", bool, True, "replay each step from CUDA graphs, on an NVIDIA GPU")
 # fmt: on
 
 

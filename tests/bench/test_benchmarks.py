@@ -12,7 +12,7 @@ from bench.ops import public
 DEVICE = machine.device()
 case_of = cache(public.case_of)
 EXTRA = {"coattention": ["two SDPA calls"]}
-COMPILED = ["torch.compile"] if DEVICE.type == "cuda" else []
+COMPILED = ["torch.compile"] if machine.backend() == "triton" else []
 
 
 @pytest.mark.parametrize("mode", [FORWARD, BOTH])
@@ -33,7 +33,7 @@ def test_op(request, benchmark, folder, shape, provider, mode):
         pytest.skip("pass --benchmark-only to time the ops on a CPU")
     if provider == "torch.compile" and not request.config.getoption("inductor"):
         pytest.skip("pass --inductor to time torch.compile")
-    case = case_of(folder, shape, DEVICE.type == "cuda")
+    case = case_of(folder, shape, bool(COMPILED))
     assert public.error_of(case, provider) >= 0  # it raises for a wrong result
     run = public.work(case, provider, mode)
     benchmark.group = f"{folder}, {shape}, {mode}"

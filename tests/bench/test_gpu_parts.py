@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -96,7 +97,8 @@ def test_tests_are_counted_outlive_a_broken_context_and_cannot_pass_by_skipping(
 
 
 def test_no_test_that_needs_a_gpu_is_left_out():
-    marked = [path for path in (HERE / "tests").rglob("test_*.py") if "\n@needs_gpu" in path.read_text("utf-8")]
+    mark = re.compile("^@needs_(gpu|graphs)", re.MULTILINE)
+    marked = [path for path in (HERE / "tests").rglob("test_*.py") if mark.search(path.read_text("utf-8"))]
     assert marked and all(path.relative_to(HERE).as_posix().startswith(tests.PATHS) for path in marked)
     assert all((HERE / path).exists() for path in tests.PATHS)
 

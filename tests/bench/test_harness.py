@@ -9,7 +9,7 @@ from bench.harness.targets import targets
 from bench.model import inside, step
 from bench.ops import lstm, public
 from fused_kernels.cases import Benchmark
-from tests.kernels.parity import needs_triton
+from tests.kernels.parity import TRITON_ON_GPU, needs_triton
 
 DEVICE = machine.device()
 
@@ -29,7 +29,10 @@ def test_every_provider_is_right_and_timed(folder):
         (mode, name) for mode in (FORWARD, BOTH) for name in case.plain
     ]
     assert all(row["ms"] > 0 and row["peak_MB"] > 0 for row in rows)
-    assert ("triton" if DEVICE.type == "cuda" else "numba") in case.plain
+    if DEVICE.type == "cuda":
+        assert ("triton" in case.plain) == TRITON_ON_GPU
+    else:
+        assert "numba" in case.plain
 
 
 def test_a_wrong_or_failing_provider_gets_no_time_and_loses_no_other(tmp_path):

@@ -13,6 +13,7 @@ from tests.kernels.calls import occurrences_of
 from tests.kernels.parity import (
     DEVICE,
     ON_GPU,
+    TRITON_ON_GPU,
     assert_exact,
     assert_identical,
     assert_parity,
@@ -176,7 +177,7 @@ def test_not_a_number_is_not_hidden(name):
 @every_chain
 def test_eager_launches_nothing_and_auto_takes_triton_only_on_a_gpu(name):
     chain, _, inputs, gradients, _ = make(name, (2, 3, 4), torch.float32)
-    for backend, expected in (("eager", False), ("auto", ON_GPU)):
+    for backend, expected in (("eager", False), ("auto", TRITON_ON_GPU)):
         before = launch.counts.total()
         differentiate(partial(chain, backend), inputs, gradients)
         assert (launch.counts.total() > before) == expected

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fused_kernels.orthogonalise import eager, grouped
-from tests.kernels.parity import DEVICE, assert_exact
+from tests.kernels.parity import DEVICE, assert_exact, needs_bf16
 
 SHAPES = (8, 8), (9, 33), (256, 95), (128, 256), (70, 70), (400, 130), (200, 210)
 
@@ -15,6 +15,7 @@ def test_padding_changes_nothing():
     assert_exact(grouped.orthogonalise(matrices, torch.float64), eager.orthogonalise(matrices))
 
 
+@needs_bf16
 @pytest.mark.parametrize("scale", [1e-8, 1, 1e4])
 def test_bf16_points_the_same_way(scale):
     matrices = [scale * torch.randn(shape, device=DEVICE) for shape in SHAPES]

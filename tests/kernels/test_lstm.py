@@ -12,6 +12,7 @@ from fused_kernels.masks import draw_kept
 from tests.kernels.parity import (
     BACKENDS,
     BACKENDS_AND_DTYPES,
+    BF16,
     DEVICE,
     ON_GPU,
     assert_exact,
@@ -190,7 +191,7 @@ class TestMeaning:
         )[1]
         torch.testing.assert_close(found[:1] + found[3:], exact[:1] + exact[3:])
 
-    @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+    @pytest.mark.parametrize("dtype", [torch.float32, BF16], ids=str)
     def test_nan_in_the_padding_reaches_nothing(self, backend, dtype):
         inputs, lengths, gradients = make(4, 6, 5, 7, dtype)
         module, gates = BiLSTM(5, 7, backend).to(DEVICE, dtype), torch.randn(4, 6, 56).to(DEVICE, dtype)
@@ -206,7 +207,7 @@ class TestMeaning:
         with torch.no_grad():
             torch.testing.assert_close(module.recur(gates, lengths)[0], clean[1][0][0])
 
-    @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+    @pytest.mark.parametrize("dtype", [torch.float32, BF16], ids=str)
     @pytest.mark.parametrize(("B", "T"), [(0, 3), (2, 0), (2, 3)])
     def test_no_steps_keep_the_state(self, backend, B, T, dtype):
         state = tuple(torch.randn(2, 2, B, 4).to(DEVICE, dtype))

@@ -11,10 +11,11 @@ from reader import InputError, load_examples
 from reader.inference.checking import checked
 from reader.model.config import ModelConfig
 from reader.model.runtime import Runtime
-from tests.kernels.parity import DEVICE, ON_GPU, launches, needs_gpu, needs_numba, needs_triton
+from tests.kernels.parity import DEVICE, ON_GPU, launches, needs_gpu, needs_native_kernels
 from tests.reader import toy
 
-NATIVE, pytestmark = ("triton", needs_triton) if ON_GPU else ("numba", needs_numba)
+pytestmark = needs_native_kernels
+NATIVE = "triton" if ON_GPU else "numba"
 MODULE = "triton" if ON_GPU else "cpu"
 
 

@@ -20,7 +20,7 @@ from reader.training.checkpoint import Checkpoint
 from reader.training.optimizer import Optimizer
 from reader.training.settings import Settings
 from reader.training.step import Step
-from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, launches
+from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, launches, needs_bf16
 from tests.reader import toy
 from tests.reader.toy import small
 
@@ -64,6 +64,7 @@ def test_filler_rows_change_no_gradient(examples, name):
     assert not any(gradient.any() for gradient in toy.gradients(network, batcher.batch(rows[:0])).values())
 
 
+@needs_bf16
 @every_preset
 def test_a_step_never_waits_for_the_host_and_runs_in_bf16(examples, name):
     config = small(name, dropout=0.2)

@@ -6,6 +6,7 @@ A toy run sees each of 104 questions once, so its loss falls only if it learns t
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from unittest import mock
 
 import pytest
@@ -20,7 +21,7 @@ from reader.model.network import Network
 from reader.training import optimizer
 from reader.training.settings import Settings
 from reader.training.step import Step
-from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, ON_GPU, launches, needs_triton
+from tests.kernels.parity import DEVICE, KERNEL_BACKENDS, ON_GPU, launches, needs_native_kernels, needs_triton
 from tests.reader import toy
 
 STEPS = 13
@@ -127,8 +128,9 @@ def test_in_bf16_triton_follows_eagers_curve_and_every_gradient(run, model):
     assert (torch.tensor(losses(ours)) - exact).norm() <= 3 * (plain - exact).norm() + 0.01 * exact.norm()
 
 
+@needs_native_kernels
 def test_a_gradient_that_is_cut_goes_astray(run, monkeypatch):
-    module = pytest.importorskip(f"fused_kernels.match.{'triton' if ON_GPU else 'cpu'}")
+    module = import_module(f"fused_kernels.match.{'triton' if ON_GPU else 'cpu'}")
     right = module.backward
 
     def without_keys(*arguments):

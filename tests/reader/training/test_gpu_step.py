@@ -18,7 +18,7 @@ from reader.training.optimizer import Optimizer
 from reader.training.ranks import ALONE, Ranks
 from reader.training.settings import Settings
 from reader.training.step import Step, ahead, seed_step
-from tests.kernels.parity import DEVICE, assert_identical, launches, needs_gpu, needs_triton
+from tests.kernels.parity import DEVICE, assert_identical, launches, needs_bf16, needs_graphs, needs_triton
 from tests.reader import toy
 
 LADDER = (Shape(4, 64, 24, 256),)
@@ -86,7 +86,7 @@ def test_a_failed_capture_says_why_once_and_trains_on():
     torch.testing.assert_close(state, run(runtime)[1], rtol=0, atol=0)
 
 
-@needs_gpu
+@needs_graphs
 @pytest.mark.parametrize("backend", ["eager", pytest.param("triton", marks=needs_triton)])
 @pytest.mark.parametrize("precision", ["fp32", "auto"])
 @pytest.mark.parametrize("preset", ["v7", "paper", "dcn", "rasor", "bidaf", "fast"])
@@ -105,10 +105,10 @@ def fail_a_real_capture():
     torch.testing.assert_close(state, run(runtime, waits=True)[1])
 
 
-@needs_gpu
+@needs_graphs
 def test_a_really_failed_capture_leaves_the_gpu_usable():
     """Under torch 2.11 it leaves the allocator unfit for later captures, so it gets a process of its own."""
-    script = f"import torch, {__name__} as t; torch.backends.cudnn.allow_tf32 = False; t.fail_a_real_capture()"
+    script = f"import {__name__} as t; t.fail_a_real_capture()"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -132,6 +132,7 @@ def test_two_ranks_average_between_the_backward_graph_and_the_update_graph(tmp_p
     torch.multiprocessing.spawn(graphed_rank, (tmp_path / "meeting",), nprocs=2)
 
 
+@needs_bf16
 @pytest.mark.parametrize("preset", MODELS)
 def test_working_copies_in_bf16_give_the_gradient_of_fp32(preset):
     config, found = toy.small(preset, hidden_size=8), []
