@@ -14,6 +14,7 @@ from reader.formats import limits
 
 _WIDEST = 200  # The most columns that one cell can span.
 _SAMPLE = 20  # The rows that are looked at to tell what a column holds.
+_MOST_LEVELS = 5  # The most rows that one set of titles can have.
 _LONGEST_TITLE, _LONGEST_UNMARKED_TITLE = TITLE // 2, 60
 _CHARACTERS_PER_PLACE = 100  # A merged cell's text is repeated, so this much of it counts as one more place.
 
@@ -155,7 +156,8 @@ class _Table:
             return is_words and is_new and is_over_data and self._is_full(row)
         if is_marked:
             is_pair = len(row.filled) == 2 and row.values[0].endswith(":") and not row.values[1].endswith(":")
-            return not is_pair and (self._is_full(row) or self._width == 1 or not row.texts[0])
+            is_upper = len(row.filled) > 1 and self._count_levels(at) > 1
+            return not is_pair and (self._is_full(row) or is_upper or self._width == 1 or not row.texts[0])
         if not reads_as_titles(row.values) or (row.cells[0].is_marked and not self._is_all_marked):
             return False
         is_over_most = self._is_full(row) or (not row.texts[0] and len(row.filled) + 1 == self._width)
@@ -164,10 +166,14 @@ class _Table:
 
     def _count_levels(self, at: int) -> int:
         """Count the rows of titles from this one down, as "Summer" over "Adults" and "Children" makes two."""
-        count = 1
-        while at + count + 1 < len(self._rows) and _is_lower_level(*self._rows[at + count - 1 : at + count + 1]):
-            count += 1
-        return count
+        for count in range(1, _MOST_LEVELS):
+            below = self._below(at + count)
+            if not below:
+                return count
+            upper, lower = self._rows[at + count - 1 : at + count + 1]
+            if not (_divides_titles(upper, lower) or _completes_titles(upper, lower, below)):
+                return count
+        return _MOST_LEVELS
 
     def _start_section(self, row: _Row) -> Iterator[tuple[list[Line], Kind]]:
         if self._unused_section:
@@ -258,7 +264,7 @@ def _is_row_of_names(row: _Row, below: list[_Row]) -> bool:
     return not any(name and name == text for one in below for name, text in zip(row.texts, one.texts, strict=False))
 
 
-def _is_lower_level(upper: _Row, lower: _Row) -> bool:
+def _divides_titles(upper: _Row, lower: _Row) -> bool:
     """Whether the lower row goes on with the titles: it divides one of them, or shares the first column's."""
     if max(map(len, lower.values)) > _LONGEST_TITLE:
         return False
@@ -272,8 +278,19 @@ def _is_lower_level(upper: _Row, lower: _Row) -> bool:
     return divides and (not lower.texts[0] or lower.is_marked or not upper.is_marked)
 
 
+def _completes_titles(upper: _Row, lower: _Row, below: list[_Row]) -> bool:
+    """Whether the lower row, with no merged cell to show it, gives the units of figures or fills gaps in the titles."""
+    if len(below) < 2 or any(is_figure(text) or len(text) > _LONGEST_UNMARKED_TITLE for text in lower.values):
+        return False
+    over_figures = [_share_of_figures(column, below) == 1 for column in lower.filled]
+    if not lower.texts[0]:
+        return all(over_figures) and all(row.texts[0] for row in below[:2])
+    gaps = [column for column in lower.filled[1:] if not any(upper.texts[column : column + 1])]
+    return bool(gaps) and any(over_figures) and reads_as_titles(lower.values)
+
+
 def _joined_title(upper: str, lower: str) -> str:
-    return upper if f" {upper}".endswith(f" {lower}") else f"{upper} {lower}".strip()
+    return upper if lower == "-" or f" {upper}".endswith(f" {lower}") else f"{upper} {lower}".strip()
 
 
 def _labelled(row: _Row, titles: dict[int, str]) -> list[Line]:

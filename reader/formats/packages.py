@@ -72,6 +72,20 @@ def local_name(element: Element) -> str:
     return str(element.tag).rpartition("}")[2]
 
 
+def child(element: Element, *tags: str) -> Element:
+    """Go down through the first child with each tag in turn, or give None. It is several times as fast as `find`."""
+    for tag in tags:
+        if element is None:
+            break
+        for one in element:
+            if one.tag == tag:
+                element = one
+                break
+        else:
+            return None
+    return element
+
+
 def integer(text: str | None, default: int = 0) -> int:
     """Read an attribute as a whole number. Office opens files in which one is missing, empty or has a fraction."""
     try:

@@ -9,15 +9,18 @@ from reader.documents.office.numbering import Counters, Level
 from reader.documents.office.runs import in_font
 from reader.documents.office.story import Draft, Paragraph, Piece, Table, TableCell
 from reader.formats.cells import text_of
-from reader.formats.looks import PLAIN, Look, script_of
+from reader.formats.looks import PLAIN, Changes, Look, script_of
 from reader.formats.number_formats import number
-from reader.formats.packages import RELATION, TRUE, Element, Package, integer, local_name
+from reader.formats.packages import RELATION, TRUE, Element, Package, child, integer, local_name
 
 A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 _CHART = "{http://schemas.openxmlformats.org/drawingml/2006/chart}"
 _DIAGRAM = "{http://schemas.openxmlformats.org/drawingml/2006/diagram}"
 GRAPHICS = (f"{_CHART}chart", f"{_DIAGRAM}relIds")  # Each refers to a part of its own.
 
+_RUN, _FIELD, _TEXT, _RUN_PROPERTIES = (f"{A}{name}" for name in ("r", "fld", "t", "rPr"))
+_BULLETS = (f"{A}buNone", f"{A}buChar", f"{A}buBlip")
+_OPAQUE, _DEEPEST = 100_000, 8
 _NUMERALS = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter", "romanLc": "lowerRoman", "romanUc": "upperRoman"}
 _PATTERNS = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 
@@ -30,27 +33,26 @@ def chosen_branch(alternatives: Element) -> Element:
 def text_pieces(body: Element, background: str | None = None, lists: tuple[Element, ...] = ()) -> list[Piece]:
     """Read the paragraphs of a shape or a cell. `lists` are the list styles that it inherits, nearest first."""
     pieces: list[Piece] = []
-    draft, counters, lists = Draft(), Counters(), (*body.iterchildren(f"{A}lstStyle"), *lists)
-    numberings: dict[int, tuple[str, int] | None] = {}  # What the latest paragraph at each depth had.
-    levels: dict[int, Level] = {}
-    for paragraph in body.iterchildren(f"{A}p"):
-        _add_runs(paragraph, draft)
-        label = ""
-        if draft.runs:
-            depth, numbering = _numbering(paragraph, lists)
-            levels[depth] = _level(numbering, depth)
-            restart = levels[depth].start if numberings.get(depth) != numbering else None
-            label, numberings[depth] = counters.label(None, levels, depth, restart), numbering
-        pieces += draft.finish(background, label=label)
+    draft = Draft()
+    is_numbered = lists or next(body.iter(f"{A}buAutoNum"), None) is not None
+    numbers = _Numbers((*numbering_styles(body), *lists)) if is_numbered else None
+    for paragraph in body:
+        if paragraph.tag == f"{A}p":
+            _add_runs(paragraph, draft)
+            pieces += draft.finish(background, label=numbers.label(paragraph) if numbers and draft.runs else "")
     return pieces
+
+
+def numbering_styles(body: Element) -> list[Element]:
+    """Give a shape's list style, if that turns automatic numbers on or off."""
+    style = child(body, f"{A}lstStyle")
+    return [] if style is None or next(style.iter(f"{A}buAutoNum", *_BULLETS), None) is None else [style]
 
 
 def solid_fill(properties: Element) -> str | None:
     """Name the colour that wholly fills a shape, a cell or a run's letters, if one does."""
-    colour = None if properties is None else properties.find(f"{A}solidFill/*")
-    if colour is None or any(integer(alpha.get("val")) < 100_000 for alpha in colour.iterchildren(f"{A}alpha")):
-        return None
-    return _colour(colour)
+    fill = child(properties, f"{A}solidFill")
+    return None if fill is None or not len(fill) or _opacity(fill[0]) < _OPAQUE else _colour(fill[0])
 
 
 def table_pieces(table: Element) -> list[Piece]:
@@ -60,7 +62,7 @@ def table_pieces(table: Element) -> list[Piece]:
         cells = []
         for cell in row.iterchildren(f"{A}tc"):
             if cell.get("hMerge") not in TRUE and cell.get("vMerge") not in TRUE:
-                fill = solid_fill(cell.find(f"{A}tcPr"))
+                fill = solid_fill(child(cell, f"{A}tcPr"))
                 content = [piece for body in cell.iterchildren(f"{A}txBody") for piece in text_pieces(body, fill)]
                 across, down = (max(1, integer(cell.get(name))) for name in ("gridSpan", "rowSpan"))
                 cells.append(TableCell(content, across, down, fill, has_titles and not rows))
@@ -75,20 +77,25 @@ def graphic_pieces(reference: Element, package: Package, parts: dict[str, str]) 
 
 
 def _add_runs(paragraph: Element, draft: Draft) -> None:
-    for child in paragraph:
-        name = local_name(child)
-        if name in ("r", "fld"):
-            properties, text = child.find(f"{A}rPr"), child.findtext(f"{A}t", "")
+    for element in paragraph:
+        tag = element.tag
+        if tag in (_RUN, _FIELD):
+            properties, text = None, ""
+            for part in element:
+                if part.tag == _TEXT:
+                    text = part.text or ""
+                elif part.tag == _RUN_PROPERTIES:
+                    properties = part
             if properties is None:
                 draft.runs.append((text, PLAIN))
             else:
                 draft.runs.append((text if text.isascii() else _with_symbols(text, properties), _look(properties)))
-        elif name == "br":
+        elif tag == f"{A}br":
             draft.runs.append(("\n", PLAIN))
-        elif name == "m":
-            draft.runs.append((equation(child), PLAIN))
-        elif name == "AlternateContent":
-            _add_runs(chosen_branch(child), draft)
+        elif tag.endswith("}m"):
+            draft.runs.append((equation(element), PLAIN))
+        elif tag.endswith("}AlternateContent"):
+            _add_runs(chosen_branch(element), draft)
 
 
 def _with_symbols(text: str, properties: Element) -> str:
@@ -98,45 +105,61 @@ def _with_symbols(text: str, properties: Element) -> str:
 
 
 def _look(properties: Element) -> Look:
-    look = Look(
-        is_struck=properties.get("strike", "noStrike") != "noStrike",
-        is_bold=properties.get("b") in TRUE,
-        script=script_of(integer(properties.get("baseline", "").removesuffix("%"))),
-    )
-    children = {local_name(child): child for child in properties}
-    if not children:
-        return look
-    is_clear = "noFill" in children or properties.find(f"{A}solidFill/*/{A}alpha[@val='0']") is not None
-    return look._replace(
-        is_hidden=is_clear and "ln" not in children,
-        font=children["latin"].get("typeface", "") if "latin" in children else "",
-        colour=solid_fill(properties),
-        highlight=next(map(_colour, children.get("highlight", ())), None),
-    )
+    changes: Changes = {}
+    for key, value in properties.items():
+        if key == "b":
+            changes["is_bold"] = value in TRUE
+        elif key == "strike":
+            changes["is_struck"] = value != "noStrike"
+        elif key == "baseline":
+            changes["script"] = script_of(integer(value.removesuffix("%")))
+    is_outlined = False
+    for setting in properties:
+        name = local_name(setting)
+        if name == "ln":
+            is_outlined = child(setting, f"{A}noFill") is None
+        elif name == "noFill" or (name == "solidFill" and len(setting) and not _opacity(setting[0])):
+            changes["is_hidden"] = not is_outlined
+        elif name == "solidFill":
+            changes["colour"] = solid_fill(properties)
+        elif name == "highlight":
+            changes["highlight"] = next(map(_colour, setting), None)
+        elif name == "latin":
+            changes["font"] = setting.get("typeface", "")
+    return Look(**changes) if changes else PLAIN
+
+
+def _opacity(colour: Element) -> int:
+    alpha = child(colour, f"{A}alpha")
+    return _OPAQUE if alpha is None else integer(alpha.get("val"), _OPAQUE - 1)
 
 
 def _colour(colour: Element) -> str:
     changes = [f"{local_name(change)} {change.get('val')}" for change in colour if local_name(change) != "alpha"]
-    return " ".join([colour.get("val", str(colour.attrib)).upper(), *changes])
+    return " ".join([(colour.get("val") or str(colour.attrib)).upper(), *changes])
 
 
-def _numbering(paragraph: Element, lists: tuple[Element, ...]) -> tuple[int, tuple[str, int] | None]:
-    """Give a paragraph's depth, and the scheme and the start of its automatic number, if it has one."""
-    own = paragraph.find(f"{A}pPr")
-    depth = 0 if own is None else min(max(integer(own.get("lvl")), 0), 8)
-    for properties in (own, *(style.find(f"{A}lvl{depth + 1}pPr") for style in lists)):
-        for setting in () if properties is None else properties:
-            if setting.tag == f"{A}buAutoNum":
-                return depth, (setting.get("type", ""), integer(setting.get("startAt"), 1))
-            if setting.tag in (f"{A}buNone", f"{A}buChar", f"{A}buBlip"):
-                return depth, None
-    return depth, None
+class _Numbers:
+    """The automatic numbers of one shape. A count starts again after a paragraph that is numbered in another way."""
+
+    def __init__(self, lists: tuple[Element, ...]) -> None:
+        self._lists, self._counters = lists, Counters()
+        self._levels: dict[int, Level] = {}
+
+    def label(self, paragraph: Element) -> str:
+        own = child(paragraph, f"{A}pPr")
+        depth = 0 if own is None else min(max(integer(own.get("lvl")), 0), _DEEPEST)
+        styles = (own, *(child(style, f"{A}lvl{depth + 1}pPr") for style in self._lists))
+        settings = (one for style in styles if style is not None for one in style.iter(f"{A}buAutoNum", *_BULLETS))
+        level, before = _level(next(settings, None), depth), self._levels.get(depth)
+        self._levels[depth] = level
+        return self._counters.label(None, self._levels, depth, None if level == before else level.start)
 
 
-def _level(numbering: tuple[str, int] | None, depth: int) -> Level:
-    if numbering is None:
+def _level(setting: Element, depth: int) -> Level:
+    if setting is None or setting.tag in _BULLETS:
         return Level("bullet")
-    scheme, start = numbering
+    scheme, start = setting.get("type", ""), integer(setting.get("startAt"), 1)
     pattern = next((pattern for ending, pattern in _PATTERNS.items() if scheme.endswith(ending)), "{}.")
     return Level(_NUMERALS.get(scheme[:7], "decimal"), pattern.format(f"%{depth + 1}"), start)
 
@@ -165,7 +188,7 @@ def _chart(chart: Element) -> Iterator[Piece]:
         yield from map(Paragraph, _points(title).values())
     names, rows = [""], defaultdict[tuple[int, str], dict[int, str]](dict)
     for series in chart.iter(f"{_CHART}ser"):
-        parts = {local_name(child): child for child in series}
+        parts = {local_name(part): part for part in series}
         categories = _points(parts.get("cat", parts.get("xVal")))
         for at, value in _points(parts.get("val", parts.get("yVal"))).items():
             rows[at, categories.get(at, "")][len(names)] = value

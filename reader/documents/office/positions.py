@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from reader.documents.office.story import Paragraph, Piece
 from reader.documents.tables import is_figure
+from reader.formats.packages import Element
 
 _OVERLAP = 180_000  # Boxes have margins, so two can overlap by this much, 5 mm, while their texts do not.
 _NEARLY_AS_WIDE = 0.8  # A gap of this share of the widest is cut along with it.
@@ -31,7 +32,7 @@ class Area(NamedTuple):
 class Box(NamedTuple):
     area: Area
     pieces: list[Piece]
-    size: int = 0  # The largest type in it, in hundredths of a point, or 0 where the box does not say.
+    shape: Element
 
     @property
     def text(self) -> str:

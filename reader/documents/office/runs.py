@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from reader.documents.blocks import raised
-from reader.formats.looks import LOWERED, RAISED, Run
+from reader.formats.looks import LOWERED, PLAIN, RAISED, Run
 
 RAISED_HALF_POINTS = 5  # Text that Word lifts by this much or more is a superscript.
 
@@ -53,15 +53,17 @@ def whole_characters(units: str) -> str:
 
 
 def seen(runs: Iterable[Run], background: str | None = None) -> list[Run]:
-    return [run for run in runs if run[1].is_seen(background)]
+    return [run for run in runs if run[1] is PLAIN or run[1].is_seen(background)]
 
 
 def is_bold(runs: Iterable[Run]) -> bool:
-    return all(look.is_bold or not text.strip() for text, look in runs)
+    return not [text for text, look in runs if not look.is_bold and text.strip()]
 
 
 def text_of_runs(runs: list[Run]) -> str:
     """Join runs, so that a superscript or a subscript cannot be read as a part of the number before it."""
+    if len(runs) == 1 and runs[0][1] is PLAIN:
+        return _plain(runs[0][0])
     parts: list[str] = []
     for script, group in groupby(runs, lambda run: run[1].script):
         text = "".join([in_font(text, look.font) if look.font else text for text, look in group])
@@ -70,8 +72,12 @@ def text_of_runs(runs: list[Run]) -> str:
         elif script == LOWERED and parts and parts[-1][-1:].isdigit():
             text = text.translate(_LOWERED_DIGITS)
         parts.append(text)
-    # Search takes a non-breaking hyphen for what it looks like.
-    return "".join(parts).replace("\u2011", "-").replace("\xad", "")
+    return _plain("".join(parts))
+
+
+def _plain(text: str) -> str:
+    """A non-breaking hyphen becomes the one that people type, and an optional hyphen goes."""
+    return text if text.isascii() else text.replace("\u2011", "-").replace("\xad", "")
 
 
 def _is_prose(text: str) -> bool:

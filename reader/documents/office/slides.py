@@ -10,6 +10,7 @@ from reader.documents.office.drawings import (
     A,
     chosen_branch,
     graphic_pieces,
+    numbering_styles,
     solid_fill,
     table_pieces,
     text_pieces,
@@ -17,16 +18,27 @@ from reader.documents.office.drawings import (
 from reader.documents.office.positions import Area, Box, in_reading_order
 from reader.documents.office.story import Piece, blocks
 from reader.formats import limits
-from reader.formats.packages import RELATION, TRUE, Element, Package, integer, local_name
+from reader.formats.packages import RELATION, TRUE, Element, Package, child, integer
 
 P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
 
 _TITLES, _FOOTERS = ("title", "ctrTitle"), ("ftr", "hdr", "dt", "sldNum")
+# Each kind of shape that can hold text has its name and its placeholder in a child of its own.
+_SHAPES = {f"{P}sp": f"{P}nvSpPr", f"{P}grpSp": f"{P}nvGrpSpPr", f"{P}graphicFrame": f"{P}nvGraphicFramePr"}
 _USUAL_SIZE = 1800  # This is the size of type, in hundredths of a point, in a box that names none.
 _TITLE_SIZE_RATIO, _TITLE_ZONE, _LONGEST_TITLE = 1.3, 1 / 4, 100
 _MOST_COVERS = 100  # Only this many of a slide's filled shapes, the topmost, are tested for covering text.
 
 Placing = Callable[[Area], Area]  # It maps an area in a group to the same area on the slide.
+
+
+class _Shape(NamedTuple):
+    element: Element
+    area: Area | None  # It is None where the layout places the shape.
+    kind: str  # This and the index name the placeholder that the shape fills, and are empty if it fills none.
+    index: str
+    fill: str | None
+    is_opaque: bool  # It is an upright rectangle that nothing shows through.
 
 
 class _Placeholder(NamedTuple):
@@ -63,46 +75,44 @@ class _Deck:
         yield Block([Line(title.text, number) for title in titles[:1]], Kind.HEADING)
         for box in (*titles[1:], *boxes):
             yield from blocks(box.pieces, number)
-        for shape in self._package.parse(parts.get("notesSlide")).iter(f"{P}sp"):
-            if _placeholder(shape).get("type") == "body":
+        for shape in _top_shapes(self._package.parse(parts.get("notesSlide"))):
+            if shape.kind == "body":
                 yield from blocks(_text(shape, ()), number)
 
     def _boxes(self, slide: Element, parts: dict[str, str]) -> tuple[list[Box], list[Box]]:
-        """Give the titles and the other boxes that are seen."""
-        layout = self._layout(parts.get("slideLayout"))
-        animated = {target.get("spid") for target in slide.iter(f"{P}spTgt")}
+        """Give the titles and the other boxes that are seen. On a slide that is animated, a cover may move away."""
+        layout, is_still = self._layout(parts.get("slideLayout")), next(slide.iter(f"{P}spTgt"), None) is None
         titles, boxes, covers = list[Box](), list[Box](), list[Area]()
-        for shape, placing in reversed(list(_shapes(slide.find(f"{P}cSld/{P}spTree"), lambda area: area))):
-            settings = _placeholder(shape)
-            inherited = _inherited(settings, layout)
-            own = _area(shape)
-            area = placing(own) if own else inherited.area or self._page
-            if settings.get("type") in _FOOTERS or not area.meets(self._page):
+        for shape in reversed(_top_shapes(slide)):
+            inherited = _inherited(shape.kind, shape.index, layout)
+            area = shape.area or inherited.area or self._page
+            if shape.kind in _FOOTERS or not area.meets(self._page) or any(cover.holds(area) for cover in covers):
                 continue
-            if not any(cover.holds(area) for cover in covers) and (pieces := self._pieces(shape, inherited, parts)):
-                size = max((integer(run.get("sz")) for run in shape.iter(f"{A}rPr", f"{A}defRPr")), default=0)
-                (titles if settings.get("type") in _TITLES else boxes).append(Box(area, pieces, size))
-            if own and not animated and len(covers) < _MOST_COVERS and _is_opaque(shape):
+            if pieces := self._pieces(shape, inherited, parts):
+                (titles if shape.kind in _TITLES else boxes).append(Box(area, pieces, shape.element))
+            if shape.is_opaque and is_still and len(covers) < _MOST_COVERS:
                 covers.append(area)
         return titles[::-1], boxes[::-1]
 
-    def _pieces(self, shape: Element, inherited: _Placeholder, parts: dict[str, str]) -> list[Piece]:
-        if shape.tag != f"{P}graphicFrame":
+    def _pieces(self, shape: _Shape, inherited: _Placeholder, parts: dict[str, str]) -> list[Piece]:
+        if shape.element.tag == f"{P}sp":
             return _text(shape, inherited.lists)
-        pieces = [piece for table in shape.iter(f"{A}tbl") for piece in table_pieces(table)]
-        return pieces + [x for graphic in shape.iter(*GRAPHICS) for x in graphic_pieces(graphic, self._package, parts)]
+        pieces = [piece for table in shape.element.iter(f"{A}tbl") for piece in table_pieces(table)]
+        for graphic in shape.element.iter(*GRAPHICS):
+            pieces += graphic_pieces(graphic, self._package, parts)
+        return pieces
 
     def _layout(self, name: str | None, is_master: bool = False) -> dict[str, _Placeholder]:
-        """Give the placeholders of a layout or a master, each by its index and by its type."""
+        """Give the placeholders of a layout or a master, each by its index and by its kind."""
         if name is not None and name not in self._layouts:
             master = {} if is_master else self._layout(self._package.related(name).get("slideMaster"), is_master=True)
             found = self._layouts[name] = dict(master)
-            for shape in self._package.parse(name).iter(f"{P}sp"):
-                if settings := _placeholder(shape):
-                    inherited = _inherited({"type": settings["type"]}, master)
-                    lists = (*shape.iterfind(f"{P}txBody/{A}lstStyle"), *inherited.lists)
-                    own = _Placeholder(_area(shape) or inherited.area, lists)
-                    found |= dict.fromkeys((settings["type"], settings.get("idx", "0")), own)
+            for shape in _top_shapes(self._package.parse(name)):
+                if shape.kind:
+                    inherited = _inherited(shape.kind, "", master)
+                    lists = (*numbering_styles(child(shape.element, f"{P}txBody")), *inherited.lists)
+                    own = _Placeholder(shape.area or inherited.area, lists)
+                    found |= dict.fromkeys(filter(None, (shape.kind, shape.index)), own)
         return self._layouts[name]
 
     def _is_title(self, box: Box, others: list[Box]) -> bool:
@@ -110,25 +120,40 @@ class _Deck:
         is_short = len(box.pieces) == 1 and 0 < len(box.text) <= _LONGEST_TITLE and any(map(str.isalpha, box.text))
         middle = (box.area.top + box.area.bottom) / 2
         is_on_top = box.area.top < _TITLE_ZONE * self._page.bottom and all(middle < other.area.top for other in others)
-        largest = max((other.size or _USUAL_SIZE for other in others), default=0)
-        return is_short and is_on_top and box.size >= _TITLE_SIZE_RATIO * largest
+        largest = max((_largest_size(other.shape) or _USUAL_SIZE for other in others), default=0)
+        return is_short and is_on_top and _largest_size(box.shape) >= _TITLE_SIZE_RATIO * largest
 
 
-def _shapes(group: Element, placing: Placing) -> Iterator[tuple[Element, Placing]]:
+def _shapes(group: Element, placing: Placing) -> Iterator[_Shape]:
     """Give the shapes that are not hidden, in the order in which they are drawn."""
-    for shape in () if group is None else group:
-        name = local_name(shape)
-        if name == "AlternateContent":
-            yield from _shapes(chosen_branch(shape), placing)
-        elif name in ("grpSp", "sp", "graphicFrame"):
-            if any(one.get("hidden") in TRUE for one in shape.iterfind(f"*/{P}cNvPr")):
-                continue
-            yield from _shapes(shape, _placing_within(shape, placing)) if name == "grpSp" else [(shape, placing)]
+    for element in () if group is None else group:
+        tag = element.tag
+        if tag.endswith("}AlternateContent"):
+            yield from _shapes(chosen_branch(element), placing)
+        if tag not in _SHAPES:
+            continue
+        names = child(element, _SHAPES[tag])
+        if (identity := child(names, f"{P}cNvPr")) is not None and identity.get("hidden") in TRUE:
+            continue
+        if tag == f"{P}grpSp":
+            yield from _shapes(element, _placing_within(child(element, f"{P}grpSpPr", f"{A}xfrm"), placing))
+            continue
+        properties, placeholder = child(element, f"{P}spPr"), child(names, f"{P}nvPr", f"{P}ph")
+        transform = child(element, f"{P}xfrm") if properties is None else child(properties, f"{A}xfrm")
+        area, fill = _area(transform), solid_fill(properties)
+        outline = child(properties, f"{A}prstGeom") if area and fill else None
+        is_opaque = outline is not None and outline.get("prst") == "rect" and not integer(transform.get("rot"))
+        kind, index = ("", "") if placeholder is None else (placeholder.get("type", "body"), placeholder.get("idx", ""))
+        yield _Shape(element, area and placing(area), kind, index, fill, is_opaque)
 
 
-def _placing_within(group: Element, outer: Placing) -> Placing:
+def _top_shapes(slide: Element) -> list[_Shape]:
+    return list(_shapes(child(slide, f"{P}cSld", f"{P}spTree"), lambda area: area))
+
+
+def _placing_within(transform: Element, outer: Placing) -> Placing:
     """A group has coordinates of its own, which are moved and stretched to fit its area."""
-    area, inner = _area(group), _rectangle(group.find(f"{P}grpSpPr/{A}xfrm"), "chOff", "chExt")
+    area, inner = _area(transform), _area(transform, f"{A}chOff", f"{A}chExt")
     if area is None or inner is None:
         return outer
     across = (area.right - area.left) / (inner.right - inner.left or 1)
@@ -142,37 +167,24 @@ def _placing_within(group: Element, outer: Placing) -> Placing:
     return placing
 
 
-def _area(shape: Element) -> Area | None:
-    transform = shape.find(f"{P}xfrm" if shape.tag == f"{P}graphicFrame" else f"*/{A}xfrm")
-    return _rectangle(transform, "off", "ext")
-
-
-def _rectangle(transform: Element, offset: str, extent: str) -> Area | None:
-    parts = {} if transform is None else {local_name(child): child for child in transform}
-    if offset not in parts or extent not in parts:
+def _area(transform: Element, offset_tag: str = f"{A}off", extent_tag: str = f"{A}ext") -> Area | None:
+    offset, extent = child(transform, offset_tag), child(transform, extent_tag)
+    if offset is None or extent is None:
         return None
-    left, top = integer(parts[offset].get("x")), integer(parts[offset].get("y"))
-    return Area(left, top, left + integer(parts[extent].get("cx")), top + integer(parts[extent].get("cy")))
+    left, top = integer(offset.get("x")), integer(offset.get("y"))
+    return Area(left, top, left + integer(extent.get("cx")), top + integer(extent.get("cy")))
 
 
-def _placeholder(shape: Element) -> dict[str, str]:
-    found = shape.find(f"*/{P}nvPr/{P}ph")
-    return {} if found is None else {"type": "body", **found.attrib}
+def _inherited(kind: str, index: str, layout: dict[str, _Placeholder]) -> _Placeholder:
+    if not kind:
+        return _Placeholder()
+    return layout.get(index) or layout.get(kind) or layout.get("title" if kind in _TITLES else "body", _Placeholder())
 
 
-def _inherited(settings: dict[str, str], layout: dict[str, _Placeholder]) -> _Placeholder:
-    kind = settings.get("type", "")
-    names = settings.get("idx", ""), kind, "title" if kind in _TITLES else "body"
-    return next((layout[name] for name in names if settings and name in layout), _Placeholder())
+def _text(shape: _Shape, lists: tuple[Element, ...]) -> list[Piece]:
+    body = child(shape.element, f"{P}txBody")
+    return [] if body is None else text_pieces(body, shape.fill, lists)
 
 
-def _text(shape: Element, lists: tuple[Element, ...]) -> list[Piece]:
-    body = shape.find(f"{P}txBody")
-    return [] if body is None else text_pieces(body, solid_fill(shape.find(f"{P}spPr")), lists)
-
-
-def _is_opaque(shape: Element) -> bool:
-    """Whether a shape is an upright rectangle that nothing shows through."""
-    is_rectangle = shape.find(f"{P}spPr/{A}prstGeom[@prst='rect']") is not None
-    is_upright = not any(integer(transform.get("rot")) for transform in shape.iter(f"{A}xfrm"))
-    return is_rectangle and is_upright and solid_fill(shape.find(f"{P}spPr")) is not None
+def _largest_size(shape: Element) -> int:
+    return max((integer(run.get("sz")) for run in shape.iter(f"{A}rPr", f"{A}defRPr")), default=0)

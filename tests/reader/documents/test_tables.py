@@ -20,6 +20,11 @@ def read(table):
         (["|Net|Tax at 5%", "Water|48|2.40"], ["Water. Net: 48. Tax at 5%: 2.40."]),
         (["Voice|Day|Hall", "Altos|Monday|Mill"], ["Voice. Day. Hall.", "Voice: Altos. Day: Monday. Hall: Mill."]),
         (["*Part|*Cost", "Bell|9", "*Work|*Hours", "Oil|2"], ["Part: Bell. Cost: 9.", "Work: Oil. Hours: 2."]),
+        (["*Part|*Mass", "|kg", "Bell|9", "Hub|2"], ["Part: Bell. Mass kg: 9.", "Part: Hub. Mass kg: 2."]),
+        (
+            ["*Part|*May|", "Name|In|Out", "Bell|9|1", "Hub|2|0"],
+            ["Part Name: Bell. May In: 9. Out: 1.", "Part Name: Hub. May In: 2. Out: 0."],
+        ),
         (["*Part|*Cost", "*Front", "Bell|9"], ["Front. Part: Bell. Cost: 9."]),
         (["*Part|*Cost|*Note", "Bell|9"], ["Part: Bell. Cost: 9.", "Note"]),
     ],
