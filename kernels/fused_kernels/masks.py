@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from fused_kernels.checks import cast
+from fused_kernels.internals import transforming, unobserved
 
 
 def real_positions(x: Tensor, lengths: Tensor) -> Tensor:
@@ -11,9 +12,24 @@ def real_positions(x: Tensor, lengths: Tensor) -> Tensor:
     return torch.arange(x.shape[1], device=x.device) < lengths[:, None]
 
 
+def readable(*tensors: Tensor) -> bool:
+    """Whether a shortcut may depend on their values: no GPU is waited for, and no graph would keep the choice."""
+    return tensors[0].is_cpu and not transforming() and unobserved(tensors)
+
+
+def all_real(real: Tensor) -> bool:
+    """Whether the mask is known to hide nothing."""
+    return readable(real) and bool(real.all())
+
+
 def zero_padding(x: Tensor, real: Tensor) -> Tensor:
-    """x [..., width] with zeros where `real` [...] is False."""
-    return torch.where(real[..., None], x, 0)
+    """x [..., width] with zeros where `real` [...] is False. It may be x itself, so do not change it in place."""
+    if not readable(x, real):
+        return torch.where(real[..., None], x, 0)
+    if real.all():
+        return x
+    # On a CPU `where` takes one number at a time. ReLU's derivative makes the same selection, a vector at a time.
+    return torch.ops.aten.threshold_backward.default(x, real.unsqueeze(-1).to(x.dtype), 0)
 
 
 def masked_logits(logits: Tensor, lengths: Tensor) -> Tensor:
@@ -24,6 +40,8 @@ def masked_logits(logits: Tensor, lengths: Tensor) -> Tensor:
 
 def masked_softmax(scores: Tensor, real: Tensor, dim: int) -> Tensor:
     """Over nothing real it is uniform, where -inf would give NaN."""
+    if all_real(real):
+        return scores.softmax(dim)
     return torch.where(real, scores, torch.finfo(scores.dtype).min).softmax(dim)
 
 

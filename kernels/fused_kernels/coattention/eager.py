@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from fused_kernels.masks import zero_padding
+from fused_kernels.masks import masked_softmax, zero_padding
+from fused_kernels.products import product
 
 
 def coattention(
@@ -22,7 +23,7 @@ def coattention(
     values = torch.cat([question, summary], -1)  # [B, N, 2H]
     if projection is not None:
         values = values @ projection  # [B, N, P]
-    return zero_padding(over_question @ values, context_mask)
+    return product(over_question, values, context_mask)  # zero in the padding
 
 
 def attention(
@@ -32,7 +33,7 @@ def attention(
     dtype = context.dtype
     if dtype == torch.float16:  # an affinity passes 65,504 long before the inputs do
         context, question = context.float(), question.float()
-    affinity = question @ context.mT  # [B, N, M]
+    affinity = product(question, context.mT)  # [B, N, M]
     if scale != 1:
         affinity = affinity * scale
     over_context, over_question = softmaxes(affinity, context_mask, question_mask)
@@ -41,8 +42,7 @@ def attention(
 
 def softmaxes(affinity: Tensor, context_mask: Tensor, question_mask: Tensor) -> tuple[Tensor, Tensor]:
     """The same, from any affinity [B, N, M]."""
-    # With -inf, a softmax over nothing real would be NaN. This way it is uniform over rows that are all zero.
-    lowest = torch.finfo(affinity.dtype).min
-    over_context = torch.where(context_mask[:, None, :], affinity, lowest).softmax(2)
-    over_question = torch.where(question_mask[:, :, None], affinity, lowest).softmax(1)
+    # Over nothing real, each is uniform over rows that are all zero.
+    over_context = masked_softmax(affinity, context_mask.unsqueeze(1), 2)
+    over_question = masked_softmax(affinity, question_mask.unsqueeze(2), 1)
     return over_context, over_question.mT
