@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 BLACK, WHITE = "000000", "FFFFFF"
 RAISED, LOWERED = 1, -1
+_SYMBOL_FONTS = {"symbol", "wingdings", "wingdings 2", "wingdings 3", "webdings"}
 
 
 class Look(NamedTuple):
@@ -15,10 +16,15 @@ class Look(NamedTuple):
     is_struck_twice: bool = False
     is_bold: bool = False
     script: int = 0  # It is RAISED, LOWERED or neither.
-    font: str = ""
+    font: str = ""  # Only a font of symbols is named.
     colour: str | None = None
     fill: str | None = None
     highlight: str | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it differs from plain type by nothing but a colour that shows on white."""
+        return self._replace(colour=None) == PLAIN and self.colour != WHITE
 
     def is_seen(self, background: str | None = None) -> bool:
         """Whether a person reads it as part of the text. The background is None where its colour is not known."""
@@ -33,6 +39,11 @@ class Look(NamedTuple):
 PLAIN = Look()
 Changes = dict[str, Any]  # The fields of a Look that one style sets.
 Run = tuple[str, Look]
+
+
+def symbol_font(name: str) -> str:
+    """Give a font's name in lower case if it draws other characters than its text has, or else an empty name."""
+    return name.lower() if name.lower() in _SYMBOL_FONTS else ""
 
 
 def script_of(offset: float) -> int:

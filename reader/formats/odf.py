@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from reader.errors import InputError
-from reader.formats.looks import LOWERED, RAISED, Changes, Look, Run, script_of
-from reader.formats.packages import Element, integer
+from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, Run, script_of, symbol_font
+from reader.formats.packages import Element, Package, integer
+from reader.formats.refusals import encrypted
 
 _NAMESPACE = "{{urn:oasis:names:tc:opendocument:xmlns:{}:1.0}}".format
 OFFICE, TABLE, TEXT, STYLE = map(_NAMESPACE, ("office", "table", "text", "style"))
@@ -12,6 +13,7 @@ DRAW, FO = map(_NAMESPACE, ("drawing", "xsl-fo-compatible"))
 
 REPEATED_SPACES = 100_000_000  # The most spaces that a file's counts may stand for.
 
+_TEXT_BACKGROUND = "text-background"
 _BREAKS = {f"{TEXT}tab": "\t", f"{TEXT}line-break": "\n"}
 # These hold text that is not on the page, such as a script, or the reading aid over a character.
 _UNSEEN = {f"{TEXT}{name}" for name in ("script", "ruby-text", "hidden-paragraph", "number", "execute-macro")}
@@ -21,40 +23,37 @@ class Styles:
     """Each style, with what it inherits, by its family and name."""
 
     def __init__(self) -> None:
-        self._elements: dict[tuple[str, str | None], tuple[str | None, dict[str, str]]] = {}
-        self._changes: dict[tuple[str, str | None], Changes] = {}
+        self._elements: dict[tuple[str, str | None], Element] = {}
+        self._properties: dict[tuple[str, str | None], dict[str, str]] = {}
+        self._looks: dict[tuple[str, str | None, Look], Look] = {}
         self._spaces = 0
 
     def add(self, root: Element) -> None:
         """Take in the styles under an element."""
-        for style in root.iter(f"{STYLE}style", f"{STYLE}default-style"):
-            properties = dict(style.items())
-            for group in style:
-                for key, value in group.items():
-                    # A background behind the text alone is told apart from that of its paragraph or cell.
-                    is_own = key == f"{FO}background-color" and group.tag == f"{STYLE}text-properties"
-                    properties["text-background" if is_own else key] = value
-            name = style.get(f"{STYLE}family"), style.get(f"{STYLE}name")
-            self._elements[name] = style.get(f"{STYLE}parent-style-name"), properties
+        for style in root.iter(f"{STYLE}style"):
+            self._elements[style.get(f"{STYLE}family"), style.get(f"{STYLE}name")] = style
 
     def lineage(self, family: str, name: str | None) -> list[str]:
         """List the style's name and those of the styles that it inherits from, nearest first."""
         names: list[str] = []
         while name is not None and name not in names and (family, name) in self._elements:
             names.append(name)
-            name = self._elements[family, name][0]
+            name = self._elements[family, name].get(f"{STYLE}parent-style-name")
         return names
 
     def properties(self, family: str, name: str | None) -> dict[str, str]:
-        found: dict[str, str] = {}
-        for ancestor in reversed(self.lineage(family, name)):
-            found |= self._elements[family, ancestor][1]
-        return found
+        if (family, name) not in self._properties:
+            found = self._properties[family, name] = {}
+            for ancestor in reversed(self.lineage(family, name)):
+                found |= _own_properties(self._elements[family, ancestor])
+        return self._properties[family, name]
 
-    def changes(self, family: str, name: str | None) -> Changes:
-        if (family, name) not in self._changes:
-            self._changes[family, name] = _changes(self.properties(family, name))
-        return self._changes[family, name]
+    def look(self, family: str, name: str | None, outer: Look = PLAIN) -> Look:
+        """Give the look of text in a style, where the text around it has the look `outer`."""
+        key = family, name, outer
+        if key not in self._looks:
+            self._looks[key] = outer._replace(**_changes(self.properties(family, name)))
+        return self._looks[key]
 
     def runs(
         self, element: Element, look: Look, other: Callable[[Element, Look], list[Run]] | None = None
@@ -64,8 +63,7 @@ class Styles:
         for child in element:
             tag = child.tag
             if tag == f"{TEXT}span":
-                changes = self.changes("text", child.get(f"{TEXT}style-name"))
-                found += self.runs(child, look._replace(**changes) if changes else look, other)
+                found += self.runs(child, self.look("text", child.get(f"{TEXT}style-name"), look), other)
             elif tag == f"{TEXT}s":
                 self._spaces += (spaces := count(child, f"{TEXT}c"))
                 check_repeats(self._spaces, REPEATED_SPACES, "spaces")
@@ -79,6 +77,11 @@ class Styles:
             if child.tail:
                 found.append((_collapsed(child.tail), look))
         return found
+
+
+def check_unlocked(package: Package) -> None:
+    if package.parse("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
+        raise encrypted()
 
 
 def count(element: Element, name: str) -> int:
@@ -102,6 +105,17 @@ def _is_hidden_field(element: Element) -> bool:
     return bool(element.get(f"{TEXT}display") == "none")
 
 
+def _own_properties(style: Element) -> dict[str, str]:
+    found = dict(style.items())
+    for group in style:
+        properties = dict(group.items())
+        # A background behind the text alone is told apart from that of its paragraph or cell.
+        if group.tag == f"{STYLE}text-properties" and f"{FO}background-color" in properties:
+            properties[_TEXT_BACKGROUND] = properties.pop(f"{FO}background-color")
+        found |= properties
+    return found
+
+
 def _changes(properties: dict[str, str]) -> Changes:
     changes: Changes = {}
     if display := properties.get(f"{TEXT}display"):
@@ -114,12 +128,12 @@ def _changes(properties: dict[str, str]) -> Changes:
         offset = position[0].removesuffix("%")
         changes["script"] = {"super": RAISED, "sub": LOWERED}.get(offset) or script_of(_clear_offset(integer(offset)))
     if font := properties.get(f"{STYLE}font-name") or properties.get(f"{FO}font-family"):
-        changes["font"] = font.strip("'").removesuffix("1")  # A font that is declared twice gets a number.
+        changes["font"] = symbol_font(font.strip("'").removesuffix("1"))  # A font that is declared twice gets a 1.
     if properties.get(f"{STYLE}use-window-font-color") == "true":
         changes["colour"] = None
     elif colour := properties.get(f"{FO}color"):
         changes["colour"] = colour.lstrip("#").upper()
-    for key in (f"{FO}background-color", "text-background"):
+    for key in (f"{FO}background-color", _TEXT_BACKGROUND):
         if properties.get(key, "").startswith("#"):
             changes["fill"] = properties[key][1:].upper()
     return changes

@@ -7,10 +7,10 @@ non-breaking hyphen, a symbol's font, a clause's number, or whether a run is hid
 from collections.abc import Iterator
 
 from reader.documents.blocks import Block
-from reader.documents.office.refusals import misnamed
 from reader.documents.office.story import blocks
 from reader.formats.files import OFFICE_SIGNATURE
 from reader.formats.packages import Package, local_name
+from reader.formats.refusals import misnamed
 
 _RTF_SIGNATURE = b"{\\rt"
 

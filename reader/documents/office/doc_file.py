@@ -16,9 +16,9 @@ from typing import NamedTuple
 import olefile
 
 from reader.documents import sizes
-from reader.documents.office.refusals import encrypted, misnamed
 from reader.errors import InputError
 from reader.formats import limits
+from reader.formats.refusals import encrypted, misnamed
 
 Properties = dict[int, bytes]  # The operand of each property modifier, or "sprm", by its code.
 

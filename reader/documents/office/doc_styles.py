@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from reader.documents.office.doc_file import DocFile, Part, Properties, counted_text, number, properties
 from reader.documents.office.numbering import Counters, Level
-from reader.documents.office.runs import RAISED_HALF_POINTS, is_symbol_font
+from reader.documents.office.runs import RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
-from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look
+from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, symbol_font
 
 # These are the codes of the property modifiers that are read.
 _SWITCHES = {
@@ -89,8 +89,7 @@ class Styles:
                 name = _SWITCHES[code]
                 changes[name] = not getattr(look, name) if value == _UNLIKE_STYLE else bool(value)
             elif code == _FONT:
-                font = self.fonts.get(value, "")
-                changes["font"] = font if is_symbol_font(font) else ""
+                changes["font"] = symbol_font(self.fonts.get(value, ""))
             elif code == _SCRIPT:
                 changes["script"] = {1: RAISED, 2: LOWERED}.get(value, 0)
             elif code == _LIFT and number(operand, signed=True) >= RAISED_HALF_POINTS:

@@ -59,7 +59,7 @@ class _Reader:
     def __init__(self, package: Package, name: str, document: Element) -> None:
         self._package, self._document, self._parts = package, document, package.related(name)
         self._styles = Styles(package.parse(self._parts.get("styles")))
-        self._fields = Fields()
+        self._fields, self._referred = Fields(), dict(self._parts)
         self._notes: dict[str, _Notes] = {}
         self._note_mark = ""  # The number of the note that is being read.
 
@@ -148,17 +148,18 @@ class _Reader:
     def _add_note(self, reference: Element, draft: Draft) -> None:
         kind = _NOTE_KINDS[reference.tag]
         if kind not in self._notes:
-            self._notes[kind] = _Notes(kind, self._package.parse(self._parts.get(f"{kind}s")), self._document)
+            self._notes[kind] = _Notes(kind, self._package, self._parts.get(f"{kind}s"), self._document)
         notes = self._notes[kind]
         self._note_mark = "" if reference.get(f"{W}customMarkFollows") in TRUE else notes.next_mark()
         draft.add_note_mark(self._note_mark)
-        draft.add_aside(self._apart(notes.unread.pop(reference.get(f"{W}id"), ())))
+        draft.add_aside(self._apart(notes.unread.pop(reference.get(f"{W}id"), ()), notes.parts))
 
-    def _apart(self, parent: Element) -> list[Piece]:
-        """Read a note or a text box, which no field around its anchor reaches into."""
-        outer, self._fields = self._fields, Fields()
+    def _apart(self, parent: Element, parts: dict[str, str]) -> list[Piece]:
+        """Read a note or a text box, which no field around its anchor reaches into. `parts` are those it refers to."""
+        outer = self._fields, self._referred
+        self._fields, self._referred = Fields(), parts
         pieces = self.content(parent, None)
-        self._fields = outer
+        self._fields, self._referred = outer
         return pieces
 
     def _drawing(self, drawing: Element) -> Iterator[Piece]:
@@ -170,9 +171,9 @@ class _Reader:
             if any("visibility:hidden" in one.get("style", "") for one in found.iterancestors(f"{_VML}*")):
                 continue
             if found.tag == _BOX:
-                yield from self._apart(found)
+                yield from self._apart(found, self._referred)
             elif found.tag in GRAPHICS:
-                yield from graphic_pieces(found, self._package, self._parts)
+                yield from graphic_pieces(found, self._package, self._referred)
             elif text := found.get("string"):
                 yield Paragraph(text)
 
@@ -216,8 +217,9 @@ class _Reader:
 class _Notes:
     """A document's footnotes or its endnotes."""
 
-    def __init__(self, kind: str, root: Element, document: Element) -> None:
-        self.unread = {note.get(f"{W}id"): note for note in root}
+    def __init__(self, kind: str, package: Package, name: str | None, document: Element) -> None:
+        self.unread = {note.get(f"{W}id"): note for note in package.parse(name)}
+        self.parts = package.related(name) if name else {}
         settings = next(document.iter(f"{W}{kind}Pr"), None)
         self._style = value_of(settings, "numFmt") or _NOTE_STYLES[kind]
         self._count = integer(value_of(settings, "numStart"), 1) - 1

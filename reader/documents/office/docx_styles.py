@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from reader.documents.office.numbering import Counters, Level
-from reader.documents.office.runs import RAISED_HALF_POINTS, is_symbol_font
+from reader.documents.office.runs import RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
-from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, WHITE, Changes, Look
+from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, WHITE, Changes, Look, symbol_font
 from reader.formats.packages import Element, integer
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -154,7 +154,7 @@ def _changes(properties: Element) -> Changes:
             continue
         elif name == "rFonts":
             if font := child.get(f"{W}ascii") or child.get(f"{W}asciiTheme"):
-                changes["font"] = font if is_symbol_font(font) else ""
+                changes["font"] = symbol_font(font)
         elif name == "color":
             colour = child.get(VAL, "auto").upper()
             changes["colour"] = None if colour == "AUTO" else colour

@@ -9,7 +9,7 @@ from reader.documents.office.numbering import Counters, Level
 from reader.documents.office.runs import in_font
 from reader.documents.office.story import Draft, Paragraph, Piece, Table, TableCell
 from reader.formats.cells import text_of
-from reader.formats.looks import PLAIN, Changes, Look, script_of
+from reader.formats.looks import PLAIN, Changes, Look, script_of, symbol_font
 from reader.formats.number_formats import number
 from reader.formats.packages import RELATION, TRUE, Element, Package, child, integer, local_name
 
@@ -93,7 +93,7 @@ def _add_runs(paragraph: Element, draft: Draft) -> None:
         elif tag == f"{A}br":
             draft.runs.append(("\n", PLAIN))
         elif tag.endswith("}m"):
-            draft.runs.append((equation(element), PLAIN))
+            draft.runs += [(equation(math), PLAIN) for math in element]
         elif tag.endswith("}AlternateContent"):
             _add_runs(chosen_branch(element), draft)
 
@@ -125,7 +125,7 @@ def _look(properties: Element) -> Look:
         elif name == "highlight":
             changes["highlight"] = next(map(_colour, setting), None)
         elif name == "latin":
-            changes["font"] = setting.get("typeface", "")
+            changes["font"] = symbol_font(setting.get("typeface", ""))
     return Look(**changes) if changes else PLAIN
 
 

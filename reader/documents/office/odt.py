@@ -8,7 +8,6 @@ from reader.documents.blocks import raised
 from reader.documents.office.equations import mathml
 from reader.documents.office.fields import check_box
 from reader.documents.office.numbering import Counters, Level
-from reader.documents.office.refusals import encrypted, misnamed
 from reader.documents.office.story import (
     BODY,
     TITLE_LEVEL,
@@ -22,8 +21,9 @@ from reader.documents.office.story import (
 )
 from reader.formats import limits
 from reader.formats.looks import PLAIN, RAISED, WHITE, Look, Run
-from reader.formats.odf import DRAW, FO, OFFICE, STYLE, TABLE, TEXT, Styles, check_repeats, count
+from reader.formats.odf import DRAW, FO, OFFICE, STYLE, TABLE, TEXT, Styles, check_repeats, check_unlocked, count
 from reader.formats.packages import Element, Package, integer, local_name
+from reader.formats.refusals import misnamed
 
 _FORM = "{urn:oasis:names:tc:opendocument:xmlns:form:1.0}"
 _FIELD = "{urn:openoffice:names:experimental:ooo-ms-interop:xmlns:field:1.0}"
@@ -45,8 +45,7 @@ class _Item(NamedTuple):
 
 
 def odt_pieces(package: Package) -> list[Piece]:
-    if package.parse("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
-        raise encrypted()
+    check_unlocked(package)
     content = package.parse("content.xml")
     body = content.find(f"{OFFICE}body/*")
     if local_name(body) in _OTHER_BODIES:
@@ -76,15 +75,18 @@ def _fill(properties: dict[str, str]) -> str | None:
 class _Reader:
     def __init__(self, package: Package, styles: Element, content: Element) -> None:
         self._package, self._styles, self._counters = package, Styles(), Counters()
-        self._list_styles: dict[str | None, dict[int, Level]] = {}
+        self._list_styles: dict[str | None, Element] = {}
+        self._levels: dict[str | None, dict[int, Level]] = {}
         for group in (*styles.iterchildren(f"{OFFICE}styles"), *content.iterchildren(f"{OFFICE}automatic-styles")):
             self._styles.add(group)
             for style in group.iterchildren(f"{TEXT}list-style", f"{TEXT}outline-style"):
                 name = _OUTLINE if style.tag == f"{TEXT}outline-style" else style.get(f"{STYLE}name")
-                self._list_styles[name] = dict(map(_level, style))
+                self._list_styles[name] = style
         self._formats: dict[str | None, tuple[Look, Role, str | None]] = {}
         self._list_keys: dict[str | None, object] = {}  # Each is kept by its list's id, and by its style's name.
         self._controls = {one.get(f"{_FORM}id") or one.get(_ID): one for one in content.iter(f"{_FORM}*")}
+        marks = (mark for mark in content.iter(f"{TEXT}hidden-paragraph") if mark.get(f"{TEXT}is-hidden") == "true")
+        self._hidden = {next(mark.iterancestors(f"{TEXT}p", _HEADING), None) for mark in marks}
         self._formulas: dict[str, str] = {}
         self._repeats = 0
 
@@ -111,7 +113,7 @@ class _Reader:
 
     def _paragraph(self, element: Element, background: str | None, item: _Item | None, is_first: bool) -> list[Piece]:
         look, role, list_style = self._format(element.get(_STYLE_NAME))
-        if any(one.get(f"{TEXT}is-hidden") == "true" for one in element.iter(f"{TEXT}hidden-paragraph")):
+        if element in self._hidden:
             return []
         if element.tag == _HEADING:
             level = integer(element.get(f"{TEXT}outline-level"), 1)
@@ -122,8 +124,10 @@ class _Reader:
                 is_first = element.get(f"{TEXT}is-list-header") != "true"
         label = ""
         if item and is_first:
-            levels = self._list_styles.get(item.style or list_style, {})
-            label = self._counters.label(item.key, levels, item.depth, item.start)
+            style = item.style or list_style
+            if style not in self._levels:
+                self._levels[style] = dict(map(_level, self._list_styles.get(style, ())))
+            label = self._counters.label(item.key, self._levels[style], item.depth, item.start)
         draft = Draft()
         draft.runs = self._styles.runs(element, look, partial(self._anchored, draft))
         return draft.finish(background, role, label)
@@ -134,7 +138,7 @@ class _Reader:
             properties = self._styles.properties("paragraph", style)
             roles = (role_of_style(name.replace("_20_", " ")) for name in self._styles.lineage("paragraph", style))
             role = next(filter(None, roles), BODY)
-            look = Look(**self._styles.changes("paragraph", style))
+            look = self._styles.look("paragraph", style)
             look = look._replace(fill=look.fill or _fill(properties))
             self._formats[style] = look, role, properties.get(f"{STYLE}list-style-name")
         return self._formats[style]

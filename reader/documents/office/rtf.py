@@ -137,7 +137,7 @@ class _Reader:
                 self._open()
             elif len(self._outer) > 1:
                 self._close()
-            else:
+            elif self._tokens.is_past_last_brace:  # Some programs write a closing brace too many.
                 break
             is_opening = token == "{"
         while len(self._outer) > 1:

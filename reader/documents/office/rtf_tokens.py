@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from reader.documents.office.runs import is_symbol_font
+from reader.formats.looks import symbol_font
 
 # A token is a brace, a run of control words, a run of text, or a control symbol. Line ends mean nothing.
 _TOKEN = re.compile(
-    rb"([{}])"
+    rb"([{}])[\r\n]*+"
     rb"|((?:\\(?!bin\d)(?:[a-zA-Z]++(?:-?\d++)? ?|\*)[\r\n]*+)++)"
     rb"|((?:[^\\{}]++|\\'[0-9a-fA-F]{2}|\\[\\{}])++)"
     rb"|\\bin(\d{1,10}) ?|\\(.)",
     re.S,
 )
-_WORD = re.compile(rb"\\([a-zA-Z]+|\*)(-?\d{1,10})?")
+_WORD = re.compile(r"\\([a-zA-Z]+|\*)(-?\d{1,10})?")
 _ESCAPE = re.compile(rb"\\'(..)|\\(.)")
 _NESTING = re.compile(rb"[{}]|\\(?:[\\{}]|bin(\d{1,10}) ?)")
 _SYMBOLS = {b"~": "nonbreakingspace", b"_": "nonbreakinghyphen", b"\n": "par", b"\r": "par", b"\t": "tab"}
@@ -38,11 +38,18 @@ class Font(NamedTuple):
 class Tokens:
     def __init__(self, content: bytes) -> None:
         self._content, self._position = content, content.index(b"{")
+        self._brace = 0  # The offset of the latest brace.
+        self._last_brace = content.rfind(b"}")
+
+    @property
+    def is_past_last_brace(self) -> bool:
+        return self._position > self._last_brace
 
     def __iter__(self) -> Iterator[Token]:
         while found := _TOKEN.search(self._content, self._position):
             self._position, kind = found.end(), found.lastindex
             if kind == 1:
+                self._brace = found.start()
                 yield "{" if found[1] == b"{" else "}"
             elif kind == 2:
                 yield _words(found[2])
@@ -82,7 +89,7 @@ class Tokens:
             else:
                 depth += 1 if token == "{" else -1
                 if not depth:
-                    self._position -= 1  # The caller closes the group.
+                    self._position = self._brace  # The caller closes the group.
                     return
                 if depth == 1 and name.strip():
                     yield words, name.strip()
@@ -92,7 +99,7 @@ class Tokens:
 def read_fonts(tokens: Tokens) -> dict[int | None, Font]:
     fonts = {}
     for words, raw in tokens.entries():
-        if is_symbol_font(name := raw.decode("latin-1")):
+        if name := symbol_font(raw.decode("latin-1")):
             fonts[words.get("f")] = Font(name, "latin-1")
         else:
             fonts[words.get("f")] = Font("", code_page(words.get("cpg")) or _CODE_PAGES.get(words.get("fcharset") or 0))
@@ -116,7 +123,7 @@ def code_page(number: int | None) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _words(run: bytes) -> tuple[Word, ...]:
-    return tuple((name.decode(), int(value) if value else None) for name, value in _WORD.findall(run))
+    return tuple([(name, int(value) if value else None) for name, value in _WORD.findall(run.decode())])
 
 
 def _unescaped(found: re.Match[bytes]) -> bytes:

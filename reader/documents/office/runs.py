@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from reader.documents.blocks import raised
-from reader.formats.looks import LOWERED, PLAIN, RAISED, Run
+from reader.formats.looks import LOWERED, PLAIN, RAISED, Run, symbol_font
 
 RAISED_HALF_POINTS = 5  # Text that Word lifts by this much or more is a superscript.
 
@@ -32,10 +32,6 @@ _TRANSLATIONS = {name: table | {_PRIVATE + code: x for code, x in table.items()}
 _LOWERED_DIGITS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
-def is_symbol_font(name: str) -> bool:
-    return name.lower() in _TRANSLATIONS
-
-
 def in_font(text: str, font: str) -> str:
     """Give the characters that a font draws for a text: in Symbol, an m is a μ."""
     table = _TRANSLATIONS.get(font.lower())
@@ -44,7 +40,7 @@ def in_font(text: str, font: str) -> str:
 
 def symbol(code: int, font: str) -> str:
     """Give a character that was inserted by its code in a font."""
-    return in_font(chr(code), font) if is_symbol_font(font) else chr(code - _PRIVATE if code >> 8 == 0xF0 else code)
+    return in_font(chr(code), font) if symbol_font(font) else chr(code - _PRIVATE if code >> 8 == 0xF0 else code)
 
 
 def whole_characters(units: str) -> str:

@@ -2,11 +2,12 @@
 
 from bisect import bisect
 from collections.abc import Iterator
+from copy import deepcopy
 
 from reader.formats.cells import Cell, Number, Sheet, text_of
 from reader.formats.looks import PLAIN, WHITE, Look, Run
 from reader.formats.number_formats import number
-from reader.formats.odf import DRAW, OFFICE, TABLE, TEXT, Styles, check_repeats, count
+from reader.formats.odf import DRAW, OFFICE, TABLE, TEXT, Styles, check_repeats, check_unlocked, count
 from reader.formats.packages import Element, Package
 
 REPEATED_CELLS = 1_000_000  # The most filled cells that a file's counts may stand for.
@@ -17,6 +18,7 @@ _STYLES, _SHAPES, _RULES = f"{OFFICE}automatic-styles", f"{TABLE}shapes", "{*}co
 
 
 def ods_sheets(package: Package, with_hidden: bool) -> Iterator[Sheet]:
+    check_unlocked(package)
     return _Reader().sheets(package, with_hidden)
 
 
@@ -39,7 +41,7 @@ class _Reader:
             elif element.tag == _COLUMN:
                 self._read_column(element)
             elif element.tag == _STYLES:
-                self._styles.add(element)
+                self._styles.add(deepcopy(element))  # The stream clears what it has given.
             elif element.tag == _SHAPES:
                 self._read_boxes(element)
             elif element.tag == _SHEET:
@@ -92,9 +94,8 @@ class _Reader:
 
     def _look(self, style: str | None) -> Look:
         if style not in self._looks:
-            look = Look(**self._styles.changes("table-cell", style))
-            is_plain = look._replace(colour=None, font="") == PLAIN and look.colour != WHITE
-            self._looks[style] = PLAIN if is_plain and not look.font.startswith(("Symbol", "Wingdings")) else look
+            look = self._styles.look("table-cell", style)
+            self._looks[style] = PLAIN if look.is_plain else look
         return self._looks[style]
 
     def _runs(self, cell: Element, look: Look) -> list[Run]:

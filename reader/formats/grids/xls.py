@@ -6,10 +6,10 @@ from typing import Any
 
 import xlrd
 
-from reader.errors import InputError
 from reader.formats.cells import Cell, Sheet, text_of
-from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, Look, Run
+from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, Look, Run, symbol_font
 from reader.formats.number_formats import BUILT_IN, general, number, text_in
+from reader.formats.refusals import encrypted
 
 _SOLID = 1
 
@@ -21,7 +21,7 @@ def xls_sheets(content: bytes, with_hidden: bool) -> Iterator[Sheet]:
         )
     except xlrd.XLRDError as error:
         if "encrypted" in str(error):
-            raise InputError("it is encrypted; save a copy with no password") from None
+            raise encrypted() from None
         raise
     styles = [(_pattern(book, style.format_key), _look(book, style.font_index, style)) for style in book.xf_list]
     for index in range(book.nsheets):
@@ -94,7 +94,7 @@ def _look(book: Any, font_index: int, style: Any = None) -> Look:
         is_struck=bool(font.struck_out),
         is_bold=font.weight >= 600,
         script={1: RAISED, 2: LOWERED}.get(font.escapement, 0),
-        font=font.name if font.name.startswith(("Symbol", "Wingdings")) else "",
+        font=symbol_font(font.name),
         fill=_colour(book, style.background.pattern_colour_index) if is_filled else None,
     )
     return look if look == PLAIN else look._replace(colour=_colour(book, font.colour_index) or BLACK)

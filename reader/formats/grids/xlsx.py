@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from reader.formats.cells import Cell, Position, Sheet, text_of
-from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, WHITE, Look, Run
+from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, WHITE, Look, Run, symbol_font
 from reader.formats.number_formats import BUILT_IN, number, serial, text_in
 from reader.formats.packages import TRUE, Element, Package, integer, local_name
 
@@ -131,19 +131,17 @@ def _styles(root: Element) -> dict[str, _Style]:
     styles = {}
     for index, style in enumerate(root.iterfind("{*}cellXfs/{*}xf")):
         look = fonts.get(integer(style.get("fontId")), PLAIN)._replace(fill=fills.get(integer(style.get("fillId"))))
-        is_plain = look._replace(colour=None) == PLAIN and look.colour != WHITE
-        styles[str(index)] = _Style(patterns.get(integer(style.get("numFmtId"))), PLAIN if is_plain else look)
+        styles[str(index)] = _Style(patterns.get(integer(style.get("numFmtId"))), PLAIN if look.is_plain else look)
     return styles
 
 
 def _look(font: Element) -> Look:
     values = {local_name(child): child.get("val", "1") for child in font}
-    name = values.get("name") or values.get("rFont", "")
     return Look(
         is_struck=values.get("strike") in TRUE,
         is_bold=values.get("b") in TRUE,
         script={"superscript": RAISED, "subscript": LOWERED}.get(values.get("vertAlign", ""), 0),
-        font=name if name.startswith(("Symbol", "Wingdings")) else "",
+        font=symbol_font(values.get("name") or values.get("rFont", "")),
         colour=_colour(font.find("{*}color")),
     )
 
