@@ -15,6 +15,7 @@ BITS = r"(b(?:16|32|64))"
 FLOAT = r"(f32|f64|b?f16(?:x2)?)"
 
 TANH_ERROR = np.float32(2**-11)  # relative
+CANONICAL_NAN = np.uint32(0x7FFFFFFF).view(np.float32)
 
 
 def elementwise(function, operands, result, *sources):
@@ -22,7 +23,14 @@ def elementwise(function, operands, result, *sources):
     target, *others = operands
     write = writer(target, result)
     reads = [reader(operand, kind) for operand, kind in zip(others, sources, strict=True)]
-    return lambda threads, on: write(threads, function(*[read(threads) for read in reads]), on)
+    finish = with_one_nan if result == "f32" else unchanged
+    return lambda threads, on: write(threads, finish(function(*[read(threads) for read in reads])), on)
+
+
+def with_one_nan(x):
+    """The manual leaves a result's NaN unspecified. NumPy's would take its bits from one operand or the other."""
+    is_nan = np.isnan(x)
+    return np.where(is_nan, CANONICAL_NAN, x) if is_nan.any() else x
 
 
 def same_type(pattern, function, sources):
