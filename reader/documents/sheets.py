@@ -133,6 +133,8 @@ def _rows(table: Grid, sheet: Sheet) -> Iterator[list[Cell]]:
             if covered.get(column, -1) >= row:
                 continue
             cell = filled.get(column, empty)
+            if len(columns) == 1 and (row, column) not in sheet.titles:
+                cell = cell._replace(is_marked=False)  # A bold line over other lines is not the title of a column.
             if corner := sheet.merged.get((row, column)):
                 across, down = max(1, bisect(columns, corner[1]) - at), max(1, bisect(rows, corner[0]) - index)
                 covered |= dict.fromkeys(columns[at : at + across], corner[0])

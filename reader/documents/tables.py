@@ -146,23 +146,27 @@ class _Table:
         is_marked = row.is_marked and not self._is_all_marked
         if not (self._is_top or is_marked) or at + 1 == len(self._rows):
             return False
-        if max(map(len, row.values)) > _LONGEST_TITLE:
+        if max(map(len, row.values)) > _LONGEST_TITLE or _is_row_of_labels(row):
             return False
         if not self._is_top:
-            # Further down, a marked row may as well be a total or a row that is stressed.
-            is_words = reads_as_titles(row.values) and not _TOTAL.fullmatch(row.values[0])
-            is_new = row.cells[0] is not self._rows[at - 1].cells[0]
-            is_over_data = not (self._rows[at + 1].is_marked and row.texts[0])
-            return is_words and is_new and is_over_data and self._is_full(row)
+            return self._starts_new_titles(at)
+        levels = self._count_levels(at)
+        if row.cells[0].down > levels:
+            return False  # Its first cell names a group of rows of data.
+        is_over_most = self._is_full(row) or (not row.texts[0] and 2 * sum(map(bool, row.texts)) >= self._width)
         if is_marked:
-            is_pair = len(row.filled) == 2 and row.values[0].endswith(":") and not row.values[1].endswith(":")
-            is_upper = len(row.filled) > 1 and self._count_levels(at) > 1
-            return not is_pair and (self._is_full(row) or is_upper or self._width == 1 or not row.texts[0])
-        if not reads_as_titles(row.values) or (row.cells[0].is_marked and not self._is_all_marked):
+            return is_over_most or self._width == 1 or (len(row.filled) > 1 and (levels > 1 or not row.texts[0]))
+        if not is_over_most or not reads_as_titles(row.values) or (row.cells[0].is_marked and not self._is_all_marked):
             return False
-        is_over_most = self._is_full(row) or (not row.texts[0] and len(row.filled) + 1 == self._width)
-        below = self._below(at + self._count_levels(at) - 1)
-        return is_over_most and (_stands_over_figures(row, below) or _is_row_of_names(row, below))
+        below = self._below(at + levels - 1)
+        return _stands_over_figures(row, below) or (levels == 1 and _is_row_of_names(row, below))
+
+    def _starts_new_titles(self, at: int) -> bool:
+        """Further down a table, a marked row may as well be a total or a row that is stressed."""
+        above, row, below = self._rows[at - 1 : at + 2]
+        is_words = reads_as_titles(row.values) and not _TOTAL.fullmatch(row.values[0])
+        is_over_data = not (below.is_marked and row.texts[0])
+        return is_words and is_over_data and self._is_full(row) and row.cells[0] is not above.cells[0]
 
     def _count_levels(self, at: int) -> int:
         """Count the rows of titles from this one down, as "Summer" over "Adults" and "Children" makes two."""
@@ -254,10 +258,21 @@ def _stands_over_figures(row: _Row, below: list[_Row]) -> bool:
     )
 
 
+def _is_row_of_labels(row: _Row) -> bool:
+    """Whether it is a line of a form, in which a label that ends in a colon is followed by its value or by a blank."""
+    for column in row.filled:
+        after = row.texts[column + row.cells[column].across :][:1]
+        if row.texts[column].endswith(":") and after and not after[0].endswith(":"):
+            return column > 0 or len(row.filled) <= 2
+    return False
+
+
 def _is_row_of_names(row: _Row, below: list[_Row]) -> bool:
     """Whether three or more columns each start with a different name of a few words, all in one style."""
     names = row.values
-    if len(row.texts) < 3 or len(set(names)) < len(names) or len({name[0].islower() for name in names}) > 1:
+    if len(below) < 2 or len(names if row.texts[0] else ["", *names]) < 3:
+        return False
+    if len(set(names)) < len(names) or len({name[0].islower() for name in names}) > 1:
         return False
     if any(re.search(r"\d|[.!]$|(?: \S+){4}", name) for name in names):
         return False
@@ -271,11 +286,12 @@ def _divides_titles(upper: _Row, lower: _Row) -> bool:
     own = [lower.texts[at] for at in lower.filled if not any(lower.cells[at] is cell for cell in upper.cells[at:][:1])]
     if not (lower.is_marked or all(map(_NAME.fullmatch, own)) or reads_as_titles(own)):
         return False
-    if upper.cells[0] is lower.cells[0] and upper.cells[0].down > 1:
+    shares_first = upper.cells[0] is lower.cells[0] and upper.cells[0].down > 1
+    if shares_first and upper.is_marked and lower.is_marked:
         return True
     neighbours = pairwise(zip(upper.cells, lower.cells, strict=False))
     divides = any(a is b and a.lines and c is not d and d.lines for (a, c), (b, d) in neighbours)
-    return divides and (not lower.texts[0] or lower.is_marked or not upper.is_marked)
+    return divides and (shares_first or not lower.texts[0] or lower.is_marked or not upper.is_marked)
 
 
 def _completes_titles(upper: _Row, lower: _Row, below: list[_Row]) -> bool:

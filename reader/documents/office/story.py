@@ -125,8 +125,8 @@ def _table_blocks(table: Table, place: int) -> Iterator[Block]:
     rows = table.rows
     if _lays_out(rows):
         return blocks([piece for row in rows for cell in row for piece in cell.content], place)
-    shaded = _shaded_title_row(rows)
-    return row_blocks([[_cell(cell, at == shaded, place) for cell in row] for at, row in enumerate(rows)])
+    shaded = _shaded_title_rows(rows)
+    return row_blocks([[_cell(cell, at in shaded, place) for cell in row] for at, row in enumerate(rows)])
 
 
 def _lays_out(rows: list[list[TableCell]]) -> bool:
@@ -149,12 +149,13 @@ def _holds_page(content: list[Piece]) -> bool:
     return is_headed or sum(len(piece.text) for piece in paragraphs) > _LONGEST_CELL
 
 
-def _shaded_title_row(rows: list[list[TableCell]]) -> int | None:
-    """Find the first row of several cells, if it has a fill that sets it apart from the rows after it."""
+def _shaded_title_rows(rows: list[list[TableCell]]) -> range:
+    """Find the first row of several cells and those that its first cell reaches, if a fill sets them apart."""
     at = next((at for at, row in enumerate(rows) if len(row) > 1), 0)
-    fills = {cell.fill for cell in rows[at] if cell.content}
-    below = {cell.fill for row in rows[at + 1 : at + 3] for cell in row[1:]}
-    return at if fills.isdisjoint({None, WHITE, *below}) else None
+    end = at + max((cell.down for cell in rows[at][:1]), default=1)
+    fills = {cell.fill for row in rows[at:end] for cell in row if cell.content}
+    below = {cell.fill for row in rows[end : end + 2] for cell in row[1:]}
+    return range(at, end if fills.isdisjoint({None, WHITE, *below}) else at)
 
 
 def _is_stressed(cell: TableCell) -> bool:

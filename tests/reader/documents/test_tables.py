@@ -18,7 +18,10 @@ def read(table):
         (["Tool|Count", "Saw|2"], ["Tool: Saw. Count: 2."]),
         (["Item|2030|2031", "Wool|84|79"], ["Item: Wool. 2030: 84. 2031: 79."]),
         (["|Net|Tax at 5%", "Water|48|2.40"], ["Water. Net: 48. Tax at 5%: 2.40."]),
-        (["Voice|Day|Hall", "Altos|Monday|Mill"], ["Voice. Day. Hall.", "Voice: Altos. Day: Monday. Hall: Mill."]),
+        (
+            ["Voice|Day|Hall", "Altos|Monday|Mill", "Basses|Friday|Barn"],
+            ["Voice. Day. Hall.", "Voice: Altos. Day: Monday. Hall: Mill.", "Voice: Basses. Day: Friday. Hall: Barn."],
+        ),
         (["*Part|*Cost", "Bell|9", "*Work|*Hours", "Oil|2"], ["Part: Bell. Cost: 9.", "Work: Oil. Hours: 2."]),
         (["*Part|*Mass", "|kg", "Bell|9", "Hub|2"], ["Part: Bell. Mass kg: 9.", "Part: Hub. Mass kg: 2."]),
         (
@@ -41,7 +44,8 @@ def test_titles_on_strong_evidence(table, expected):
         (["*Owner|*Ines", "*Shelf|*top"], ["Owner: Ines.", "Shelf: top."]),
         (["Moorings|3", "Permits|18"], ["Moorings: 3.", "Permits: 18."]),
         (["Name:|Ann|Town:|Oslo", "Age:|40|Floor:|2"], ["Name: Ann. Town: Oslo.", "Age: 40. Floor: 2."]),
-        (["Ann|Oslo|Yes", "Bo|Rome|Yes"], ["Ann. Oslo. Yes.", "Bo. Rome. Yes."]),
+        (["Ann|Oslo|Yes", "Bo|Rome|Yes", "Cy|Bern|No"], ["Ann. Oslo. Yes.", "Bo. Rome. Yes.", "Cy. Bern. No."]),
+        (["*Name:||*Date:|", "Site||Owner|Ines"], ["Name: Date:", "Site. Owner. Ines."]),
         (["*Phone|5", "*Fax|", "*Desk|7"], ["Phone: 5.", "Fax.", "Desk: 7."]),
         (
             ["*Item|*Price|*Sum", "Rye|14|84", "|Tax|16", "*Total||*100"],
