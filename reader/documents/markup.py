@@ -1,136 +1,180 @@
-"""HTML as a browser shows it, and EPUB, which is made of it. A place is a line of the source."""
+"""HTML as a browser shows it. A place is a line of the source."""
 
-import io
-import posixpath
 import re
-import zipfile
-from contextlib import suppress
 from html import escape
 from typing import Any
-from urllib.parse import unquote
 
 import turbohtml
 from turbohtml import Element, Text
-from turbohtml.cssom import StyleDeclaration, StyleSheet, computed_style
 
 from reader.documents.blocks import Block, Kind, Line, grouped, ordinal, raised
+from reader.documents.styles import Links, cascade
 from reader.documents.tables import Cell, row_blocks
-from reader.errors import InputError
+from reader.documents.visibility import hidden
 
-SOURCE_LINE = "data-source-line"  # which markup that we generate has in place of lines of its own
+SOURCE_LINE = "data-source-line"  # an attribute that stands for the line, in markup that we generate
+NO_LINKS = Links()
 
 _KINDS = {
-    **dict.fromkeys(("h1", "h2", "h3", "h4", "h5", "h6"), Kind.HEADING), "dt": Kind.TERM, "pre": Kind.CODE,
+    **dict.fromkeys(("h1", "h2", "h3", "h4", "h5", "h6"), Kind.HEADING),
+    **dict.fromkeys(("pre", "listing", "xmp", "plaintext"), Kind.CODE),
+    "dt": Kind.TERM,
     **dict.fromkeys((
-        "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "div", "dl",
-        "fieldset", "figcaption", "figure", "footer", "header", "hr", "legend", "li", "main", "ol", "p", "section",
-        "summary", "table", "td", "th", "tr", "ul",
+        "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "dir",
+        "div", "dl", "fieldset", "figcaption", "figure", "footer", "form", "header", "hgroup", "hr", "legend", "li",
+        "main", "menu", "ol", "p", "search", "section", "summary", "table", "td", "th", "tr", "ul",
     ), Kind.TEXT),
 }  # fmt: skip
-_UNREAD = """head, script, style, template, noscript, svg, nav, iframe, s, del, strike, annotation, annotation-xml, rp,
-    dialog:not([open]), [hidden]:not([hidden=until-found]), .sr-only, .visually-hidden, [role=navigation],
-    [role=search], [role=banner], [role=contentinfo], body > footer:not(:has(h1)), body > header:not(:has(h1))"""
-_HIDING = {"display": "none", "visibility": "hidden|collapse", "opacity": "0", "font-size": "0[a-z%]*"}
-_NOTE_LINK = re.compile(r"\[\d+\]|[¶↑#↩\ufe0e\ue000-\uf8ff]+")
+_OWN_BOX = {"br", "button", "textarea", "rt"}  # inline elements whose words never run into their neighbours'
+_BOXES, _ROWS_OF_BOXES = ("block", "flex", "grid", "list-item", "table"), ("flex", "grid", "inline-flex", "inline-grid")
+_FIELDS = "input", "select"
+_NUMBERINGS = {
+    "decimal": "1", "decimal-leading-zero": "1", "lower-roman": "i", "upper-roman": "I",
+    "lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upper-latin": "A",
+    **dict.fromkeys(("none", "disc", "circle", "square"), ""),
+}  # fmt: skip
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_ALL_ROWS = 1 << 16  # what rowspan=0 stands for
 _NOT_HTML = re.compile(rb"<(?!br\b)([\w:]++)((?:\s[^<>]*)?)/>|<!\[CDATA\[((?:[^\]]++|\](?!\]>))*+)(?:\]\]>)?")
 
 
-def html_blocks(markup: bytes | str) -> list[Block]:
-    """Bytes are decoded as a browser does. Text is our own markup, with SOURCE_LINE."""
-    page = turbohtml.parse(markup, source_locations=isinstance(markup, bytes))
-    walk, title = _Walk(_unseen(page), isinstance(markup, str)), page.select_one("head > title")
-    if title and not page.select_one("h1"):
-        walk.blocks.append(Block([Line(title.text, title.source_line or 1)], Kind.HEADING))
-    walk.visit(page.root)
-    return walk.blocks
+def html_blocks(markup: bytes, links: Links = NO_LINKS, with_title: bool = True) -> list[Block]:
+    """The bytes are decoded as a browser does it. The title, if it is wanted, heads a page that has no <h1>."""
+    page = turbohtml.parse(markup, source_locations=True)
+    blocks = _Walk(page, links, is_generated=False).blocks
+    if with_title and (title := page.select_one("head > title")) and not page.select_one("h1"):
+        return [Block([Line(title.text, title.source_line or 1)], Kind.HEADING), *blocks]
+    return blocks
 
 
-def xhtml_blocks(markup: bytes) -> list[Block]:
-    """Rewritten as HTML, since an XML parser would refuse the named entities that many books have."""
+def generated_blocks(markup: str) -> list[Block]:
+    """For HTML that was made from another format, whose lines are in SOURCE_LINE."""
+    return _Walk(turbohtml.parse(markup, positions=False), NO_LINKS, is_generated=True).blocks
+
+
+def xhtml_blocks(markup: bytes, links: Links = NO_LINKS) -> list[Block]:
+    """It is rewritten as HTML, since an XML parser would refuse the named entities that many books have."""
 
     def as_html(found: re.Match[bytes]) -> bytes:
         return found.expand(rb"<\1\2></\1>") if found[1] else escape(found[3].decode("latin-1")).encode("latin-1")
 
-    return html_blocks(_NOT_HTML.sub(as_html, markup))
+    return html_blocks(_NOT_HTML.sub(as_html, markup), links)
 
 
-def epub_blocks(content: bytes) -> list[Block]:
-    with zipfile.ZipFile(io.BytesIO(content)) as book:
-        if "META-INF/rights.xml" in book.namelist():
-            raise InputError("it is encrypted; use a copy with no DRM")
-        name = turbohtml.parse(book.read("META-INF/container.xml")).select("[full-path]")[0].attr("full-path") or ""
-        package = turbohtml.parse(book.read(name))
-        files = {item.attr("id"): unquote(item.attr("href") or "") for item in package.select("[id][href]")}
-        spine = (posixpath.join(posixpath.dirname(name), files[x.attr("idref")]) for x in package.select("[idref]"))
-        chapters = map(book.read, dict.fromkeys(map(posixpath.normpath, spine)))
-        return [block._replace(anchor=None) for chapter in chapters for block in xhtml_blocks(chapter)]
+class _Paragraph:
+    """The text of one block as it is gathered, in the lines of its source."""
 
+    def __init__(self) -> None:
+        self.lines: list[tuple[list[str], int]] = []  # each line's pieces, and its place
+        self.is_open = False  # whether more text would go on the last line
+        self.marker = ""  # an item's number, which waits for the item's first word
 
-def _unseen(page: Any) -> set[Element]:
-    """The cascade is slow, so it is asked only about elements that some rule would hide."""
+    def add(self, piece: str, place: int, is_code: bool) -> None:
+        """A tag may span lines in the middle of a word, so a new line starts only at a space."""
+        if self.is_open:
+            pieces, start = self.lines[-1]
+            if is_code or start == place or " " not in (pieces[-1][-1:], piece[:1]):
+                pieces.append(piece)
+                return
+        if piece.strip() or self.lines or is_code:
+            self.lines.append(([self.marker, piece], place))
+            self.is_open, self.marker = True, ""
 
-    def hides(style: Any) -> bool:
-        return any(name in style and re.fullmatch(values, style[name].lower()) for name, values in _HIDING.items())
+    def ends_in_digit(self) -> bool:
+        return self.is_open and self.lines[-1][0][-1][-1:].isdigit()
 
-    unseen, suspects = set(page.select(_UNREAD)), set[Element]()
-    unseen.update(link for link in page.iter_elements("a") if _NOTE_LINK.fullmatch(link.text))
-    rules = [rule for sheet in page.select("style:not([media=print])") for rule in StyleSheet(sheet.text).rules]
-    inline = ((StyleDeclaration.parse(x.attr("style") or ""), x) for x in page.select("[style]"))
-    for style, chosen in [*((rule.style, rule.selector_text) for rule in rules), *inline]:
-        if (is_struck := "line-through" in style.text) or hides(style):
-            with suppress(ValueError):  # a selector for what is no element
-                (unseen if is_struck else suspects).update(page.select(chosen) if isinstance(chosen, str) else [chosen])
-    # A page that hides all of itself is waiting for a script.
-    return unseen | {x for x in suspects if x.tag not in ("html", "body") and hides(computed_style(x))}
+    def take(self, is_code: bool) -> list[Line]:
+        """A word that ends in a hyphen goes down to the next line, since in HTML no line's end breaks a word."""
+        lines, carried = [], ""
+        for pieces, place in self.lines:
+            text, carried = carried + "".join(pieces), ""
+            if not is_code and text.rstrip().endswith("-"):
+                text, _, word = text.rstrip().rpartition(" ")
+                carried = f"{word} "
+            lines.append(Line(text, place))
+        if carried:
+            lines[-1] = Line(f"{lines[-1].text} {carried}", lines[-1].place)
+        self.lines, self.is_open = [], False
+        return lines
 
 
 class _Walk:
-    def __init__(self, unseen: set[Element], is_generated: bool) -> None:
-        self.blocks: list[Block] = []
-        self._unseen, self._is_generated = unseen, is_generated
-        self._open: list[tuple[list[str], int]] = []  # each line's pieces, and its place
-        self._kind, self._depth, self._line, self._marker = Kind.TEXT, 0, 1, ""
-        self._continues = False  # whether more text would join the last open line
-        self._anchor: str | None = None  # the last id before the open block's text
+    """One pass over a page, which leaves its content in `blocks`."""
 
-    def visit(self, element: Any) -> None:
-        """It calls itself once for each level, of which the parser makes at most 512."""
-        tag, end, kind = element.tag, self._move_to(element), _KINDS.get(element.tag)
-        kind = Kind.TEXT if kind is Kind.HEADING and self._depth else kind  # it would end the definition that it is in
-        if element in self._unseen:
+    def __init__(self, page: Any, links: Links, is_generated: bool) -> None:
+        self.blocks: list[Block] = []
+        self._styles, self._is_generated = cascade(page, links), is_generated
+        self._removed, self._blank = hidden(page, self._styles)
+        self._boxes, self._raised = set(page.iter_elements(_OWN_BOX)), set(page.iter_elements("sup"))
+        for element, style in self._styles.items():
+            if style.get("display") in _BOXES:
+                self._boxes.add(element)
+            if style.get("display") in _ROWS_OF_BOXES:
+                self._boxes.update(child for child in element if type(child) is Element)
+            if style.get("vertical-align") == "super" and element.tag not in _KINDS:
+                self._raised.add(element)
+        self._paragraph, self._kind, self._depth, self._line = _Paragraph(), Kind.TEXT, 0, 1
+        self._anchor: str | None = None  # the last id before the open block's text
+        self._visit(page.root)
+
+    def _visit(self, element: Any) -> None:
+        """It recurses with each level of elements, of which the parser makes at most 512."""
+        tag, end = element.tag, self._move_to(element)
+        if element in self._removed:
             self._line = end or self._line + element.text.count("\n")
             return
+        kind, is_box = _KINDS.get(tag), element in self._boxes
+        if kind is Kind.HEADING and self._depth:
+            kind = Kind.TEXT  # As a heading it would end the definition that it is in.
         if kind:
             self._close()
-        self._anchor = self._anchor if self._open else element.attr("id") or element.attr("name") or self._anchor
-        if tag == "br":
-            self._continues = False
-        elif tag in ("sup", "math", "input", "select"):
-            self._add(self._text(element))
+        if is_box:
+            self._paragraph.is_open = False
+        if not self._paragraph.lines:
+            self._anchor = element.attr("id") or element.attr("name") or self._anchor
+        if tag == "math" or tag in _FIELDS or element in self._raised:
+            self._add(self._inline_text(element))
+        elif tag == "sub" and self._paragraph.ends_in_digit():
+            self._add(self._inline_text(element).translate(_LOWERED))
         elif tag == "table" and (rows := self._data_rows(element)):
             caption = [line for one in self._within(element, "caption") for line in self._cell(one).lines]
             self.blocks += row_blocks([[self._cell(cell) for cell in row] for row in rows], caption, self._depth)
         else:
-            outer, count = (self._kind, self._depth), _number(element, "start", 1) - 1 if tag == "ol" else 0
-            self._kind, self._depth = kind if kind not in (None, Kind.TEXT) else outer[0], outer[1] + (tag == "dd")
+            outer = self._enter(tag, kind)
+            markers = self._markers(element) if tag in ("ol", "ul") else None
             for child in element:
-                if type(child) is Text:
-                    self._add(child.data)
-                elif type(child) is Element:
-                    if tag == "ol" and child.tag == "li" and child not in self._unseen:
+                if type(child) is Element:
+                    if markers and child in markers:
                         self._close()
-                        count = _number(child, "value", count + 1)
-                        self._marker = f"{ordinal(count, element.attr('type'))} "
-                    self.visit(child)
+                        self._paragraph.marker = markers[child]
+                    self._visit(child)
+                elif type(child) is Text and element not in self._blank:
+                    self._add(child.data)
                 else:
                     self._line += getattr(child, "data", "").count("\n")
             if kind:
-                self._close(int(tag[1]) if kind is Kind.HEADING else None, element.attr("id"))
-            (self._kind, self._depth), self._marker = outer, "" if tag == "li" else self._marker
+                self._leave(element, kind, outer)
+        if is_box:
+            self._paragraph.is_open = False
         self._line = end or self._line
 
+    def _enter(self, tag: str, kind: Kind | None) -> tuple[Kind, int]:
+        """Start an element's content, and give the kind and depth to go back to."""
+        outer = self._kind, self._depth
+        if kind and kind is not Kind.TEXT:
+            self._kind = kind
+        if tag == "dd":
+            self._depth += 1
+        return outer
+
+    def _leave(self, element: Any, kind: Kind, outer: tuple[Kind, int]) -> None:
+        self._close(int(element.tag[1]) if kind is Kind.HEADING else None, element.attr("id"))
+        self._kind, self._depth = outer
+        if element.tag == "li":
+            self._paragraph.marker = ""
+
     def _move_to(self, element: Any) -> int:
-        """Gives the line on which it ends, or 0."""
+        """Go to the line on which its content starts. Gives the line on which it ends, or 0 if that is unknown."""
         if self._is_generated:
             self._line = _number(element, SOURCE_LINE, self._line)
         elif where := element.source_location:
@@ -139,63 +183,97 @@ class _Walk:
         return 0
 
     def _add(self, text: str) -> None:
-        for index, piece in enumerate(text.split("\n")):
-            self._continues, self._line = self._continues and not index, self._line + bool(index)
-            pieces, place = self._open[-1] if self._continues else ([""], 0)
-            is_next = place < self._line and " " in (pieces[-1][-1:], piece[:1]) and self._kind is not Kind.CODE
-            if self._continues and not is_next:
-                self._open[-1][0].append(piece)
-            elif piece.strip() or self._open or self._kind is Kind.CODE:
-                self._open.append(([self._marker, piece], self._line))
-                self._continues, self._marker = True, ""
+        is_code = self._kind is Kind.CODE
+        first, *others = text.split("\n")
+        self._paragraph.add(first, self._line, is_code)
+        for piece in others:
+            self._line += 1
+            self._paragraph.is_open = False
+            self._paragraph.add(piece, self._line, is_code)
 
     def _close(self, level: int | None = None, anchor: str | None = None) -> None:
-        if self._open:
-            lines = [Line("".join(pieces), place) for pieces, place in self._open]
+        """End the open block. Only a heading's own end, which has its level, makes it a heading."""
+        if self._paragraph.lines:
             kind = Kind.TEXT if self._kind is Kind.HEADING and not level else self._kind
+            lines = self._paragraph.take(kind is Kind.CODE)
             self.blocks.append(Block(lines, kind, level or self._depth, anchor or self._anchor))
-            self._open, self._continues, self._anchor = [], False, None
+            self._anchor = None
 
-    def _text(self, node: Any) -> str:
-        """Of a superscript, a formula or a form's field."""
-        if type(node) is not Element:
-            return node.data if type(node) is Text else ""
-        if node.tag in ("input", "select"):
-            return f" {_field(node)} "
-        parts = [] if node in self._unseen else list(map(self._text, node))
-        if node.tag in ("msup", "mfrac") and len(pair := [x.strip() for x in parts if x.strip()]) == 2:
-            return pair[0] + raised(pair[1]) if node.tag == "msup" else "/".join(map(grouped, pair))
-        return {"sup": raised, "msqrt": "√({})".format}.get(node.tag, str)("".join(parts))
+    def _markers(self, items: Any) -> dict[Element, str]:
+        """The number that is shown before each item of a list."""
+
+        def numbering(element: Any, inherited: str) -> str:
+            words = self._styles.get(element, {}).get("list-style", "").split()
+            return next((_NUMBERINGS[word] for word in words if word in _NUMBERINGS), inherited)
+
+        if not (usual := numbering(items, items.attr("type") or "1" if items.tag == "ol" else "")):
+            return {}
+        shown, markers = self._within(items, "li"), {}
+        step = -1 if items.attr("reversed") is not None else 1
+        number = _number(items, "start", 1 if step == 1 else len(shown)) - step
+        for item in shown:
+            number = _number(item, "value", number + step)
+            if style := numbering(item, usual):
+                markers[item] = f"{ordinal(number, style)} "
+        return markers
+
+    def _inline_text(self, element: Any) -> str:
+        """The text of a superscript, a formula or a form's field."""
+        is_blank, tag, parts = element in self._blank, element.tag, []
+        if element in self._removed:
+            return ""
+        if tag in _FIELDS:
+            return "" if is_blank else f" {_field(element)} "
+        for child in element:
+            if type(child) is Element:
+                parts.append(self._inline_text(child))
+            elif type(child) is Text and not is_blank:
+                parts.append(child.data)
+        text, terms = "".join(parts), [part.strip() for part in parts if part.strip()]
+        if tag == "msup" and len(terms) == 2:
+            return terms[0] + raised(terms[1])
+        if tag == "mfrac" and len(terms) == 2:
+            return "/".join(map(grouped, terms))
+        if tag == "msqrt":
+            return f"√({text})"
+        return raised(text) if element in self._raised else text
 
     def _within(self, element: Any, *tags: str) -> list[Any]:
-        return [x for x in element if type(x) is Element and x.tag in tags and x not in self._unseen]
+        return [
+            child for child in element if type(child) is Element and child.tag in tags and child not in self._removed
+        ]
 
     def _data_rows(self, table: Any) -> list[list[Element]]:
-        """Empty if it lays out a page or a mail."""
+        """The cells of each row, or nothing for a table that only lays out a page or a mail."""
+        if table.attr("role") == "presentation":
+            return []
         parts = sorted(self._within(table, "thead", "tbody", "tfoot"), key=lambda part: part.tag == "tfoot")
         rows = [self._within(row, "td", "th") for part in parts for row in self._within(part, "tr")]
-        is_titled = any(cell.tag == "th" for row in rows[:2] for cell in row) and not table.closest("td table")
-        lays_out = table.attr("role") == "presentation" or (
-            not is_titled and table.select_one("table, h1, h2, h3, pre")
-        )
-        return [] if lays_out or (not is_titled and all(len(row) < 2 for row in rows)) else rows
+        if any(cell.tag == "th" for row in rows[:2] for cell in row) and not table.closest("td table"):
+            return rows
+        is_layout = table.select_one("table, h1, h2, h3, pre") or all(len(row) < 2 for row in rows)
+        return [] if is_layout else rows
 
     def _cell(self, element: Any) -> Cell:
         outer, self.blocks = self.blocks, []
         self._line = _number(element.parent, SOURCE_LINE, self._line)
-        self.visit(element)
-        lines, self.blocks = [line for block in self.blocks for line in block.lines if line.text.strip()], outer
-        bold = "".join(x.text for x in element.iter_elements(("b", "strong")))
+        self._visit(element)
+        lines = [line for block in self.blocks for line in block.lines if line.text.strip()]
+        self.blocks = outer
+        bold = "".join(one.text for one in element.iter_elements(("b", "strong")))
         is_marked = element.tag == "th" or element.parent.parent.tag == "thead" or bold.split() == element.text.split()
-        down = _number(element, "rowspan", 1) or 1 << 16
-        return Cell(lines, is_marked and bool(lines), max(1, _number(element, "colspan", 1)), down)
+        across, down = max(1, _number(element, "colspan", 1)), _number(element, "rowspan", 1) or _ALL_ROWS
+        return Cell(lines, is_marked and bool(lines), across, down)
 
 
 def _field(element: Any) -> str:
-    if (kind := (element.attr("type") or "").lower()) in ("checkbox", "radio"):
+    if element.tag == "select":
+        chosen = element.select("option[selected]") or element.select("option")[:1]
+        return ", ".join(option.text for option in chosen)
+    kind = (element.attr("type") or "").lower()
+    if kind in ("checkbox", "radio"):
         return "☒" if element.checked else "☐"
-    chosen = ", ".join(option.text for option in element.select("option[selected]"))
-    return "" if kind in ("hidden", "password", "submit", "button", "reset") else element.attr("value") or chosen
+    return "" if kind in ("hidden", "password", "submit", "button", "reset") else element.attr("value") or ""
 
 
 def _number(element: Any, name: str, default: int) -> int:

@@ -1,130 +1,119 @@
-"""Plain text, hard-wrapped or not, and reStructuredText, which is plain text but for its tables. A place is a line."""
+"""Plain text, hard-wrapped or not. A place is a line."""
 
-import math
 import re
 from collections.abc import Iterator
-from functools import cache
 from itertools import groupby
-from typing import Any
 
-from reader.documents.blocks import ENDED, ITEM, LINE_END, Block, Kind, Line
+from reader.documents.blocks import ITEM, LINE_END, Block, Kind, Line
 from reader.documents.furniture import furniture
-from reader.documents.tables import Cell, row_blocks
+from reader.documents.sentences import is_ended, leads_on
 
 _RULE = re.compile(r"\s*([-=~*_^\"#+])\1{2,}\s*")
-_UNWRAPPED, _TERM = 200, 60  # characters of a line that no editor has wrapped, and of a term
-_TABLE = re.compile(
-    r"(?m)^( *)(?:\+-[-+]+\+ *\n(?:\1[+|].*\n)+"  # a grid
-    r"|(=+(?: +=+)+) *\n(?:(?!\1\2 *\n).*\n){1,5000}+(?:\1\2 *\n(?=.*\S)(?:(?!\1\2 *\n).*\n){1,5000}+)?\1\2 *\n"
-    r"|\.\. (?:list-|csv-)?table::.*\n(?:\1 .*\n| *\n)+)"
-)
-_UNSHOWN = re.compile(r"\s*\.\.(?!\s+(?:\S+::|\[))(?:\s|$)")  # a comment or a link's target
-_CODE, _DIRECTIVE = re.compile(r"\s*\.\. (?:code|code-block|sourcecode)::"), re.compile(r"^\s*\.\. (\S+):: *")
-_ROLE = re.compile(r"(?::[\w:.-]{1,40}:)?``?([^`]{1,200}?)(?: <[^`<>]*>)?``?_{0,2}")
+_UNDERLINES = '#*=-~^"_+'  # from the highest level of heading down
+_CAPITALS_LEVEL = len(_UNDERLINES) + 1
+_FIT = 3  # characters by which an underline may be longer or shorter than its heading
+_UNWRAPPED = 200  # characters of a line that no editor has wrapped
+_SHORT = 60  # a title or term has fewer characters, and a line that an editor has wrapped has more
+_MOST_WORDS = 8  # in a title or term
+_MOST_TERMS = 8  # that share a definition
+_NUMBER_IN_BRACKETS = re.compile(r"\s*\(\d+\) ")
+_NO_TITLE = re.compile(r"[.!?;{}(\\\"”]$|^[-+>@#/*]| = ")  # the end of a sentence, or a sign of code
 
 
 def text_blocks(text: str) -> Iterator[Block]:
-    for filled, group in groupby(_lines(text), lambda line: bool(line.text.strip())):
-        yield from _paragraphs(list(group)) if filled else ()
+    before = ""
+    for is_filled, group in groupby(_lines(text), lambda line: bool(line.text.strip())):
+        if is_filled:
+            lines = list(group)
+            is_lone = len(lines) == 1 and _may_be_title(lines[0]) and not leads_on(before)
+            yield from [_lone_line(lines[0])] if is_lone else _underlined(lines)
+            before = lines[-1].text.rstrip()
 
 
-def rst_blocks(text: str) -> list[Block]:
-    """docutils reads only the tables, as it would lose the text of every directive that Sphinx adds."""
-    text, tables, parts, end, line = LINE_END.sub("\n", text).expandtabs() + "\n", list[Block](), [], 0, 0
-    for found in _TABLE.finditer(text):
-        line += text.count("\n", end, found.start())
-        rows, height = list(_table(found[0], line, len(found[1]))), found[0].count("\n")
-        parts += [text[end : found.start()], "\n" * height if rows else found[0]]
-        tables += rows
-        end, line = found.end(), line + height
-    blocks, code, outer = list[Block](), list[Line](), math.inf  # what is deeper than `outer` is code, or a comment
-    for block in sorted([*text_blocks("".join(parts) + text[end:]), *tables], key=lambda x: x.lines[0].place):
-        (first, _), (last, _) = block.lines[0], block.lines[-1]
-        if block.depth > outer and block.kind is not Kind.HEADING:
-            code += [line for line in block.lines if code or not re.match(r"\s*:[\w-]+:(?: |$)", line.text)]
+def indent(line: Line) -> int:
+    text = line.text.expandtabs()
+    return len(text) - len(text.lstrip())
+
+
+def _block(lines: list[Line], kind: Kind = Kind.TEXT) -> Block:
+    return Block(lines, kind, min(map(indent, lines)))
+
+
+def _may_be_title(line: Line) -> bool:
+    """Whether it is short, and no part of a sentence. AsciiDoc marks a term with two colons."""
+    text = line.text.strip()
+    if text.endswith("::"):
+        return True
+    is_option = bool(re.match(r"--?\w", text))
+    if len(text) >= _SHORT or len(text.split()) > _MOST_WORDS or ITEM.match(text) or _RULE.fullmatch(text):
+        return False
+    return is_option or not (_NO_TITLE.search(text) or leads_on(text))
+
+
+def _lone_line(line: Line) -> Block:
+    """A short line between empty ones is a heading if it is in capitals, and a term if a deeper block follows."""
+    text = line.text.strip()
+    if text.isupper() and re.search(r"[^\W\d_]{3}", text) and ":" not in text:
+        return Block([line], Kind.HEADING, _CAPITALS_LEVEL)
+    is_lead = text.endswith(":") and not text.endswith("::")
+    return _block([line], Kind.TEXT if is_lead else Kind.TERM)
+
+
+def _underlined(lines: list[Line]) -> Iterator[Block]:
+    """Part a run of lines at its rules. A rule underlines a heading, fences code, or only divides."""
+    above: list[Line] = []
+    is_fenced = False
+    for line in lines:
+        if not (rule := _RULE.fullmatch(line.text)):
+            above.append(line)
             continue
-        is_code, is_unshown = _CODE.match(first) or re.fullmatch(r"\s*+(?!\.\. ).*::", last), _UNSHOWN.match(first)
-        code, outer = [], _indent(block.lines[0]) if is_code or is_unshown else math.inf
-        if not (is_unshown or _CODE.match(first)):
-            shown = (_DIRECTIVE.sub(r"\1: ", _ROLE.sub(r"\1", line.text)) for line in block.lines)
-            lines = [
-                Line(re.sub(r"(?<=\S):(?=:$)|(?<!\S)::$", "", one), line.place)
-                for one, line in zip(shown, block.lines, strict=True)
-            ]
-            blocks.append(block._replace(lines=lines, kind=Kind.TEXT if is_code else block.kind))
-        blocks += [Block(code, Kind.CODE, block.depth)] if is_code else []
-    return [block for block in blocks if block.lines]
+        if above and _is_heading(above, line, is_fenced):
+            yield from _paragraphs(above[:-1])
+            yield Block(above[-1:], Kind.HEADING, 1 + _UNDERLINES.index(rule[1]))
+        elif above and is_fenced:
+            yield _block(above, Kind.CODE)
+        else:
+            yield from _paragraphs(above)
+        above, is_fenced = [], not above and rule[1] == "-"
+    yield from _paragraphs(above)
 
 
-def _table(source: str, line: int, depth: int) -> Iterator[Block]:
-    from docutils import nodes, utils
-
-    def cell(entry: Any, place: int) -> Cell:
-        for message in list(entry.findall(nodes.system_message)):
-            message.parent.remove(message)
-        across, down = (1 + entry.get(name, 0) for name in ("morecols", "morerows"))
-        return Cell(
-            [Line(_ROLE.sub(r"\1", entry.astext()), place)], isinstance(entry.parent.parent, nodes.thead), across, down
-        )
-
-    parser, settings = _rst_parser()
-    parser.parse(source, tree := utils.new_document("", settings))
-    for table in list(tree.findall(nodes.table))[:1]:
-        rows, at, written = [], 0, source.split("\n")
-        for row in (row for part in table[-1] for row in part.children):
-            word = "".join(re.findall(r"\w+", row.astext())[:1])  # docutils does not number all its rows
-            at = next((index for index in range(at, len(written)) if word in written[index]), at) + 1
-            rows.append([cell(entry, line + at) for entry in row])
-        yield from row_blocks(rows, [Line(x.astext(), line + 1) for x in table[:-1]], depth)
-
-
-@cache
-def _rst_parser() -> Any:
-    from docutils import frontend
-    from docutils.parsers.rst import Parser
-
-    settings = frontend.get_default_settings(Parser)
-    vars(settings).update(file_insertion_enabled=False, raw_enabled=False, report_level=5, halt_level=5)
-    return Parser(), settings
+def _is_heading(above: list[Line], rule: Line, is_fenced: bool) -> bool:
+    """Whether the last line above a rule is a heading. A row of underscores is more often a blank to sign on."""
+    text, underline = above[-1].text.strip(), rule.text.strip()
+    fits = abs(len(text) - len(underline)) <= _FIT
+    if len(above) > 1:
+        return fits and not is_fenced and underline[0] != "_" and _may_be_title(above[-1])
+    if fits or underline[0] == "_":
+        return fits
+    return not is_fenced and len(text) < _UNWRAPPED and not is_ended(text) and ": " not in text and not leads_on(text)
 
 
 def _paragraphs(lines: list[Line]) -> Iterator[Block]:
-    def block(part: list[Line], kind: Kind = Kind.TEXT) -> list[Block]:
-        return [Block(part, kind, min(map(_indent, part)))] if part else []
-
+    """Part a run of lines into terms, items and paragraphs."""
     paragraph: list[Line] = []
-    is_fenced = False
     for line in lines:
-        if rule := _RULE.fullmatch(line.text):
-            fits = paragraph and abs(len(paragraph[-1].text.strip()) - len(line.text.strip())) < 4
-            titles = 1 if fits or (len(paragraph) == 1 and not is_fenced) else 0
-            yield from block(paragraph[: len(paragraph) - titles], Kind.CODE if is_fenced else Kind.TEXT)
-            yield from [Block(paragraph[-1:], Kind.HEADING, 1 + '#*=-~^"_+'.index(rule[1]))] * titles
-            paragraph, is_fenced = [], not paragraph and rule[1] == "-"
-            continue
-        if paragraph and _indent(line) > _indent(paragraph[0]) and len(paragraph) < 9 and all(map(_is_term, paragraph)):
-            yield from (term for one in paragraph for term in block([one], Kind.TERM))
+        may_define = 0 < len(paragraph) <= _MOST_TERMS and indent(line) > indent(paragraph[0])
+        if may_define and all(map(_may_be_title, paragraph)):
+            yield from (_block([term], Kind.TERM) for term in paragraph)
             paragraph = []
-        elif paragraph and (ITEM.match(line.text) or len(paragraph[-1].text) > _UNWRAPPED):
-            yield from block(paragraph)
+        elif paragraph and _starts_paragraph(paragraph[-1].text.rstrip(), line.text):
+            yield _block(paragraph)
             paragraph = []
         paragraph.append(line)
-    is_alone = len(lines) == len(paragraph) == 1 and _is_term(lines[0]) and not re.search(r"[^:]:\s*$", lines[0].text)
-    is_title = is_alone and lines[0].text.isupper() and not ENDED.search(lines[0].text)
-    yield from [Block(lines, Kind.HEADING, 10)] if is_title else block(paragraph, Kind.TERM if is_alone else Kind.TEXT)
+    if paragraph:
+        yield _block(paragraph)
 
 
-def _indent(line: Line) -> int:
-    return len(text := line.text.expandtabs()) - len(text.lstrip())
-
-
-def _is_term(line: Line) -> bool:
-    text = line.text.strip()
-    return text.endswith("::") or (len(text) < _TERM and not ITEM.match(text) and text[-1] not in '.!?;{(\\"”')
+def _starts_paragraph(before: str, line: str) -> bool:
+    if ITEM.match(line):
+        # A line may break within "three (3) years".
+        return not (len(before) >= _SHORT and before[-1].isalpha() and _NUMBER_IN_BRACKETS.match(line))
+    return len(before) > _UNWRAPPED and not (leads_on(before) or line.lstrip()[:1].islower())
 
 
 def _lines(text: str) -> list[Line]:
-    """Text that was printed or taken from a PDF has form feeds, and furniture around them."""
+    """Text that was printed or taken from a PDF has form feeds, and running heads around them."""
     pages, number = [], 1
     for page in text.split("\f"):
         pages.append([Line(line, place) for place, line in enumerate(LINE_END.split(page), number)])
@@ -132,10 +121,12 @@ def _lines(text: str) -> list[Line]:
     if len(pages) == 1:
         return pages[0]
     filled = [[line for line in page if line.text.strip()] for page in pages]
-    dropped = {filled[page][at] for page, at in furniture([[(x.text, x.place) for x in page] for page in filled], 1)}
+    dropped = {filled[page][at] for page, at in furniture(filled, 1)}
     lines: list[Line] = []
-    for whole in pages:
-        kept = [line for line in whole if line not in dropped]
+    for page_lines in pages:
+        kept = [line for line in page_lines if line not in dropped]
         if places := [index for index, line in enumerate(kept) if line.text.strip()]:
-            lines += [Line("", 0)] * bool(lines and ENDED.search(lines[-1].text)) + kept[places[0] : places[-1] + 1]
+            if lines and is_ended(lines[-1].text.rstrip()):
+                lines.append(Line("", 0))
+            lines += kept[places[0] : places[-1] + 1]
     return lines

@@ -14,8 +14,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from charset_normalizer import from_bytes
-
 from reader.errors import InputError
 
 StrPath = str | os.PathLike[str]
@@ -80,12 +78,16 @@ def peek(file: BinaryIO) -> bytes:
 
 
 def text_head(file: BinaryIO) -> bytes:
-    """The first bytes, which stay unread. Says what to do with a common kind of file that is not text."""
-    head = peek(file)
+    """The first bytes of a file of text, which stay unread."""
+    check_is_text(head := peek(file))
+    return head
+
+
+def check_is_text(head: bytes) -> None:
+    """Says what to do with a common kind of file that is not text."""
     for signature, kind in _SIGNATURES.items():
         if head.startswith(signature):
             raise InputError(f"expected text, got {kind}")
-    return head
 
 
 def read_text(path: StrPath, most_bytes: int | None = None) -> str:
@@ -119,10 +121,19 @@ def check_packing(unpacked: int, packed: int) -> None:
 
 def decode_file(file: BinaryIO, most_bytes: int | None = None) -> tuple[str, bool]:
     """All the text of an open file, and whether it was in Unicode and not in the code page of Excel's plain CSV."""
-    encodings = [json.detect_encoding(text_head(file)).removesuffix("-sig"), "cp1252"]
+    text_head(file)
+    return decode_bytes(read_bytes(file, most_bytes))
+
+
+def decode_bytes(content: bytes) -> tuple[str, bool]:
+    """As `decode_file`, for bytes that are already in memory."""
+    from charset_normalizer import from_bytes
+
+    check_is_text(content)
+    encodings = [json.detect_encoding(content).removesuffix("-sig"), "cp1252"]
     # Valid Unicode is Unicode. The library would otherwise go by its looks, or by a charset that the text mentions.
     readings = from_bytes(
-        read_bytes(file, most_bytes),
+        content,
         cp_isolation=encodings,
         threshold=math.inf,
         preemptive_behaviour=False,

@@ -121,6 +121,4 @@ def texts(path):
 
 def place_of(path, word):
     passage = next(one for one in shown(path) if word in one.text)
-    return [at for start, at in zip(passage.starts, passage.places, strict=True) if start <= passage.text.index(word)][
-        -1
-    ]
+    return passage.place_at(passage.text.index(word))

@@ -1,5 +1,6 @@
 """HTML, Markdown, reStructuredText and EPUB, as a person sees them."""
 
+import os
 import re
 import zipfile
 
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reader.documents.linked import LinkedFiles, linked_stamp
 from reader.documents.markup import html_blocks
 from reader.documents.passages import passages
 from reader.documents.reading import read_document
@@ -31,12 +33,46 @@ LONG = "It is said again and again. " * 15
          "Yes"),
         ("<style>body{display:none}</style>Until a script runs", "Until a script runs"),
         ("Run:<pre>\n  if a:\n\n      <b>b</b>(). C</pre>", "Run:\nif a:\n    b(). C"),
+        ("<style>p{opacity:0} .in{animation:f 1s forwards}</style><p>no<p class=in>Yes", "Yes"),
+        ("<div style=font-size:0>no<i style=font-size:2em>no</i><b style='font:13px serif'>Yes</b></div>", "Yes"),
+        ("<div style=visibility:hidden>no <b style=visibility:visible>Yes</b></div>", "Yes"),
+        ("<div style='max-height:0;overflow:hidden'>no</div><p style='position:absolute;left:-9999px'>no<p>Yes", "Yes"),
+        ("<style>.a{display:none} @media (min-width:40em){.a{display:block}} @media print,(max-width:600px){p{display:"
+         "none}} @media not print{#b{display:none}} p.a{display:block}</style><p class=a>Yes<p class=a id=b>no", "Yes"),
+        ("<style>p{display:none!important}</style><p style=display:block>no</p>Yes", "Yes"),
+        ("<div style=display:flex><b>12</b><b>40</b></div><i style=display:block>7</i>8", "12 40\n7 8"),
+        ("10<span style=vertical-align:super>6</span>, 101<sub>2</sub>, H<sub>2</sub>O", "10⁶, 101₂, H2O"),
+        ("<ol reversed style='list-style:inside upper-alpha'><li>Row<li>Bail</ol><ol style=list-style:none><li>Rest",
+         "B. Row\nA. Bail\nRest"),
+        ("<p>Both pre-\nand post-\n", "Both pre- and post-"),
+        ("<table><tr><td><a accesskey=p>Prev</a><td>4.3 Glazes</table><p>See <a rel=next>Glazes</a>", "See Glazes"),
         ("<font>Deep " * 700 + "<p>End", None),
     ],
 )  # fmt: skip
 def test_what_is_seen_is_kept_and_nothing_else(tmp_path, markup, expected):
     found = texts(files.text(tmp_path / "a.html", markup))
     assert found == [expected] if expected else found[-1].endswith("End")
+
+
+def test_only_style_sheets_within_the_named_paths_are_opened(tmp_path):
+    site, names = tmp_path / "site", ("near", "imported", "outside", "link", "remote", "printed")
+    files.text(site / "css/my site.css", "@import url(deep.css); .near { display: none }")
+    files.text(site / "css/deep.css", "@import 'my site.css'; .imported { text-decoration: line-through }")
+    files.text(site / "print.css", ".printed { display: none }")
+    files.text(tmp_path / "outside.css", ".outside, .link { display: none }")
+    (site / "link.css").symlink_to(tmp_path / "outside.css")
+    remote = files.text(site / "remote.css", ".remote { display: none }").as_uri().replace("file://", "//localhost")
+    hrefs = "../css/my%20site.css?v=2", "../../outside.css", "../link.css", remote, "missing.css"
+    links = "".join(f'<link rel=stylesheet href="{href}">' for href in hrefs)
+    links += "<link rel=stylesheet media=print href=../print.css>"
+    page = files.text(site / "pages/a.html", links + " ".join(f"<i class={name}>{name}</i>" for name in names))
+    (passage,), _ = read_document(page, linked := LinkedFiles([site]))
+    assert passage.shown(bool).text == "outside link remote printed"
+    assert sorted(os.path.basename(path) for path in linked.stamps) == ["deep.css", "missing.css", "my site.css"]
+    files.text(site / "pages/missing.css", "")
+    changed = [path for path, stamp in linked.stamps.items() if linked_stamp(path) != stamp]
+    assert changed == [str(site / "pages/missing.css")]
+    assert texts(page) == [" ".join(names)]  # Named alone, it opens nothing above its own folder.
 
 
 def test_a_page_is_decoded_as_a_browser_would(tmp_path):
@@ -93,6 +129,10 @@ def test_lines_are_counted_through_tags_and_what_is_left_out(tmp_path):
             ["Owner: Ines.", "Stop: Holm. Fare: 9. Boat: Tern. Crew: 2."],
         ),
         ("<tr><th>Stop<th>Fare<tr><td>Holm<td hidden>0009<td>9<tr hidden><td>Aske<td>4", ["Stop: Holm. Fare: 9."]),
+        (
+            "<tr><th>Stop<th>Was<th>Fare<tr><td>Holm<td style=text-decoration:line-through>12<td>9",
+            ["Stop: Holm. Fare: 9.", "Was"],
+        ),
         ("<tr><th>Stop<th>Boats<tr><td>Holm<td><table><tr><td>Tern<td>9</table>", ["Stop: Holm. Boats: Tern: 9."]),
     ],
 )
@@ -104,7 +144,27 @@ def test_markdown_hides_what_is_struck_out_and_keeps_deep_lists_and_notes(tmp_pa
     deep = "".join(f"{'  ' * level}- L{level}\n" for level in range(12))
     source = f"At <del>six</del> ~~seven~~ $8[^a].\n\n{deep}\n!!! note\n    Row\n    hard.\n\n[^a]: Or less.\n"
     levels = "\n".join(f"L{level}" for level in range(12))
-    assert texts(files.text(tmp_path / "a.md", source)) == [f"At $8.\n{levels}\nNote\nRow hard.\n1. Or less."]
+    assert texts(files.text(tmp_path / "a.md", source)) == [f"At $8[1].\n{levels}\nNote\nRow hard.\n1. Or less."]
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("It starts with <s> and <sup>.", "It starts with <s> and <sup>."),
+        ("It ends with </s>, in <b>bold</b> <tt>type</tt><a name=x>.", "It ends with </s>, in bold type."),
+        ("<del>", "<del>"),
+        ('import Clip from "./clip"\n\n<iframe src="a.html" />\n\nSee <svg/>it.', "See it."),
+        ("Ask [[staff/ines|Ines]] at [[Holm]]. %%no%% Use x[[1]].", "Ask Ines at Holm. Use x[[1]]."),
+        ("> [!WARNING] Ice", "Warning: Ice"),
+    ],
+)
+def test_no_tag_in_markdown_swallows_what_follows(tmp_path, source, expected):
+    assert texts(files.text(tmp_path / "a.mdx", f"{source}\n\n# Fees\n\nNine.")) == [expected, "Fees.\nNine."]
+
+
+def test_restructuredtext_numbers_items_and_substitutes_text(tmp_path):
+    source = ".. |fee| replace:: 9 euros\n\n#. Pay |fee|.\n\n   Now.\n\n#. Run ``go <it>``.\n\nThen:\n\n#. Rest.\n"
+    assert texts(files.text(tmp_path / "a.rst", source)) == ["1. Pay 9 euros.\nNow.\n2. Run go <it>.\nThen:\n1. Rest."]
 
 
 @pytest.mark.parametrize(
@@ -133,13 +193,15 @@ def test_restructuredtext_keeps_code_hides_comments_and_opens_no_file(tmp_path):
 
 
 def test_an_epub_is_read_in_the_order_of_its_spine(tmp_path):
-    page = '<html xmlns="http://www.w3.org/1999/xhtml"><head><title/></head>'
+    page = '<html xmlns="http://www.w3.org/1999/xhtml"><head><title/>'
+    page += '<link rel="stylesheet" href="../s.css"/></head>'
     page += '<body><h1 id="a">{}</h1><p>{}</p></body></html>'
     with zipfile.ZipFile(path := tmp_path / "a.epub", "w") as book:
         book.writestr("META-INF/container.xml", '<container><rootfile full-path="b/c.opf"/></container>')
         items = '<item id="x" href="a%20b.xhtml"/><item id="y" href="z.xhtml"/><itemref idref="y"/><itemref idref="x"/>'
         book.writestr("b/c.opf", f"<package>{items}</package>")
-        book.writestr("b/a b.xhtml", page.format("Two", "<![CDATA[a < b]]>"))
+        book.writestr("s.css", "u { display: none }")
+        book.writestr("b/a b.xhtml", page.format("Two", "<![CDATA[a < b]]><u>no</u>"))
         book.writestr("b/z.xhtml", page.format("One", "<a id='n'/>10<sup>2</sup>&nbsp;é"))
     assert texts(path) == ["One.\n10² é", "Two.\na < b"] and place_of(path, "<") == 4
 

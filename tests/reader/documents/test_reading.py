@@ -1,5 +1,6 @@
 """From each kind of file to passages."""
 
+import json
 import textwrap
 import zipfile
 
@@ -73,6 +74,45 @@ def test_hard_wrapping_and_form_feeds_change_no_text(tmp_path):
     path = files.text(tmp_path / "a.txt", "Travel\n======\n" + "\f".join(pages))
     assert len(lines) == 6 and texts(path) == [f"Travel.\n{files.TRAVEL}"]
     assert place_of(path, "return") == 17
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["This agreement is governed by the laws of the State, and lasts for three", "(3) years from its date."],
+        ["Law: that of the State of", "     New York."],
+        ["The parties agree " * 12 + "to the laws of the State of", "New York."],
+        ["The goods are sold as they are, with any", "", "WARRANTY"],
+    ],
+)
+def test_a_wrapped_sentence_gets_no_heading_and_stays_whole(tmp_path, lines):
+    (passage,), _ = read_document(files.text(tmp_path / "a.txt", "\n".join(lines) + "\n\nSigned."))
+    assert not passage.headings and passage.shown(KNOWN).text.split() == " ".join([*lines, "Signed."]).split()
+
+
+@pytest.mark.parametrize("above", ["Signed-off-by: Ines\n---", "Ines Duarte\n" + "_" * 30, "That is all.\n" + "-" * 30])
+def test_a_rule_that_only_divides_makes_no_heading(tmp_path, above):
+    assert texts(files.text(tmp_path / "a.txt", f"{above}\nBo rows.")) == [f"{above.splitlines()[0]}\nBo rows."]
+
+
+def test_a_notebook_is_cited_by_cell_and_shows_one_form_of_each_output(tmp_path, monkeypatch):
+    table = "<table><tr><th>Stop<th>Fare<tr><td>Holm<td>9</table>"
+    outputs = [
+        {"output_type": "stream", "text": ["5.82 m\n"]},
+        {"output_type": "display_data", "data": {"image/png": "AAAA", "text/plain": "<Figure>"}},
+        {"output_type": "error", "traceback": ["\x1b[31mKeyError\x1b[0m"]},
+        {"output_type": "execute_result", "data": {"text/html": [table], "text/plain": "Stop Fare"}},
+    ]
+    cells = [
+        {"cell_type": "markdown", "source": ["# Tides\n", "Read *twice*\n", "a day."]},
+        {"cell_type": "code", "source": "if high:\n    show()", "outputs": outputs},
+    ]
+    path = files.text(tmp_path / "a.ipynb", json.dumps({"cells": cells}))
+    first = "Tides.\nRead twice a day.\nif high:\n    show()\n5.82 m\nKeyError"
+    assert texts(path) == [first, "Tides.\nStop: Holm. Fare: 9."]
+    assert [place_of(path, word) for word in ("day", "Holm")] == [1, 2]
+    monkeypatch.setattr(limits, "DOCUMENT_TEXT_BYTES", 100)
+    assert read_document(path).problem.endswith("characters of text; the limit is 100")
 
 
 def test_a_hyphen_at_a_lines_end_stays_only_in_a_compound(tmp_path):

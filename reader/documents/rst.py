@@ -1,0 +1,144 @@
+"""reStructuredText, as plain text without its markup. A place is a line.
+
+docutils reads only the tables, as it would lose the text of every directive that Sphinx adds.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import count
+from typing import Any
+
+from reader.documents.blocks import LINE_END, TITLE, Block, Kind, Line
+from reader.documents.plain import indent, text_blocks
+from reader.documents.tables import Cell, row_blocks
+
+_TABLE = re.compile(
+    r"(?m)^( *)(?:\+-[-+]+\+ *\n(?:\1[+|].*\n)+"  # a grid
+    r"|(=+(?: +=+)+) *\n(?:(?!\1\2 *\n).*\n){1,5000}+(?:\1\2 *\n(?=.*\S)(?:(?!\1\2 *\n).*\n){1,5000}+)?\1\2 *\n"
+    r"|\.\. (?:list-|csv-)?table::.*\n(?:\1 .*\n| *\n)+)"
+)
+_UNSHOWN = re.compile(r"\s*\.\.(?!\s+(?:\S+::|\[))(?:\s|$)")  # a comment, a link's target or a substitution
+_CODE = re.compile(r"\s*\.\. (?:code|code-block|sourcecode)::")
+_DIRECTIVE = re.compile(r"^\s*\.\. (\S+):: *")
+_OPTION = re.compile(r"\s*:[\w-]+:(?: |$)")
+_INLINE = re.compile(r"``(.{1,200}?)``|(?::[\w:.-]{1,40}:)?`([^`]{1,200}?)(?: <[^`<>]*>)?`_{0,2}")
+_LEADS_CODE = re.compile(r"(?<=\S):(?=:$)|(?<!\S)::$")  # what is not shown of the two colons before code
+_SUBSTITUTION = re.compile(rf"(?m)^\.\. (\|[^|\n]+\|) replace:: +(.{{1,{TITLE}}})$")
+_AUTOMATIC_NUMBER = re.compile(r"( *)#\. ")
+
+
+def rst_blocks(text: str) -> Iterator[Block]:
+    text = LINE_END.sub("\n", text).expandtabs() + "\n"
+    substitutions = dict(_SUBSTITUTION.findall(text))
+    prose, rows = _without_tables(text)
+    blocks = sorted([*text_blocks(_numbered(prose)), *rows], key=lambda block: block.lines[0].place)
+    for block, body in _with_bodies(blocks):
+        first = block.lines[0].text
+        if _UNSHOWN.match(first):
+            continue
+        if _CODE.match(first):
+            body = _without_options(body)
+        else:
+            kind = Kind.TEXT if _leads_code(block) else block.kind
+            yield block._replace(lines=[_shown(line, substitutions) for line in block.lines], kind=kind)
+        if body:
+            yield Block(body, Kind.CODE, block.depth)
+
+
+def _with_bodies(blocks: list[Block]) -> Iterator[tuple[Block, list[Line]]]:
+    """Each block, with the deeper lines after it if those are its code, or the rest of its comment."""
+    at = 0
+    while at < len(blocks):
+        block, body = blocks[at], list[Line]()
+        at += 1
+        if _UNSHOWN.match(block.lines[0].text) or _CODE.match(block.lines[0].text):
+            body, depth = block.lines[1:], indent(block.lines[0])
+        elif _leads_code(block):
+            depth = indent(block.lines[-1])
+        else:
+            yield block, body
+            continue
+        while at < len(blocks) and blocks[at].depth > depth and blocks[at].kind is not Kind.HEADING:
+            body += blocks[at].lines
+            at += 1
+        yield block, body
+
+
+def _leads_code(block: Block) -> bool:
+    last = block.lines[-1].text.strip()
+    return last.endswith("::") and not last.startswith(".. ")
+
+
+def _without_options(lines: list[Line]) -> list[Line]:
+    return lines[next((at for at, line in enumerate(lines) if not _OPTION.match(line.text)), len(lines)) :]
+
+
+def _shown(line: Line, substitutions: dict[str, str]) -> Line:
+    text = line.text
+    if substitutions:
+        text = re.sub(r"\|[^|]+\|", lambda name: substitutions.get(name[0], name[0]), text)
+    return Line(_LEADS_CODE.sub("", _DIRECTIVE.sub(r"\1: ", _INLINE.sub(r"\1\2", text))), line.place)
+
+
+def _numbered(text: str) -> str:
+    """Give each item that starts with "#." its number. A list ends at a line that is no deeper and no item."""
+    if "#. " not in text:
+        return text
+    lines, counters = text.split("\n"), dict[int, Iterator[int]]()
+    for at, line in enumerate(lines):
+        depth = len(line) - len(line.lstrip())
+        if item := _AUTOMATIC_NUMBER.match(line):
+            counters = {outer: counter for outer, counter in counters.items() if outer <= depth}
+            lines[at] = f"{item[1]}{next(counters.setdefault(depth, count(1)))}. {line[item.end() :]}"
+        elif line.strip():
+            counters = {outer: counter for outer, counter in counters.items() if outer < depth}
+            if written := re.match(r" *(\d{1,4})\. ", line):
+                counters[depth] = count(int(written[1]) + 1)
+    return "\n".join(lines)
+
+
+def _without_tables(text: str) -> tuple[str, list[Block]]:
+    """The text with empty lines in place of each table that docutils can read, and those tables' rows."""
+    parts, rows, end, line = [], list[Block](), 0, 0
+    for found in _TABLE.finditer(text):
+        line += text.count("\n", end, found.start())
+        own, height = list(_table(found[0], line, len(found[1]))), found[0].count("\n")
+        parts += [text[end : found.start()], "\n" * height if own else found[0]]
+        rows += own
+        end, line = found.end(), line + height
+    return "".join(parts) + text[end:], rows
+
+
+def _table(source: str, line: int, depth: int) -> Iterator[Block]:
+    from docutils import nodes, utils
+
+    def cell(entry: Any, place: int) -> Cell:
+        for message in list(entry.findall(nodes.system_message)):
+            message.parent.remove(message)
+        across, down = (1 + entry.get(name, 0) for name in ("morecols", "morerows"))
+        is_title = isinstance(entry.parent.parent, nodes.thead)
+        return Cell([Line(_INLINE.sub(r"\1\2", entry.astext()), place)], is_title, across, down)
+
+    parser, settings = _parser()
+    parser.parse(source, tree := utils.new_document("", settings))
+    if (table := next(tree.findall(nodes.table), None)) is None:
+        return
+    *captions, columns = table.children
+    rows, at, written = [], 0, source.split("\n")
+    for row in (row for part in columns for row in part.children):
+        # docutils does not number all its rows, so each is found by its first word.
+        word = "".join(re.findall(r"\w+", row.astext())[:1])
+        at = next((index for index in range(at, len(written)) if word in written[index]), at) + 1
+        rows.append([cell(entry, line + at) for entry in row])
+    yield from row_blocks(rows, [Line(caption.astext(), line + 1) for caption in captions], depth)
+
+
+@cache
+def _parser() -> Any:
+    from docutils import frontend
+    from docutils.parsers.rst import Parser
+
+    settings = frontend.get_default_settings(Parser)
+    vars(settings).update(file_insertion_enabled=False, raw_enabled=False, report_level=5, halt_level=5)
+    return Parser(), settings

@@ -1,0 +1,201 @@
+"""The CSS cascade, for the few properties that decide how an element's words are seen, on a desktop's screen.
+
+turbohtml's own cascade passes over @media and @import, and knows neither animations nor text-decoration.
+"""
+
+import operator
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+from urllib.parse import urljoin
+
+from turbohtml import Element
+from turbohtml.cssom import StyleDeclaration
+
+Style = dict[str, str]
+
+_PROPERTIES = {
+    **{name: name for name in ("display", "visibility", "opacity", "position", "left", "top", "height", "max-height")},
+    **{name: name for name in ("overflow", "vertical-align", "transition")},
+    **dict.fromkeys(("font", "font-size"), "font-size"),
+    **dict.fromkeys(("text-decoration", "text-decoration-line"), "text-decoration"),
+    **dict.fromkeys(("animation", "animation-name"), "animation"),
+    **dict.fromkeys(("list-style", "list-style-type"), "list-style"),
+}
+_MOST_SHEETS = 200  # that one page links to and imports
+_GROUPS = "layer", "supports"  # at-rules whose rules always count
+_WINDOW = {"width": 1280, "height": 900}  # in pixels
+_PIXELS_IN_EM = 16
+_FEATURES = {
+    "orientation:landscape", "hover", "hover:hover", "pointer:fine", "prefers-color-scheme:light",
+    "prefers-reduced-motion:no-preference",
+}  # fmt: skip
+_SIZE = re.compile(r"(min-|max-)?(?:device-)?(width|height)(:|[<>]=?)(\d*\.?\d+)(px|r?em)?")
+_COMPARISONS = {
+    "min-": operator.ge, "max-": operator.le, ":": operator.eq,
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+}  # fmt: skip
+
+
+class Links(NamedTuple):
+    """How a page gets its linked style sheets."""
+
+    url: str = ""  # the page's own
+    read: Callable[[str], bytes] = lambda url: b""  # gives nothing for a URL that must not be opened, or is missing
+
+
+class _Declaration(NamedTuple):
+    name: str
+    value: str
+    is_important: bool
+
+
+class _Rule(NamedTuple):
+    selector: str
+    specificity: tuple[int, int, int]
+    classes: frozenset[str]  # a page that lacks one of them has no match
+    declarations: list[_Declaration]
+
+
+class _Sheet(NamedTuple):
+    imports: list[str]
+    rules: list[_Rule]
+
+
+def cascade(page: Any, links: Links) -> dict[Element, Style]:
+    """The winning values of each element for which some are declared. Inheritance is left to the caller."""
+    declared: list[tuple[list[Element], list[_Declaration]]] = []
+    if rules := sorted(_rules_of_page(page, links), key=lambda rule: rule.specificity):
+        classes = {name for element in page.select("[class]") for name in element.attr("class").split()}
+        declared += [(_matches(page, rule.selector), rule.declarations) for rule in rules if rule.classes <= classes]
+    declared += [([element], _declarations(element.attr("style") or "")) for element in page.select("[style]")]
+    styles: dict[Element, Style] = {}
+    for is_important in (False, True):
+        for elements, declarations in declared:
+            if values := {one.name: one.value for one in declarations if one.is_important == is_important}:
+                for element in elements:
+                    styles.setdefault(element, {}).update(values)
+    return styles
+
+
+def _matches(page: Any, selector: str) -> list[Element]:
+    try:
+        return page.select(selector)
+    except ValueError:  # It selects what is no element, such as ::before.
+        return []
+
+
+def _rules_of_page(page: Any, links: Links) -> Iterator[_Rule]:
+    opened: set[str] = set()
+
+    def linked(base: str, href: str) -> Iterator[_Rule]:
+        if (url := _resolved(base, href)) not in opened and len(opened) < _MOST_SHEETS:
+            opened.add(url)
+            yield from with_imports(url, links.read(url))
+
+    def with_imports(url: str, source: str | bytes) -> Iterator[_Rule]:
+        if source:
+            sheet = _parsed(source)
+            for href in sheet.imports:
+                yield from linked(url, href)
+            yield from sheet.rules
+
+    base = page.select_one("base[href]")
+    url = _resolved(links.url, base.attr("href")) if base else links.url
+    for element in page.select("style, link[href][rel~=stylesheet i]:not([rel~=alternate i], [disabled])"):
+        if _holds_on_screen(element.attr("media") or "") and not element.closest("noscript, template"):
+            yield from with_imports(url, element.text) if element.tag == "style" else linked(url, element.attr("href"))
+
+
+def _resolved(base: str, href: str) -> str:
+    try:
+        return urljoin(base, href.strip())
+    except ValueError:
+        return ""
+
+
+@lru_cache(maxsize=32)  # The pages of a site share their sheets.
+def _parsed(source: str | bytes) -> _Sheet:
+    import tinycss2
+
+    sheet = _Sheet([], [])
+
+    def add(nodes: list[Any]) -> None:
+        for node in nodes:
+            if node.type == "qualified-rule":
+                if declarations := _declarations(tinycss2.serialize(node.content)):
+                    sheet.rules.extend(_rule(tokens, declarations) for tokens in _split_at_commas(node.prelude))
+            elif node.type == "at-rule" and node.lower_at_keyword == "import":
+                sheet.imports.extend(_imported(node.prelude))
+            elif node.type == "at-rule" and node.content:
+                name, condition = node.lower_at_keyword, tinycss2.serialize(node.prelude).strip()
+                if _holds_on_screen(condition) if name == "media" else name in _GROUPS and condition[:3] != "not":
+                    add(tinycss2.parse_rule_list(node.content))
+
+    if isinstance(source, bytes):
+        add(tinycss2.parse_stylesheet_bytes(source, skip_comments=True)[0])
+    else:
+        add(tinycss2.parse_stylesheet(source, skip_comments=True))
+    return sheet
+
+
+def _imported(prelude: list[Any]) -> Iterator[str]:
+    """The address in an @import, unless it is for another medium."""
+    tokens = [token for token in prelude if token.type != "whitespace"]
+    if tokens and _holds_on_screen(" ".join(token.serialize() for token in tokens[1:])):
+        for token in getattr(tokens[0], "arguments", tokens[:1]):
+            if token.type in ("string", "url"):
+                yield token.value
+
+
+def _split_at_commas(tokens: list[Any]) -> list[list[Any]]:
+    selectors: list[list[Any]] = [[]]
+    for token in tokens:
+        if token == ",":
+            selectors.append([])
+        else:
+            selectors[-1].append(token)
+    return selectors
+
+
+def _rule(tokens: list[Any], declarations: list[_Declaration]) -> _Rule:
+    """A pseudo-class with arguments counts as one class, whatever they are, but :where counts as nothing."""
+    ids, others, tags, classes = 0, 0, 0, []
+    for before, token in zip([None, *tokens], tokens, strict=False):
+        if token.type == "hash":
+            ids += 1
+        elif token.type == "ident" and before == ".":
+            classes.append(token.value)
+        elif token.type == "[] block" or (before == ":" and getattr(token, "lower_name", "") != "where"):
+            others += 1
+        elif token.type == "ident":
+            tags += 1
+    selector = "".join(token.serialize() for token in tokens).strip()
+    return _Rule(selector, (ids, len(classes) + others, tags), frozenset(classes), declarations)
+
+
+@lru_cache(maxsize=4096)  # Generated pages repeat their style attributes.
+def _declarations(text: str) -> list[_Declaration]:
+    style = StyleDeclaration.parse(text)
+    known = (name for name in style if name.lower() in _PROPERTIES)
+    return [_Declaration(_PROPERTIES[name.lower()], style[name].lower(), style.important(name)) for name in known]
+
+
+def _holds_on_screen(queries: str) -> bool:
+    """Whether any of a list of media queries holds, or the list is empty."""
+    for query in queries.lower().split(","):
+        words = re.sub(r"\(.*?\)", " ", query).split()
+        is_screen = set(words) <= {"not", "only", "and", "all", "screen"}
+        holds = is_screen and all(_has_feature("".join(one.split())) for one in re.findall(r"\((.*?)\)", query))
+        if holds != ("not" in words):
+            return True
+    return False
+
+
+def _has_feature(feature: str) -> bool:
+    if not (found := _SIZE.fullmatch(feature)):
+        return feature in _FEATURES
+    bound, dimension, sign, number, unit = found.groups()
+    pixels = float(number) * (_PIXELS_IN_EM if unit in ("em", "rem") else 1)
+    return _COMPARISONS[bound or sign](_WINDOW[dimension], pixels)
