@@ -43,6 +43,7 @@ BENCHMARKS = {
     "precision": ("quality.precision.save", "the answers that integers change"),
     "collection": ("quality.collection.rows", "questions over all of SQuAD dev's articles"),
     "manuals": ("quality.manuals.save", "questions about real manuals"),
+    "fidelity": ("fidelity.run.save", "our words of real documents, against a renderer's view of them"),
     "weights": ("quality.weighing.save", "fit the weights of ask's score, or of its search"),
     "table": ("quality.table.save", "copy the token table of fast, for a machine with no network"),
 }
