@@ -15,7 +15,6 @@ from reader.documents.walk import check_apart
 from reader.errors import InputError, run_command
 from reader.extras import require
 from reader.formats import limits
-from reader.formats.known import known_answers
 from reader.formats.storage import write_file
 from reader.reports.citations import as_page, as_text
 from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_page, model_files
@@ -27,7 +26,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m reader.ask", description=__doc__)
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="a document, or a folder of them")
-    add("--question", metavar="TEXT", help="without it, questions are read at a prompt, or one a line from a pipe")
+    add("-q", "--question", metavar="TEXT", help="without it, questions come from a prompt, or one a line from a pipe")
     add("--check", type=Path, metavar="FILE", help="say how often it is right on a sheet of questions and answers")
     add("--thorough", action="store_true", help="rank with transformers, and read with one unless --model is given")
     add("--exclude", action="append", metavar="GLOB", help="leave out files and folders that match; may be repeated")
@@ -39,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print each question's answers as a list, on one line")
     add("--html", type=Path, metavar="FILE", help="with --question, also write the answers as a page")
     add("--overwrite", action="store_true", help=OVERWRITE_HELP)
-    add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    add("--device", help="cpu, cuda or cuda:N (default: cpu for fast; for other presets, a GPU if there is one)")
     add("--backend", default="auto", help="what runs the hot paths: auto, triton, numba or eager")
     return parser
 
@@ -75,10 +74,14 @@ def main(arguments: list[str] | None = None) -> int:
         check_outputs([(args.html, is_page)], model_files(args.model), args.overwrite)
     if len(args.paths) > 1 and " " in args.paths[-1] and args.question is None and not Path(args.paths[-1]).exists():
         raise InputError(f"{args.paths[-1]}: no such file or folder. If it is the question, put --question before it")
-    known = known_answers(args.check) if args.check else None
+    known = None
+    if args.check:
+        from reader.formats.known import known_answers
+
+        known = known_answers(args.check)
     documents = Documents(args.paths, args.index, args.exclude, follow_links=args.follow_links, leave_out=_own(args))
 
-    from reader import Reader  # bad input has been refused by now, without waiting for torch
+    from reader import Reader  # bad input has been refused by now, without waiting for the model
 
     qa = Reader.from_pretrained(args.model, device=args.device, backend=args.backend)
     threshold = qa._weights(args.thorough).threshold if args.threshold is None else args.threshold

@@ -1,9 +1,11 @@
 """The error that bad input raises, and how a command reports it."""
 
+import gc
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from reader import interrupts
 
@@ -29,7 +31,20 @@ def run_command(main: Callable[[], int | None]) -> None:
         status = 1
     except KeyboardInterrupt:
         status = interrupts.STATUS
+    gc.freeze()  # or Python's last search for garbage takes a tenth of a short command's time
     sys.exit(interrupts.STATUS if interrupts.was_interrupted() else status)
+
+
+@contextmanager
+def out_of_memory_advice(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        # PyTorch has an OutOfMemoryError for a GPU, and its CPU allocator raises a plain RuntimeError.
+        from_torch = type(error).__name__ == "OutOfMemoryError" or "DefaultCPUAllocator" in str(error)
+        if not (from_torch or isinstance(error, MemoryError)):
+            raise
+        raise InputError(f"out of memory: {advice}") from error
 
 
 def one_line(error: BaseException | str) -> str:

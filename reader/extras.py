@@ -20,6 +20,12 @@ def missing(extra: str) -> str | None:
     return absent and f'{purpose} needs {absent}: pip install "fused-reader[{extra}]"'
 
 
+def require_torch(purpose: str) -> None:
+    """A plain install has PyTorch, and one for answering alone does not."""
+    if find_spec("torch") is None:
+        raise InputError(f"{purpose} needs PyTorch: pip install torch")
+
+
 def require(extra: str) -> None:
     if message := missing(extra):
         raise InputError(message)

@@ -11,10 +11,10 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from reader.errors import InputError, run_command
+import reader
+from reader.errors import InputError, out_of_memory_advice, run_command
 from reader.formats import limits
 from reader.formats.files import read_text
-from reader.formats.load import load_examples
 from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_answers, is_page, model_files
 
 
@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     add("model", nargs="?", metavar="MODEL", help="a folder or a Hugging Face repository (default: the bundled model)")
     add("--revision", metavar="NAME", help="the repository's branch, tag or commit")
     mode = parser.add_mutually_exclusive_group().add_argument
-    mode("--question", metavar="TEXT", help="print this question's answer as JSON")
+    mode("-q", "--question", metavar="TEXT", help="print this question's answer as JSON")
     mode("--data", type=Path, metavar="FILE", help="answer every question of a file, labelled or not")
     mode("--jsonl", action="store_true", help="answer JSON Lines from stdin; the default when stdin is a pipe")
     mode("--interactive", action="store_true", help="ask about one context at a prompt; the default with a context")
@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--no-answer-threshold", type=float, metavar="P", help="from 0 to 1; higher abstains less (default: 0.5)")
     add("--batch-size", type=int, metavar="N", help="most windows read at once; lower it to save memory")
-    add("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
+    add("--device", help="cpu, cuda or cuda:N (default: cpu for fast; for other presets, a GPU if there is one)")
     add("--backend", default="auto", help="what runs the hot paths: auto, triton, numba or eager")
     add(
         "--precision",
@@ -105,22 +105,25 @@ def main(arguments: list[str] | None = None) -> int:
         limits.check_context(context)
     if args.question is not None:
         limits.check_question(args.question)
-    examples = load_examples(args.data) if args.data else None
+    examples = reader.load_examples(args.data) if args.data else None
     inputs = [args.data, args.context_file, *model_files(args.model)]
     check_outputs([(args.out, is_answers), (args.nbest_out, is_answers), (args.html, is_page)], inputs, args.overwrite)
 
-    # Bad input has been refused by now, without waiting for torch.
-    from reader.inference.api import open_engine
+    # Bad input has been refused by now, without waiting for the model.
+    from reader.inference.chunks import Cutting
     from reader.inference.decoding import Decoding, abstention
-    from reader.model.runtime import out_of_memory_advice
+    from reader.inference.opening import open_scorer
+    from reader.model.folder import load_model
     from reader.reports.predictor import Predictor
 
-    engine = open_engine(args.model, args.device, args.backend, args.precision, args.revision)
-    wanted = engine.network.config.abstains if args.handle_impossible_answer is None else args.handle_impossible_answer
-    threshold = None if args.handle_impossible_answer is False else abstention(engine, wanted, args.no_answer_threshold)
+    scorer = open_scorer(load_model(args.model, args.revision), args.device, args.backend, args.precision)
+    threshold = None
+    if args.handle_impossible_answer is not False:
+        wanted = args.handle_impossible_answer or scorer.config.abstains
+        threshold = abstention(scorer.config, wanted, args.no_answer_threshold)
     top_k = (20 if args.nbest_out else 1) if args.top_k is None else args.top_k
     decoding = Decoding(top_k, args.max_answer_len, threshold, not args.no_overlap)
-    predictor = Predictor(engine, decoding, args.batch_size, args.top_k is not None)
+    predictor = Predictor(scorer, decoding, Cutting(batch_size=args.batch_size), args.top_k is not None)
     with out_of_memory_advice("lower --batch-size"):
         if examples is not None:
             predictor.file(examples, args.out, args.nbest_out)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from reader.data.cache import start_loading
 from reader.errors import run_command
+from reader.extras import require_torch
 from reader.formats import settings
 from reader.formats.load import collector_paused
 from reader.training.settings import SETTINGS
@@ -23,6 +24,7 @@ def main(arguments: list[str] | None = None) -> int:
     flags = vars(parser.parse_args(arguments))
     config, resume, overwrite = (flags.pop(name) for name in ("config", "resume", "overwrite"))
     given = (settings.from_toml(config, SETTINGS) if config else {}) | settings.from_flags(flags, SETTINGS)
+    require_torch("training")
 
     early = (
         os.path.isabs(source := given.get("vectors", ""))

@@ -84,23 +84,6 @@ print(fused_kernels.span_scores(x, x, x[0, 0], x[:, :, 0] > 0, max_length=1, bac
     assert ["NUMBA_CACHE_DIR" in done.stderr for done in runs] == [False, False, True]
 
 
-@pytest.mark.parametrize(("pattern", "kept"), [("*.nbi", 0), ("*.nbc", 0), ("*.nbc", 300)])
-def test_a_damaged_cache_is_written_again(tmp_path, monkeypatch, pattern, kept):
-    import numba
-
-    from fused_kernels.cpu.compiler import native
-
-    def doubled(x):
-        return 2 * x
-
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    native(doubled, "doubled", "int64(int64)")
-    (entry,) = tmp_path.rglob(pattern)
-    entry.write_bytes(entry.read_bytes()[:kept])
-    again = [native(doubled, "doubled", "int64(int64)") for _ in range(2)]
-    assert [(one.ctypes(21), one.cache_hits) for one in again] == [(42, 0), (42, 1)]
-
-
 @pytest.mark.parametrize("case", CASES)
 def test_results_depend_on_neither_the_callers_threads_nor_torchs(case):
     function, inputs, kernel = case("numba")

@@ -119,11 +119,11 @@ def test_the_kernels_keep_their_instructions_where_numbas_own_target_has_none(tm
     script = """
 import numba, torch
 numba.config.CPU_NAME, numba.config.CPU_FEATURES = "generic", ""
-from fused_kernels.cpu import peak
+from fused_kernels.cpu import compiler, peak
 from fused_kernels.cpu.processor import target
 peak.multiply(in_integers=True)
 print(target().integer_form)
-print(peak.spin.compiled._library.get_asm_str())
+print(compiler.compile_function(peak.spin.function).library.get_asm_str())
 """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment)

@@ -32,9 +32,9 @@ def extracted(commit: str) -> Iterator[Path]:
 
 
 def python(tree: Path, *arguments: object, **variables: str) -> str:
-    """What it printed."""
+    """What it printed. It may keep its bytecode, which an installed package has."""
     roots = [tree, tree / "kernels"] if (tree / "kernels" / "fused_kernels").is_dir() else [tree]
-    variables |= {"PYTHONPATH": os.pathsep.join(map(str, roots))}
+    variables |= {"PYTHONPATH": os.pathsep.join(map(str, roots)), "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, cwd=tree, env=os.environ | variables, capture_output=True, text=True)
     if done.returncode:

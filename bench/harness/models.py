@@ -20,8 +20,9 @@ from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import Vocabulary
 from reader.formats.examples import Example
+from reader.inference.chunks import Cutting
 from reader.inference.decoding import Decoding, answer
-from reader.inference.engine import Engine
+from reader.inference.network import NetworkScorer
 from reader.model.config import ModelConfig
 from reader.model.network import Network
 from reader.model.parts import word_table
@@ -140,9 +141,9 @@ class Models:
         return lambda: [run(batch) for batch in batches]
 
     def answering(self, make: Callable[[], Any], pairs: list[tuple[str, str]], size: int | None, **options: Any) -> Run:
-        """The plain models too get the reader's tokeniser, batching and span search. `options` are the engine's."""
+        """The plain models too get the reader's tokeniser, batching and span search. `options` are the scorer's."""
         network = make()
         if not isinstance(network, Network) and self.runtime.dtype != torch.float32:
             network.to(self.runtime.dtype).flatten(dict(network.named_parameters()))
-        engine = Engine(network, self.vocabulary, self.runtime, **options)
-        return lambda: list(answer(engine, pairs, Decoding(), size))
+        scorer = NetworkScorer(network, self.vocabulary, self.runtime, **options)
+        return lambda: list(answer(scorer, pairs, Decoding(), Cutting(batch_size=size)))

@@ -11,8 +11,8 @@ from bench.harness import timing
 from bench.harness.checkouts import RELEASE, extracted, python
 from bench.harness.results import HERE, Row
 from bench.harness.targets import AGAINST_RELEASE
-from bench.model.waiting import ONE_QUESTION
 
+ONE_QUESTION = "reader.predict", "--question", "Who came?", "--context", "Ines came on foot."
 _STEPS = {"fast": 16, "v7": 4}  # between two lines of the log, of which there are six. The first is not counted
 # It uses only documented names, and prints the seconds that one of `count` things takes.
 _PROGRAM = """
@@ -21,19 +21,20 @@ from reader import Documents, Reader, load_examples
 examples, folder = load_examples(sys.argv[1]), sys.argv[2]
 pairs = [dict(question=x.question, context=x.context) for x in examples]
 some = lambda count: pairs[:: max(1, len(pairs) // count)]
-with tempfile.TemporaryDirectory() as index:
+with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as index:
     {}
     began = time.perf_counter()
     count = len({})
     print((time.perf_counter() - began) / count)
 """
 _WARM = "qa = Reader.from_pretrained(); qa(pairs[:100]); "
-_TOGETHER, _SINGLY = (_WARM, "qa(pairs[:4000])"), (_WARM, "[qa(pair) for pair in some(300)]")
+TOGETHER, SINGLY = (_WARM, "qa(pairs[:4000])"), (_WARM, "[qa(pair) for pair in some(300)]")
+LISTS = _WARM + "qa(pairs[:100], top_k=5)", "qa(pairs[:4000], top_k=5)"
 _INDEX = "pass", "[Documents(folder, index)]"
 _ASK = _WARM + "qa.ask('Why?', held := Documents(folder, index))", "[qa.ask(x['question'], held) for x in some(100)]"
 
 
-def _step(files: Sequence[object], model: str, tree: Path) -> float:
+def step_seconds(files: Sequence[object], model: str, tree: Path) -> float:
     with tempfile.TemporaryDirectory() as out:
         length = "--max-steps", 6 * _STEPS[model], "--log-every", _STEPS[model]
         python(tree, "-m", "reader.train", "--model", model, *files, *length, "--out", out)
@@ -41,19 +42,25 @@ def _step(files: Sequence[object], model: str, tree: Path) -> float:
     return (last["seconds"] - first["seconds"]) / (last["step"] - first["step"])
 
 
+def program_seconds(dev: Path, documents: Path | None, parts: tuple[str, str], tree: Path) -> float:
+    """`parts` are a statement that prepares, and the expression that is timed."""
+    return float(python(tree, "-c", _PROGRAM.format(*parts), dev, documents))
+
+
+def compared(measure: str, base: str, theirs: Sequence[float], ours: Sequence[float]) -> Row:
+    row = {"measure": measure, "release": base, "release_ms": 1000 * median(theirs), "ms": 1000 * median(ours)}
+    return row | timing.ratio("speed_up", theirs, ours)
+
+
 def rows(
     train: Path, dev: Path, vectors: str, documents: Path | None = None, rounds: int = 5, base: str = RELEASE
 ) -> Iterator[Row]:
-    def program(parts: tuple[str, str], tree: Path) -> float:
-        return float(python(tree, "-c", _PROGRAM.format(*parts), dev, documents))
-
-    files = "--train", train, "--vectors", vectors
-    timers: list[Callable[[Path], float]] = [partial(_step, files, model) for model in _STEPS]
-    timers += [partial(program, _TOGETHER), partial(program, _SINGLY), lambda x: timing.timed(python, x, *ONE_QUESTION)]
+    files, program = ("--train", train, "--vectors", vectors), partial(program_seconds, dev, documents)
+    timers: list[Callable[[Path], float]] = [partial(step_seconds, files, model) for model in _STEPS]
+    timers += [partial(program, TOGETHER), partial(program, SINGLY)]
+    timers += [lambda tree: timing.timed(python, tree, "-m", *ONE_QUESTION)]
     timers += [partial(program, _INDEX), partial(program, _ASK)] if documents else []
     with extracted(base) as release:
         for measure, timer in zip(AGAINST_RELEASE, timers, strict=False):
             turns = timing.by_turns((partial(timer, tree) for tree in (release, HERE)), 1 + rounds)
-            theirs, ours = (each[1:] for each in turns)  # the first compiles
-            row = {"measure": measure, "release": base, "release_ms": 1000 * median(theirs), "ms": 1000 * median(ours)}
-            yield row | timing.ratio("speed_up", theirs, ours)
+            yield compared(measure, base, *(each[1:] for each in turns))  # the first compiles

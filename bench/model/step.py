@@ -17,7 +17,7 @@ from bench.harness.results import Row, failure
 from bench.harness.timing import Run
 from reader import Reader
 from reader.formats.load import load_examples
-from reader.inference.engine import Engine
+from reader.inference.network import SHARED_WORDS, NetworkScorer
 from reader.model.runtime import keep_freed_memory
 
 TRAINING, ANSWERING = "training", "answering"
@@ -64,7 +64,7 @@ def _answering(models: Models, pairs: list[tuple[str, str]], batch_size: int) ->
     # The reader's batch size may not be the baseline's best.
     entries = {f"{TUNED}, batch {batch_size}": entry(networks[TUNED], batch_size)}
     entries |= {name: entry(make) for name, make in networks.items()}
-    return entries | {f"{READER}: + words shared between batches": entry(models.reader, words=Engine.shared_words)}
+    return entries | {f"{READER}: + words shared between batches": entry(models.reader, words=SHARED_WORDS)}
 
 
 def rows(
@@ -89,7 +89,7 @@ def rows(
 
 def documents() -> Iterator[Row]:
     models, threads = Models.of(workloads.examples(1000), 32, 1), torch.get_num_threads()
-    reader = Reader(Engine(models.reader(), models.vocabulary, models.runtime))
+    reader = Reader(NetworkScorer(models.reader(), models.vocabulary, models.runtime))
     for words in (10_000, 100_000):
         (example,) = workloads.examples(1, context_words=words)
         times = timing.timings({"": (ask := partial(reader, example.question, example.context))})[""]

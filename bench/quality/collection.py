@@ -17,7 +17,7 @@ def rows(train: Path, dev: Path, model: str | None = None, hold_out: int = 40) -
     questions, best, first, weights = [x.question for x in examples], [], [], qa._weights(thorough=False)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         documents = indexed(Path(scratch, "dev"), articles)
-        for found in asking.candidates(qa._engine, questions, documents, asking.PASSAGES):
+        for found in asking.candidates(qa._scorer, questions, documents, asking.PASSAGES):
             best.append((scoring.scored(found, weights, 1) or [{"answer": "", "file": "", "score": 0}])[0])
             first.append(found[0].result["answer"] if found else "")
         foreign, passages = qa.ask([x.question for x in questions_of(others)], documents), len(documents)

@@ -11,7 +11,7 @@ from bench.harness.articles import articles_in, questions_of, scores_of
 from bench.harness.results import Row, record
 from reader import Reader, load_examples
 from reader.formats.examples import Example
-from reader.inference.decoding import NEAR_TIE
+from reader.inference.native.fast import NEAR_TIE
 
 
 def rows(model: str | None, examples: Sequence[Example]) -> Iterator[Row]:

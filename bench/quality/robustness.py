@@ -63,4 +63,4 @@ def answered(qa: Reader, examples: Sequence[Example]) -> Iterator[Row]:
 def rows(dev: Path, model: str | None = None) -> Iterator[Row]:
     qa, examples = Reader.from_pretrained(model), [example for example in load_examples(dev) if example.answers]
     yield from typed(qa, examples)
-    yield from answered(qa, examples) if qa._engine.network.config.weighs_absence else ()
+    yield from answered(qa, examples) if qa._scorer.config.weighs_absence else ()

@@ -1,17 +1,13 @@
 """The one place where kernels are launched, and what a launcher may ask about the device."""
 
-from collections import Counter
 from contextlib import nullcontext
 from typing import Any
 
 import torch
 
+from fused_kernels.counting import cdiv as cdiv
+from fused_kernels.counting import counts
 from fused_kernels.tuning import Tiles
-
-# Launches by kernel name since import, with "numba." before those of a CPU. Tests read it to prove that a kernel ran.
-counts: Counter[str] = Counter()
-# Seconds spent compiling or loading each CPU kernel, which a caller may want to leave out of its timings.
-compiling: dict[str, float] = {}
 
 # Off a GPU the launchers plan for an H100, so that the interpreter runs the grids and paths that a GPU gets.
 _H100_MULTIPROCESSORS = 132
@@ -49,7 +45,3 @@ def dot_precision(dtype: torch.dtype) -> str:
 def padded(size: int) -> int:
     """The smallest tile side that holds `size`: a power of two, and at least the 16 that a dot needs."""
     return max(16, 1 << (size - 1).bit_length())
-
-
-def cdiv(size: int, tile: int) -> int:
-    return -(-size // tile)

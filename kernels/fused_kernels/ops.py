@@ -22,7 +22,6 @@ from torch import Tensor
 from fused_kernels import derivatives
 from fused_kernels.backend import MODULES, preferred
 from fused_kernels.checks import cast, without_autocast
-from fused_kernels.cpu import threads  # noqa: F401  (it must hear of a fork that comes before the first kernel)
 from fused_kernels.internals import unobserved, untraced
 
 # `torch.library.custom_op` would do the registering, but its first call imports the compiler, which takes two seconds.

@@ -1,39 +1,26 @@
 """Tokenised training files and parsed vectors, kept between runs under the hash of their source's content."""
 
-import hashlib
-import warnings
 from collections.abc import Callable
 from contextlib import closing, suppress
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from filelock import FileLock
-from numpy.typing import NDArray
 
 from reader.data import pieces
 from reader.data.corpus import Corpus, training_corpus
 from reader.data.negatives import Answers, mined
+from reader.data.prepared import Arrays, cached, fingerprint, prepared_folder
 from reader.data.vocabulary import Vocabulary, pack_strings, unpack_strings
-from reader.errors import InputError, one_line
 from reader.formats.load import load_examples
 from reader.formats.records import find_roles, missing
-from reader.formats.storage import atomic_write, cache_folder, erase, remove_partial_files, stamp_of
+from reader.formats.storage import erase, stamp_of
 from reader.formats.vectors import load_vectors
 
 # Raise this whenever reading, tokenising or the arrays' layout changes.
 _VERSION = 4
 
 Loading = Callable[[], tuple[str, Vocabulary]]  # waits for the result
-_Arrays = dict[str, NDArray[Any]]
-
-
-def fingerprint(path: Path) -> str:
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path}: expected a file, got a {'folder' if path.is_dir() else 'pipe or device'}")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def vectors_fingerprint(path: Path) -> str:
@@ -45,7 +32,7 @@ def cached_corpus(
 ) -> tuple[Corpus, list[str]]:
     """The training corpus of a file with that fingerprint, and the account of its repairs, skips and filters."""
 
-    def build() -> _Arrays:
+    def build() -> Arrays:
         examples = load_examples(path)
         corpus, notes = training_corpus(examples, size, overlap, plain)
         if "answer" not in find_roles(examples.names) and not len(corpus.rows):
@@ -70,7 +57,7 @@ def cached_vocabulary(path: Path, dimensions: int | None) -> tuple[str, Vocabula
         table = pieces.load_table(path)
         return vectors_fingerprint(path), table
 
-    def build() -> _Arrays:
+    def build() -> Arrays:
         return Vocabulary.of(*load_vectors(path, dimensions=dimensions)).arrays()
 
     digest = fingerprint(path)
@@ -84,10 +71,10 @@ def start_loading(path: Path, dimensions: int | None) -> Loading:
         return pool.apply_async(cached_vocabulary, (path, dimensions)).get
 
 
-def _cached_copy(source: Path, kind: str, key: str, build: Callable[[], _Arrays]) -> _Arrays:
+def _cached_copy(source: Path, kind: str, key: str, build: Callable[[], Arrays]) -> Arrays:
     """What is made of a user's file. Only they can read it, and it does not outlast that version of the file."""
     name, origin = f"{kind}-{key}-v{_VERSION}", pack_strings([str(source.absolute()), stamp_of(source.stat())])
-    for other in _folder().glob(f"{kind}-*.npz"):
+    for other in prepared_folder().glob(f"{kind}-*.npz"):
         with suppress(OSError):  # another user's, or in a cache that cannot be written
             if other.stem != name and not _is_current(other):
                 erase(other)
@@ -102,26 +89,3 @@ def _is_current(entry: Path) -> bool:
             return stamp_of(Path(source).stat()) == stamp
         except Exception:  # its source is gone, or it is damaged or of an older version
             return False
-
-
-def _folder() -> Path:
-    return cache_folder() / "prepared"
-
-
-def cached(name: str, build: Callable[[], _Arrays], private: bool = False) -> _Arrays:
-    path = _folder() / f"{name}.npz"
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            # Each array has a CRC, but a damaged index can hide one.
-            return {name: stored[name] for name in unpack_strings(stored["names"])}
-    except Exception:  # not there, or damaged, for which zipfile and numpy have a dozen errors
-        arrays = build()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.parent / ".lock"):
-            remove_partial_files(path.parent)
-            with atomic_write(path, private) as out:
-                np.savez(out, **arrays, names=pack_strings(list(arrays)))  # type: ignore[arg-type]
-    except OSError as error:
-        warnings.warn(f"the next start will be as slow: cannot write the cache ({one_line(error)})", stacklevel=2)
-    return arrays

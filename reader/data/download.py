@@ -6,8 +6,8 @@ import sys
 import zipfile
 from pathlib import Path
 
-from reader.data.cache import fingerprint
 from reader.data.hub import SILENT_SECONDS
+from reader.data.prepared import fingerprint
 from reader.errors import InputError, one_line
 from reader.formats.storage import cache_folder
 from reader.telemetry import turn_off_telemetry

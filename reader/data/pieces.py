@@ -1,6 +1,5 @@
 """A transformer's token table as word vectors. A word is a few pieces, which are rows of it, so every word has one."""
 
-import json
 import struct
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
 
 from reader.data.vocabulary import Vocabulary, pack_strings
 from reader.errors import InputError, one_line
@@ -18,7 +18,6 @@ TOKENIZER, WEIGHTS = TABLE_FILES = "tokenizer.json", "model.safetensors"
 PIECES = 6  # of a word, at most
 
 _TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "tok_embeddings.weight", "wte.weight", "shared.weight")
-_WHOLE = {"padding": None, "truncation": None}
 _CHARACTERS = 64  # of a word that are split into pieces
 _REMEMBERED_WORDS = 20_000  # at about 150 bytes each. Past that it starts afresh
 _ROWS = struct.Struct(f"{PIECES}i")
@@ -61,23 +60,23 @@ class Pieces(Vocabulary):
         from tokenizers import Tokenizer
 
         try:
-            splitter: Any = Tokenizer.from_str(json.dumps(json.loads(self.tokenizer) | _WHOLE))
-            return splitter.compile() if hasattr(splitter, "compile") else splitter  # a step that came with 1.0
+            splitter: Any = Tokenizer.from_str(self.tokenizer)
+            if hasattr(splitter, "compile"):  # from the library's version 1.0
+                splitter.padding = splitter.truncation = None
+                return splitter.compile()
+            splitter.no_padding()
+            splitter.no_truncation()
+            return splitter
         except Exception as error:  # the library raises nothing more exact
             raise InputError(f"the tokenizer cannot be read ({one_line(error)})") from None
 
 
 def load_table(folder: Path) -> Pieces:
     """The rows are centred and scaled to length 1."""
-    from safetensors import SafetensorError, safe_open
-
     if absent := [name for name in TABLE_FILES if not (folder / name).is_file()]:
         raise InputError(f"{folder}: expected a file of vectors, or a folder with a token table; it lacks {absent[0]}")
     try:
-        with safe_open(folder / WEIGHTS, "pt") as file:
-            names = file.keys()
-            name = next((name for name in names if name.endswith(_TABLE_NAMES) or len(names) == 1), None)
-            table = np.empty(0) if name is None else file.get_tensor(name).float().numpy()
+        table = _stored_table(folder / WEIGHTS)
         if table.ndim != 2 or not table.size or not np.isfinite(table).all():
             raise InputError(f"{WEIGHTS} holds no sound token table, whose name would end in {_TABLE_NAMES[0]}")
         table = table - table.mean(0)
@@ -85,3 +84,16 @@ def load_table(folder: Path) -> Pieces:
         return Pieces([], Vocabulary.of([""] * len(table), table).vectors, (folder / TOKENIZER).read_text("utf-8-sig"))
     except (InputError, SafetensorError, UnicodeError) as error:
         raise InputError(f"{folder}: {one_line(error)}") from None
+
+
+def _stored_table(path: Path) -> NDArray[np.float32]:
+    """Empty if the file has none. Only that one tensor is read, as the file may hold a large model."""
+    with safe_open(path, "np") as file:
+        names = file.keys()
+        name = next((name for name in names if name.endswith(_TABLE_NAMES) or len(names) == 1), None)
+        if name is None:
+            return np.empty(0, np.float32)
+        if file.get_slice(name).get_dtype() in ("F16", "F32", "F64"):
+            return file.get_tensor(name).astype(np.float32, copy=False)
+    with safe_open(path, "pt") as file:  # NumPy has no bf16
+        return file.get_tensor(name).float().numpy()

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from reader.formats.words import TOKEN
+from reader.formats.words import token_pattern
 
 # The paper's three filters, and the one that a label without a place needs.
 END_BEFORE_START = "answer ends before it starts"
@@ -30,7 +30,7 @@ class Tokens:
 
 def tokenize(text: str) -> Tokens:
     """Split into runs of letters and digits, and single other characters. Only blank space is left out."""
-    pieces = TOKEN.split(text)  # gap, word, gap, ..., word, gap
+    pieces = token_pattern(text).split(text)  # gap, word, gap, ..., word, gap
     edges = np.fromiter(accumulate(map(len, pieces)), np.int64, len(pieces))
     return Tokens(pieces[1::2], edges[:-1:2], edges[1::2])
 

@@ -1,1 +1,13 @@
-"""Answering: the `Reader`, the engine that runs the network over any text, and the choice of spans."""
+"""Answering. docs/tour.md follows one question through these files.
+
+api.py        `Reader`, the public call
+opening.py    chooses the scorer for a model, a device and a precision
+scorer.py     the one interface to a model: logits for a chunk of questions
+chunks.py     from questions to chunks
+native/       the scorer for `fast` on a CPU, which needs no PyTorch
+network.py    the scorer for any preset or device, in PyTorch; checking.py tests its kernels on a GPU
+decoding.py   from logits to answers
+attention.py  what the model attended to, for a heat map
+
+`ask` adds asking.py, quoting.py and scoring.py, and thorough asking adds thorough.py and its transformers.
+"""

@@ -2,61 +2,64 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fused_kernels import fast, quantize
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.files import StrPath
 from reader.formats.memory import as_rows, is_list
 from reader.formats.records import by_role
-from reader.inference.checking import checked
 from reader.inference.chunks import Cutting
-from reader.inference.compiled import Compiled, compiles
 from reader.inference.decoding import Decoding, abstention, answer
-from reader.inference.engine import Engine
+from reader.inference.opening import open_scorer
+from reader.inference.scorer import Scorer
 from reader.model import bundled
 from reader.model.calibration import Calibration, Weights, bundled_calibration, own_calibration
-from reader.model.folder import load_model, locate, save_model
-from reader.model.runtime import Device, Runtime, expect_large_blocks
+from reader.model.folder import Model, load_model, save_model
 
 if TYPE_CHECKING:
     from reader.documents.collection import Documents
     from reader.inference.asking import Candidate
+    from reader.model.runtime import Device
 
 
 class Reader:
     """Points at the answer to a question in a text. Open one with `Reader.from_pretrained`."""
 
-    def __init__(self, engine: Engine, calibration: Calibration | None = None, is_bundled: bool = False) -> None:
-        self._engine, self._calibration, self._is_bundled = engine, calibration, is_bundled
+    def __init__(self, scorer: Scorer, calibration: Calibration | None = None, is_bundled: bool = False) -> None:
+        self._scorer, self._calibration, self._is_bundled = scorer, calibration, is_bundled
 
     @classmethod
     def from_pretrained(
         cls,
         model: StrPath | None = None,
         *,
-        device: Device = None,
+        device: "Device" = None,
         backend: str = "auto",
         precision: str = "auto",
         revision: str | None = None,
+        threads: int | None = None,
     ) -> "Reader":
-        """Open the bundled model, a model folder or a Hugging Face repository, by default on a GPU if there is one.
+        """Open the bundled model, a model folder or a Hugging Face repository.
+
+        By default `fast` answers on the CPU, and other presets on a GPU if there is one. `threads` is the most cores to
+        use: by default PyTorch's setting if it has been imported, and otherwise all that are usable.
 
         With `precision="auto"`, `fast` reads in int8 on a CPU, and reads near-ties again in fp32. About 1 answer in
         1,000 still differs from that of "fp32". `ask` does not read near-ties again. "int8" never does, and needs a
         CPU. "bf16" is faster on a GPU, and only there can a result depend on what shares its batch. `revision` is a
         repository's branch, tag or commit.
         """
-        folder = locate(model, revision)
-        return cls(open_engine(folder, device, backend, precision), own_calibration(folder), folder == bundled.FOLDER)
+        stored = load_model(model, revision)
+        scorer = open_scorer(stored, device, backend, precision, threads)
+        return cls(scorer, own_calibration(stored.folder), is_bundled=stored.folder == bundled.FOLDER)
 
     def save_pretrained(self, folder: StrPath, *, overwrite: bool = False) -> None:
         """Write a folder that `from_pretrained` opens with no network. `overwrite` lets it replace an earlier one."""
         calibration = self._calibration.as_bytes() if self._calibration else None
-        save_model(Path(folder), self._engine.network, self._engine.vocabulary, overwrite, calibration)
+        scorer = self._scorer
+        save_model(Model(Path(folder), scorer.config, scorer.vocabulary, scorer.weights()), overwrite, calibration)
 
     def __call__(
         self,
@@ -88,13 +91,11 @@ class Reader:
         score("") / (score("") + score(best span)) exceeds `no_answer_threshold`, by default 0.5.
         """
         pairs, many = _pairs(question, context)
-        if batch_size is not None:
-            limits.check_count("batch_size", batch_size)
         limits.check_decoding(top_k, max_answer_len, no_answer_threshold)
-        engine = replace(self._engine, cutting=Cutting(max_seq_len, doc_stride, max_question_len))
-        threshold = abstention(engine, handle_impossible_answer, no_answer_threshold)
+        cutting = Cutting(max_seq_len, doc_stride, max_question_len, batch_size)
+        threshold = abstention(self._scorer.config, handle_impossible_answer, no_answer_threshold)
         decoding = Decoding(top_k or 1, max_answer_len, threshold, overlap)
-        results = [found[0] if top_k is None else found for found in answer(engine, pairs, decoding, batch_size)]
+        results = [found[0] if top_k is None else found for found in answer(self._scorer, pairs, decoding, cutting)]
         return results if many else results[0]
 
     def ask(
@@ -122,7 +123,7 @@ class Reader:
         questions = list(question) if is_list(question) else [question]
         for one in questions:
             limits.check_question(one)
-        if not self._engine.network.config.weighs_absence:
+        if not self._scorer.config.weighs_absence:
             warnings.warn("this model was not trained with --negatives, so it ranks passages poorly", stacklevel=2)
         weights = self._weights(thorough)
         least = weights.threshold if threshold is None else threshold
@@ -138,40 +139,14 @@ class Reader:
         if thorough:
             from reader.inference.thorough import candidates as thorough_candidates
 
-            return thorough_candidates(self._engine, questions, documents, least, own_model=not self._is_bundled)
+            return thorough_candidates(self._scorer, questions, documents, least, own_model=not self._is_bundled)
         from reader.inference.asking import candidates
 
-        return candidates(self._engine, questions, documents, least)
+        return candidates(self._scorer, questions, documents, least)
 
     def _weights(self, thorough: bool) -> Weights:
         calibration = self._calibration or bundled_calibration()
         return calibration.thorough if thorough else calibration.default
-
-
-def open_engine(
-    model: StrPath | None, device: Device, backend: str, precision: str, revision: str | None = None
-) -> Engine:
-    if precision not in limits.PRECISIONS:
-        raise InputError(f"precision must be one of {', '.join(limits.PRECISIONS)}; got {precision!r}")
-    device = "cpu" if precision == "int8" and device in (None, "auto") else device
-    runtime = Runtime.choose(device, "bf16" if precision == "bf16" else "fp32", backend)
-    if precision == "int8" and runtime.device.type != "cpu":
-        raise InputError(f'precision "int8" needs the device cpu, got {runtime.device}')
-    expect_large_blocks()
-    network, vocabulary = load_model(model, backend, revision)
-    if runtime.device.type == "cuda":
-        asked, runtime = runtime, checked(runtime, network.config, vocabulary, training=False)
-        if runtime != asked:
-            network, vocabulary = load_model(model, runtime.backend, revision)
-    engine = Engine(network.to(runtime.device).eval(), vocabulary, runtime)
-    if compiles(network.config, runtime):
-        gains = precision != "auto" or fast.has_integer_instructions()
-        return replace(engine, compiled=Compiled(network), precision=precision if gains else "fp32")
-    if precision != "int8":
-        return engine
-    quantised = quantize(network)
-    quantised.embedding = network.embedding  # and not a second copy of the vectors
-    return replace(engine, quantised=quantised, precision=precision)
 
 
 def _pairs(question: Any, context: Any) -> tuple[list[tuple[str, str]], bool]:

@@ -9,11 +9,10 @@ from typing import NamedTuple
 from reader.documents.collection import Documents
 from reader.documents.passages import Shown
 from reader.documents.ranking import Ranked
-from reader.inference.decoding import Result
-from reader.inference.engine import Engine, Reading, never_in_doubt
+from reader.inference.decoding import Result, longest_answer
 from reader.inference.quoting import Quoter
+from reader.inference.scorer import Reading, Scorer, read
 from reader.model.calibration import Evidence
-from reader.model.parts import layout_of
 
 PASSAGES = 16  # that are read for each question
 _QUOTES = 4  # from each
@@ -42,22 +41,21 @@ class Candidate(NamedTuple):
     passage: int  # which of those that were read
 
 
-def candidates(engine: Engine, questions: Sequence[str], documents: Documents, least: int) -> Iterator[list[Candidate]]:
+def candidates(scorer: Scorer, questions: Sequence[str], documents: Documents, least: int) -> Iterator[list[Candidate]]:
     """For each question, the best answers in at least that many passages."""
     for first in range(0, len(questions), _QUESTIONS_AT_ONCE):
         asked = questions[first : first + _QUESTIONS_AT_ONCE]
         searches = [documents._ranked(question, max(PASSAGES, least)) for question in asked]
-        shown = [[(one, one.hit.passage.shown(engine.vocabulary.knows)) for one in found] for found in searches]
+        shown = [[(one, one.hit.passage.shown(scorer.vocabulary.knows)) for one in found] for found in searches]
         pairs = [(question, one.text) for question, found in zip(asked, shown, strict=True) for _, one in found]
-        readings = engine.read(pairs, in_doubt=never_in_doubt)  # rounding moves a score far less than its own error
+        readings = read(scorer, pairs)  # near-ties stay, as rounding moves a score far less than its own error
         for question, found in zip(asked, shown, strict=True):
             passages = [Read(*one, next(readings)) for one in found]
-            yield list(gathered(question, documents, quoter_for(question, engine), passages))
+            yield list(gathered(question, documents, quoter_for(question, scorer), passages))
 
 
-def quoter_for(question: str, engine: Engine) -> Quoter:
-    config = engine.network.config
-    return Quoter(question, layout_of(config), min(config.max_answer_len, config.max_context), config.weighs_absence)
+def quoter_for(question: str, scorer: Scorer) -> Quoter:
+    return Quoter(question, scorer.layout, longest_answer(scorer.config), scorer.config.weighs_absence)
 
 
 def gathered(question: str, documents: Documents, quoter: Quoter, passages: Sequence[Read]) -> Iterator[Candidate]:
@@ -87,6 +85,6 @@ def gathered(question: str, documents: Documents, quoter: Quoter, passages: Sequ
                 sentence=sentences[sentence],
                 unknown=unknown,
             )
-            cited = documents._citation(found.hit, shown.places[bisect_right(shown.starts, start) - 1])
+            cited = documents._citation(found.hit, shown.place_at(start))
             result = {"answer": text[start:end], "score": 0.0, "start": start, "end": end, "passage": text}
             yield Candidate(result | cited, evidence, number)

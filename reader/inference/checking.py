@@ -8,11 +8,13 @@ import torch
 
 from fused_kernels import selfcheck
 from fused_kernels.backend import KernelUnavailable
+from reader.data.batches import Batcher
 from reader.data.vocabulary import Vocabulary
 from reader.errors import InputError, one_line
 from reader.inference.chunks import ChunkBuilder, Cutting
 from reader.model.config import ModelConfig
 from reader.model.network import Network
+from reader.model.parts import word_table
 from reader.model.runtime import Runtime
 from reader.model.scores import span_loss
 
@@ -52,7 +54,8 @@ def _fault(runtime: Runtime, config: ModelConfig, vocabulary: Vocabulary, traini
     builder = ChunkBuilder(config, vocabulary, Cutting())
     for pair in _PAIRS:
         builder.add(*pair)
-    batch = builder.finish(builder.size, None).batcher.batch(np.arange(2)).to(runtime.device)
+    corpus = builder.finish().corpus
+    batch = Batcher(corpus, word_table(config, corpus.words, vocabulary)).batch(np.arange(2)).to(runtime.device)
     vectors = torch.from_numpy(vocabulary.vectors[batch.vector_ids.flatten().tolist()])
     batch = batch._replace(vector_ids=torch.arange(len(vectors), device=runtime.device).view_as(batch.vector_ids))
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False):

@@ -1,47 +1,54 @@
-"""Questions that are answered together: tokenised, cut into windows, and sorted into batches."""
+"""Questions that are answered together, tokenised and cut into windows."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from reader.data.batches import Batcher, Indices
 from reader.data.corpus import NO_ANSWER, Corpus, CorpusBuilder
 from reader.data.spelling import context_tokens, question_words
 from reader.data.tokens import Tokens
-from reader.data.vocabulary import Vocabulary, WordTable
+from reader.data.vocabulary import Vocabulary
 from reader.data.windows import Window, windows
 from reader.errors import InputError
 from reader.formats.limits import check_count
 from reader.model.config import ModelConfig
-from reader.model.parts import word_table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chunk:
     contexts: list[tuple[str, Tokens]]  # one for each question
-    offsets: Indices  # [questions + 1]: where each context begins when they are laid end to end
+    offsets: NDArray[np.int64]  # [questions + 1]: where each context begins when they are laid end to end
     windows: list[Window]  # one for each row of the corpus
     corpus: Corpus
-    batches: list[Indices]
-    table_of: Callable[..., WordTable]  # of some words
+    batch_size: int | None  # the most windows that may be read at once
 
-    @cached_property
-    def batcher(self) -> Batcher:
-        return Batcher(self.corpus, self.table_of(self.corpus.words))
+    def only(self, questions: list[int]) -> "Chunk":
+        """The chunk of some of its questions, whose numbers are given in rising order."""
+        numbers = np.full(len(self.contexts), -1)
+        numbers[questions] = np.arange(len(questions))
+        kept = np.flatnonzero(numbers[self.corpus.rows["example"]] >= 0)
+        rows = self.corpus.rows[kept]
+        rows["example"] = numbers[rows["example"]]
+        contexts, corpus = [self.contexts[x] for x in questions], Corpus(self.corpus.words, self.corpus.tokens, rows)
+        return Chunk(contexts, _offsets(contexts), [self.windows[x] for x in kept.tolist()], corpus, self.batch_size)
+
+
+def _offsets(contexts: list[tuple[str, Tokens]]) -> NDArray[np.int64]:
+    return np.array([0, *(len(tokens) for _, tokens in contexts)], np.int64).cumsum()
 
 
 @dataclass(frozen=True)
 class Cutting:
-    """Lengths in tokens that replace the model's own, under the names that the transformers pipeline had for them."""
+    """How a caller wants the work cut up, under the names that the transformers pipeline had. Lengths count tokens."""
 
     max_seq_len: int | None = None
     doc_stride: int | None = None
     max_question_len: int | None = None
+    batch_size: int | None = None
 
     def __post_init__(self) -> None:
-        for name, least in (("max_seq_len", 3), ("doc_stride", 0), ("max_question_len", 1)):
+        for name, least in (("max_seq_len", 3), ("doc_stride", 0), ("max_question_len", 1), ("batch_size", 1)):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), least)
 
@@ -60,6 +67,7 @@ class ChunkBuilder:
 
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary, cutting: Cutting) -> None:
         self._window, self._question_tokens = cutting.window(config), cutting.max_question_len
+        self._batch_size = cutting.batch_size
         self._config, self._vocabulary, self._corpus = config, vocabulary, CorpusBuilder()
         self._contexts: list[tuple[str, Tokens]] = []
         self._windows: list[Window] = []
@@ -79,23 +87,5 @@ class ChunkBuilder:
         self._contexts.append((context, tokens))
         self.size += len(tokens) + len(words)
 
-    def finish(self, budget: int, batch_size: int | None) -> Chunk:
-        corpus, table_of = self._corpus.finish(), partial(word_table, self._config, vocabulary=self._vocabulary)
-        offsets = np.array([0, *(len(tokens) for _, tokens in self._contexts)]).cumsum()
-        batches = list(length_batches(corpus, budget, batch_size))
-        return Chunk(self._contexts, offsets, self._windows, corpus, batches, table_of)
-
-
-def length_batches(corpus: Corpus, budget: int, batch_size: int | None) -> Iterator[Indices]:
-    """Rows by falling length, in batches of at most `budget` padded tokens and `batch_size` rows."""
-    contexts, questions = corpus.rows["context_length"], corpus.rows["question_length"]
-    order = np.argsort(-contexts, kind="stable")
-    if len(order) == 1:  # as for most single questions, which the rest would slow
-        yield order
-        return
-    while len(order):
-        candidates = order[: batch_size or budget]
-        padded = np.arange(1, len(candidates) + 1) * (contexts[order[0]] + np.maximum.accumulate(questions[candidates]))
-        count = max(1, int(padded.searchsorted(budget, side="right")))
-        yield order[:count]
-        order = order[count:]
+    def finish(self) -> Chunk:
+        return Chunk(self._contexts, _offsets(self._contexts), self._windows, self._corpus.finish(), self._batch_size)

@@ -1,21 +1,17 @@
-"""From the engine's logits to answers, with their scores."""
+"""From a scorer's logits to answers, with their scores."""
 
 import math
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-from reader.inference.engine import Engine, Reading
+from reader.inference.chunks import Cutting
+from reader.inference.scorer import Reading, Scorer, chunks, read_chunk
 from reader.model.config import ModelConfig
-from reader.model.parts import layout_of
 from reader.model.spans import Logits, best_apart
 
 Result = dict[str, Any]
-
-# In logits. On held-out articles, integers changed no answer whose lead was even half of this: see `bench precision`.
-NEAR_TIE = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,39 +24,44 @@ class Decoding:
     overlap: bool = True
 
 
-def abstention(engine: Engine, wanted: bool, threshold: float | None = None) -> float | None:
+def abstention(config: ModelConfig, wanted: bool, threshold: float | None = None) -> float | None:
     """The threshold to decode with. A model that never saw an unanswerable question has no scale to abstain on."""
     if not wanted and threshold is None:
         return None
-    if not engine.network.config.weighs_absence:
+    if not config.weighs_absence:
         warnings.warn("this model was not trained on unanswerable questions, so it always answers", stacklevel=3)
         return None
     return 0.5 if threshold is None else threshold
 
 
 def answer(
-    engine: Engine, pairs: Iterable[tuple[str, str]], decoding: Decoding, batch_size: int | None = None
+    scorer: Scorer, pairs: Iterable[tuple[str, str]], decoding: Decoding, cutting: Cutting | None = None
 ) -> Iterator[list[Result]]:
     """The best answers to each checked (question, context), in order."""
-    # The later spans of a list are nearly always close to others, so integers would only be a detour.
-    in_doubt = partial(_in_doubt, decoding, engine.network.config) if decoding.top_k == 1 else None
-    for reading in engine.read(pairs, batch_size, in_doubt):
-        yield _decode(reading, decoding, engine.network.config)
+    for chunk in chunks(scorer, pairs, cutting):
+        readings = read_chunk(scorer, chunk)
+        near_ties = [number for number, one in enumerate(readings) if _is_near_tie(one.logits, decoding, scorer)]
+        if near_ties:
+            for number, reading in zip(near_ties, read_chunk(scorer.exact(), chunk.only(near_ties)), strict=True):
+                readings[number] = reading
+        for reading in readings:
+            yield _decode(reading, decoding, scorer)
 
 
-def _longest(decoding: Decoding, config: ModelConfig) -> int:
+def longest_answer(config: ModelConfig, asked: int | None = None) -> int:
     """No model has seen an answer longer than its window, and the bound keeps the search linear."""
-    return min(decoding.max_answer_len or config.max_answer_len, config.max_context)
+    return min(asked or config.max_answer_len, config.max_context)
 
 
-def _in_doubt(decoding: Decoding, config: ModelConfig, logits: Logits) -> bool:
-    """Whether the best span is within NEAR_TIE of the next, or of where the reader would abstain."""
-    if (best := layout_of(config).leader(logits, _longest(decoding, config), NEAR_TIE)) is None:
+def _is_near_tie(logits: Logits, decoding: Decoding, scorer: Scorer) -> bool:
+    """Whether the scorer's rounding could have chosen the best span, or whether to abstain."""
+    if not (margin := scorer.near_tie):
+        return False
+    best = scorer.layout.leader(logits, longest_answer(scorer.config, decoding.max_answer_len), margin)
+    if best is None:
         return True
     threshold = decoding.no_answer_threshold
-    if threshold is None:
-        return False
-    return _absence(best.logit + NEAR_TIE) <= threshold < _absence(best.logit - NEAR_TIE)
+    return threshold is not None and _absence(best.logit + margin) <= threshold < _absence(best.logit - margin)
 
 
 def _absence(logit: float) -> float:
@@ -68,9 +69,9 @@ def _absence(logit: float) -> float:
     return 1 / (1 + math.exp(min(logit, 700)))
 
 
-def _decode(reading: Reading, decoding: Decoding, config: ModelConfig) -> list[Result]:
-    layout = layout_of(config)
-    wanted = reading.logits, decoding.top_k, _longest(decoding, config)
+def _decode(reading: Reading, decoding: Decoding, scorer: Scorer) -> list[Result]:
+    layout, config = scorer.layout, scorer.config
+    wanted = reading.logits, decoding.top_k, longest_answer(config, decoding.max_answer_len)
     spans = layout.best(*wanted) if decoding.overlap else best_apart(layout, *wanted)
     total = layout.log_total(reading.logits, config.weighs_absence)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reader.documents import terms
-from reader.inference.engine import Reading
+from reader.inference.scorer import Reading
 from reader.model.spans import Layout
 
 _SPANS, _HEADING_SPANS = 8, 2  # that are looked at in a passage's text, and in its headings

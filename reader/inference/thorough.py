@@ -6,7 +6,7 @@ The small cross-encoder lets the search go deeper for less than the larger would
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from math import log
@@ -24,8 +24,8 @@ from reader.documents.ranking import Ranked
 from reader.errors import InputError
 from reader.extras import require
 from reader.inference.asking import Candidate, Read, gathered, quoter_for
-from reader.inference.engine import Engine, Reading, never_in_doubt
 from reader.inference.quoting import Quoter
+from reader.inference.scorer import Reading, Scorer, read
 from reader.model.spans import ByEnds
 from reader.telemetry import turn_off_telemetry
 
@@ -63,27 +63,27 @@ class _Kept(NamedTuple):
 
 
 def candidates(
-    engine: Engine, questions: Sequence[str], documents: Documents, least: int, own_model: bool
+    scorer: Scorer, questions: Sequence[str], documents: Documents, least: int, own_model: bool
 ) -> Iterator[list[Candidate]]:
     """As `asking.candidates`. A user's `own_model` reads the best passages. RoBERTa reads for the bundled one."""
     for question in questions:
-        kept = _best_passages(question, documents, least, engine.vocabulary.knows)
+        kept = _best_passages(question, documents, least, scorer)
         asked, texts = _as_question(question), [one.shown.text for one in kept]
         if own_model:
-            readings = list(engine.read([(asked, text) for text in texts], in_doubt=never_in_doubt))
-            quoter = quoter_for(question, engine)
+            readings = list(read(scorer, [(asked, text) for text in texts]))
+            quoter = quoter_for(question, scorer)
         else:
-            readings = list(map(_reading, texts, _opened(READER).read(asked, texts)))
+            readings = list(map(_reading, texts, _opened(READER).read(asked, texts, scorer.threads)))
             quoter = Quoter(question, ByEnds(), _LONGEST_ANSWER, True)
         passages = [Read(one.found, one.shown, reading, one.logit) for one, reading in zip(kept, readings, strict=True)]
         yield list(gathered(question, documents, quoter, passages))
 
 
-def _best_passages(question: str, documents: Documents, least: int, knows: Callable[[str], bool]) -> list[_Kept]:
+def _best_passages(question: str, documents: Documents, least: int, scorer: Scorer) -> list[_Kept]:
     found = _about_its_name(question, documents._ranked(question, max(SIFTED, least)))
-    kept = [_Kept(one, one.hit.passage.shown(knows), 0) for one in found]
+    kept = [_Kept(one, one.hit.passage.shown(scorer.vocabulary.knows), 0) for one in found]
     for source, count in ((SIFTER, RANKED), (RANKER, READ)):
-        outputs = _opened(source).read(question, [one.shown.text for one in kept])
+        outputs = _opened(source).read(question, [one.shown.text for one in kept], scorer.threads)
         kept = [one._replace(logit=output.logits.item()) for one, output in zip(kept, outputs, strict=True)]
         kept.sort(key=lambda one: -one.logit - _SEARCH_WEIGHT * log(one.found.share))
         del kept[max(count, least) :]

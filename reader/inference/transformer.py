@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from safetensors import safe_open
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from fused_kernels.cpu import threads
 from reader.errors import InputError, one_line
 from reader.inference.encoder_graph import encoder_graph
 from reader.model.folder import reading
@@ -44,7 +44,7 @@ class Transformer:
         self._places = places[config["pad_token_id"] + 1 if family == "roberta" else 0 :][:longest]
         self._session = _session(graph)
 
-    def read(self, question: str, passages: Sequence[str]) -> list[Output]:
+    def read(self, question: str, passages: Sequence[str], workers: int | None = None) -> list[Output]:
         asked = self._encode(question, _QUESTION_TOKENS)
         room = len(self._places) - len(asked) - self._tokenizer.num_special_tokens_to_add(True)
 
@@ -55,7 +55,7 @@ class Transformer:
             tokens = [index for index, special in enumerate(pair.special_tokens_mask) if not special][len(asked) :]
             return Output(self._session.run(None, inputs)[0][0], tokens, own.offsets)
 
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        with ThreadPoolExecutor(workers or threads.count()) as pool:
             longest_first = sorted(set(passages), key=len, reverse=True)  # so that the threads end together
             outputs = dict(zip(longest_first, pool.map(read_one, longest_first), strict=True))
         return [outputs[passage] for passage in passages]

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from reader.data.cache import cached, fingerprint
 from reader.data.hub import fetch
 from reader.data.pieces import TABLE_FILES, TOKENIZER, WEIGHTS, Pieces, load_table
+from reader.data.prepared import cached, fingerprint
 from reader.data.vocabulary import unpack_strings
 from reader.errors import InputError
 

@@ -10,6 +10,7 @@ from reader.model.presets import PRESETS
 
 MODELS = tuple(PRESETS)
 COMBINATIONS, ACTIVATIONS = ("concat", "sum", "gate"), ("relu", "maxout")
+WORD_LENGTH = 8  # of the vector of a word from a token table. 14 learned a little less
 
 # Each is far above real use. Layers and loops cost time even where the weights then prove not to fit.
 _WIDEST, _DEEPEST, _MOST_ROWS = 8192, 64, 1_000_000

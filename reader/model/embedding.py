@@ -6,11 +6,9 @@ from torch import Tensor, nn
 
 from fused_kernels import char_cnn
 from fused_kernels.chains import highway
-from reader.model.config import ModelConfig
+from reader.model.config import WORD_LENGTH, ModelConfig
 from reader.model.layers import Affine
 from reader.model.part import Part
-
-WORD_LENGTH = 8  # of a word from a token table. 14 learned a little less
 
 
 class Highway(nn.Module):

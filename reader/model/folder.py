@@ -1,58 +1,54 @@
 """A model folder: configuration, weights, and the vocabulary with its frozen vectors. Nothing in it is a pickle."""
 
 import json
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
-import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
 
 from reader.data.hub import fetch
 from reader.data.pieces import Pieces
 from reader.data.vocabulary import Vocabulary, unpack_strings
 from reader.errors import InputError, one_line
+from reader.formats.arrays import arrays_as_bytes, load_arrays
 from reader.formats.files import StrPath, is_repository, parse_json
 from reader.formats.migrations import current_names, without_version
 from reader.formats.storage import atomic_write, wait_until_free, write_file
 from reader.model import bundled
 from reader.model.config import ModelConfig
-from reader.model.network import Network
-from reader.model.parts import check_parts
 
 FORMAT_VERSION = 3
 CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetensors"
 CALIBRATION = "ask-calibration.json"  # which a model need not have
 
-_CHECKSUM = "crc32"
+
+class Model(NamedTuple):
+    """What a folder holds. Whatever computes with the weights first checks them, with `check_shapes`."""
+
+    folder: Path
+    config: ModelConfig
+    vocabulary: Vocabulary
+    weights: dict[str, NDArray[np.float32]]
 
 
 def save_config(folder: Path, config: ModelConfig) -> None:
     write_file(folder / CONFIG, _config_bytes(config))
 
 
-def save_weights(folder: Path, network: Network) -> None:
-    save_tensors(folder / WEIGHTS, network.state_dict())
-
-
 def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
-    write_file(folder / VECTORS, _vocabulary_bytes(vocabulary))
+    write_file(folder / VECTORS, arrays_as_bytes(vocabulary.arrays()))
 
 
-def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = None) -> None:
-    write_file(path, _tensor_bytes(tensors, metadata or {}))
-
-
-def save_model(
-    folder: Path, network: Network, vocabulary: Vocabulary, overwrite: bool, calibration: bytes | None = None
-) -> None:
+def save_model(model: Model, overwrite: bool, calibration: bytes | None = None) -> None:
     """All the files are written before any replaces an old one."""
-    contents = {CONFIG: _config_bytes(network.config), WEIGHTS: _tensor_bytes(network.state_dict(), {})}
-    contents[VECTORS] = _vocabulary_bytes(vocabulary)
+    folder = model.folder
+    contents = {CONFIG: _config_bytes(model.config), WEIGHTS: arrays_as_bytes(model.weights)}
+    contents[VECTORS] = arrays_as_bytes(model.vocabulary.arrays())
     contents |= {CALIBRATION: calibration} if calibration else {}
     if present := [name for name in (*contents, CALIBRATION) if (folder / name).exists()]:
         if not overwrite:
@@ -74,25 +70,8 @@ def _config_bytes(config: ModelConfig) -> bytes:
     return json.dumps({"format_version": FORMAT_VERSION} | asdict(config), indent=2).encode()
 
 
-def _vocabulary_bytes(vocabulary: Vocabulary) -> bytes:
-    return _tensor_bytes({name: torch.from_numpy(array) for name, array in vocabulary.arrays().items()}, {})
-
-
-def _tensor_bytes(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> bytes:
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    return save(plain, {**metadata, _CHECKSUM: _checksum(plain, metadata)})
-
-
-def _checksum(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> str:
-    """CRC-32 finds damage, at several times the speed of a hash that would also find forgery."""
-    value = zlib.crc32(json.dumps(metadata, sort_keys=True).encode())
-    for name in sorted(name for name in tensors if tensors[name].numel()):
-        value = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, value)
-    return f"{value:08x}"
-
-
-def load_model(name: StrPath | None, backend: str = "auto", revision: str | None = None) -> tuple[Network, Vocabulary]:
-    """Open a folder, a Hugging Face repository or the bundled model. The network is on the CPU."""
+def load_model(name: StrPath | None, revision: str | None = None) -> Model:
+    """Open a folder, a Hugging Face repository or the bundled model."""
     folder = locate(name, revision)
     config, vocabulary = load_config(folder), load_vocabulary(folder)
     if (found := vocabulary.vectors.shape[1]) != (wanted := config.table_size or config.vector_size):
@@ -100,55 +79,38 @@ def load_model(name: StrPath | None, backend: str = "auto", revision: str | None
     if isinstance(vocabulary, Pieces) != bool(config.table_size):
         raise InputError(f"{folder / VECTORS} does not fit {CONFIG}: only one of them is of a token table")
     with reading(folder / WEIGHTS):
-        weights = current_names(load_tensors(folder / WEIGHTS)[0])
-        # On the meta device a damaged configuration allocates nothing, and no random numbers are drawn.
-        with torch.device("meta"):
-            network = Network(config, torch.from_numpy(vocabulary.vectors), backend)
-        check_weights(network, weights)
-        network.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
-    return network, vocabulary
+        stored = current_names(load_arrays(folder / WEIGHTS))
+    return Model(folder, config, vocabulary, {name: x.astype(np.float32, copy=False) for name, x in stored.items()})
 
 
 def load_config(folder: Path) -> ModelConfig:
     with reading(folder / CONFIG):
         stored = parse_json((folder / CONFIG).read_text("utf-8-sig"))
-        config = ModelConfig(**without_version(stored, FORMAT_VERSION))
-        check_parts(config)
-        return config
+        return ModelConfig(**without_version(stored, FORMAT_VERSION))
 
 
 def load_vocabulary(folder: Path) -> Vocabulary:
     if folder == bundled.FOLDER:
         return bundled.token_table()
     with reading(folder / VECTORS):
-        tensors, _ = load_tensors(folder / VECTORS)
-        tokenizer = unpack_strings(tensors["tokenizer"].numpy()) if "tokenizer" in tensors else None
-        words, vectors = [] if tokenizer else unpack_strings(tensors["words"].numpy()), tensors["vectors"]
-        if tokenizer and vectors.dtype == torch.float16 and vectors.dim() == 2:
-            return Pieces([], vectors.numpy(), tokenizer[0])
-        if vectors.dtype != torch.float16 or vectors.dim() != 2 or len(vectors) != len(words) + 1:
+        arrays = load_arrays(folder / VECTORS)
+        tokenizer = unpack_strings(arrays["tokenizer"]) if "tokenizer" in arrays else None
+        words, vectors = [] if tokenizer else unpack_strings(arrays["words"]), arrays["vectors"]
+        if tokenizer and vectors.dtype == np.float16 and vectors.ndim == 2:
+            return Pieces([], vectors, tokenizer[0])
+        if vectors.dtype != np.float16 or vectors.ndim != 2 or len(vectors) != len(words) + 1:
             raise ValueError(f"{len(words)} words do not match {vectors.dtype} vectors of shape {list(vectors.shape)}")
-        return Vocabulary(words, vectors.numpy())
+        return Vocabulary(words, vectors)
 
 
-def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """Copies: what the library gives is mapped from the file, and would change with it."""
-    with safe_open(path, "pt") as file:
-        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        metadata = file.metadata() or {}
-    if _CHECKSUM in metadata and metadata.pop(_CHECKSUM) != _checksum(tensors, metadata):  # a file need not have one
-        raise ValueError("its content does not match its checksum")
-    return tensors, metadata
-
-
-def check_weights(network: Network, weights: Mapping[str, Tensor]) -> None:
-    expected = {name: list(tensor.shape) for name, tensor in network.state_dict().items()}
+def check_shapes(weights: Mapping[str, np.ndarray], expected: Mapping[str, list[int]]) -> None:
+    """Refuse weights that are missing, left over, of another shape, or not finite."""
     for name in sorted(expected.keys() | weights.keys()):
         found = list(weights[name].shape) if name in weights else None
         if found != expected.get(name):
             wanted = expected.get(name, "absent")
             raise InputError(f"it does not fit {CONFIG}, by which {name} should be {wanted}, not {found or 'absent'}")
-        if not weights[name].isfinite().all():
+        if not np.isfinite(weights[name]).all():
             raise ValueError(f"{name} is not finite")
 
 

@@ -41,11 +41,9 @@ def check_parts(config: ModelConfig) -> None:
     check("decoder", [name for name, decoder in DECODERS.items() if issubclass(mixer.gives, decoder.reads)])
 
 
-def word_table(
-    config: ModelConfig, words: list[str], vocabulary: Vocabulary, numbers: dict[str, int] | None = None
-) -> WordTable:
+def word_table(config: ModelConfig, words: list[str], vocabulary: Vocabulary) -> WordTable:
     with_forms = ENCODERS[config.encoder].reads_forms
-    return WordTable.of(words, vocabulary, config.max_word_length, with_forms, config.plain_text, numbers)
+    return WordTable.of(words, vocabulary, config.max_word_length, with_forms, config.plain_text)
 
 
 def layout_of(config: ModelConfig) -> Layout:

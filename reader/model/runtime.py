@@ -3,8 +3,7 @@
 import ctypes
 import platform
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -79,23 +78,3 @@ def keep_freed_memory() -> None:
         libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
         libc.mallopt(mmap_threshold, 32 << 20)  # the most that glibc accepts
         libc.mallopt(trim_threshold, 1 << 30)
-
-
-def expect_large_blocks() -> None:
-    """Most of the same gain for a library, which should change no setting of its host's.
-
-    glibc keeps twice as much freed memory as the largest block under 32 MiB that it has seen freed. This one is never
-    touched, so it costs nothing.
-    """
-    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
-
-
-@contextmanager
-def out_of_memory_advice(advice: str) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, MemoryError) as error:
-        # The CPU allocator raises a plain RuntimeError.
-        if not isinstance(error, (torch.OutOfMemoryError, MemoryError)) and "DefaultCPUAllocator" not in str(error):
-            raise
-        raise InputError(f"out of memory: {advice}") from error

@@ -6,11 +6,13 @@ Time and memory are linear in the document. Ties go to the earlier span, then to
 import heapq
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Logits = NDArray[np.float32]
 Rows = Callable[[slice], Logits]  # the logits of the spans from some first tokens, as [first, last - first]
@@ -53,7 +55,7 @@ class ByEnds:
     def log_total(self, logits: Logits, with_nothing: bool) -> float:
         return _log_total(logits[:, 0], with_nothing) + _log_total(logits[:, 1], with_nothing)
 
-    def of_extent(self, columns: Tensor, k: int) -> Tensor:
+    def of_extent(self, columns: "Tensor", k: int) -> "Tensor":
         """From logits as [columns, tokens], those of the spans from each token to the one k further on."""
         return columns[0, : columns.shape[1] - k] + columns[1, k:]
 
@@ -76,7 +78,7 @@ class BySpan:
     def log_total(self, logits: Logits, with_nothing: bool) -> float:
         return _log_total(logits, with_nothing)
 
-    def of_extent(self, columns: Tensor, k: int) -> Tensor:
+    def of_extent(self, columns: "Tensor", k: int) -> "Tensor":
         return columns[k, : columns.shape[1] - k]
 
 

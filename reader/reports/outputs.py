@@ -8,9 +8,9 @@ from reader.errors import InputError
 from reader.formats.files import UNPACKED_BYTES
 from reader.formats.storage import check_writable, is_stream
 from reader.reports.markup import OPENING
-from reader.reports.plots import MAKER
 
 OVERWRITE_HELP = "replace an output file even if this command did not write it"
+MAKER = "fused-reader analyze"  # in the histograms' metadata, which marks them as ours to replace
 
 _MODEL_FILES = (
     "config.json",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reader.inference.engine import HeatMap
+from reader.inference.attention import HeatMap
 from reader.reports.markup import document, escaped
 
 _SHADES = 12

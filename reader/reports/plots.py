@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from reader.reports.analysis import quantiles
-
-MAKER = "fused-reader analyze"  # in the histograms' metadata, which marks them as ours to replace
+from reader.reports.outputs import MAKER
 
 
 def draw_histograms(texts: Mapping[str, list[int]], image_format: str) -> bytes:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from tqdm import tqdm
-
 from reader.console import show, typed_questions
 from reader.errors import InputError, one_line
 from reader.formats import limits
@@ -16,8 +14,10 @@ from reader.formats.examples import Examples, excerpt
 from reader.formats.files import parse_json
 from reader.formats.records import by_role, id_text
 from reader.formats.storage import write_file
+from reader.inference.attention import heat_map
+from reader.inference.chunks import Cutting
 from reader.inference.decoding import Decoding, Result, answer
-from reader.inference.engine import Engine
+from reader.inference.scorer import Scorer
 from reader.reports.outputs import as_json
 from reader.reports.page import render_page
 
@@ -26,19 +26,21 @@ _READ_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Predictor:
-    engine: Engine
+    scorer: Scorer
     decoding: Decoding
-    batch_size: int | None
+    cutting: Cutting
     lists: bool  # whether a result is the list of best answers, or only the first
 
     def question(self, question: str, context: str, out: Path | None, page: Path | None) -> None:
         (found,) = self._answer([(question, context)])
         _emit(found if self.lists else found[0], out)
         if page:
-            heat = self.engine.heat_map(question, context, found[0]["start"])
+            heat = heat_map(self.scorer, question, context, found[0]["start"])
             write_file(page, render_page(question, context, found, heat).encode())
 
     def file(self, examples: Examples, out: Path | None, nbest_out: Path | None) -> None:
+        from tqdm import tqdm  # which one question need not wait for
+
         for line in examples.describe():
             print(line, file=sys.stderr)
         answers = self._answer([(example.question, example.context) for example in examples])
@@ -77,7 +79,7 @@ class Predictor:
         return int(failed)
 
     def _answer(self, pairs: list[tuple[str, str]]) -> Iterator[list[Result]]:
-        return answer(self.engine, pairs, self.decoding, self.batch_size)
+        return answer(self.scorer, pairs, self.decoding, self.cutting)
 
 
 def _arrived_lines(source: BinaryIO) -> Iterator[list[tuple[int, bytes]]]:

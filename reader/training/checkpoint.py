@@ -9,8 +9,9 @@ from torch import Tensor
 
 from reader.formats.migrations import current_config, current_names, current_settings, without_version
 from reader.model.config import ModelConfig
-from reader.model.folder import load_tensors, reading, save_tensors
+from reader.model.folder import reading
 from reader.model.parts import check_parts
+from reader.model.weights import load_tensors, save_tensors
 from reader.training.settings import Settings, every_value, owned_by
 
 FORMAT_VERSION = 4

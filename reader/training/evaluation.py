@@ -9,9 +9,10 @@ from torch import Tensor
 
 from reader.formats.examples import Examples
 from reader.inference.chunks import Chunk
-from reader.inference.engine import Engine
+from reader.inference.decoding import longest_answer
+from reader.inference.network import NetworkScorer
+from reader.inference.scorer import checked_logits, chunks
 from reader.metric import has_unanswerable, score_example
-from reader.model.parts import layout_of
 from reader.model.spans import Layout
 from reader.training.ranks import Ranks
 
@@ -19,12 +20,12 @@ from reader.training.ranks import Ranks
 class Evaluation:
     """Each question is on one rank. The scores are those of `reader.evaluate` on the reader's answers."""
 
-    def __init__(self, dev: Examples, engine: Engine, ranks: Ranks) -> None:
+    def __init__(self, dev: Examples, scorer: NetworkScorer, ranks: Ranks) -> None:
         labelled, version2 = [example for example in dev if example.answers is not None], has_unanswerable(dev)
         mine = labelled[ranks.rank :: ranks.count]
-        self._engine, self._ranks, self._count = engine, ranks, len(labelled) + len(dev.unanswered)
-        self._longest = min(engine.network.config.max_answer_len, engine.network.config.max_context)
-        self._chunks = list(engine.chunks((example.question, example.context) for example in mine))
+        self._scorer, self._ranks, self._count = scorer, ranks, len(labelled) + len(dev.unanswered)
+        self._longest = longest_answer(scorer.config)
+        self._chunks = list(chunks(scorer, ((example.question, example.context) for example in mine)))
         self._score = cache(lambda index, answer: score_example(mine[index], answer, version2=version2))
 
     def __call__(self, abandoned: Callable[[], bool]) -> tuple[float, float] | None:
@@ -35,9 +36,9 @@ class Evaluation:
         return None if gave_up else (100 * exact / self._count, 100 * f1 / self._count)
 
     def answers(self, chunk: Chunk) -> list[str]:
-        config, device = self._engine.network.config, self._engine.runtime.device
-        logits, offsets = (torch.from_numpy(x).to(device) for x in (self._engine.logits(chunk), chunk.offsets))
-        found = (x.tolist() for x in best_of_each(logits, offsets, self._longest, layout_of(config)))
+        config, device = self._scorer.config, self._scorer.runtime.device
+        logits, offsets = (torch.from_numpy(x).to(device) for x in (checked_logits(self._scorer, chunk), chunk.offsets))
+        found = (x.tolist() for x in best_of_each(logits, offsets, self._longest, self._scorer.layout))
         return [
             "" if config.abstains and logit < 0 else context[tokens.starts[first] : tokens.ends[last]]
             for (context, tokens), logit, first, last in zip(chunk.contexts, *found, strict=True)

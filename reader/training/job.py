@@ -14,10 +14,10 @@ import numpy as np
 import torch
 
 from reader.data.cache import Loading
-from reader.errors import InputError
+from reader.errors import InputError, out_of_memory_advice
 from reader.inference.checking import checked
 from reader.model.folder import save_config, save_vocabulary
-from reader.model.runtime import keep_freed_memory, out_of_memory_advice
+from reader.model.runtime import keep_freed_memory
 from reader.training import run_folder
 from reader.training.graphs import GraphedStep
 from reader.training.logs import say

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 
 from reader.errors import InputError
-from reader.inference.engine import Engine
-from reader.model.folder import save_config, save_weights
+from reader.inference.network import NetworkScorer
+from reader.model.folder import save_config
 from reader.model.network import Network
+from reader.model.weights import save_weights
 from reader.training import run_folder
 from reader.training.checkpoint import Checkpoint, Progress
 from reader.training.evaluation import Evaluation
@@ -38,8 +39,8 @@ class Keeper:
         self._pauses, self._last_pause, self._trained_before = 0.0, 0.0, progress.seconds
 
     def _evaluation_of(self, network: Network) -> Evaluation | None:
-        engine, dev = Engine(network, self._setup.vocabulary, self._setup.runtime), self._setup.dev
-        return None if dev is None else Evaluation(dev, engine, self._ranks)
+        scorer, dev = NetworkScorer(network, self._setup.vocabulary, self._setup.runtime), self._setup.dev
+        return None if dev is None else Evaluation(dev, scorer, self._ranks)
 
     def score_start(self, log: Silent) -> None:
         """Fine-tuning has to beat the model that it starts from, which answers as it did before it met this data."""

@@ -11,11 +11,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from fused_kernels.launch import compiling
+from fused_kernels.counting import compiling
 from reader.data.batches import Batch
 from reader.data.parcels import Parcel
-from reader.model.folder import check_weights, reading
+from reader.model.folder import reading
 from reader.model.network import Network
+from reader.model.weights import check_weights
 from reader.training.checkpoint import CHECKPOINT, Progress
 from reader.training.defaults import suited_length
 from reader.training.feed import Feed

@@ -16,9 +16,10 @@ from reader.errors import InputError
 from reader.formats.examples import Examples
 from reader.formats.limits import ANSWER_TOKENS
 from reader.model.config import ModelConfig
-from reader.model.folder import WEIGHTS, load_model, load_tensors, load_vocabulary, reading
+from reader.model.folder import WEIGHTS, load_model, load_vocabulary, reading
 from reader.model.parts import layout_of
 from reader.model.runtime import Runtime
+from reader.model.weights import build_network, load_tensors
 from reader.training.checkpoint import Checkpoint, Progress
 from reader.training.defaults import configuration, inherited, with_length
 from reader.training.request import Request
@@ -84,7 +85,8 @@ def _start(request: Request) -> _Start:
         vocabulary = load_vocabulary(request.folder)
         return _Start(settings, configuration(values, checkpoint.config), vocabulary, checkpoint.weights)
     if settings.init:
-        network, vocabulary = load_model(settings.init)
+        model = load_model(settings.init)
+        network, vocabulary = build_network(model), model.vocabulary
         settings = inherited(settings, values, network.config)
         return _Start(settings, configuration(values, network.config), vocabulary, network.state_dict())
     return _Start(settings, configuration(values, None))

@@ -5,10 +5,11 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reader.data.cache import Loading, fingerprint, start_loading, vectors_fingerprint
+from reader.data.cache import Loading, start_loading, vectors_fingerprint
 from reader.data.download import fetch_defaults
 from reader.data.hub import fetch
 from reader.data.pieces import TABLE_FILES
+from reader.data.prepared import fingerprint
 from reader.errors import InputError
 from reader.formats.examples import Examples
 from reader.formats.files import is_repository

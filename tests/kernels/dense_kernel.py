@@ -1,7 +1,7 @@
 """A packed dense layer as a kernel of its own."""
 
 from fused_kernels.cpu.compiler import Kernel
-from fused_kernels.cpu.packed import columns_of, dense, inputs_of
+from fused_kernels.cpu.dense import columns_of, dense, inputs_of
 from fused_kernels.cpu.vectors import Floats
 
 

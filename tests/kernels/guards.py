@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 
+import numpy as np
 import torch
 
 from fused_kernels.cpu.launch import call
@@ -27,12 +28,12 @@ def fenced(tensor, at_end):
 
 def guarded_call(kernel, tasks, memory, *args):
     """On one thread against each fence, and then as usual. All three must write the same bits."""
-    runs = []
+    runs, tensors = [], [torch.from_numpy(x) if isinstance(x, np.ndarray) else x for x in args]
     for at_end in (False, True):
-        runs.append([fenced(x, at_end) for x in args])
+        runs.append([fenced(x, at_end) for x in tensors])
         scratch = fenced(torch.full((1, memory.shape[1]), float("nan")), at_end).view(1, memory.shape[1])
         call(kernel, tasks, scratch, *runs[-1])
     call(kernel, tasks, memory, *args)
-    for same in zip(args, *runs, strict=True):
+    for same in zip(tensors, *runs, strict=True):
         if isinstance(same[0], torch.Tensor):
             assert len({ctypes.string_at(x.data_ptr(), x.nbytes) for x in same}) == 1, kernel.__name__

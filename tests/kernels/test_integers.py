@@ -43,15 +43,14 @@ def test_rounded_weights_are_near_and_cannot_overflow_16_bits(kind):
 
 
 def multiplied(x, rounded, scale, bias=None):
-    from fused_kernels.cpu import integers, launch, packed
-    from fused_kernels.cpu.tiles import PANEL
+    from fused_kernels.cpu import launch, packing
+    from fused_kernels.cpu.layout import PANEL, dense_scratch
     from tests.kernels.dense_kernel import dense_rows
 
     result = x.new_zeros(len(x), -(-len(rounded) // PANEL) * PANEL)
+    layer = packing.pack_dense(packing.Matrix(rounded.numpy(), scale.numpy()), None if bias is None else bias.numpy())
     with launches("dense_rows", backend="numba"):
-        launch.run(
-            dense_rows, 1, integers.scratch_floats(x.shape[1]), packed.pack(rounded, scale, bias), x, result, len(x)
-        )
+        launch.run(dense_rows, 1, dense_scratch(x.shape[1]), layer, x, result, len(x))
     return result[:, : len(rounded)]
 
 
@@ -120,7 +119,7 @@ def test_each_form_compiles_to_its_instruction(form, lanes, family, processor, i
 def test_each_form_that_runs_here_gives_the_same_integers(form, lanes):
     from llvmlite import binding
 
-    from fused_kernels.cpu import integers
+    from fused_kernels.cpu.layout import input_shift
     from fused_kernels.cpu.processor import FORMS, target
 
     here = target()
@@ -133,8 +132,8 @@ def test_each_form_that_runs_here_gives_the_same_integers(form, lanes):
     for kind, make in WEIGHTS.items():
         weights = rounding.round_weights(make(lanes, 8))[0]
         for x in (torch.randint(-127, 128, (lanes, 8)), torch.full((lanes, 8), 127), torch.full((lanes, 8), -127)):
-            start = -integers.shift(form) * weights.sum(1, dtype=torch.int32)
-            words = [side.view(torch.int32).T for side in ((x + integers.shift(form)).to(torch.uint8), weights)]
+            start = -input_shift(form) * weights.sum(1, dtype=torch.int32)
+            words = [side.view(torch.int32).T for side in ((x + input_shift(form)).to(torch.uint8), weights)]
             vectors = torch.cat([start[None], *words])
             dot(vectors.data_ptr())
             assert vectors[0].tolist() == (x * weights).sum(1).tolist(), kind

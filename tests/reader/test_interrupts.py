@@ -9,7 +9,11 @@ import pytest
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it sends signals")
 
 # Each of these is run as Python starts, and presses Ctrl-C at one moment.
-PRESS = "import atexit, os, signal, sys\npress = lambda: signal.raise_signal(signal.SIGINT)\n"
+PRESS = """
+import atexit, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # which tests that run in the background do not inherit
+press = lambda: signal.raise_signal(signal.SIGINT)
+"""
 ON_IMPORT = """
 def hear(event, arguments):
     if event == "import" and "reader" in sys.modules and {}:

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from fused_kernels.cpu import launch
 from fused_kernels.cpu.compiler import Kernel, helper
+from fused_kernels.cpu.routines.char_cnn import best_window
 from fused_kernels.cpu.rows import fill, relu
-from fused_kernels.cpu.vectors import LANES, Floats, Integers, Vector, beats, load, splat, store, total, where
+from fused_kernels.cpu.vectors import LANES, Floats, Integers, load, splat, store, total, where
 from fused_kernels.launch import cdiv
 
 # The split depends on the number of words alone, so the order of the gradient's sums does too.
@@ -79,22 +80,6 @@ def _look_up(
             used += _build(tables + used, embedding, code, filters, E, K, F, row)
         places[V + position] = places[code]
     return max(length - K + 1, 1) if length else 0, used
-
-
-@helper
-def best_window(tables: Floats, word: Integers, bias: Vector, windows: int, K: int, row: int) -> tuple[Vector, Vector]:
-    """For one vector of filters: the highest score, and the first window that has it."""
-    best, winner = splat(0.0), splat(0.0)
-    for window in range(windows):
-        score = bias
-        for k in range(K):
-            score += load(tables + (word[window + k] + k * row), LANES)
-        if window:
-            better = beats(score, best)
-            best, winner = where(better, score, best), where(better, window, winner)
-        else:
-            best = score
-    return best, winner
 
 
 @Kernel

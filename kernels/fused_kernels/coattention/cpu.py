@@ -4,17 +4,15 @@ Its n real question rows are moved to the front, and its context is read in plac
 softmaxes are [M, row], with a vector's lanes along the question. Both are saved, so backward takes no exponential.
 """
 
-from math import inf
-
 import torch
 from torch import Tensor
 
-from fused_kernels.coattention.op import softmax_row
+from fused_kernels.constants import softmax_row
 from fused_kernels.cpu import launch
 from fused_kernels.cpu.compiler import Kernel, helper
-from fused_kernels.cpu.rows import Matrix, copy, exp, fill, run_end, transpose
-from fused_kernels.cpu.tiles import PANEL, multiply, multiply_add
-from fused_kernels.cpu.vectors import LANES, Flags, Floats, first_lanes, largest, load, splat, store, total, where
+from fused_kernels.cpu.routines.coattention import add_over_rows, coattention_summarise, for_each_row, real_rows
+from fused_kernels.cpu.rows import copy, fill, transpose
+from fused_kernels.cpu.vectors import LANES, Flags, Floats, load, splat, store, total
 from fused_kernels.linear.cpu import outer_sum, product
 
 
@@ -80,43 +78,6 @@ def _front(mask: Tensor) -> Tensor:
 
 
 @helper
-def _real(context_mask: Flags, question_mask: Flags, b: int, M: int, N: int) -> tuple[Flags, int, int]:
-    """The context's mask, one past its last real row, and n. With nothing real on one side, both are 0."""
-    real, m, n = context_mask + b * M, M, 0
-    while m and not real[m - 1]:
-        m -= 1
-    for j in range(N):
-        n += question_mask[b * N + j] != 0
-    return real, m if n else 0, n if m else 0
-
-
-@helper
-def _for_each_row(c: Matrix, a: Matrix, b: Matrix, real: Flags, m: int, columns: int, depth: int, add: int) -> None:
-    """c = a @ b, or with `add` c += a @ b, on the context's real rows."""
-    begin = 0
-    while begin < m:
-        end = run_end(real, begin, m)
-        rows, left, right = (c[0] + begin * c[1], c[1]), (a[0] + begin * a[1], a[1], 1), (b[0], b[1], PANEL)
-        if real[begin] and add:
-            multiply_add(rows, rows, left, right, end - begin, columns, depth)
-        elif real[begin]:
-            multiply(rows, left, right, end - begin, columns, depth)
-        begin = end
-
-
-@helper
-def _add_over_rows(c: Matrix, a: Matrix, b: Matrix, real: Flags, m: int, n: int, columns: int) -> None:
-    """c += a.T @ b, summed over the context's real rows."""
-    begin = 0
-    while begin < m:
-        end = run_end(real, begin, m)
-        if real[begin]:
-            left, right = (a[0] + begin * a[1], 1, a[1]), (b[0] + begin * b[1], b[1], PANEL)
-            multiply_add(c, c, left, right, n, columns, end - begin)
-        begin = end
-
-
-@helper
 def _zero_the_rest(rows: Floats, real: Flags, m: int, M: int, width: int) -> None:
     for i in range(M):
         if i >= m or not real[i]:
@@ -124,67 +85,13 @@ def _zero_the_rest(rows: Floats, real: Flags, m: int, M: int, width: int) -> Non
 
 
 @Kernel
-def coattention_summarise(
-    b: int, scratch: Floats, all_context: Floats, question: Floats, all_values: Floats,
-    all_over_context: Floats, all_over_question: Floats, scale: float, H: int,
-    context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
-) -> None:  # fmt: skip
-    """Both softmaxes, and values = [question, summary]."""
-    real, m, n = _real(context_mask, question_mask, b, M, N)
-    context, values = (all_context + b * M * H, H), all_values + b * N * 2 * H
-    over_context, over_question = all_over_context + b * M * row, all_over_question + b * M * row
-    fill(values, 0.0, N * 2 * H)
-    fill(over_context, 0.0, M * row)
-    fill(over_question, 0.0, M * row)
-    moved = 0
-    for j in range(b * N, (b + 1) * N if n else 0):
-        if question_mask[j]:
-            copy(values + moved * 2 * H, question + j * H, H)
-            moved += 1
-    transpose((scratch, row), (values, 2 * H), n, H)
-    _for_each_row((over_context, row), context, (scratch, row), real, m, n, H, False)  # the affinity, for now
-
-    for i in range(m):
-        if real[i]:
-            affinity, weights, top, mass = over_context + i * row, over_question + i * row, splat(-inf), splat(0.0)
-            for j in range(0, n, LANES):
-                score = load(affinity + j, LANES) * scale
-                store(affinity + j, score, LANES)
-                score = where(first_lanes(n - j), score, -inf)
-                top = where(score > top, score, top)
-            top = splat(largest(top))
-            for j in range(0, n, LANES):
-                weight = where(first_lanes(n - j), exp(load(affinity + j, LANES) - top), 0.0)
-                store(weights + j, weight, LANES)
-                mass += weight
-            mass = splat(total(mass))
-            for j in range(0, n, LANES):
-                store(weights + j, load(weights + j, LANES) / mass, LANES)
-
-    for j in range(0, n, LANES):
-        column, top, mass = over_context + j, splat(-inf), splat(0.0)
-        for i in range(m):
-            if real[i]:
-                score = load(column + i * row, LANES)
-                top = where(score > top, score, top)
-        for i in range(m):
-            if real[i]:
-                weight = exp(load(column + i * row, LANES) - top)
-                store(column + i * row, weight, LANES)
-                mass += weight
-        for i in range(m):
-            store(column + i * row, load(column + i * row, LANES) / mass, LANES)
-    _add_over_rows((values + H, 2 * H), (over_context, row), context, real, m, n, H)
-
-
-@Kernel
 def coattention_attend(
     b: int, _: Floats, over_question: Floats, attended: Floats, result: Floats, P: int,
     context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
 ) -> None:  # fmt: skip
-    real, m, n = _real(context_mask, question_mask, b, M, N)
+    real, m, n = real_rows(context_mask, question_mask, b, M, N)
     weights, values = (over_question + b * M * row, row), (attended + b * N * P, P)
-    _for_each_row((result + b * M * P, P), weights, values, real, m, P, n, False)
+    for_each_row((result + b * M * P, P), weights, values, real, m, P, n, False)
     _zero_the_rest(result + b * M * P, real, m, M, P)
 
 
@@ -195,14 +102,14 @@ def coattention_attend_backward(
     context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
 ) -> None:  # fmt: skip
     """The gradient of the attended values, and what the softmax over the question passes to the affinity."""
-    real, m, n = _real(context_mask, question_mask, b, M, N)
+    real, m, n = real_rows(context_mask, question_mask, b, M, N)
     d_result = all_d_result + b * M * P, P
     over_question, d_affinity = all_over_question + b * M * row, all_d_affinity + b * M * row
     fill(d_attended + b * N * P, 0.0, N * P)
     fill(d_affinity, 0.0, m * row)
     transpose((scratch, row), (attended + b * N * P, P), n, P)
-    _for_each_row((d_affinity, row), d_result, (scratch, row), real, m, n, P, False)
-    _add_over_rows((d_attended + b * N * P, P), (over_question, row), d_result, real, m, n, P)
+    for_each_row((d_affinity, row), d_result, (scratch, row), real, m, n, P, False)
+    add_over_rows((d_attended + b * N * P, P), (over_question, row), d_result, real, m, n, P)
     for i in range(m):
         weights, d, mean = over_question + i * row, d_affinity + i * row, splat(0.0)
         for j in range(0, n, LANES):
@@ -219,7 +126,7 @@ def coattention_summarise_backward(
     context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
 ) -> None:  # fmt: skip
     """The gradients of the context and the question. It overwrites those of the values and the affinity."""
-    real, m, n = _real(context_mask, question_mask, b, M, N)
+    real, m, n = real_rows(context_mask, question_mask, b, M, N)
     context, d_values = (all_context + b * M * H, H), all_d_values + b * N * 2 * H
     over_context, d_affinity, d_weights = (
         all_over_context + b * M * row,
@@ -228,7 +135,7 @@ def coattention_summarise_backward(
     )
     fill(d_weights, 0.0, m * row)
     transpose((scratch, row), (d_values + H, 2 * H), n, H)
-    _for_each_row((d_weights, row), context, (scratch, row), real, m, n, H, False)
+    for_each_row((d_weights, row), context, (scratch, row), real, m, n, H, False)
     for j in range(0, n, LANES):
         mean = splat(0.0)
         for at in range(j, m * row, row):
@@ -238,10 +145,10 @@ def coattention_summarise_backward(
             store(d_affinity + at, d * scale, LANES)
 
     own = d_context + b * M * H
-    _for_each_row((own, H), (d_affinity, row), (values + b * N * 2 * H, 2 * H), real, m, H, n, False)
-    _for_each_row((own, H), (over_context, row), (d_values + H, 2 * H), real, m, H, n, True)
+    for_each_row((own, H), (d_affinity, row), (values + b * N * 2 * H, 2 * H), real, m, H, n, False)
+    for_each_row((own, H), (over_context, row), (d_values + H, 2 * H), real, m, H, n, True)
     _zero_the_rest(own, real, m, M, H)
-    _add_over_rows((d_values, 2 * H), (d_affinity, row), context, real, m, n, H)
+    add_over_rows((d_values, 2 * H), (d_affinity, row), context, real, m, n, H)
     moved = 0
     for j in range(b * N, (b + 1) * N):
         if n and question_mask[j]:

@@ -4,13 +4,8 @@ import torch
 from torch import Tensor
 
 from fused_kernels.coattention import eager
-from fused_kernels.launch import cdiv
+from fused_kernels.constants import softmax_row
 from fused_kernels.ops import Op
-
-
-def softmax_row(N: int) -> int:
-    """On a CPU a row of softmax weights is a whole number of the widest vectors."""
-    return cdiv(N, 16) * 16
 
 
 def _shapes(

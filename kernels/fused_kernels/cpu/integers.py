@@ -13,9 +13,9 @@ from numba import types
 from numba.core import cgutils
 
 from fused_kernels.cpu.compiler import helper
+from fused_kernels.cpu.layout import INPUT_SHIFT, PANEL, ROUNDED_ROWS
 from fused_kernels.cpu.processor import NEON, PAIRS, VNNI, target
 from fused_kernels.cpu.rows import ROUND
-from fused_kernels.cpu.tiles import PANEL
 from fused_kernels.cpu.vectors import (
     FLOATS,
     INDEX,
@@ -34,21 +34,12 @@ from fused_kernels.cpu.vectors import (
     total,
     where,
 )
-from fused_kernels.rounding import GROUP, LARGEST, SMALLEST_PEAK
+from fused_kernels.int8 import GROUP, LARGEST, SMALLEST_PEAK
 
 FORM = target().integer_form
 
 _VECTORS = PANEL // LANES
 _ROWS = {PAIRS: 2, VNNI: 3}.get(FORM, 2) if LANES == 8 else 4  # as many sums as leave registers for the operands
-_BLOCK = 48  # rows that are rounded at once, and stay in the first cache while every panel passes
-
-
-def shift(form: str) -> int:
-    """What is added to each input. x86 multiplies unsigned inputs, so its sums start from minus what that adds."""
-    return 128 if form in (VNNI, PAIRS) else 0
-
-
-SHIFT = shift(FORM)
 
 
 def emit_dot(builder: Any, form: str, sums: Any, inputs: list[Any], weights: list[Any]) -> Any:
@@ -130,7 +121,7 @@ def _emit_tile(builder: Any, operands: list[Any], height: int) -> None:
 @instruction(types.none, FLOATS, None, None)
 def _store_rounded(builder: Any, pointer: Any, value: Any, factor: Any) -> None:
     """LANES bytes. The product is rounded by itself first, as it is where nothing fuses."""
-    shifted = builder.fadd(builder.fmul(value, factor), REGISTER([ROUND + SHIFT] * LANES))
+    shifted = builder.fadd(builder.fmul(value, factor), REGISTER([ROUND + INPUT_SHIFT] * LANES))
     narrow = builder.trunc(builder.bitcast(shifted, INTEGERS), ir.VectorType(ir.IntType(8), LANES))
     builder.store(narrow, builder.bitcast(pointer, narrow.type.as_pointer()), align=1)
 
@@ -152,19 +143,15 @@ def _round_row(words: Floats, x: Floats, depth: int) -> float:
     return top * (1 / LARGEST) + total(poison)
 
 
-def scratch_floats(depth: int) -> int:
-    return _BLOCK * ((depth + 15) // 16 * 4 + 1)
-
-
 @helper
 def multiply_add(
     c: Floats, c_row: int, addend: Floats, addend_row: int, x: Floats, x_row: int, panels: Floats,
     rows: int, columns: int, depth: int, scratch: Floats,
 ) -> None:  # fmt: skip
     """c = addend + x @ weights, for whole panels. A panel is its scales, its starting sums, then its rows of words."""
-    words, row, groups = scratch + _BLOCK, (depth + 15) // 16 * 4, (depth + GROUP - 1) // GROUP
-    for first in range(0, rows, _BLOCK):
-        count = min(_BLOCK, rows - first)
+    words, row, groups = scratch + ROUNDED_ROWS, (depth + 15) // 16 * 4, (depth + GROUP - 1) // GROUP
+    for first in range(0, rows, ROUNDED_ROWS):
+        count = min(ROUNDED_ROWS, rows - first)
         for i in range(count):
             scratch[i] = _round_row(words + i * row, x + (first + i) * x_row, depth)
         for j in range(0, columns, PANEL):

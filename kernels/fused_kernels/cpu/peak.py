@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import torch
+import numpy as np
 from numba import types
 from numba.core import cgutils
 
 from fused_kernels.cpu import integers, launch, threads
 from fused_kernels.cpu.compiler import Kernel
 from fused_kernels.cpu.vectors import FLOATS, INDEX, INTEGERS, LANES, Floats, emit_load, emit_store, instruction
-from fused_kernels.rounding import GROUP
+from fused_kernels.int8 import GROUP
 
 _CHAINS = 12  # of dependent instructions: enough to hide their latency, and few enough for 16 registers
 _TURNS = 100_000
@@ -18,7 +18,7 @@ _TURNS = 100_000
 def multiply(in_integers: bool) -> int:
     """Keep every thread busy for a moment. Returns the number of multiply-adds."""
     tasks = threads.count()
-    launch.run(spin, tasks, 0, torch.zeros(tasks, (_CHAINS + 2) * LANES), in_integers)
+    launch.run(spin, tasks, 0, np.zeros((tasks, (_CHAINS + 2) * LANES), np.float32), in_integers)
     return tasks * _TURNS * _CHAINS * LANES * (GROUP if in_integers else 1)
 
 

@@ -1,20 +1,16 @@
-"""PyTorch's own threads, through its stable C interface.
+"""The threads that do a launch's tasks.
 
-Work on them follows `torch.set_num_threads`, and no second pool spins against the first. Long tasks have as many
-threads of their own, which sleep when they are idle.
+An op runs on PyTorch's own, through its stable C interface, so no second pool spins against the first. Long tasks have
+threads of their own, which sleep when they are idle, and need no PyTorch.
 """
 
 import ctypes
 import os
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
-
-import torch
 
 _Item = TypeVar("_Item")
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
@@ -28,6 +24,7 @@ def _note_fork() -> None:
     """
     global _forked
     _forked = True
+    _sleepers.cache_clear()
     if _counted:
         count()
 
@@ -37,12 +34,25 @@ if hasattr(os, "register_at_fork"):
 
 
 def count() -> int:
-    """To be asked before work begins on a CPU. A forked child is then put on one thread, whatever it has set."""
+    """How many threads to use: PyTorch's setting if it is loaded, and otherwise the usable cores.
+
+    Ask before work begins on a CPU. A forked child's PyTorch is then put on one thread, whatever it has set.
+    """
     global _counted
+    torch: Any = sys.modules.get("torch")
+    if not hasattr(torch, "get_num_threads"):  # it is absent, or another thread is still importing it
+        return _usable_cores()
     _counted = True
     if _forked and torch.get_num_threads() > 1:
         torch.set_num_threads(1)
     return torch.get_num_threads()
+
+
+def _usable_cores() -> int:
+    """OMP_NUM_THREADS lowers it, as it would PyTorch's."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(asked) or cores) if asked.isdecimal() else cores
 
 
 def call(workers: int, function: Any, context: Any) -> None:
@@ -62,7 +72,7 @@ def call_without_spinning(workers: int, address: int, context: Any, memory: obje
     def work(worker: int, _: object = memory) -> None:
         function(worker, 0, context)
 
-    helpers: list[Future[None]] = []
+    helpers: list[Any] = []
     with suppress(RuntimeError):  # no thread can start, as when Python is exiting, so the caller does it all
         helpers += (_sleepers().submit(work, worker) for worker in range(1, workers))
     work(0)
@@ -71,7 +81,9 @@ def call_without_spinning(workers: int, address: int, context: Any, memory: obje
 
 
 @cache
-def _sleepers() -> ThreadPoolExecutor:
+def _sleepers() -> Any:
+    from concurrent.futures import ThreadPoolExecutor
+
     return ThreadPoolExecutor(os.cpu_count(), "fused_kernels")
 
 
@@ -102,7 +114,9 @@ def share_out(function: Callable[[_Item], None], items: Sequence[_Item]) -> None
 
 @cache
 def _parallel_for() -> Any:
+    import torch
+
     name = {"darwin": "libtorch_cpu.dylib", "win32": "torch_cpu.dll"}.get(sys.platform, "libtorch_cpu.so")
-    function = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / name)).torch_parallel_for
+    function = ctypes.CDLL(os.path.join(os.path.dirname(torch.__file__), "lib", name)).torch_parallel_for
     function.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_void_p] * 2
     return function

@@ -16,6 +16,7 @@ from numba import types
 from numba.core import cgutils
 
 from fused_kernels.cpu.compiler import helper, shared
+from fused_kernels.cpu.layout import PANEL
 from fused_kernels.cpu.rows import Matrix
 from fused_kernels.cpu.vectors import (
     FLOATS,
@@ -32,8 +33,7 @@ from fused_kernels.cpu.vectors import (
 
 Operand = tuple[Floats, int, int]
 
-_VECTORS = 4
-PANEL = _VECTORS * LANES
+_VECTORS = PANEL // LANES
 ROWS = 3 if LANES == 8 else 6  # AVX2 has 16 registers, and AVX-512 and NEON have 32
 DEPTH = 128  # of a panel, at most 32 KB, stays in the first cache while every row passes
 
@@ -89,6 +89,7 @@ def _emit_tile(builder: Any, operands: list[Any], height: int, masks: list[Any],
         emit_store(builder, at(c, c_row, number(i), j), builder.load(place), masks[j])
 
 
+@shared
 def _product(
     c: Floats, c_row: int, addend: Floats, addend_row: int, a: Floats, a_row: int, a_depth: int,
     b: Floats, b_depth: int, b_panel: int, rows: int, columns: int, depth: int,
@@ -111,14 +112,11 @@ def _product(
                 i += height
 
 
-_external = shared(_product, "product", types.void(*_PARAMETERS, INDEX))
-
-
 @helper
 def multiply_add(c: Matrix, addend: Matrix, a: Operand, b: Operand, rows: int, columns: int, depth: int) -> None:
-    _external(c[0], c[1], addend[0], addend[1], a[0], a[1], a[2], b[0], b[1], b[2], rows, columns, depth)
+    _product(c[0], c[1], addend[0], addend[1], a[0], a[1], a[2], b[0], b[1], b[2], rows, columns, depth)
 
 
 @helper
 def multiply(c: Matrix, a: Operand, b: Operand, rows: int, columns: int, depth: int) -> None:
-    _external(c[0], c[1], c[0], _NO_ADDEND, a[0], a[1], a[2], b[0], b[1], b[2], rows, columns, depth)
+    _product(c[0], c[1], c[0], _NO_ADDEND, a[0], a[1], a[2], b[0], b[1], b[2], rows, columns, depth)

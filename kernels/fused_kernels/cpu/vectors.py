@@ -8,23 +8,20 @@ import operator
 from collections.abc import Callable
 from typing import Annotated, Any
 
-import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from fused_kernels.cpu.processor import target
+from fused_kernels.cpu.layout import LANES
 
 Vector = Any
-Floats = Annotated[Any, torch.float32]
-Integers = Annotated[Any, torch.int64]
-ShortIntegers = Annotated[Any, torch.int32]
-Flags = Annotated[Any, torch.bool]
-Halves = Annotated[Any, torch.float16]
-Bytes = Annotated[Any, torch.uint8]
-
-LANES = target().lanes
+Floats = Annotated[Any, "float32"]
+Integers = Annotated[Any, "int64"]
+ShortIntegers = Annotated[Any, "int32"]
+Flags = Annotated[Any, "bool"]
+Halves = Annotated[Any, "float16"]
+Bytes = Annotated[Any, "uint8"]
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 REGISTER, INTEGERS, _BITS = (ir.VectorType(element, LANES) for element in (_FLOAT, _INT, ir.IntType(1)))
@@ -174,7 +171,7 @@ def prefetch(builder: Any, pointer: Any) -> None:
 
 @intrinsic
 def absent(_: Any, pointer: Any) -> Any:
-    """Whether the launch had None for this tensor."""
+    """Whether the launch had None for this array."""
     return types.boolean(pointer), lambda context, builder, _, args: cgutils.is_null(builder, args[0])
 
 

@@ -4,10 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fused_kernels.constants import FEATURE_SCALE, KEY_SIZE
 from fused_kernels.masks import real_positions, zero_padding
-
-KEY_SIZE = 32
-FEATURE_SCALE = 2  # so that five features hold their own beside a whole word vector
 
 
 def match(

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from reader import InputError, Reader, train
 from reader.data.pieces import DEFAULT_TABLE, PIECES, load_table
 from reader.model.folder import load_config, load_model
+from reader.model.weights import build_network
 from tests.reader import toy
 
 pytest.importorskip("tokenizers")
@@ -33,7 +34,8 @@ def test_every_word_has_pieces(tmp_path, name, dtype):
 
 def test_a_words_vector_is_its_pieces_sum_on_the_principal_components(tmp_path, table, colours):
     toy.train(tmp_path / "run", colours, "--model", "v2", "--vectors", table, "--vector-size", 3, "--max-steps", 0)
-    network, pieces = load_model(tmp_path / "run")
+    model = load_model(tmp_path / "run")
+    network, pieces = build_network(model), model.vocabulary
     rows, vectors = pieces.rows(["redz", "wall"]), pieces.vectors.astype(np.float64)
     summed = vectors[rows].sum(1)
     expected = 8 * summed / np.linalg.norm(summed, axis=1, keepdims=True) @ np.linalg.svd(vectors)[2][:3].T

@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,3 +60,13 @@ def test_a_span_is_exactly_the_tokens_that_the_answer_touches(before, answer, af
 def test_filters(context, text, start, reason):
     assert answer_span(tokenize(context), text, start) == reason
     assert reason in tokens.FILTERS
+
+
+@given(st.text(st.characters(max_codepoint=127)))
+def test_ascii_is_split_as_any_other_text_is(text):
+    assert [*split_words(text), "é"] == split_words(f"{text} é")
+
+
+def test_every_combining_mark_stays_with_its_letter():
+    marks = "".join(char for char in map(chr, range(0x10000)) if unicodedata.category(char).startswith("M"))
+    assert split_words(f"a{marks}b") == [f"a{marks}b"]

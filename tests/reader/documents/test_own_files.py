@@ -42,8 +42,9 @@ def test_the_answer_key_is_not_searched(qa, folder, capsys, way):
 
 @pytest.mark.parametrize(("descriptor", "mode"), [(0, "r"), (1, "a"), (2, "a")])
 def test_a_redirected_file_is_not_searched(qa, folder, capsys, monkeypatch, descriptor, mode):
-    own = files.text(folder / "own.txt", f"{QUESTION} Lind Marine refitted the ferry.")
+    own = files.text(folder / "own.txt", f"{QUESTION}\nLind Marine refitted the ferry.")
     with redirected(descriptor, own, mode) as file:
         monkeypatch.setattr("sys.stdin", file)
         ask.main([str(folder), "--json", "--threshold", "0", *(["--question", QUESTION] if descriptor else [])])
-    assert {one["file"] for one in json.loads(capsys.readouterr().out)} == {str(folder / "ferry.txt")}
+    first, *_ = capsys.readouterr().out.splitlines()
+    assert {one["file"] for one in json.loads(first)} == {str(folder / "ferry.txt")}

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from reader.data.tokens import tokenize
-from reader.inference.engine import Reading
 from reader.inference.quoting import Quoter, words_of
+from reader.inference.scorer import Reading
 from reader.model.spans import ByEnds
 from reader.reports.checks import is_right
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from reader import InputError, Reader
 from reader.formats.words import is_blank
-from reader.inference import engine as answering
+from reader.inference import network
 from reader.model import spans
 from tests.reader import toy
 
@@ -59,11 +59,11 @@ def test_answers_need_not_overlap(qa):
 
 
 def test_the_pipelines_arguments_are_honoured(model, monkeypatch):
-    qa, chunks, logits = Reader.from_pretrained(model, device=-1), [], answering.Engine.logits
-    monkeypatch.setattr(answering.Engine, "logits", lambda *given: chunks.append(given[1]) or logits(*given))
+    qa, chunks, logits = Reader.from_pretrained(model, device=-1), [], network.NetworkScorer.logits
+    monkeypatch.setattr(network.NetworkScorer, "logits", lambda *given: chunks.append(given[1]) or logits(*given))
     qa(QUESTION, CONTEXT, max_seq_len=4, doc_stride=2, max_question_len=2, align_to_words=False)
     assert [(window.start, window.end) for window in chunks[0].windows] == [(0, 4), (2, 6), (4, 8)]
-    assert set(chunks[0].batcher.corpus.rows["question_length"]) == {2}
+    assert set(chunks[0].corpus.rows["question_length"]) == {2}
     assert qa(QUESTION, CONTEXT, max_seq_len=384, max_question_len=64) == qa(QUESTION, CONTEXT)
 
 
@@ -100,7 +100,8 @@ def test_results_do_not_depend_on_the_batch(qa, tmp_path, monkeypatch):
     lines = toy.colour_file(tmp_path / "data", 30, words=60, seed=1).read_text().splitlines()
     contexts = [json.loads(line)["context"] for line in lines]
     alone = [qa(QUESTION, context) for context in contexts]
-    monkeypatch.setitem(answering._BATCH_TOKENS, "cpu", 40)  # several chunks
+    monkeypatch.setitem(network._BATCH_TOKENS, "cpu", 40)
+    monkeypatch.setattr(qa._scorer, "chunk_tokens", 400)
     for batch_size in (None, 1):
         assert qa(QUESTION, contexts, batch_size=batch_size) == [pytest.approx(result, abs=1e-5) for result in alone]
 

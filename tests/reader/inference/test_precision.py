@@ -16,10 +16,10 @@ from fused_kernels import launch, quantize, rounding
 from reader import InputError, Reader, load_examples
 from reader.data.pieces import load_table
 from reader.data.vocabulary import Vocabulary
-from reader.inference import decoding
-from reader.inference.compiled import Compiled, compiles
-from reader.inference.engine import Engine
-from reader.model.folder import save_model
+from reader.inference.native import fast
+from reader.inference.network import NetworkScorer
+from reader.inference.scorer import chunks
+from reader.model.folder import Model, load_model, save_model
 from reader.model.spans import ByEnds
 from tests.kernels.guards import guarded_call
 from tests.kernels.parity import launches, needs_numba
@@ -30,7 +30,7 @@ PAIRS = [(x.question, x.context) for x in load_examples(toy.SAMPLE / "train.json
 PAIRS += [("?", "é"), ("Which " * 40, "Zoë's 東京 unpronounceablelongword, red")]
 
 
-def engine_of(tmp_path, vectors="words", **changes):
+def network_and_model(tmp_path, vectors="words", **changes):
     config = toy.small("fast", **{"max_context": 30, "window_overlap": 8} | changes)
     vocabulary = toy.batcher_of(load_examples(toy.SAMPLE / "train.json"), config)[1]
     if vectors == "table":
@@ -40,7 +40,9 @@ def engine_of(tmp_path, vectors="words", **changes):
     network = toy.network_of(config, vocabulary).eval()
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)  # so that biases count too
-    return Engine(network, vocabulary, toy.CPU)
+    weights = NetworkScorer(network, vocabulary, toy.CPU).weights()
+    save_model(Model(tmp_path / "model", config, vocabulary, weights), False)
+    return network, load_model(tmp_path / "model")
 
 
 @pytest.mark.parametrize(
@@ -57,29 +59,29 @@ def engine_of(tmp_path, vectors="words", **changes):
 )
 def test_the_whole_kernels_are_the_network(tmp_path, monkeypatch, vectors, changes):
     monkeypatch.setattr("fused_kernels.cpu.launch.call", guarded_call)
-    plain = engine_of(tmp_path, vectors, **changes)
-    assert compiles(plain.network.config, plain.runtime)
-    (chunk,), engine = plain.chunks(PAIRS), replace(plain, compiled=Compiled(plain.network))
+    network, model = network_and_model(tmp_path, vectors, **changes)
+    plain, native = NetworkScorer(network, model.vocabulary, toy.CPU), fast.open_fast(model, "int8", None)
+    (chunk,) = chunks(plain, PAIRS)
     assert len(chunk.windows) > len(PAIRS)
     expected, before = plain.logits(chunk), launch.counts.copy()
-    found, rounded = engine.logits(chunk), replace(engine, precision="int8").logits(chunk)
+    found, rounded = native.exact().logits(chunk), native.logits(chunk)
     assert launch.counts - before == {"numba.fast_words": 1, "numba.fast_read": 2}
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+    for row in (1, len(chunk.windows) - 1):
+        np.testing.assert_allclose(native.attention(chunk, row), plain.attention(chunk, row), rtol=1e-4, atol=1e-5)
 
     # An input that lies between two integers may be rounded either way, which changes the rest of its window.
-    defined = quantize(plain.network)
+    defined = quantize(network)
     for layer in (defined.mixer.own, defined.mixer.product):
         weights, bias = rounding.round_weights(layer.weight), 0 if layer.bias is None else layer.bias
         layer.forward = lambda x, weights=weights, bias=bias: rounding.product(x, *weights) + bias
-    off = np.abs(rounded - replace(plain, quantised=defined).logits(chunk))
+    off = np.abs(rounded - NetworkScorer(defined, model.vocabulary, toy.CPU).logits(chunk))
     assert np.median(off) < 0.01 * np.median(np.abs(rounded - expected))
 
 
 @pytest.fixture
 def folder(tmp_path):
-    engine = engine_of(tmp_path, calibrated=True)
-    save_model(tmp_path / "model", engine.network, engine.vocabulary, False)
-    return tmp_path / "model"
+    return network_and_model(tmp_path, calibrated=True)[1].folder
 
 
 def answers(reader, pairs=PAIRS, **options):
@@ -97,25 +99,26 @@ def test_an_answer_has_the_same_bits_in_any_batch(folder, precision):
 
 def test_remembered_words_change_no_bit_when_they_overflow_or_threads_share_them(folder, monkeypatch):
     expected = [Reader.from_pretrained(folder, device="cpu")(*pair) for pair in PAIRS]
-    monkeypatch.setattr("reader.inference.compiled._KEPT_WORDS", 90)
+    monkeypatch.setattr("reader.inference.native.words._KEPT_WORDS", 90)
     reader = Reader.from_pretrained(folder, device="cpu")
     assert [reader(*pair) for pair in PAIRS * 2] == expected * 2 and answers(reader) == expected
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda pair: reader(*pair), PAIRS * 8)) == expected * 8
 
 
-def test_auto_is_int8_but_for_near_ties_and_lists(folder, monkeypatch):
+def test_auto_is_int8_but_for_near_ties(folder):
     auto, int8, fp32 = (Reader.from_pretrained(folder, device="cpu", precision=x) for x in ("auto", "int8", "fp32"))
     gaps = [np.log(two[0]["score"] / two[1]["score"]) if len(two) > 1 else np.inf for two in answers(int8, top_k=2)]
     margin = np.mean(sorted(gaps)[3:5])
-    monkeypatch.setattr(decoding, "NEAR_TIE", margin)
+    auto._scorer.near_tie = margin
     rough, exact = answers(int8), answers(fp32)
     assert sum(a != b for a, b in zip(rough, exact, strict=True)) >= len(PAIRS) - 1
     assert answers(auto) == [b if gap < margin else a for a, b, gap in zip(rough, exact, gaps, strict=True)]
-    assert answers(auto, top_k=2) == answers(fp32, top_k=2) != answers(int8, top_k=2)
+    lists = zip(answers(int8, top_k=3), answers(fp32, top_k=3), gaps, strict=True)
+    assert answers(auto, top_k=3) == [b if gap < margin else a for a, b, gap in lists]
 
 
-def test_auto_abstains_where_fp32_does(folder, monkeypatch):
+def test_auto_abstains_where_fp32_does(folder):
     auto, int8, fp32 = (Reader.from_pretrained(folder, device="cpu", precision=x) for x in ("auto", "int8", "fp32"))
 
     def share(reader):
@@ -124,7 +127,7 @@ def test_auto_abstains_where_fp32_does(folder, monkeypatch):
         return nothing / (nothing + best["score"])
 
     between = (share(int8) + share(fp32)) / 2
-    monkeypatch.setattr(decoding, "NEAR_TIE", 2 * abs(share(int8) - share(fp32)) / (between * (1 - between)))
+    auto._scorer.near_tie = 2 * abs(share(int8) - share(fp32)) / (between * (1 - between))
     assert auto(*PAIRS[0]) == int8(*PAIRS[0])  # it is no near-tie between spans
     found = [bool(reader(*PAIRS[0], no_answer_threshold=between)["answer"]) for reader in (auto, fp32, int8)]
     assert found[0] == found[1] != found[2]
@@ -154,7 +157,7 @@ def test_eager_stays_eager_in_every_precision(folder):
 @pytest.mark.parametrize("name", ["mixer.own.weight", "encoder.lstm.weight_hh_l0", "mixer.summary.score.weight"])
 def test_a_damaged_weight_is_noticed(folder, precision, name):
     reader = Reader.from_pretrained(folder, precision=precision)
-    reader._engine.network.get_parameter(name).data[0, 0] = torch.nan
+    reader._scorer.weights()[name][0, 0] = np.nan
     with pytest.raises(InputError, match="not a number"):
         reader(*PAIRS[0])
 
@@ -166,9 +169,9 @@ def test_an_unknown_precision_is_refused(folder):
 
 def test_on_real_questions_auto_gives_the_answers_of_fp32(qa, real_data):
     pairs = [(x.question, x.context) for x in load_examples(real_data / "dev-v1.1.json.gz")[::10]]
-    exact, rough = (answers(Reader(replace(qa._engine, precision=x)), pairs) for x in ("fp32", "int8"))
+    exact, rough = (answers(Reader.from_pretrained(precision=x), pairs) for x in ("fp32", "int8"))
     spans = [[(x["start"], x["end"]) for x in found] for found in (answers(qa, pairs), exact, rough)]
-    assert qa._engine.precision == "auto" and spans[0] == spans[1] != spans[2]
+    assert qa._scorer.near_tie and spans[0] == spans[1] != spans[2]
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="it counts threads in /proc")

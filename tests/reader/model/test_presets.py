@@ -10,7 +10,8 @@ import torch
 from reader import InputError, Reader, load_examples, load_vectors, train
 from reader.data.batches import Shape
 from reader.data.vocabulary import Vocabulary
-from reader.inference.engine import Engine
+from reader.inference.attention import heat_map
+from reader.inference.network import NetworkScorer
 from reader.metric import score
 from reader.model.config import MODELS, ModelConfig
 from reader.model.runtime import Runtime
@@ -115,7 +116,7 @@ def test_trains_resumes_answers_and_fine_tunes_through_the_same_commands(tmp_pat
     assert len({(x["start"], x["end"]) for x in found}) == len(found) > 100
     assert all(x["answer"] == context[x["start"] : x["end"]] and len(x["answer"].split()) <= 5 for x in found)
     assert 0 < sum(x["score"] for x in found) <= 1 + 1e-6
-    heat = reader._engine.heat_map("Which colour?", context, 0)
+    heat = heat_map(reader._scorer, "Which colour?", context, 0)
     assert heat.over_question.shape == heat.over_context.shape == (16, len(heat.question_words))
     assert heat.question_words == (["which", "colour"] if name == "fast" else ["Which", "colour", "?"])
 
@@ -139,7 +140,9 @@ def test_overfits_20_real_questions(real, name):
     for _ in range(300):
         if step(batch) < 0.03:  # twenty times this is below log 2, so every answer has most of the probability
             break
-    found = Reader(Engine(network, vocabulary, runtime))([x.question for x in examples], [x.context for x in examples])
+    found = Reader(NetworkScorer(network, vocabulary, runtime))(
+        [x.question for x in examples], [x.context for x in examples]
+    )
     assert len({x.context for x in examples}) < len(examples) == 20  # so the question has to matter
     assert score(examples, {x.id: result["answer"] for x, result in zip(examples, found, strict=True)})["f1"] > 95
 

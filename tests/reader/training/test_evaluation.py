@@ -38,7 +38,7 @@ def test_scores_are_those_of_the_readers_answers(model, tmp_path):
     found = reader([x.question for x in dev], [x.context for x in dev], handle_impossible_answer=True)
     expected = percentages(score_each(dev, {x.id: result["answer"] for x, result in zip(dev, found, strict=True)}))
     assert 50 < expected[1] < 100
-    assert Evaluation(dev, reader._engine, ALONE)(lambda: False) == pytest.approx(expected)
+    assert Evaluation(dev, reader._scorer, ALONE)(lambda: False) == pytest.approx(expected)
 
 
 def test_dev_is_tokenised_once(tmp_path, colours, monkeypatch):

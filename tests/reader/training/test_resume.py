@@ -11,7 +11,7 @@ from itertools import count
 import pytest
 
 from reader import InputError, Reader, train
-from reader.model.folder import load_tensors, save_tensors
+from reader.model.weights import load_tensors, save_tensors
 from reader.training import loop, run_folder
 from reader.training.checkpoint import Checkpoint
 from reader.training.evaluation import Evaluation

@@ -1,0 +1,9 @@
+"""Numbers that an op's definition shares with kernels that are compiled where PyTorch may be absent."""
+
+KEY_SIZE = 32  # of `match`: the last columns of a word, whose cosines say how alike two words are
+FEATURE_SCALE = 2  # of `match`, so that five features hold their own beside a whole word vector
+
+
+def softmax_row(N: int) -> int:
+    """The floats in a row of coattention's softmax weights on a CPU: a whole number of the widest vectors."""
+    return (N + 15) // 16 * 16

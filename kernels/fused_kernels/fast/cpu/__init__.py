@@ -1,1 +1,0 @@
-"""`words.py` does what depends on a word alone, and `windows.py` the rest. Both compile as they are imported."""
