@@ -1,6 +1,5 @@
 """`Documents`: a user's files, and an index that is kept in step with them."""
 
-import hashlib
 import os
 import threading
 import warnings
@@ -21,7 +20,7 @@ from reader.documents.parts import Record
 from reader.documents.passages import passages
 from reader.documents.place import Marker, Place, cached_indexes
 from reader.documents.reading import KINDS, kind_of, unit_of
-from reader.documents.updating import bring_up_to_date, stale_keys
+from reader.documents.updating import Sources, bring_up_to_date, digest_of, folders_of, stale_keys
 from reader.documents.walk import Found, check_apart, check_roots, walk
 from reader.documents.writing import Writer
 from reader.errors import InputError
@@ -59,7 +58,7 @@ class Documents:
             raise InputError("paths must name one or more files or folders")
         self._roots, self._home = [Path(path).expanduser() for path in given], Path.cwd()
         self._resolved, self._follow_links = sorted({os.path.realpath(root) for root in self._roots}), follow_links
-        folder = _cached_index(self._resolved) if index is None else Path(index).expanduser()
+        folder = cached_indexes() / digest_of(self._resolved) if index is None else Path(index).expanduser()
         self._folder = folder.absolute()
         erase_from_cache(self._resolved, self._folder)  # first, as one of the paths may be what was deleted
         check_roots(self._roots)
@@ -155,11 +154,12 @@ class Documents:
         with self._updating:
             roots = self._roots if Path.cwd() == self._home else [self._home / root for root in self._roots]
             files, skipped = walk(roots, self._follow_links, self._exclude, self._leave_out)
-            stale = stale_keys(self._index.records, files)
+            sources = Sources(files, folders_of(self._resolved))
+            stale = stale_keys(self._index.records, sources)
             if stale and not is_opening:
                 erase_from_cache(self._resolved, self._folder)
             if must_write or stale or len(files) != len(self._index.records):
-                self._write(files, verify)
+                self._write(sources, verify)
             elif _cited(files) != self._index.files:
                 self._index = Index(self._index.parts, _cited(files))
             known = self.skipped
@@ -168,7 +168,7 @@ class Documents:
             if problem != known.get(path):
                 warnings.warn(f"not read: {path}: {problem}", stacklevel=3)
 
-    def _write(self, files: Mapping[str, Found], verify: bool) -> None:
+    def _write(self, sources: Sources, verify: bool) -> None:
         with ExitStack() as held:
             if self._place:
                 try:
@@ -181,16 +181,12 @@ class Documents:
                     self._place = None
             # Another process may have written the index since this one opened it.
             writer = Writer(self._place, self._place.open_parts() if self._place else self._index.parts)
-            bring_up_to_date(writer, files, verify)
+            bring_up_to_date(writer, sources, verify)
             # The old state is let go before the writing ends, since Windows deletes no file that is mapped.
-            self._index = Index(writer.parts, _cited(files))
+            self._index = Index(writer.parts, _cited(sources.files))
 
     def __len__(self) -> int:
         return len(self._index)
-
-
-def _cached_index(resolved: Sequence[str]) -> Path:
-    return cached_indexes() / hashlib.sha256(os.fsencode("\0".join(resolved))).hexdigest()[:32]
 
 
 def _cited(files: Mapping[str, Found]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from reader.documents import index
 from reader.documents.parts import Part
 from reader.documents.place import Marker, Place, cached_indexes, read_marker
+from reader.documents.updating import is_current
 from reader.documents.walk import current_stamp
 from reader.documents.writing import Writer
 from reader.errors import InputError, one_line
@@ -51,7 +52,7 @@ def _stale_keys(parts: Sequence[Part], roots: Sequence[str]) -> set[str]:
     folders, keys = _as_folders(roots), set()
     for record in (record for part in parts for record in part.records):
         is_under_roots = any(path.startswith(folders) for path in _as_folders([record.key, record.target]))
-        if is_under_roots and record.stamp != current_stamp(record.key):
+        if is_under_roots and not is_current(record, current_stamp(record.key)):
             keys.add(record.key)
     return keys
 

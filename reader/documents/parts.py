@@ -23,6 +23,8 @@ class Record(NamedTuple):
     stamp: str
     passages: int
     problem: str
+    linked: Sequence[Sequence[str]] = ()  # the path and stamp of each style sheet that it asked for
+    scope: str = ""  # of a page, a digest of the folders from which style sheets could be read
 
 
 def packed_part(records: Sequence[Record], encoded: Encoded) -> bytes:

@@ -20,7 +20,7 @@ from typing import TypeVar
 
 from loky import ProcessPoolExecutor
 
-from reader.documents.reading import Content, Mishap, read_document
+from reader.documents.reading import Content, Mishap
 from reader.formats import limits
 
 _MOST_WORKERS, _AHEAD = 8, 4  # the second is the files for each that may be read and not yet indexed
@@ -35,8 +35,8 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def read_all(paths: Sequence[Path], finish: Callable[[Path, Content], T]) -> Generator[T, None, None]:
-    """What `finish` makes of each file's content, in order. It runs in the worker that read the file.
+def read_all(paths: Sequence[Path], read: Callable[[Path], T]) -> Generator[T | Content, None, None]:
+    """What `read` gives for each file in a worker, in order, or a `Content` that says why it gave nothing.
 
     A worker's death does not say whose file caused it, so the first is tried again alone.
     """
@@ -44,7 +44,7 @@ def read_all(paths: Sequence[Path], finish: Callable[[Path, Content], T]) -> Gen
     while done < len(paths):
         failure = None
         try:
-            with closing(_in_one_pool(paths[done : done + 1] if alone else paths[done:], finish)) as results:
+            with closing(_in_one_pool(paths[done : done + 1] if alone else paths[done:], read)) as results:
                 for result in results:
                     done += 1
                     yield result
@@ -59,11 +59,11 @@ def read_all(paths: Sequence[Path], finish: Callable[[Path, Content], T]) -> Gen
             failure = Mishap([], "reading it crashed twice")
         alone = False
         if failure:
-            yield finish(paths[done], failure)
+            yield failure
             done += 1
 
 
-def _in_one_pool(paths: Sequence[Path], finish: Callable[[Path, Content], T]) -> Generator[T, None, None]:
+def _in_one_pool(paths: Sequence[Path], read: Callable[[Path], T]) -> Generator[T, None, None]:
     count, waiting, pool = min(cores(), _MOST_WORKERS, len(paths)), deque[Future[T]](), None
     try:
         with _starting():
@@ -75,7 +75,7 @@ def _in_one_pool(paths: Sequence[Path], finish: Callable[[Path, Content], T]) ->
         for done in range(len(paths)):
             with _starting():
                 for path in paths[done + len(waiting) : done + _AHEAD * count]:
-                    waiting.append(pool.submit(_work, read_document, finish, path.absolute()))
+                    waiting.append(pool.submit(read, path.absolute()))
             result = waiting[0].result(limits.DOCUMENT_SECONDS)
             waiting.popleft()
             yield result
@@ -83,10 +83,6 @@ def _in_one_pool(paths: Sequence[Path], finish: Callable[[Path, Content], T]) ->
         if pool:
             with _interrupt_postponed():
                 pool.shutdown(kill_workers=bool(waiting))
-
-
-def _work(read: Callable[[Path], Content], finish: Callable[[Path, Content], T], path: Path) -> T:
-    return finish(path, read(path))
 
 
 @contextmanager

@@ -34,8 +34,4 @@ def no_workers(monkeypatch):
     """Files are read in this process, as starting workers would take most of a test's time."""
     from reader.documents import workers
 
-    def read_here(paths, finish):
-        for path in paths:
-            yield finish(path, workers.read_document(path))
-
-    monkeypatch.setattr(workers, "read_all", read_here)
+    monkeypatch.setattr(workers, "read_all", lambda paths, read: (read(path) for path in paths))

@@ -152,3 +152,18 @@ def test_on_windows_an_abandoned_index_is_erased_at_once_and_removed_when_it_is_
     del documents
     Documents(folder / "ferry.txt", place)
     assert not list(cached_indexes().iterdir())
+
+
+def test_a_page_is_read_again_when_its_style_sheet_changes_or_comes_within_reach(folder, tmp_path, cache, read):
+    page = f'<link rel="stylesheet" href="../site.css"><p>The gate opens.</p><p class="x">{SECRET.decode()}</p>'
+    files.text(folder / "deep" / "gate.html", page)
+    Documents([folder, folder / "deep"])
+    documents = Documents(folder)
+    assert found(documents, SECRET.decode()) == ["gate.html"]
+    files.text(folder / "site.css", ".x { display: none }")
+    read.clear()
+    documents.update()
+    documents.update()
+    assert read == ["gate.html"] and SECRET not in held(cache)
+    assert found(Documents(folder / "deep", place := tmp_path / "index"), SECRET.decode()) == ["gate.html"]
+    assert "gate.html" in found(Documents(folder, place), "opens") and SECRET not in held(place)

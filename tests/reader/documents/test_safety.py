@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from reader import Documents, InputError, Reader, ask
-from reader.documents import index, workers
+from reader.documents import index, updating, workers
 from reader.documents.place import cached_indexes
 from reader.documents.reading import read_document
 from reader.formats import limits
@@ -116,17 +116,17 @@ def test_an_index_or_cache_that_cannot_be_written_still_serves(folder, tmp_path,
 
 
 def test_a_killed_worker_costs_no_file_for_good(folder, monkeypatch):
-    def dying(path):
+    def dying(folders, path):
         """Once for each mark beside the file."""
         if mark := next(path.parent.glob(f".{path.stem}-*"), None):
             mark.unlink()
             os.kill(os.getpid(), 9)
-        return read_document(path)
+        return updating._read_one(folders, path)  # which in the worker is the real one
 
     for name in (".bakery-1", ".ferry-1", ".ferry-2"):
         (folder / name).touch()
     monkeypatch.setattr(workers, "cores", lambda: 1)
-    monkeypatch.setattr(workers, "read_document", dying)
+    monkeypatch.setattr(updating, "_read_one", dying)
     monkeypatch.setattr(sys, "path", [*sys.path, Path("elsewhere")])
     with pytest.warns(UserWarning, match="ferry.txt: reading it crashed twice"):
         assert len(documents := Documents(folder)) == 2
@@ -144,7 +144,7 @@ def test_a_daemon_may_index_and_no_module_among_the_documents_runs(folder, monke
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps to the limit")
 def test_reading_a_file_has_a_limit_on_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "DOCUMENT_MEMORY_BYTES", 150_000_000)
-    (content,) = workers.read_all([files.text(tmp_path / "a.txt", "ab\n" * 6_000_000)], lambda _, content: content)
+    (content,) = workers.read_all([files.text(tmp_path / "a.txt", "ab\n" * 6_000_000)], read_document)
     assert content.problem.startswith("reading it ran out of memory")
 
 
