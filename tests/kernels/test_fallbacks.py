@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from fused_kernels import coattention, span_scores
+from fused_kernels import BiLSTM, char_cnn, coattention, span_scores
 from fused_kernels.masks import zero_padding
 from fused_kernels.products import product
 from fused_kernels.span_scores import eager as span_definition
@@ -60,3 +60,21 @@ def test_spans_scored_one_length_at_a_time_are_the_same(M, K, monkeypatch):
     at_once = run()
     monkeypatch.setattr(span_definition, "_CACHED", -1)
     assert_exact(run(), at_once)
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+@pytest.mark.parametrize("op", ["char_cnn", "coattention", "lstm"])
+def test_a_result_without_padding_can_be_changed_in_place(op, autocast):
+    """Where nothing is masked no copy is made, so the result could be a tensor that backward needs."""
+    x = torch.randn(1, 4, 3, requires_grad=True)
+    calls = {
+        "char_cnn": lambda: char_cnn(
+            torch.ones(2, 5).long(), x[0], torch.ones(2, 3, 2), torch.ones(2), backend="eager"
+        ),
+        "coattention": lambda: coattention(x, x, backend="eager"),
+        "lstm": lambda: BiLSTM(3, 2, backend="eager")(x, torch.tensor([4]))[0],
+    }
+    with torch.autocast("cpu", enabled=autocast):
+        result = calls[op]()
+    (once,) = torch.autograd.grad(result.sum(), x, retain_graph=True)
+    assert_same(torch.autograd.grad(result.mul_(2).sum(), x)[0], 2 * once)

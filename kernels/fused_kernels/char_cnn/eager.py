@@ -23,4 +23,4 @@ def char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, 
     windows = torch.where(real[:, :, None], windows, windows[:, :1])
 
     pooled = F.linear(windows, weight.flatten(1), bias).max(1).values  # [words, F]
-    return zero_padding(pooled.relu(), length[:, 0] > 0)
+    return torch.where(length > 0, pooled.relu(), 0)
