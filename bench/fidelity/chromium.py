@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,6 +13,7 @@ OFFLINE = "unshare", "--net", "--map-current-user"  # the command after it has a
 _FLAGS = """--headless --remote-debugging-pipe --disable-gpu --no-first-run --disable-background-networking
     --disable-component-update --disable-sync"""
 _PIPES = "sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"  # Chromium listens on 3 and answers on 4
+_FILE_SCHEME = re.compile("(?:=\r\n)?".join("file://"))  # Quoted-printable may break a line anywhere.
 _PAPER = {"paperWidth": 14, "paperHeight": 18}  # in inches: as wide as a desktop's window
 
 # What docs/reading.md says is left out is taken off the page, and what would scroll is let out onto the paper.
@@ -26,6 +28,7 @@ for (const one of document.querySelectorAll("*")) {
     if (["fixed", "sticky"].includes(style.position)) set("position", "static");
     if (/auto|scroll/.test(style.overflow)) set("overflow", "visible");
     if (one.localName == "pre") set("white-space", "pre-wrap");
+    if (one.localName == "code") set("padding", "0"), set("margin", "0");  // pdftotext would take them for spaces
     one.removeAttribute("placeholder");
 }
 """
@@ -60,9 +63,9 @@ class Chromium:
         return base64.b64decode(self._call("Page.printToPDF", **_PAPER)["data"])
 
     def saved(self, page: Path) -> bytes:
-        """The page as MHTML."""
+        """The page as MHTML, as if from a web site, since Chromium loads no part whose address is a file's."""
         self._open(page)
-        return self._call("Page.captureSnapshot")["data"].encode()
+        return _FILE_SCHEME.sub("http://localhost", self._call("Page.captureSnapshot")["data"]).encode()
 
     def _open(self, page: Path) -> None:
         self._has_loaded = False

@@ -9,17 +9,18 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from os.path import commonprefix
+from typing import Any, NamedTuple
 
 from bench.fidelity.views import TOUCHING, SeenLine
 
 _RAISED, _LOWERED = "⁰¹²³⁴-⁹", "₀-₉"
 _UNSPACED = "\u2e80-\u9fff\uf900-\ufaff"  # scripts with no spaces, in which each character counts as a word
 _TOKEN = re.compile(
-    rf"⁻?[{_RAISED}]+|[{_LOWERED}]+|(?:(?<![^\s(\[=$€£])-)?\d+(?:[.,]\d+)*|[{_UNSPACED}]"
+    rf"[{_RAISED}]+|[{_LOWERED}]+|(?:(?<![^\s(\[=$€£])-)?\d+(?:[.,]\d+)*|[{_UNSPACED}]"
     rf"|[^\W\d_{_RAISED}{_LOWERED}{_UNSPACED}]+"
 )
-_PLAIN = str.maketrans(dict.fromkeys("−–‐‑⁻", "-") | dict.fromkeys("\xad\u200b\u200c\u200d\u2060\ufeff"))
+_PLAIN = str.maketrans(dict.fromkeys("−–‐‑", "-") | dict.fromkeys("\xad\u200b\u200c\u200d\u2060\ufeff"))
 _SCRIPT = re.compile(rf"\w*(?:[{_RAISED}{_LOWERED}]+|\^\(?\w+)\w*")
 _MOST_PIECES = 20  # of one word
 _CONTEXT = 3  # words
@@ -31,7 +32,7 @@ _ITEM = re.compile(r"\s*(?:[^\w\s\"“‘'($]|\(?\w{1,3}[.)](?:\s|$))")
 class Read(NamedTuple):
     """A passage, as a user gets it."""
 
-    headings: str
+    headings: Sequence[Sequence[Any]]  # the text and place of each
     text: str
 
 
@@ -54,9 +55,16 @@ def tokens(text: str) -> list[str]:
     return [word.text for word in _words([text])]
 
 
+def in_one_locale(cells: str) -> str:
+    """A workbook leaves it to the viewer how a date or a truth value is written, so both sides get one form."""
+    cells = re.sub(r"\b(\d\d?)/(\d\d?)/(\d{4})\b", lambda date: f"{date[3]}-{date[1]:0>2}-{date[2]:0>2}", cells)
+    return re.sub(r"\b(?:(TRUE)|FALSE)\b", lambda value: "1" if value[1] else "0", cells)
+
+
 def _words(lines: Sequence[str]) -> Iterator[Word]:
     for index, line in enumerate(lines):
         text = unicodedata.normalize("NFC", line).translate(_PLAIN)
+        text = re.sub(f"{TOUCHING}?-{TOUCHING}?", "-", text)  # A minus sign often has a font of its own.
         found = list(_TOKEN.finditer(text))
         for match, following in pairwise([*found, None]):
             assert match is not None
@@ -81,10 +89,9 @@ def differences(lines: Sequence[SeenLine], heads: set[SeenLine], passages: Seque
 
 def _once(passages: Sequence[Read]) -> Iterator[str]:
     """The text without the headings and the overlap that passages repeat, which would hide a loss."""
-    for before, passage in pairwise([Read("", ""), *passages]):
-        above, headings = before.headings.split(" / "), passage.headings.split(" / ")
-        shared = next((at for at, pair in enumerate(zip(above, headings, strict=False)) if len(set(pair)) > 1), None)
-        yield from headings[min(len(above), len(headings)) if shared is None else shared :]
+    for before, passage in pairwise([Read([], ""), *passages]):
+        shared = len(commonprefix([list(before.headings), list(passage.headings)]))
+        yield from (text for text, _ in passage.headings[shared:])
         start = before.text.rfind(passage.text[:_FULL_LINE], 1)
         overlaps = start > 0 and len(before.text) > 1000 and passage.text.startswith(before.text[start:])
         yield passage.text[len(before.text) - start :] if overlaps else passage.text
@@ -145,7 +152,13 @@ def _changed(
     """Pairs of a lost and an added word that follow the same words."""
     after = {tuple(ours[max(0, at - _CONTEXT) : at]): word for at, word in enumerate(ours) if word in added}
     places = ((word, tuple(seen[max(0, at - _CONTEXT) : at])) for at, word in enumerate(seen) if word in lost)
-    return [(word, after.pop(context)) for word, context in places if context in after]
+    pairs, lost, added = [], lost.copy(), added.copy()
+    for word, context in places:
+        if lost[word] and added[other := after.get(context, "")]:
+            pairs.append((word, other))
+            lost[word] -= 1
+            added[other] -= 1
+    return pairs
 
 
 def _is_prose(text: str) -> bool:

@@ -31,9 +31,7 @@ SOURCES = [
         "src:libapache-poi-java", "4.0.1-4", {"docx": 15, "doc": 15, "pptx": 15, "xlsx": 11, "xls": 12}, "test-data/"
     ),
     Source("src:python-docxcompose", "1.4.0-1", {"docx": 3}),
-    Source(
-        "src:pandoc", "2.17.1.1-2~deb12u1", {"epub": 3, "ipynb": 2}, "^test/"
-    ),
+    Source("src:pandoc", "2.17.1.1-2~deb12u1", {"epub": 3, "ipynb": 2}, "^test/"),
     Source("src:libodfdom-java", "0.9.0~RC2-2", {"odt": 9, "ods": 4}, "^(?!.*performance)"),
     Source("src:ruby-roo", "2.10.0-1", {"xlsx": 4, "ods": 5, "csv": 2}, "^test/"),
     Source("src:unrtf", "0.21.10-clean-1", {"rtf": 4}),

@@ -20,7 +20,7 @@ def main(root: Path, files: list[Path]) -> None:
         content, found = read(root, file), []
         for passage in content.passages:
             text = passage.shown(lambda word: False).text
-            found.append(text.split("\n", 1) if passage.headings else ["", text])
+            found.append([passage.headings, text.partition("\n")[2] if passage.headings else text])
         print(json.dumps({"passages": found, "problem": content.problem}))
 
 

@@ -18,6 +18,7 @@ import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from lxml import etree, html
@@ -30,11 +31,18 @@ _FLAT_FORMATS = {"docx": "fodt", "doc": "fodt", "odt": "fodt", "rtf": "fodt", "p
 _PANDOC_FORMATS = {"md": "gfm", "rst": "rst", "ipynb": "ipynb"}
 _PROGRAMS = "unshare", "pdftotext", "pdfunite", "soffice", "chromium", "pandoc", "mshow"
 _SECONDS = 600
-# What docs/reading.md says is left out, and the fields that LibreOffice fills with today's date or its own pages.
+_SPHINX_ROLE = re.compile(rb"(?::\w+)+:`([^`]+?)(?:\s+<[^`<>]*>)?`")  # pandoc would show its domain and its target
+# What docs/reading.md says is left out, and the fields that LibreOffice fills with its own dates, pages and counts.
 _LEFT_OUT = """//style:master-page/* | //text:tracked-changes | //office:annotation | //draw:object | //draw:object-ole
-    | //draw:image | //text:date | //text:time | //text:file-name | //text:page-number | //text:page-count
-    | //text:bookmark-ref[@text:reference-format='page']"""
-_SLIDE_FOOTERS = "//*[@presentation:class='footer' or @presentation:class='date-time']"
+    | //draw:image | //text:bookmark-ref[@text:reference-format='page'] | //*[@presentation:class='footer']
+    | //*[@presentation:class='date-time'] | //*[@presentation:class='page-number']"""
+_FIELDS = """date time file-name page-number page-count word-count character-count paragraph-count editing-cycles
+    editing-duration creation-date creation-time modification-date modification-time print-date print-time"""
+# A workbook shows the values that were saved with it, and none that LibreOffice works out again.
+_SETTINGS = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
+<item oor:path="/org.openoffice.Office.Calc/Formula/Load">
+<prop oor:name="OOXMLRecalcMode"><value>1</value></prop><prop oor:name="ODFRecalcMode"><value>1</value></prop>
+</item></oor:items>"""
 _STRUCK_STYLES = "//style:style[style:text-properties/@style:text-line-through-style!='none']/@style:name"
 
 
@@ -50,6 +58,8 @@ def render(documents: Mapping[Path, Path]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for view in missing:
             view.parent.mkdir(parents=True, exist_ok=True)
+        (settings := Path(scratch, "profile", "user")).mkdir(parents=True)
+        (settings / "registrymodifications.xcu").write_text(_SETTINGS)
         _print_office_files(_of(missing, *_FLAT_FORMATS), Path(scratch))
         _print_pages(_of(missing, "html", "mhtml", "epub", *_PANDOC_FORMATS), Path(scratch))
         sheets = _converted(_of(missing, *WORKBOOKS), "html", Path(scratch))
@@ -98,16 +108,27 @@ def _print_office_files(documents: Mapping[Path, Path], scratch: Path) -> None:
         flat |= _converted(chosen, target, scratch)
     for file in flat.values():
         tree = etree.parse(file, etree.XMLParser(huge_tree=True, recover=True))
-        names = {"presentation": "urn:oasis:names:tc:opendocument:xmlns:presentation:1.0"} | tree.getroot().nsmap
-        struck = set(tree.xpath(_STRUCK_STYLES, namespaces=names))
-        left_out = tree.xpath(f"{_LEFT_OUT} | {_SLIDE_FOOTERS}", namespaces=names)
-        styled = tree.xpath("//text:span | //text:p", namespaces=names)
-        for element in left_out + [one for one in styled if one.get(f"{{{names['text']}}}style-name") in struck]:
-            element.tag = "left-out"
-        etree.strip_elements(tree, "left-out", with_tail=False)
+        _take_out(tree)
         tree.write(file, encoding="UTF-8", xml_declaration=True)
     for view, printed in _converted(flat, "pdf", scratch).items():
         shutil.copy(printed, view.with_suffix(".pdf"))
+
+
+def _take_out(tree: Any) -> None:
+    names = {"presentation": "urn:oasis:names:tc:opendocument:xmlns:presentation:1.0"} | tree.getroot().nsmap
+    text = f"{{{names['text']}}}"
+    deletions, is_deleted = set(tree.xpath("//text:changed-region[text:deletion]/@text:id", namespaces=names)), False
+    for event, element in etree.iterwalk(tree, ("start", "end")):
+        if element.get(f"{text}change-id") in deletions:
+            is_deleted = element.tag == f"{text}change-start"
+        if is_deleted:
+            setattr(element, "text" if event == "start" else "tail", None)
+    struck = set(tree.xpath(_STRUCK_STYLES, namespaces=names))
+    styled = [one for one in tree.iter(f"{text}span", f"{text}p") if one.get(f"{text}style-name") in struck]
+    fields = list(tree.iter([text + name for name in _FIELDS.split()]))
+    for element in (*tree.xpath(_LEFT_OUT, namespaces=names), *styled, *fields):
+        element.tag = "left-out"
+    etree.strip_elements(tree, "left-out", with_tail=False)
 
 
 def _cells(sheets: Path) -> bytes:
@@ -135,6 +156,9 @@ def _print_pages(documents: Mapping[Path, Path], scratch: Path) -> None:
 def _pages(file: Path, folder: Path) -> list[Path]:
     """The files that a browser shows of it, in order."""
     if _format(file) in _PANDOC_FORMATS:
+        if _format(file) == "rst":
+            source, file = _SPHINX_ROLE.sub(rb"``\1``", file.read_bytes()), folder / "source.rst"
+            file.write_bytes(source)
         body = _run("pandoc", "--sandbox", "--from", _PANDOC_FORMATS[_format(file)], "--to", "html", file)
         (folder / "page.html").write_bytes(b"<!doctype html><meta charset=utf-8>" + body)
         return [folder / "page.html"]

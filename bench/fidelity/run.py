@@ -60,6 +60,9 @@ def _chosen(split: str, only: Sequence[str]) -> list[Entry]:
 
 def _outcome(entry: Entry, read: Row, folder: Path) -> Outcome:
     lines, passages = views.seen_lines(entry.view(folder)), [Read(*pair) for pair in read["passages"]]
+    if entry.format in renderers.WORKBOOKS:
+        lines = [line._replace(text=compare.in_one_locale(line.text)) for line in lines]
+        passages = [passage._replace(text=compare.in_one_locale(passage.text)) for passage in passages]
     heads = views.running_heads(lines) if entry.format == "pdf" else set()
     found = compare.differences(lines, heads, passages)
     if entry.format in (*renderers.WORKBOOKS, "csv"):
@@ -99,7 +102,7 @@ def _shown(outcome: Outcome, folder: Path, with_passages: bool) -> Iterator[str]
     if not (found.lost or found.added or found.cut or with_passages):
         return
     yield f"\n{entry.file(folder)} ({entry.view(folder).stem}): {found.lost.total()} of {found.seen} lost. {problem}"
-    ours = " ".join(" ".join(compare.tokens(f"{one.headings} {one.text}")) for one in passages)
+    ours = " ".join(" ".join(compare.tokens(f"{_headings(one)} {one.text}")) for one in passages)
     for word, count in found.lost.most_common(_SHOWN):
         yield f"  lost {word} x{count}: {_likeliest(word, lines, ours)}"
     if found.changed:
@@ -108,7 +111,11 @@ def _shown(outcome: Outcome, folder: Path, with_passages: bool) -> Iterator[str]
         yield f"  added {found.added.total()}: " + " ".join(word for word, _ in found.added.most_common(_SHOWN))
     yield from (f"  cut after {end!r}" for end in found.cut[:_SHOWN])
     if with_passages:
-        yield from (f"  [{one.headings}] {one.text!r}" for one in passages)
+        yield from (f"  [{_headings(one)}] {one.text!r}" for one in passages)
+
+
+def _headings(passage: Read) -> str:
+    return " / ".join(text for text, _ in passage.headings)
 
 
 def _likeliest(word: str, lines: Sequence[views.SeenLine], ours: str) -> str:

@@ -7,10 +7,20 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-TOUCHING = "\x1f"  # stands between two of pdftotext's words that no space parts, as where the font changes
+TOUCHING = "\u2063"  # stands between two of pdftotext's words that no space parts, as where the font changes
 
 _MARGIN = 0.15  # the share of a page, at its top and at its foot, in which a running head can be
 _SPACE = 0.12  # the narrowest space between words, as a share of their height
+_NUMBERS_MARGIN = 0.3  # the same for a page number, which TeX puts high on tall paper
+# TeX's bitmap fonts name no characters, so pdftotext gives the codes of their ligatures.
+_LIGATURES = dict(
+    zip(
+        b"\x0b\x0c\x0e\x0f\x1b\x1c\x1d\x1e\x1f", ["ff", "fi", "ffi", "ffl", "ff", "fi", "fl", "ffi", "ffl"], strict=True
+    )
+)
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u06ff\ufb1d-\ufdff\ufe70-\ufefc]+")  # whose letters it gives from the left
+# A bullet in Courier, and LibreOffice's own words for a reference or a formula that it cannot work out.
+_NO_WORDS = re.compile(r"^o(?= |$)|Error: Reference source not found|Err:\d{3}")
 _PAGE_NUMBER = re.compile(r"\W*(?:page )?(?:\d{1,4}|[ivx]{1,5})(?: ?(?:of|/) ?\d{1,4})?\W*", re.I)
 
 
@@ -29,7 +39,7 @@ def seen_lines(view: Path) -> list[SeenLine]:
         text = content.decode()
     except UnicodeDecodeError:
         text = content.decode("cp1252", "replace")
-    paragraphs = re.split(r"\n\s*\n", text)
+    paragraphs = re.split(r"\n\s*\n", _NO_WORDS.sub("", text))
     return [SeenLine(line, block) for block, paragraph in enumerate(paragraphs) for line in paragraph.splitlines()]
 
 
@@ -40,8 +50,13 @@ def _printed_lines(table: str) -> Iterator[SeenLine]:
     for block, ((page, *_), in_block) in enumerate(groupby(words, lambda row: row[1:4])):
         for _, in_line in groupby(in_block, lambda row: row[4]):
             line = list(in_line)
-            text = line[0][11] + "".join(_gap(before, word) + word[11] for before, word in pairwise(line))
-            yield SeenLine(text, block, int(page), float(line[0][7]) / heights[page])
+            text = _word(line[0]) + "".join(_gap(before, word) + _word(word) for before, word in pairwise(line))
+            yield SeenLine(_NO_WORDS.sub("", text), block, int(page), float(line[0][7]) / heights[page])
+
+
+def _word(row: list[str]) -> str:
+    text = row[11].translate(_LIGATURES) if re.search("[a-z]", row[11]) else row[11]
+    return _RIGHT_TO_LEFT.sub(lambda letters: letters[0][::-1], text)
 
 
 def _gap(before: list[str], word: list[str]) -> str:
@@ -66,11 +81,12 @@ def running_heads(lines: list[SeenLine]) -> set[SeenLine]:
     for line in lines:
         rows_of_page[line.page].add(row(line))
         pages_of_form[form(line)].add(line.page)
-    in_margins = [line for line in lines if not _MARGIN < line.top < 1 - _MARGIN]
     heads = set()
-    for line in in_margins:
+    for line in lines:
+        distance = min(line.top, 1 - line.top)
         is_outermost = row(line) in (min(rows_of_page[line.page]), max(rows_of_page[line.page]))
-        recurs = len(pages_of_form[form(line)]) > 1 and re.search(r"[^\W\d]{2}", line.text)
-        if recurs or (is_outermost and _PAGE_NUMBER.fullmatch(line.text)):
+        is_number = distance < _NUMBERS_MARGIN and is_outermost and _PAGE_NUMBER.fullmatch(line.text)
+        recurs = distance < _MARGIN and len(pages_of_form[form(line)]) > 1 and re.search(r"[^\W\d]{2}", line.text)
+        if recurs or is_number:
             heads.add((line.page, row(line)))
-    return {line for line in in_margins if (line.page, row(line)) in heads}
+    return {line for line in lines if (line.page, row(line)) in heads}

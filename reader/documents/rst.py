@@ -22,7 +22,9 @@ _UNSHOWN = re.compile(r"\s*\.\.(?!\s+(?:\S+::|\[))(?:\s|$)")  # a comment, a lin
 _CODE = re.compile(r"\s*\.\. (?:code|code-block|sourcecode)::")
 _DIRECTIVE = re.compile(r"^\s*\.\. (\S+):: *")
 _OPTION = re.compile(r"\s*:[\w-]+:(?: |$)")
-_INLINE = re.compile(r"``(.{1,200}?)``|(?::[\w:.-]{1,40}:)?`([^`]{1,200}?)(?: <[^`<>]*>)?`_{0,2}")
+# A literal, or else a role or a link, whose target may be on the next line.
+_INLINE = re.compile(r"(?s)``(.{1,200}?)``|(?::[\w:.-]{1,40}:)?`([^`]{1,200}?)(?:(\s+)<[^`<>\n]*>)?`_{0,2}")
+_FOOTNOTE = re.compile(r"(?m)\[#([\w-]*)\](_)|^( *)\.\. \[#([\w-]*)\]")  # a reference to one, or its start
 _LEADS_CODE = re.compile(r"(?<=\S):(?=:$)|(?<!\S)::$")  # what is not shown of the two colons before code
 _SUBSTITUTION = re.compile(rf"(?m)^\.\. (\|[^|\n]+\|) replace:: +(.{{1,{TITLE}}})$")
 _AUTOMATIC_NUMBER = re.compile(r"( *)#\. ")
@@ -32,7 +34,9 @@ def rst_blocks(text: str) -> Iterator[Block]:
     text = LINE_END.sub("\n", text).expandtabs() + "\n"
     substitutions = dict(_SUBSTITUTION.findall(text))
     prose, rows = _without_tables(text)
-    blocks = sorted([*text_blocks(_numbered(prose)), *rows], key=lambda block: block.lines[0].place)
+    blocks = sorted(
+        [*text_blocks(_numbered_items(_numbered_footnotes(prose))), *rows], key=lambda block: block.lines[0].place
+    )
     for block, body in _with_bodies(blocks):
         first = block.lines[0].text
         if _UNSHOWN.match(first):
@@ -41,7 +45,7 @@ def rst_blocks(text: str) -> Iterator[Block]:
             body = _without_options(body)
         else:
             kind = Kind.TEXT if _leads_code(block) else block.kind
-            yield block._replace(lines=[_shown(line, substitutions) for line in block.lines], kind=kind)
+            yield block._replace(lines=_shown(block.lines, substitutions), kind=kind)
         if body:
             yield Block(body, Kind.CODE, block.depth)
 
@@ -74,14 +78,36 @@ def _without_options(lines: list[Line]) -> list[Line]:
     return lines[next((at for at, line in enumerate(lines) if not _OPTION.match(line.text)), len(lines)) :]
 
 
-def _shown(line: Line, substitutions: dict[str, str]) -> Line:
-    text = line.text
+def _shown(lines: list[Line], substitutions: dict[str, str]) -> list[Line]:
+    text = _without_roles("\n".join(line.text for line in lines))
     if substitutions:
-        text = re.sub(r"\|[^|]+\|", lambda name: substitutions.get(name[0], name[0]), text)
-    return Line(_LEADS_CODE.sub("", _DIRECTIVE.sub(r"\1: ", _INLINE.sub(r"\1\2", text))), line.place)
+        text = re.sub(r"\|[^|\n]+\|", lambda name: substitutions.get(name[0], name[0]), text)
+    shown = (_LEADS_CODE.sub("", _DIRECTIVE.sub(r"\1: ", one)) for one in text.split("\n"))
+    return [Line(one, line.place) for one, line in zip(shown, lines, strict=True)]
 
 
-def _numbered(text: str) -> str:
+def _without_roles(text: str) -> str:
+    """The text keeps the number of its lines."""
+    if "`" not in text:
+        return text
+    return _INLINE.sub(lambda found: found[1] or found[2] + "\n" * (found[3] or "").count("\n"), text)
+
+
+def _numbered_footnotes(text: str) -> str:
+    """Footnotes count in their own order. A reference finds its footnote by name, or else takes the next nameless one."""
+    names = [found[4] for found in _FOOTNOTE.finditer(text) if not found[2]] if "[#" in text else []
+    named = {name: number for number, name in enumerate(names, 1) if name}
+    nameless, starts = (number for number, name in enumerate(names, 1) if not name), count(1)
+
+    def numbered(found: re.Match[str]) -> str:
+        if not found[2]:
+            return f"{found[3]}[{next(starts)}]"
+        return f"[{named.get(found[1], '#') if found[1] else next(nameless, '#')}]"
+
+    return _FOOTNOTE.sub(numbered, text) if names else text
+
+
+def _numbered_items(text: str) -> str:
     """Give each item that starts with "#." its number. A list ends at a line that is no deeper and no item."""
     if "#. " not in text:
         return text
@@ -118,7 +144,7 @@ def _table(source: str, line: int, depth: int) -> Iterator[Block]:
             message.parent.remove(message)
         across, down = (1 + entry.get(name, 0) for name in ("morecols", "morerows"))
         is_title = isinstance(entry.parent.parent, nodes.thead)
-        return Cell([Line(_INLINE.sub(r"\1\2", entry.astext()), place)], is_title, across, down)
+        return Cell([Line(_without_roles(entry.astext()), place)], is_title, across, down)
 
     parser, settings = _parser()
     parser.parse(source, tree := utils.new_document("", settings))

@@ -162,6 +162,11 @@ def test_no_tag_in_markdown_swallows_what_follows(tmp_path, source, expected):
     assert texts(files.text(tmp_path / "a.mdx", f"{source}\n\n# Fees\n\nNine.")) == [expected, "Fees.\nNine."]
 
 
+def test_restructuredtext_numbers_footnotes_and_drops_the_targets_of_links(tmp_path):
+    source = "See :ref:`the fares\n<fares>` [#b]_ now [#]_.\n\n.. [#] One.\n\n.. [#b] Two.\n"
+    assert texts(files.text(tmp_path / "a.rst", source)) == ["See the fares [2] now [1].\n[1] One.\n[2] Two."]
+
+
 def test_restructuredtext_numbers_items_and_substitutes_text(tmp_path):
     source = ".. |fee| replace:: 9 euros\n\n#. Pay |fee|.\n\n   Now.\n\n#. Run ``go <it>``.\n\nThen:\n\n#. Rest.\n"
     assert texts(files.text(tmp_path / "a.rst", source)) == ["1. Pay 9 euros.\nNow.\n2. Run go <it>.\nThen:\n1. Rest."]
