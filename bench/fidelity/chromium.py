@@ -19,7 +19,7 @@ _PAPER = {"paperWidth": 14, "paperHeight": 18}  # in inches: as wide as a deskto
 # What docs/reading.md says is left out is taken off the page, and what would scroll is let out onto the paper.
 _PREPARE = """
 for (const one of document.querySelectorAll(`nav, [role=navigation], [role=search], [role=banner], [role=contentinfo],
-    body > footer:not(:has(h1)), body > header:not(:has(h1)), svg, img, iframe, object, noscript,
+    body > footer:not(:has(h1)), body > header:not(:has(h1)), svg, img, iframe, object, noscript, parsererror,
     table:has(a:is([accesskey=n], [accesskey=p], [rel=next], [rel=prev])):not(:has(h1, h2, h3, p, pre, table)),
     input[type=submit], input[type=button], input[type=reset]`)) one.style.setProperty("display", "none", "important");
 for (const one of document.querySelectorAll("*")) {

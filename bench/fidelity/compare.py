@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from bench.fidelity.views import TOUCHING, SeenLine
 
 _RAISED, _LOWERED = "⁰¹²³⁴-⁹", "₀-₉"
-_UNSPACED = "\u2e80-\u9fff\uf900-\ufaff"  # scripts with no spaces, in which each character counts as a word
+_UNSPACED = "\u3040-\u9fff\uf900-\ufaff"  # scripts with no spaces, in which each character counts as a word
 _TOKEN = re.compile(
     rf"[{_RAISED}]+|[{_LOWERED}]+|(?:(?<![^\s(\[=$€£])-)?\d+(?:[.,]\d+)*|[{_UNSPACED}]"
     rf"|[^\W\d_{_RAISED}{_LOWERED}{_UNSPACED}]+"

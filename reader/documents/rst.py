@@ -94,7 +94,7 @@ def _without_roles(text: str) -> str:
 
 
 def _numbered_footnotes(text: str) -> str:
-    """Footnotes count in their own order. A reference finds its footnote by name, or else takes the next nameless one."""
+    """Footnotes count in their order. A reference finds its footnote by name, or takes the next nameless one."""
     names = [found[4] for found in _FOOTNOTE.finditer(text) if not found[2]] if "[#" in text else []
     named = {name: number for number, name in enumerate(names, 1) if name}
     nameless, starts = (number for number, name in enumerate(names, 1) if not name), count(1)
