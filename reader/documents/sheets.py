@@ -74,27 +74,27 @@ def _one_under_another(grid: Grid, sheet: Sheet) -> list[Grid]:
     above: dict[int, Cell] = {}
     last, columns = -1, set[int]()
     for row, cells in grid.items():
-        has_gap = row - last > 1 and row - 1 not in sheet.hidden_rows
-        if not tables or (has_gap and _starts_table(cells, above, columns, grid.get(row + 1, {}))):
+        has_gap = any(between not in sheet.hidden_rows for between in range(last + 1, row))
+        if not tables or (has_gap and _starts_table(cells, above, columns, grid.get(row + 1) or grid.get(row + 2, {}))):
             tables.append({})
             columns = set()
         tables[-1][row] = cells
-        above, last = cells, row
+        above, last = cells if len(cells) > 1 else above, row
         columns.update(cells)
     return tables
 
 
 def _starts_table(cells: dict[int, Cell], above: dict[int, Cell], columns: set[int], below: dict[int, Cell]) -> bool:
-    """Whether a row that follows a blank one starts a new table. `columns` are those of the table so far."""
+    """Whether a row that follows a blank one starts a new table. `above` and `columns` are of the table so far."""
     if len(columns) < 2:
         return False  # Only a title has come, and it belongs to what follows.
     if not cells.keys() <= columns:
         return len(cells.keys() & columns) <= len(cells) / 2 or _is_words(cells)
-    if len(cells) == 1 and below:
-        return _is_words(below) and len(below) > 1  # Otherwise it names a section of the same table.
+    if len(cells) == 1:  # Over more rows of the same table, it only names their section.
+        return len(below) < 2 or _starts_table(below, above, columns, {})
     if not reads_as_titles([cell.lines[0].text for cell in cells.values()]):
-        return len(cells) == 1
-    return not (_is_words(above) and above.keys() == cells.keys())
+        return False
+    return all(cell.is_marked for cell in cells.values()) or not _is_words(above)
 
 
 def _side_by_side(band: Grid, sheet: Sheet) -> list[Grid]:

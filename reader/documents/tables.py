@@ -18,8 +18,12 @@ _MOST_LEVELS = 5  # The most rows that one set of titles can have.
 _LONGEST_TITLE, _LONGEST_UNMARKED_TITLE = TITLE // 2, 60
 _CHARACTERS_PER_PLACE = 100  # A merged cell's text is repeated, so this much of it counts as one more place.
 
-# An amount, a date, a time or a measure: it starts with a digit, perhaps after a sign, or has a year after a month.
-_FIGURE = re.compile(r"[^\w]{0,3}\d.{0,24}|[A-Z]{3} ?\d[\d,. ]*|(?:\w+, )?[^\W\d]{3,9}\.?[ -](?:\d\d?,? )?\d{2,4}")
+_FIGURE = re.compile(
+    r"\W{0,3}\d[\d\W]{0,30}+(?:[^\W\d]{1,10}[\d\W]{0,15})?"  # An amount, a time or a date has at most one word.
+    r"|[A-Z]{3} ?\d[\d,. ]*"  # An amount may follow the code of its currency.
+    r"|(?:\w+, )?[^\W\d]{3,9}\.?[ -](?:\d\d?,? )?\d{2,4}"  # A date may start with its weekday or its month.
+)
+_SENTENCE = re.compile(r"(?:\S+ ){5}.*[.!?]")
 _YEAR = re.compile(r"(?:19|20)\d\d(?:[-–/]\d\d|\D.*)?")
 _NAME = re.compile(r"[#%№].*|\(?[^\W\d].*")
 _TOTAL = re.compile(r"(?i)(?:sub-? ?|grand )?totals?:?")
@@ -96,6 +100,9 @@ class _Table:
             row, taken = self._rows[at], 1
             if any(row.texts == titles.texts for titles in self._title_rows):
                 pass  # Titles are repeated at the top of each page.
+            elif len(self._title_rows) > 1 and self._repeats_lower_titles(at):
+                taken = len(self._title_rows)
+                yield from self._start_titles(at, taken)
             elif self._names_section(at):
                 yield from self._start_section(row)
             elif self._holds_titles(at):
@@ -118,6 +125,12 @@ class _Table:
     def _is_wide(self, row: _Row) -> bool:
         return len(row.filled) == 1 and row.cells[row.filled[0]].across >= max(2, len(self._titles))
 
+    def _repeats_lower_titles(self, at: int) -> bool:
+        """Whether the lower rows of the titles come again under this row, which then takes the place of the top one."""
+        following = self._rows[at + 1 : at + len(self._title_rows)]
+        is_repeated = [row.texts for row in following] == [row.texts for row in self._title_rows[1:]]
+        return is_repeated and reads_as_titles(self._rows[at].values)
+
     def _names_section(self, at: int) -> bool:
         """Whether the row says what the rows below it are about, as "Winter timetable" does."""
         row = self._rows[at]
@@ -130,7 +143,7 @@ class _Table:
             # Accounts state their unit and period over titles that have an empty corner.
             is_over_corner = not below.texts[0] and row.cells[0].down == 1 and self._holds_titles(at + 1)
             return is_over_corner and not self._is_full(row) and not row.is_marked
-        if row.cells[0].down > 1:
+        if row.cells[0].down > 1 or _SENTENCE.fullmatch(row.texts[0]):
             return False
         if self._is_wide(row):
             return True
@@ -154,19 +167,24 @@ class _Table:
         if row.cells[0].down > levels:
             return False  # Its first cell names a group of rows of data.
         is_over_most = self._is_full(row) or (not row.texts[0] and 2 * sum(map(bool, row.texts)) >= self._width)
+        below = self._below(at + levels - 1)
+        if is_marked and len(row.filled) == 1:
+            return self._width == 1 or (is_over_most and (levels > 1 or _stands_over_figures(row, below)))
         if is_marked:
-            return is_over_most or self._width == 1 or (len(row.filled) > 1 and (levels > 1 or not row.texts[0]))
+            return is_over_most or levels > 1 or not row.texts[0]
         if not is_over_most or not reads_as_titles(row.values) or (row.cells[0].is_marked and not self._is_all_marked):
             return False
-        below = self._below(at + levels - 1)
+        if _recurs(row, below):
+            return False
         return _stands_over_figures(row, below) or (levels == 1 and _is_row_of_names(row, below))
 
     def _starts_new_titles(self, at: int) -> bool:
         """Further down a table, a marked row may as well be a total or a row that is stressed."""
-        above, row, below = self._rows[at - 1 : at + 2]
+        levels = self._count_levels(at)
+        above, row, below = self._rows[at - 1], self._rows[at], self._rows[at + levels]
         is_words = reads_as_titles(row.values) and not _TOTAL.fullmatch(row.values[0])
         is_over_data = not (below.is_marked and row.texts[0])
-        return is_words and is_over_data and self._is_full(row) and row.cells[0] is not above.cells[0]
+        return is_words and is_over_data and (self._is_full(row) or levels > 1) and row.cells[0] is not above.cells[0]
 
     def _count_levels(self, at: int) -> int:
         """Count the rows of titles from this one down, as "Summer" over "Adults" and "Children" makes two."""
@@ -217,6 +235,9 @@ class _Table:
         if not self._titles or self._is_wide(row):
             return {}
         columns, first = row.filled, row.filled[0]
+        is_prose = len(row.texts[0]) > _LONGEST_UNMARKED_TITLE or _SENTENCE.fullmatch(row.texts[0])
+        if columns == [0] and self._width > 1 and is_prose:
+            return {}  # It is a note on the rows above.
         is_under_figure = 0 < first < len(self._last_full) and is_figure(self._last_full[first])
         if is_under_figure and len(columns) == 2 and not is_figure(row.texts[first]):
             return {}  # An invoice puts "Tax" and its amount under whichever columns come last.
@@ -259,11 +280,17 @@ def _stands_over_figures(row: _Row, below: list[_Row]) -> bool:
 
 
 def _is_row_of_labels(row: _Row) -> bool:
-    """Whether it is a line of a form, in which a label that ends in a colon is followed by its value or by a blank."""
+    """Whether it is a line of a form, in which a label is followed by its value or by a blank."""
+    if len(row.filled) == 2 and row.texts[0]:
+        value = row.values[1]
+        if is_figure(value) and not _YEAR.fullmatch(value) and row.cells[row.filled[1]].across == 1:
+            return True
+    if sum(text.endswith(":") for text in row.values) == len(row.values) / 2:
+        return True
     for column in row.filled:
         after = row.texts[column + row.cells[column].across :][:1]
-        if row.texts[column].endswith(":") and after and not after[0].endswith(":"):
-            return column > 0 or len(row.filled) <= 2
+        if row.texts[column].endswith(":") and after == [""]:
+            return True
     return False
 
 
@@ -274,9 +301,14 @@ def _is_row_of_names(row: _Row, below: list[_Row]) -> bool:
         return False
     if len(set(names)) < len(names) or len({name[0].islower() for name in names}) > 1:
         return False
-    if any(re.search(r"\d|[.!]$|(?: \S+){4}", name) for name in names):
-        return False
-    return not any(name and name == text for one in below for name, text in zip(row.texts, one.texts, strict=False))
+    has_gaps = any(column and not any(row.texts[column : column + 1]) for one in below for column in one.filled)
+    return not has_gaps and not any(re.search(r"\d|[.!,]$|(?: \S+){4}", name) for name in names)
+
+
+def _recurs(row: _Row, below: list[_Row]) -> bool:
+    """Whether one of the row's texts comes again in its own column, as data does, and not with the whole row."""
+    others = (one.texts for one in below if one.texts != row.texts)
+    return any(name and name == text for texts in others for name, text in zip(row.texts, texts, strict=False))
 
 
 def _divides_titles(upper: _Row, lower: _Row) -> bool:

@@ -15,6 +15,7 @@ class Look(NamedTuple):
     is_struck: bool = False
     is_struck_twice: bool = False
     is_bold: bool = False
+    has_edge: bool = False  # An outline, a shadow or a relief shows its letters whatever their colour.
     script: int = 0  # It is RAISED, LOWERED or neither.
     font: str = ""  # Only a font of symbols is named.
     colour: str | None = None
@@ -33,7 +34,7 @@ class Look(NamedTuple):
         if self.colour is None:
             # Automatic text turns white on dark shading, but stays black under a highlighter.
             return self.highlight != BLACK
-        return self.colour != (self.highlight or self.fill or background)
+        return self.has_edge or self.colour != (self.highlight or self.fill or background)
 
 
 PLAIN = Look()

@@ -33,7 +33,9 @@ _COMPARISONS = {
 _PLACES = ("0", "#", "?")  # Each stands for a digit. Only the first shows a zero that the number does not need.
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
-_ROUNDING = Context(prec=1000, rounding=ROUND_HALF_UP)
+_ROUNDING, _FIFTEEN_DIGITS = (Context(prec=digits, rounding=ROUND_HALF_UP) for digits in (1000, 15))
+# Beyond these, a number with no format gets an exponent, unless it is written in few characters.
+_SMALLEST_PLAIN, _LARGEST_ID, _WIDEST_GENERAL = 1e-4, 1e30, 11
 _LONGEST_FORMAT = 255  # This is Excel's own limit.
 _EPOCH, _DAYS_TO_1904, _DAYS_TO_10000, _SECONDS_A_DAY = datetime.datetime(1899, 12, 30), 1462, 2_958_465, 86_400
 _FALSE_LEAP_DAY = 60  # Excel counts a 29 February 1900.
@@ -74,9 +76,14 @@ def text_in(text: str, pattern: str | None) -> str:
 
 def general(value: float) -> str:
     """A whole number keeps all of its digits, as it may be an id. Another has the 15 that a spreadsheet keeps."""
-    if value.is_integer():
+    if not math.isfinite(value):
+        return str(value)
+    if value.is_integer() and abs(value) < _LARGEST_ID:
         return f"{Decimal(repr(value)):f}".removesuffix(".0")
-    return f"{Decimal(f'{value:.15g}'):f}" if 1e-9 <= abs(value) < 1 else f"{value:.15g}"
+    rounded = Decimal(repr(value)).normalize(_FIFTEEN_DIGITS)
+    if _SMALLEST_PLAIN <= abs(value) < _LARGEST_ID or len(f"{rounded:f}") <= _WIDEST_GENERAL:
+        return f"{rounded:f}"
+    return f"{float(rounded.scaleb(-rounded.adjusted())):.15g}E{rounded.adjusted():+03}"
 
 
 def serial(text: str) -> str:

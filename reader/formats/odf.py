@@ -14,6 +14,7 @@ DRAW, FO = map(_NAMESPACE, ("drawing", "xsl-fo-compatible"))
 REPEATED_SPACES = 100_000_000  # The most spaces that a file's counts may stand for.
 
 _TEXT_BACKGROUND = "text-background"
+_EDGES = f"{STYLE}text-outline", f"{STYLE}font-relief", f"{FO}text-shadow"
 _BREAKS = {f"{TEXT}tab": "\t", f"{TEXT}line-break": "\n"}
 # These hold text that is not on the page, such as a script, or the reading aid over a character.
 _UNSEEN = {f"{TEXT}{name}" for name in ("script", "ruby-text", "hidden-paragraph", "number", "execute-macro")}
@@ -122,6 +123,8 @@ def _changes(properties: dict[str, str]) -> Changes:
         changes["is_hidden"] = display == "none"
     if line := properties.get(f"{STYLE}text-line-through-style"):
         changes["is_struck"] = line != "none"
+    if any(properties.get(key, "none") not in ("none", "false") for key in _EDGES):
+        changes["has_edge"] = True
     if weight := properties.get(f"{FO}font-weight"):
         changes["is_bold"] = weight == "bold" or integer(weight) >= 600
     if position := properties.get(f"{STYLE}text-position", "").split():

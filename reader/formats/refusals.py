@@ -9,3 +9,7 @@ def misnamed(suffix: str) -> InputError:
 
 def encrypted() -> InputError:
     return InputError("it is encrypted; save a copy with no password")
+
+
+def too_old() -> InputError:
+    return InputError("it is from Word 95 or older; save it as .docx")

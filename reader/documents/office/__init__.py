@@ -10,9 +10,10 @@ from reader.documents.blocks import Block
 from reader.documents.office.story import blocks
 from reader.formats.files import OFFICE_SIGNATURE
 from reader.formats.packages import Package, local_name
-from reader.formats.refusals import misnamed
+from reader.formats.refusals import misnamed, too_old
 
 _RTF_SIGNATURE = b"{\\rt"
+_OLD_WORD_SIGNATURES = b"\xdb\xa5", b"\x9b\xa5", b"\x31\xbe", b"\xfe\x37"  # They are of Word for Windows, DOS and Mac.
 
 
 def office_blocks(content: bytes) -> Iterator[Block]:
@@ -29,6 +30,8 @@ def office_blocks(content: bytes) -> Iterator[Block]:
         from reader.documents.office.rtf import rtf_pieces
 
         return blocks(rtf_pieces(content))
+    if content.startswith(_OLD_WORD_SIGNATURES):
+        raise too_old()
     if content.startswith(b"%PDF-"):
         raise misnamed(".pdf")
     return _package_blocks(Package(content))

@@ -88,8 +88,8 @@ class _Reader:
                 continue
             ends_cell = mark[0] == _CELL_MARK or _value(found, _ENDS_INNER_CELL)
             look = self._styles.look(style.look, self._file.runs.at(mark.start())[1])
-            runs_on = look.is_hidden or look.is_deleted or _value(found, _DROPPED_CAPITAL) & 7
-            if not label and (not runs_on or draft.has_text):
+            runs_on = look.is_deleted or _value(found, _DROPPED_CAPITAL) & 7
+            if not label and (not (runs_on or look.is_hidden) or draft.has_text):
                 label = self._lists.label(style)
             if ends_cell or not runs_on:
                 nesting.add(draft.finish(style.fill or (None if depth else paper), style.role, label), depth)

@@ -16,9 +16,8 @@ from typing import NamedTuple
 import olefile
 
 from reader.documents import sizes
-from reader.errors import InputError
 from reader.formats import limits
-from reader.formats.refusals import encrypted, misnamed
+from reader.formats.refusals import encrypted, misnamed, too_old
 
 Properties = dict[int, bytes]  # The operand of each property modifier, or "sprm", by its code.
 
@@ -83,7 +82,7 @@ class DocFile:
             if flags & _IS_ENCRYPTED:
                 raise encrypted()
             if version < _WORD_97:
-                raise InputError("it is from Word 95 or older; save it as .docx")
+                raise too_old()
             self.table = streams.openstream("1Table" if flags & _USES_SECOND_TABLE else "0Table").read()
             self.data = streams.openstream("Data").read() if streams.exists("Data") else b""
         # The text holds the body, and then the footnotes, headers, macros, comments, endnotes and text boxes.

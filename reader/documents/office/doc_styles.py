@@ -12,6 +12,7 @@ from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, symbol_f
 # These are the codes of the property modifiers that are read.
 _SWITCHES = {
     0x083C: "is_hidden", 0x0800: "is_deleted", 0x0837: "is_struck", 0x2A53: "is_struck_twice", 0x0835: "is_bold",
+    **dict.fromkeys((0x0838, 0x0839, 0x0854, 0x0858), "has_edge"),
 }  # fmt: skip
 _RUN_STYLE, _FONT, _SCRIPT, _LIFT = 0x4A30, 0x4A4F, 0x2A48, 0x4845
 _OLD_COLOUR, _COLOUR, _HIGHLIGHT, _OLD_RUN_SHADING, _RUN_SHADING = 0x2A42, 0x6870, 0x2A0C, 0x4866, 0xCA71

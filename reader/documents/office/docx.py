@@ -84,7 +84,7 @@ class _Reader:
             if tag == _PARAGRAPH:
                 style = self._styles.paragraph(next(child.iterchildren(_PARAGRAPH_PROPERTIES), None))
                 self._add_runs(child, style.look, draft)
-                if style.list_id and not label and (not style.runs_on or draft.has_text):
+                if style.list_id and not label and (not (style.runs_on or style.has_hidden_mark) or draft.has_text):
                     label = self._lists.label(style)
                 if not style.runs_on:
                     pieces += draft.finish(style.fill or background, style.role, label)

@@ -14,6 +14,7 @@ VAL = f"{W}val"
 _SWITCHES = {
     f"{W}vanish": "is_hidden", f"{W}strike": "is_struck", f"{W}dstrike": "is_struck_twice", f"{W}b": "is_bold",
     f"{W}del": "is_deleted", f"{W}moveFrom": "is_deleted",
+    **{f"{W}{name}": "has_edge" for name in ("outline", "shadow", "emboss", "imprint")},
 }  # fmt: skip
 _SETTINGS = {f"{W}{name}": name for name in ("rStyle", "rFonts", "color", "vertAlign", "position", "shd", "highlight")}
 _HIGHLIGHTS = {
@@ -33,7 +34,8 @@ class Format(NamedTuple):
     depth: int | None = None
     fill: str | None = None
     style: str | None = None
-    runs_on: bool = False  # Its mark is hidden or deleted, or it is a dropped capital, so the next paragraph joins it.
+    runs_on: bool = False  # Its mark is deleted, or it is a dropped capital, so the next paragraph joins it.
+    has_hidden_mark: bool = False
 
 
 def is_on(element: Element) -> bool:
@@ -88,7 +90,9 @@ class Styles:
         found = _with_properties(found, children)
         mark = self.look(found.look, children[_MARK]) if _MARK in children else found.look
         is_dropped = _FRAME in children and children[_FRAME].get(f"{W}dropCap", "none") != "none"
-        return found._replace(runs_on=True) if mark.is_hidden or mark.is_deleted or is_dropped else found
+        if mark.is_hidden or mark.is_deleted or is_dropped:
+            return found._replace(runs_on=mark.is_deleted or is_dropped, has_hidden_mark=mark.is_hidden)
+        return found
 
     def look(self, inherited: Look, properties: Element) -> Look:
         changes = _changes(properties)
@@ -149,7 +153,7 @@ def _changes(properties: Element) -> Changes:
     for child in properties:
         tag = child.tag
         if tag in _SWITCHES:
-            changes[_SWITCHES[tag]] = is_on(child)
+            changes[_SWITCHES[tag]] = changes.get(_SWITCHES[tag]) or is_on(child)
         elif (name := _SETTINGS.get(tag)) is None:
             continue
         elif name == "rFonts":

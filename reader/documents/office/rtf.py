@@ -25,6 +25,7 @@ _SWITCHES = {
     "strike": "is_struck",
     "striked": "is_struck_twice",
     "b": "is_bold",
+    **dict.fromkeys(("outl", "shad", "embo", "impr"), "has_edge"),
 }
 _SCRIPTS = {"super": RAISED, "sub": LOWERED, "nosupersub": 0}
 _COLOURS = {"cf": "colour", "chcbpat": "fill", "cb": "fill", "highlight": "highlight"}
@@ -226,7 +227,7 @@ class _Reader:
     def _end(self, word: str, _: int | None) -> None:
         """End a paragraph, a cell or a row."""
         state, story = self._state, self._state.story
-        if state.sink is not None or (word == "par" and (state.look.is_hidden or state.look.is_deleted)):
+        if state.sink is not None or (word == "par" and state.look.is_deleted):
             return
         depth = {"cell": 1, "row": 1, "nestcell": max(state.depth, 2), "nestrow": max(state.depth, 2)}.get(word)
         if word.endswith("row"):

@@ -46,6 +46,15 @@ def test_titles_on_strong_evidence(table, expected):
         (["Name:|Ann|Town:|Oslo", "Age:|40|Floor:|2"], ["Name: Ann. Town: Oslo.", "Age: 40. Floor: 2."]),
         (["Ann|Oslo|Yes", "Bo|Rome|Yes", "Cy|Bern|No"], ["Ann. Oslo. Yes.", "Bo. Rome. Yes.", "Cy. Bern. No."]),
         (["*Name:||*Date:|", "Site||Owner|Ines"], ["Name: Date:", "Site. Owner. Ines."]),
+        (["*Batch|*1111", "Site|Holm"], ["Batch: 1111.", "Site: Holm."]),
+        (
+            ["Payment|Transfer", "Terms|14 days net", "Due|21.05.14"],
+            ["Payment: Transfer.", "Terms: 14 days net.", "Due: 21.05.14."],
+        ),
+        (
+            ["*Part|*Cost", "*The bell was sent on in May.", "Hub|2"],
+            ["The bell was sent on in May.", "Part: Hub. Cost: 2."],
+        ),
         (["*Phone|5", "*Fax|", "*Desk|7"], ["Phone: 5.", "Fax.", "Desk: 7."]),
         (
             ["*Item|*Price|*Sum", "Rye|14|84", "|Tax|16", "*Total||*100"],
