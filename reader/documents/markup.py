@@ -10,7 +10,7 @@ from turbohtml import Element, Text
 from reader.documents.blocks import Block, Kind, Line, grouped, ordinal, raised
 from reader.documents.styles import Links, cascade
 from reader.documents.tables import Cell, row_blocks
-from reader.documents.visibility import hidden
+from reader.documents.visibility import draw_symbol_fonts, hidden
 
 SOURCE_LINE = "data-source-line"  # an attribute that stands for the line, in markup that we generate
 NO_LINKS = Links()
@@ -105,6 +105,7 @@ class _Walk:
         self.blocks: list[Block] = []
         self._styles, self._is_generated = cascade(page, links), is_generated
         self._removed, self._blank = hidden(page, self._styles)
+        draw_symbol_fonts(page, self._styles)
         self._boxes, self._raised = set(page.iter_elements(_OWN_BOX)), set(page.iter_elements("sup"))
         for element, style in self._styles.items():
             if style.get("display") in _BOXES:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from reader.documents.blocks import ITEM, LINE_END, Block, Kind, Line
 from reader.documents.furniture import furniture
@@ -17,17 +17,20 @@ _SHORT = 60  # a title or term has fewer characters, and a line that an editor h
 _MOST_WORDS = 8  # in a title or term
 _MOST_TERMS = 8  # that share a definition
 _NUMBER_IN_BRACKETS = re.compile(r"\s*\(\d+\) ")
-_NO_TITLE = re.compile(r"[.!?;{}(\\\"”]$|^[-+>@#/*]| = ")  # the end of a sentence, or a sign of code
+_MARKED_TERM = re.compile(r".*::|\.\. \S+:: [\w.* ]+\(.*\)")  # as in AsciiDoc, or a function's in Sphinx
+_FIELD = re.compile(r"\s*[\w -]+: ")
+_NO_TITLE = re.compile(r"[.!?;{}(\\\"”]$|^[-+>@#/*$]| = ")  # the end of a sentence, or a sign of code
 
 
 def text_blocks(text: str) -> Iterator[Block]:
+    runs = [list(run) for is_filled, run in groupby(_lines(text), lambda line: bool(line.text.strip())) if is_filled]
     before = ""
-    for is_filled, group in groupby(_lines(text), lambda line: bool(line.text.strip())):
-        if is_filled:
-            lines = list(group)
-            is_lone = len(lines) == 1 and _may_be_title(lines[0]) and not leads_on(before)
-            yield from [_lone_line(lines[0])] if is_lone else _underlined(lines)
-            before = lines[-1].text.rstrip()
+    for lines, following in pairwise([*runs, []]):
+        if len(lines) == 1 and _may_be_title(lines[0]) and not leads_on(before):
+            yield _lone_line(lines[0], following)
+        else:
+            yield from _underlined(lines)
+        before = lines[-1].text.rstrip()
 
 
 def indent(line: Line) -> int:
@@ -40,9 +43,9 @@ def _block(lines: list[Line], kind: Kind = Kind.TEXT) -> Block:
 
 
 def _may_be_title(line: Line) -> bool:
-    """Whether it is short, and no part of a sentence. AsciiDoc marks a term with two colons."""
+    """Whether it is short, and no part of a sentence."""
     text = line.text.strip()
-    if text.endswith("::"):
+    if _MARKED_TERM.fullmatch(text):
         return True
     is_option = bool(re.match(r"--?\w", text))
     if len(text) >= _SHORT or len(text.split()) > _MOST_WORDS or ITEM.match(text) or _RULE.fullmatch(text):
@@ -50,13 +53,14 @@ def _may_be_title(line: Line) -> bool:
     return is_option or not (_NO_TITLE.search(text) or leads_on(text))
 
 
-def _lone_line(line: Line) -> Block:
+def _lone_line(line: Line, following: list[Line]) -> Block:
     """A short line between empty ones is a heading if it is in capitals, and a term if a deeper block follows."""
     text = line.text.strip()
     if text.isupper() and re.search(r"[^\W\d_]{3}", text) and ":" not in text:
         return Block([line], Kind.HEADING, _CAPITALS_LEVEL)
-    is_lead = text.endswith(":") and not text.endswith("::")
-    return _block([line], Kind.TEXT if is_lead else Kind.TERM)
+    is_defined = following and min(map(indent, following)) > indent(line)
+    is_term = text.endswith("::") or (is_defined and not text.endswith(":"))
+    return _block([line], Kind.TERM if is_term else Kind.TEXT)
 
 
 def _underlined(lines: list[Line]) -> Iterator[Block]:
@@ -86,7 +90,9 @@ def _is_heading(above: list[Line], rule: Line, is_fenced: bool) -> bool:
         return fits and not is_fenced and underline[0] != "_" and _may_be_title(above[-1])
     if fits or underline[0] == "_":
         return fits
-    return not is_fenced and len(text) < _UNWRAPPED and not is_ended(text) and ": " not in text and not leads_on(text)
+    if is_fenced or indent(above[-1]) > indent(rule) or len(text) >= _UNWRAPPED:
+        return False
+    return not (is_ended(text) or leads_on(text) or _FIELD.match(text))
 
 
 def _paragraphs(lines: list[Line]) -> Iterator[Block]:
@@ -94,7 +100,7 @@ def _paragraphs(lines: list[Line]) -> Iterator[Block]:
     paragraph: list[Line] = []
     for line in lines:
         may_define = 0 < len(paragraph) <= _MOST_TERMS and indent(line) > indent(paragraph[0])
-        if may_define and all(map(_may_be_title, paragraph)):
+        if may_define and all(_may_be_title(one) and not _FIELD.match(one.text) for one in paragraph):
             yield from (_block([term], Kind.TERM) for term in paragraph)
             paragraph = []
         elif paragraph and _starts_paragraph(paragraph[-1].text.rstrip(), line.text):

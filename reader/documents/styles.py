@@ -17,7 +17,7 @@ Style = dict[str, str]
 
 _PROPERTIES = {
     **{name: name for name in ("display", "visibility", "opacity", "position", "left", "top", "height", "max-height")},
-    **{name: name for name in ("overflow", "vertical-align", "transition")},
+    **{name: name for name in ("overflow", "vertical-align", "transition", "font-family")},
     **dict.fromkeys(("font", "font-size"), "font-size"),
     **dict.fromkeys(("text-decoration", "text-decoration-line"), "text-decoration"),
     **dict.fromkeys(("animation", "animation-name"), "animation"),

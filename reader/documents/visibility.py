@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from turbohtml import Element
+from turbohtml import Element, Text
 
 from reader.documents.styles import Style
+from reader.formats.looks import symbol_font
 
 _UNREAD = """head, title, script, style, template, noscript, noembed, svg, iframe, datalist, annotation, annotation-xml,
     rp, s, del, strike, dialog:not([open]), [hidden]:not([hidden=until-found]), .sr-only, .visually-hidden"""
@@ -47,6 +48,19 @@ def hidden(page: Any, styles: dict[Element, Style]) -> Hidden:
         elif _ZERO.fullmatch(style.get("font-size", "")):
             blank.update(_inheriting(element, has_own_size))
     return Hidden(removed, blank)
+
+
+def draw_symbol_fonts(page: Any, styles: dict[Element, Style]) -> None:
+    """Put in the characters that a font of symbols draws. In the pages and mails that Word saves, a μ may be an m."""
+    families = {element: element.attr("face") for element in page.select("font[face]")}
+    families |= {element: style["font-family"] for element, style in styles.items() if "font-family" in style}
+    for top, family in families.items():
+        if font := symbol_font(family.partition(",")[0].strip("'\" ")):
+            from reader.documents.office.runs import in_font
+
+            for node in (node for element in _inheriting(top, families.__contains__) for node in element):
+                if type(node) is Text:
+                    node.data = in_font(node.data.replace("\xa0", " "), font)
 
 
 def _page_turners(page: Any) -> Iterator[Element]:

@@ -44,6 +44,7 @@ LONG = "It is said again and again. " * 15
         ("10<span style=vertical-align:super>6</span>, 101<sub>2</sub>, H<sub>2</sub>O", "10⁶, 101₂, H2O"),
         ("<ol reversed style='list-style:inside upper-alpha'><li>Row<li>Bail</ol><ol style=list-style:none><li>Rest",
          "B. Row\nA. Bail\nRest"),
+        ("50 <span style='font-family:Symbol'><i>m</i>&nbsp;</span>g, <font face=symbol>³</font>4", "50 μ g, ≥4"),
         ("<p>Both pre-\nand post-\n", "Both pre- and post-"),
         ("<table><tr><td><a accesskey=p>Prev</a><td>4.3 Glazes</table><p>See <a rel=next>Glazes</a>", "See Glazes"),
         ("<font>Deep " * 700 + "<p>End", None),

@@ -95,6 +95,11 @@ def test_a_rule_that_only_divides_makes_no_heading(tmp_path, above):
     assert texts(files.text(tmp_path / "a.txt", f"{above}\nBo rows.")) == [f"{above.splitlines()[0]}\nBo rows."]
 
 
+def test_only_the_line_right_above_a_deeper_block_is_its_term(tmp_path):
+    path = files.text(tmp_path / "a.txt", "Version 2\n\nMooring\n\n    Tie up.\n\nType: rope\nUse: any\n  that holds.")
+    assert texts(path) == ["Version 2", "Mooring.\nTie up.", "Type: rope Use: any that holds."]
+
+
 def test_a_notebook_is_cited_by_cell_and_shows_one_form_of_each_output(tmp_path, monkeypatch):
     table = "<table><tr><th>Stop<th>Fare<tr><td>Holm<td>9</table>"
     outputs = [
