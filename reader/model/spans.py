@@ -18,6 +18,8 @@ Logits = NDArray[np.float32]
 Rows = Callable[[slice], Logits]  # the logits of the spans from some first tokens, as [first, last - first]
 
 _BLOCK = 1 << 18  # spans scored at once
+_SHORT_LIST = 10  # spans, past which many tokens can begin or end one
+_FEW = 400  # pairs of tokens, which Python tries in the time that NumPy takes to start on all the spans
 
 
 class Span(NamedTuple):
@@ -36,7 +38,7 @@ class ByEnds:
         start, end = logits.T
         if count == 1 and (first := int(start.argmax())) <= (last := int(end.argmax())) < first + max_length:
             return [Span(float(start[first]) + float(end[last]), first, last)]  # as it mostly is, and found far sooner
-        return _best(*self.scores(logits, max_length), len(start), count)
+        return _best_of_few(start, end, count, max_length) or _best(*self.scores(logits, max_length), len(start), count)
 
     def leader(self, logits: Logits, max_length: int, margin: float) -> Span | None:
         """The best span, if it leads the next by the margin."""
@@ -108,6 +110,31 @@ def best_apart(layout: Layout, logits: Logits, count: int, max_length: int) -> l
 
 def _leader(spans: list[Span], margin: float) -> Span | None:
     return spans[0] if len(spans) == 1 or (spans and spans[0].logit - spans[1].logit >= margin) else None
+
+
+def _best_of_few(start: Logits, end: Logits, count: int, max_length: int) -> list[Span] | None:
+    """The best spans, if only a few tokens can begin or end one of them, as is usual. Otherwise None.
+
+    The spans from the best first token set a floor. A token matters only if it reaches that with the best partner.
+    """
+    if count > _SHORT_LIST:
+        return None
+    top = int(start.argmax())
+    partners = sorted(end[top : top + max_length].tolist(), reverse=True)
+    if len(partners) < count or not math.isfinite(floor := float(start[top]) + partners[count - 1]):
+        return None
+    (firsts,) = (start >= floor - float(end[end.argmax()])).nonzero()
+    (lasts,) = (end >= partners[count - 1]).nonzero()
+    if len(firsts) * len(lasts) > _FEW:
+        return None
+    ends = list(zip(lasts.tolist(), end[lasts].tolist(), strict=True))
+    spans = [
+        (-(opening + closing), first, last)
+        for first, opening in zip(firsts.tolist(), start[firsts].tolist(), strict=True)
+        for last, closing in ends
+        if 0 <= last - first < max_length
+    ]
+    return [Span(-negated, first, last) for negated, first, last in sorted(spans)[:count]]
 
 
 def _best(block: Rows, width: int, length: int, count: int) -> list[Span]:

@@ -25,7 +25,7 @@ def qa(model):
 
 @given(
     st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3)), min_size=1, max_size=30),
-    st.integers(1, 40),
+    st.integers(1, 4) | st.integers(1, 40),
     st.integers(1, 35),
 )
 def test_best_spans_are_those_of_a_full_search(logits, count, max_length):
@@ -34,7 +34,9 @@ def test_best_spans_are_those_of_a_full_search(logits, count, max_length):
     expected = sorted(((start[i] + end[j], i, j) for i, j in valid), key=lambda span: -span[0])[:count]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spans, "_BLOCK", 16)
-        assert spans.ByEnds().best(np.stack([start, end], 1), count, max_length) == expected
+        for few in (0, 1000):
+            patch.setattr(spans, "_FEW", few)
+            assert spans.ByEnds().best(np.stack([start, end], 1), count, max_length) == expected
 
 
 @given(st.lists(st.tuples(*[st.integers(-3, 3)] * 3), min_size=1, max_size=30), st.integers(1, 12), st.integers(1, 5))
