@@ -38,10 +38,15 @@ class Block(NamedTuple):
 
 def cleaned(text: str, is_code: bool = False) -> str:
     """With single spaces, composed accents, and no ligatures, dot leaders, colour codes or invisible characters."""
-    text = _UNSEEN.sub("", text)
+    if not text.isprintable():
+        text = _UNSEEN.sub("", text)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_LIGATURES))
-    return text.expandtabs(4).rstrip() if is_code else " ".join(_LEADER.sub(" … ", text).split())
+    if is_code:
+        return text.expandtabs(4).rstrip()
+    if ".." in text or ". ." in text:
+        text = _LEADER.sub(" … ", text)
+    return " ".join(text.split())
 
 
 def raised(text: str) -> str:

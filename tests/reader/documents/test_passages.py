@@ -9,6 +9,7 @@ import pytest
 from reportlab.lib.styles import getSampleStyleSheet
 from reportlab.platypus import Paragraph
 
+from reader import Documents
 from reader.documents.blocks import Block, Kind, Line
 from reader.documents.passages import passages
 from tests.reader.documents import files
@@ -87,3 +88,11 @@ def test_every_word_of_a_text_is_cited_on_its_own_line(tmp_path, suffix, start):
     path = files.text(tmp_path / f"a{suffix}", start + "\n".join(lines))
     cited = {(x[0], one.place_at(x.start())) for one in files.shown(path) for x in re.finditer(r"\w+", one.text)}
     assert cited == {(word, number) for number, line in enumerate(lines, 1) for word in re.findall(r"\w+", line)}
+
+
+def test_a_passage_that_runs_over_a_page_is_cited_where_the_words_that_were_asked_for_stand(
+    booklet, tmp_path, no_workers
+):
+    path, pages = booklet
+    documents, words = Documents(path, tmp_path / "index"), list(pages)[::20]
+    assert [documents.search(word, 1)[0]["page"] for word in words] == [pages[word] for word in words]
