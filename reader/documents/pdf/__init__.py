@@ -15,11 +15,14 @@ Then all the pages are read together (flow.py):
     columns.py       the order in which the rest is read
     regions.py, grids.py, cells.py    its tables
     paragraphs.py    whole sentences, and terms
-    layout.py        headings and code
+    headings.py      which paragraphs are headings
+    layout.py        from all those to blocks
 """
 
+from bisect import bisect_left
 from collections import Counter
 from contextlib import closing
+from itertools import accumulate
 
 import pypdfium2
 from pypdfium2 import raw
@@ -89,4 +92,9 @@ def _body_size(pages: list[Page]) -> float:
     for page in pages:
         for run in page.runs():
             weights[run.style.size] += len(run.text) * (1 if run.style.fixed else 10)
-    return max(weights, key=weights.__getitem__, default=1)
+    ordered = sorted(weights)
+    totals = list(accumulate(weights[size] for size in ordered))
+    if not ordered:
+        return 1
+    # Where sizes are mixed, as on an invoice, the commonest may be that of the small print.
+    return max(weights.most_common(1)[0][0], ordered[bisect_left(totals, totals[-1] / 2)])

@@ -27,9 +27,9 @@ class Table(NamedTuple):
     rows: list[list[Cell]]
     may_have_titles: bool
 
-    def blocks(self, depth: float) -> Iterator[blocks.Block]:
+    def blocks(self) -> Iterator[blocks.Block]:
         for rows in [self.rows] if self.may_have_titles else ([row] for row in self.rows):
-            yield from row_blocks(rows, depth=depth)
+            yield from row_blocks(rows)
 
 
 def is_table(grid: Grid) -> bool:
@@ -47,7 +47,8 @@ def is_table(grid: Grid) -> bool:
     has_figures = any(is_figure(run.text) for run in later)
     if is_code or usual_words(later) > _PROSE_WORDS or (len(rows) < 3 and not has_figures):
         return False
-    return _is_regular(grid)
+    is_named = all(row[0][0].text.count(" ") < _PROSE_WORDS - 1 for row in rows if 0 in row)
+    return _is_regular(grid) and (len(grid.columns) > 2 or has_figures or is_named)
 
 
 def table_of(grid: Grid, page: int) -> Table:
@@ -62,9 +63,17 @@ def table_of(grid: Grid, page: int) -> Table:
             owners = _owners_by_position(grid.columns, row) if is_upper else {}
         spans = groupby(owners.get(column, column) for column in range(len(grid.columns)))
         cells.append([_cell(row.get(owner, []), len(list(group)), is_shaded, page) for owner, group in spans])
-    first = [cell[0].text for cell in rows[0].values()]
-    is_set_apart = any(_is_marked(grid, row) for row in rows[:2]) or grid.is_ruled
-    return Table(grid.columns, cells, is_set_apart or not any(text[0].islower() for text in first))
+    return Table(grid.columns, cells, _may_have_titles(grid))
+
+
+def _may_have_titles(grid: Grid) -> bool:
+    """Whether the first row is set apart, or else is in capitals over figures or over three or more columns."""
+    first, *rest = grid.rows
+    if any(_is_marked(grid, row) for row in grid.rows[:2]) and not all(_is_marked(grid, row) for row in grid.rows):
+        return True
+    if len(grid.columns) < 3:
+        return all(is_figure(row[1][0].text) for row in rest if 1 in row) or (grid.is_ruled and not grid.is_boxed)
+    return grid.is_ruled or not any(cell[0].text[0].islower() for cell in first.values())
 
 
 def _has_figures(row: Row) -> bool:

@@ -16,6 +16,8 @@ from reader.documents.pdf.runs import LEADER, Line, Run, is_figure, is_right_to_
 
 _NARROWEST = 0.7  # ems: a gutter's width
 _APART = 2.5  # ems between two baselines that belong to different things
+_BOX_HEIGHT = 15  # ems
+_LEAP = 4  # ems down a side, past other text, which show that the drawing has gone on to something else
 _TALL = 5  # lines side by side, which are more than the cells of a table's row usually have
 _MOST = 0.6  # the share of a side's runs that says what it is
 _KEY_FIGURE = 1.3  # its size against that of its caption
@@ -25,6 +27,7 @@ _MOST_GUTTERS, _MOST_CUTS = 12, 40  # that are tried in one part of a page, and 
 class Column(NamedTuple):
     lines: list[Line]
     margin: float  # where its lines start, unless they are indented
+    is_box: bool = False  # it is a short block beside others, such as an address
 
 
 class _Gutter(NamedTuple):
@@ -56,7 +59,7 @@ class _Band(NamedTuple):
 def columns(lines: list[Line], ruling: Ruling, margin: float) -> Iterator[Column]:
     waiting, cuts = [Column(lines, margin)], 0
     while waiting:
-        lines, margin = column = waiting.pop()
+        lines, margin, is_box = column = waiting.pop()
         band = _side_by_side(lines, ruling) if cuts < _MOST_CUTS else None
         if band is None:
             yield column
@@ -64,19 +67,20 @@ def columns(lines: list[Line], ruling: Ruling, margin: float) -> Iterator[Column
         cuts += 1
         top, taken = band.top, {run.order for run in chain(*band)}
         rest = [run for line in lines for run in line if run.order not in taken]
-        sides = [(band.left, margin), (band.right, min(run.left for run in band.right))]
+        is_short = band.bottom - top < _BOX_HEIGHT * band.left[0].style.size
+        sides = [(band.left, margin, is_short), (band.right, min(run.left for run in band.right), is_short)]
         if is_right_to_left(chain(*band)):
             sides.reverse()
         above, below = [run for run in rest if run.baseline < top], [run for run in rest if run.baseline >= top]
-        parts = [(above, margin), *sides, (below, margin)]
-        waiting += [Column(lines_of(runs), start) for runs, start in reversed(parts) if runs]
+        parts = [(above, margin, is_box), *sides, (below, margin, is_box)]
+        waiting += [Column(lines_of(runs), start, is_short) for runs, start, is_short in reversed(parts) if runs]
 
 
 def _side_by_side(lines: list[Line], ruling: Ruling) -> _Band | None:
     """Two columns of text, the tallest that there are."""
     for gutter in sorted(_gutters(lines), key=lambda gutter: gutter.first - gutter.end)[:_MOST_GUTTERS]:
         beside = lines[gutter.first : gutter.end]
-        rules = sorted(rule.top for rule in ruling.across if rule.left < gutter.left and gutter.right < rule.right + 1)
+        rules = sorted(rule.top for rule in ruling.across if rule.left - 1 < gutter.middle < rule.right + 1)
         for find in (_key_figures, _drawn_apart, _prose_drawn_by_row):
             if band := find(beside, gutter.middle, rules):
                 return band
@@ -158,7 +162,7 @@ def _is_caption(line: Line, neighbour: Line, size: float) -> bool:
 
 def _drawn_apart(lines: list[Line], middle: float, rules: list[float]) -> _Band | None:
     """Text that is drawn down one side before the other, unless it is a table's row or its sides belong together."""
-    bands = _drawn_bands(lines, middle)
+    bands = _drawn_bands(lines, middle, rules)
     shared = [at for at, band in enumerate(bands) if band.left and band.right]
     for before, at, after in zip([None, *shared], shared, [*shared[1:], None], strict=False):
         band = bands[at]
@@ -166,7 +170,7 @@ def _drawn_apart(lines: list[Line], middle: float, rules: list[float]) -> _Band 
             continue
         left, right = lines_of(band.left), lines_of(band.right)
         is_term = len(left) == 1 and abs(left[0][0].baseline - right[0][0].baseline) < left[0][0].style.size
-        if is_term or max(len(left), len(right)) < 2:
+        if is_term or max(len(left), len(right)) < 2 or _crossings(band, middle) > 2 + (len(left) + len(right)) / 5:
             continue
         reach = _APART * band.left[0].style.size
         is_row = (before is not None and band.top - bands[before].bottom < reach) or (
@@ -174,15 +178,23 @@ def _drawn_apart(lines: list[Line], middle: float, rules: list[float]) -> _Band 
         )
         is_between_rules = _count(rules, band.top - reach, band.top) and _count(rules, band.bottom, band.bottom + reach)
         is_tall = min(_lines_beside(left, right), _lines_beside(right, left)) >= _TALL
-        if (is_between_rules and len(shared) > 1 and len(rules) > 2) or (is_row and not is_tall):
+        is_row = is_row or sum(is_figure(run.text) for run in left[0] + right[0]) > 1 + len(right) / 2
+        if (is_between_rules and len(shared) > (2 if is_tall else 1) and len(rules) > 2) or (is_row and not is_tall):
             continue
         if not _are_rows(left, right, _count(rules, band.top, band.bottom) > 0):
             return _extended(bands, at)
     return None
 
 
-def _count(rules: list[float], top: float, bottom: float) -> int:
-    return bisect_left(rules, bottom) - bisect_right(rules, top)
+def _crossings(band: _Band, middle: float) -> int:
+    """How often the drawing goes from one side to the other."""
+    drawn = sorted(chain(*band), key=lambda run: run.order)
+    return sum((a.left < middle) != (b.left < middle) for a, b in pairwise(drawn))
+
+
+def _count(heights: list[float], top: float, bottom: float) -> int:
+    """How many of some sorted heights lie between two others."""
+    return max(0, bisect_left(heights, bottom) - bisect_right(heights, top))
 
 
 def _lines_beside(lines: list[Line], other: list[Line]) -> int:
@@ -190,12 +202,22 @@ def _lines_beside(lines: list[Line], other: list[Line]) -> int:
     return sum(top < line[0].baseline < bottom for line in lines)
 
 
-def _drawn_bands(lines: list[Line], middle: float) -> list[_Band]:
+def _drawn_bands(lines: list[Line], middle: float, rules: list[float]) -> list[_Band]:
     """What is drawn in one go down one side stays together, and so does all that stands level with it."""
+    left_heights, right_heights = (sorted(run.baseline for run in side) for side in _band(lines, middle))
+
+    def follows(last: Run, run: Run) -> bool:
+        size, heights = run.style.size, left_heights if run.left < middle else right_heights
+        if (last.left < middle) != (run.left < middle) or run.baseline < last.baseline - size:
+            return False
+        is_leap = run.baseline - last.baseline > _LEAP * size and _count(
+            heights, last.baseline + size, run.baseline - size
+        )
+        return not is_leap and not _count(rules, last.baseline, run.baseline)
+
     strokes: list[list[Run]] = []
     for run in sorted(chain(*lines), key=lambda run: run.order):
-        last = strokes[-1][-1] if strokes else None
-        if last and (last.left < middle) == (run.left < middle) and run.baseline > last.baseline - run.style.size:
+        if strokes and follows(strokes[-1][-1], run):
             strokes[-1].append(run)
         else:
             strokes.append([run])
@@ -209,7 +231,7 @@ def _drawn_bands(lines: list[Line], middle: float) -> list[_Band]:
 
 
 def _extended(bands: list[_Band], at: int) -> _Band:
-    """A band with what stands over it on the left only, and under it on the right only."""
+    """A band with the rest of its right side, where that is the longer one."""
     left, right = bands[at]
     if at + 1 < len(bands) and not bands[at + 1].left and bands[at + 1].right[0].order > right[0].order:
         right = right + bands[at + 1].right
@@ -235,9 +257,11 @@ def _are_rows(left: list[Line], right: list[Line], is_ruled: bool) -> bool:
         return False
     if is_ruled or max(_share(side, lambda run: is_figure(run.text)) for side in (before, after)) >= _MOST:
         return True
-    is_even = len(left) == len(right) and usual_words(before + after) <= 3
-    is_wide = len(left[0]) + len(right[0]) > 2
-    return is_even and (is_wide or not (_is_headed(before) and _is_headed(after)))
+    if len(left) != len(right):
+        return False
+    if _is_headed(before) and _is_headed(after):
+        return len(left[0]) + len(right[0]) > 2 and usual_words(before + after) <= 3
+    return usual_words(before) <= 2 and usual_words(after) <= (2 if len(left[0]) + len(right[0]) > 2 else 4)
 
 
 def _has_leader(run: Run) -> bool:
@@ -272,6 +296,4 @@ def _prose_drawn_by_row(lines: list[Line], middle: float, rules: list[float]) ->
     before, after = [line[-1] for line in lines_of(band.left)], [line[0] for line in lines_of(band.right)]
     if not all(_is_prose(side) and any("." in run.text for run in side) for side in (before, after)):
         return None
-    drawn = sorted(chain(*band), key=lambda run: run.order)
-    crossings = sum((a.left < middle) != (b.left < middle) for a, b in pairwise(drawn))
-    return band if crossings >= 1.5 * len(shared) else None
+    return band if _crossings(band, middle) >= 1.5 * len(shared) else None

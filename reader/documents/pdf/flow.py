@@ -10,7 +10,7 @@ from reader.documents.pdf.columns import Column, columns
 from reader.documents.pdf.grids import Grid, cell_lines
 from reader.documents.pdf.pages import Page
 from reader.documents.pdf.regions import regions
-from reader.documents.pdf.runs import LEADER, Line, Run, Style, gap_between, is_right_to_left, lines_of
+from reader.documents.pdf.runs import LEADER, Line, Run, Style, common_style, gap_between, is_right_to_left, lines_of
 from reader.documents.tables import Cell
 
 _TAB = 2  # ems: a wider gap parts the entries of a row, and is no stretched space
@@ -31,11 +31,12 @@ class TextLine(NamedTuple):
     column: int  # counted through the whole file
     second: float = 0  # where its second run begins, or else its plain type
     is_row: bool = False  # its entries stand apart, as in a form or a table of contents
+    is_boxed: bool = False  # its column is a box
 
 
 class PlacedTable(NamedTuple):
     table: Table
-    left: float
+    column: int
 
 
 Item = TextLine | PlacedTable
@@ -59,9 +60,9 @@ def flow(pages: list[Page], margins: list[float]) -> list[Item]:
                     _extend(last, table)
                 elif is_table(grid):
                     last = table_of(grid, page.number)
-                    items.append(PlacedTable(last, grid.columns[0].left - column.margin))
+                    items.append(PlacedTable(last, placing.number))
                 else:
-                    items += map(placing.line, _cell_by_cell(grid, lines))
+                    items += _cell_by_cell(grid, lines, placing, numbers)
                     continue
                 last_page, last_at = page.number, len(items)
         aside = next(numbers)
@@ -77,15 +78,14 @@ class _Placing(NamedTuple):
     def line(self, runs: Line) -> TextLine:
         first, margin = runs[0], self.column.margin
         main = max(runs, key=lambda run: len(run.text))
-        worded = [run for run in runs if any(map(str.isalnum, run.text))] or runs
-        style = Style(main.style.size, all(x.style.bold for x in worded), all(x.style.fixed for x in worded))
+        style = common_style(runs)
         text = "  ".join(run.text for run in (runs[::-1] if len(runs) > 1 and is_right_to_left(runs) else runs))
         second = runs[1].left if len(runs) > 1 else first.plain_from
         entries = runs[1:] if ITEM.fullmatch(first.text) else runs
         is_row = any(gap_between(a, b) > _TAB for a, b in pairwise(entries)) or bool(LEADER.search(text))
-        left, right = first.left - margin, runs[-1].right - margin
+        left, right, second = first.left - margin, runs[-1].right - margin, second - margin if second else 0
         return TextLine(
-            text, left, right, main.baseline, style, self.page, self.number, second and second - margin, is_row
+            text, left, right, main.baseline, style, self.page, self.number, second, is_row, self.column.is_box
         )
 
 
@@ -113,18 +113,19 @@ def _label_by_label(lines: list[Line]) -> Iterator[Line]:
             yield line
 
 
-def _cell_by_cell(grid: Grid, lines: list[Line]) -> Iterator[Line]:
-    """The lines of what is no table. Where texts of several lines stand side by side, each is kept whole."""
+def _cell_by_cell(grid: Grid, lines: list[Line], placing: _Placing, numbers: Iterator[int]) -> Iterator[TextLine]:
+    """The lines of what is no table. Where texts of several lines stand side by side, each is a box."""
     if len(grid.columns) < 2:
-        yield from lines
+        yield from map(placing.line, lines)
         return
     for row in grid.rows:
         cells = [cell_lines(cell) for cell in row.values()]
         is_code = all(run.style.fixed for run in next(iter(row.values())))
         if not is_code and len(cells) > 1 and any(len(cell) > 1 for cell in cells[:-1]):
-            yield from chain(*cells)
+            for cell in cells:
+                yield from map(_Placing(placing.column._replace(is_box=True), placing.page, next(numbers)).line, cell)
         else:
-            yield from lines_of(chain(*row.values()))
+            yield from map(placing.line, lines_of(chain(*row.values())))
 
 
 def _may_interrupt(items: list[Item], start: int) -> bool:

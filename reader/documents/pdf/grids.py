@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reader.documents.pdf.drawing import Box, Ruling
 from reader.documents.pdf.runs import Line, Run, is_figure, lines_of
 
-_WRAPPED = 1.6  # ems: the most from one line of a cell to its next
+_WRAPPED = 1.9  # ems: the most from one line of a cell to its next
 
 Row = dict[int, list[Run]]  # the runs of each filled cell, by its column
 

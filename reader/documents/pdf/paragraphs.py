@@ -18,6 +18,7 @@ CAPTION = re.compile(
     r"(?:[:.]|$| +[-–—(]| +(?-i:[A-Z]))"
 )
 
+_LABELLED = re.compile(r"[A-Z][^\s:]*(?: [^\s:]+){0,2} ?: ")
 _APART = 1.25  # a paragraph's gap against a line's
 _ALIKE = 0.06  # the share by which two sizes may differ and be one
 _PROSE_WORDS = 6  # in a line that was wrapped
@@ -29,6 +30,14 @@ _MOST_SKIPPED = 60  # notes, captions and labels between the halves of a sentenc
 class Paragraph(NamedTuple):
     lines: list[TextLine]
     is_term: bool = False
+
+    @property
+    def column(self) -> int:
+        return self.lines[0].column
+
+    @property
+    def text(self) -> str:
+        return " ".join(line.text for line in self.lines)
 
     @property
     def is_code(self) -> bool:
@@ -73,8 +82,8 @@ def _with_synopsis(lines: list[TextLine], after: Item | None) -> Iterator[Paragr
     """In a reference, a command's name is a term over how it is called, in code, and then over what it does."""
     name, size = lines[0], lines[0].style.size
     is_named = len(lines) > 1 and name.text.count(" ") < 3 and Paragraph(lines).is_code
-    is_described = isinstance(after, TextLine) and not after.style.fixed
-    if is_named and is_described and after and name.left + 2 * size < after.left <= min(x.left for x in lines[1:]):
+    indent = after.left if isinstance(after, TextLine) and not after.style.fixed else name.left
+    if is_named and name.left + 2 * size < indent <= min(line.left for line in lines[1:]):
         yield Paragraph([name], is_term=True)
         lines = lines[1:]
     yield Paragraph(lines)
@@ -96,7 +105,7 @@ def _term(line: TextLine, after: Item | None) -> str:
         is_name = head.count(" ") < 4 and not is_figure(head) and not re.search(r"\w[.,;]$", head)
         is_defined = rest.count(" ") > 1 and "  " not in rest and (is_hanging or rest.endswith("."))
         return head if is_name and is_defined else ""
-    is_short = line.text.count(" ") < _TERM_WORDS and not re.search(r"\w[.,:;!?-]$", line.text)
+    is_short = line.text.count(" ") < _TERM_WORDS and not re.search(r"\w(?:[.,;!?-]| ?:)$", line.text)
     is_twin = line.style.fixed and abs(after.left - line.left) < 1 and after.second > 0
     is_defined = is_deeper and not after.is_row and not after.style.bold and after.style.size <= LARGER * size
     return line.text if is_short and (is_defined or is_twin) else ""
@@ -130,7 +139,12 @@ def _goes_on(lines: list[TextLine], line: TextLine, body: float, leading: float)
         return not is_outdented if line.style.fixed else is_running_on and is_near and is_level and not line.second
     if is_figure(lines[0].text) and lines[0].style.size > LARGER * body:  # a key figure, and then its caption
         return is_running_on and line.column == before.column and step < 2
-    if not is_near or step < 0.3 or ITEM.match(line.text):
+    if (
+        not is_near
+        or step < 0.3
+        or ITEM.match(line.text)
+        or (_LABELLED.match(line.text) and _LABELLED.match(before.text))
+    ):
         return False
     if size > LARGER * body and not (_is_long(before) and is_running_on):
         return _is_alike(before, line) and before.style.bold == line.style.bold and not NUMBERED.match(line.text)
@@ -209,7 +223,9 @@ def _finishes(paragraph: Paragraph, part: Paragraph, has_turned: bool) -> bool:
         return False
     if first.text[0].islower():
         return last.style.bold == first.style.bold or len(paragraph.lines) > 1
-    if first.style.bold != last.style.bold or NUMBERED.match(first.text) and first.text.isupper():
+    if first.style.bold != last.style.bold or (NUMBERED.match(first.text) and first.text.isupper()):
+        return False
+    if has_turned and (last.is_boxed or first.is_boxed) and len(paragraph.lines) < 2:
         return False
     is_open = leads_on(last.text) and not last.text.endswith(";")
     is_full = last.right > 0.85 * max(line.right for line in (*paragraph.lines[-3:], first))

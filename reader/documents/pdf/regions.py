@@ -8,7 +8,8 @@ from reader.documents.pdf.drawing import Ruling
 from reader.documents.pdf.runs import LEADER, Line, Run, is_figure
 
 # Each of these is in ems, from one baseline to the next.
-_ROW_GAP, _LONE_GAP, _WRAPPED_GAP = 3.5, 2.2, 1.5
+_BOXED_GAP, _WIDE_ROW_GAP, _ROW_GAP, _LONE_GAP, _WRAPPED_GAP = 7, 4.5, 3.5, 2.2, 1.9
+_CELL_TOP_GAP = 1.5
 _LARGER = 1.15  # a line whose type is larger by this is a heading
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
@@ -58,10 +59,15 @@ def _end(lines: list[Line], start: int, ruling: Ruling) -> int:
         line, beside = lines[at], _rules_beside(lines[at], ruling)
         gap, is_boxed = (line[0].baseline - lines[at - 1][0].baseline) / size, len(rules & beside) > 1
         is_row = len(line) > 1 and (len(rules) > 1) == (len(beside) > 1)
-        if gap > (_ROW_GAP * 2 if is_boxed else _ROW_GAP if is_row else _LONE_GAP):
+        if gap > (
+            _BOXED_GAP if is_boxed else _WIDE_ROW_GAP if is_row and len(line) > 3 else _ROW_GAP if is_row else _LONE_GAP
+        ):
             break
         closes = len(line) == 1 and sum(_overlaps(line[0], run) for run in fullest) > 1
-        if line[0].style.size > _LARGER * size or (closes and not (is_boxed and len(rules) > 2)):
+        is_heading = line[0].style.size > _LARGER * size and (len(line) < 3 or line[0].style.size > _LARGER**3 * size)
+        if is_heading or (closes and not (is_boxed and len(rules) > 2)):
+            break
+        if has_data and not is_boxed and gap > _LONE_GAP and _breaks_columns(line, fullest):
             break
         if has_data and len(line) > 1 and _is_titles(line) and _heads_rows(lines, at):
             break
@@ -73,8 +79,14 @@ def _end(lines: list[Line], start: int, ruling: Ruling) -> int:
     return end
 
 
+def _breaks_columns(line: Line, fullest: Line) -> bool:
+    """Whether a line has columns of its own: a run of it spans two of the table's, or most stand between them."""
+    met = [sum(_overlaps(run, other) for other in fullest) for run in line]
+    return max(met) > 1 or 2 * met.count(0) > len(met)
+
+
 def _heads_rows(lines: list[Line], at: int) -> bool:
-    return any(len(line) > 1 and not _is_titles(line) for line in lines[at + 1 : at + 3])
+    return any(len(line) > 1 and not _is_titles(line) for line in lines[at + 1 : at + 5])
 
 
 def _is_rest_of_cell(run: Run, above: Line, fullest: Line) -> bool:
@@ -94,7 +106,7 @@ def _start(lines: list[Line], earliest: int, start: int, end: int, ruling: Rulin
         is_titles = first == start and width > 2 and width - count in (0, 1) and gap < _LONE_GAP
         is_boxed = len(rules & _rules_beside(above, ruling)) > 2
         is_cell_top = above[0].order > lines[start][0].order and above[0].left > lines[start][0].right
-        if not (is_titles or ((is_boxed or is_cell_top) and gap < _WRAPPED_GAP)):
+        if not (is_titles or ((is_boxed or is_cell_top) and gap < _CELL_TOP_GAP)):
             break
         first -= 1
     return first

@@ -75,6 +75,15 @@ def lines_of(runs: Iterable[Run]) -> list[Line]:
     return [sorted(line, key=lambda run: run.left) for line in lines]
 
 
+def common_style(runs: Sequence[Run]) -> Style:
+    """The size of the longest run, and bold or fixed only if all their words are."""
+    if len(runs) == 1:
+        return runs[0].style
+    worded = [run.style for run in runs if any(map(str.isalnum, run.text))] or [run.style for run in runs]
+    size = max(runs, key=lambda run: len(run.text)).style.size
+    return Style(size, all(style.bold for style in worded), all(style.fixed for style in worded))
+
+
 def joined(pieces: Sequence[Run], parts: Sequence[Run] = ()) -> Run:
     """One run from pieces in their reading order. A piece's text may start with a space."""
     first = pieces[0]
@@ -92,8 +101,7 @@ def joined(pieces: Sequence[Run], parts: Sequence[Run] = ()) -> Run:
         if not is_script:
             on_baseline.append(base := piece)
     main = max(on_baseline, key=lambda piece: len(piece.text))
-    worded = [piece for piece in on_baseline if any(map(str.isalnum, piece.text))] or on_baseline
-    style = Style(main.style.size, all(x.style.bold for x in worded), all(x.style.fixed for x in worded))
+    style = common_style(on_baseline)
     left, right = min(piece.left for piece in pieces), max(piece.right for piece in pieces)
     plain = (x.plain_from or x.left for x in pieces if not (x.style.bold or x.style.fixed))
     plain_from = next(plain, left)
