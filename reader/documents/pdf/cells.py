@@ -38,6 +38,8 @@ def is_table(grid: Grid) -> bool:
     runs = [run for row in rows for cell in row.values() for run in cell]
     if sum(len(row) > 1 for row in rows) < 2 or (len(grid.columns) < 4 and any(LEADER.search(x.text) for x in runs)):
         return False
+    if not grid.is_boxed and sum(any(map(str.isalnum, run.text)) for run in runs) < _FILLED * len(runs):
+        return False
     if grid.is_ruled and (grid.is_boxed or _is_regular(grid)):
         return True
     if _is_marked(grid, rows[0]) and len(rows[0]) > 1 and not _is_marked(grid, rows[-1] if len(rows) < 3 else rows[-2]):

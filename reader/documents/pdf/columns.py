@@ -20,6 +20,7 @@ _BOX_HEIGHT = 15  # ems
 _LEAP = 4  # ems down a side, past other text, which show that the drawing has gone on to something else
 _TALL = 5  # lines side by side, which are more than the cells of a table's row usually have
 _MOST = 0.6  # the share of a side's runs that says what it is
+_CODE = 0.9  # the share of runs of fixed width from which a gutter is only the layout of code
 _KEY_FIGURE = 1.3  # its size against that of its caption
 _MOST_GUTTERS, _MOST_CUTS = 12, 40  # that are tried in one part of a page, and made in all of it
 
@@ -81,6 +82,8 @@ def _side_by_side(lines: list[Line], ruling: Ruling) -> _Band | None:
     for gutter in sorted(_gutters(lines), key=lambda gutter: gutter.first - gutter.end)[:_MOST_GUTTERS]:
         beside = lines[gutter.first : gutter.end]
         rules = sorted(rule.top for rule in ruling.across if rule.left - 1 < gutter.middle < rule.right + 1)
+        if _share(list(chain(*beside)), lambda run: run.style.fixed) > _CODE:
+            continue
         for find in (_key_figures, _drawn_apart, _prose_drawn_by_row):
             if band := find(beside, gutter.middle, rules):
                 return band

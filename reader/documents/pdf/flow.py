@@ -51,8 +51,11 @@ def flow(pages: list[Page], margins: list[float]) -> list[Item]:
         for column in columns(page.lines, page.ruling, margin):
             placing = _Placing(column, page.number, next(numbers))
             for lines, may_be_table in regions(column.lines, page.ruling):
-                if not may_be_table or _are_labelled(lines):
-                    items += map(placing.line, _label_by_label(lines) if may_be_table else lines)
+                if not may_be_table or _is_code(lines, page):
+                    items += map(placing.line, lines)
+                    continue
+                if _are_labelled(lines):
+                    items += map(placing.line, _label_by_label(lines))
                     continue
                 grid = Grid(lines, page.ruling)
                 may_go_on = last is not None and last_page + 1 == page.number and _may_interrupt(items, last_at)
@@ -87,6 +90,11 @@ class _Placing(NamedTuple):
         return TextLine(
             text, left, right, main.baseline, style, self.page, self.number, second, is_row, self.column.is_box
         )
+
+
+def _is_code(lines: list[Line], page: Page) -> bool:
+    top, bottom = lines[0][0].baseline, lines[-1][0].baseline
+    return all(run.style.fixed for run in chain(*lines)) and not any(top < x.top < bottom for x in page.ruling.across)
 
 
 def _is_label(run: Run, value: Run) -> bool:

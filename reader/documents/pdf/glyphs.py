@@ -3,7 +3,6 @@
 import ctypes
 import math
 import re
-import unicodedata
 from functools import cache, lru_cache
 from itertools import repeat
 from typing import Any
@@ -152,15 +151,22 @@ def _spell(glyphs: Glyphs, text_page: Any) -> None:
 
 
 def _with_accents(glyphs: Glyphs) -> Glyphs:
-    """An accent that is drawn over a letter becomes a part of it."""
+    """An accent that is drawn over a letter follows it, as the mark that combines with it."""
     codes, left, right, baseline = (glyphs[name] for name in ("code", "left", "right", "baseline"))
     is_accent = np.isin(codes, list(map(ord, _ACCENTS))) & (glyphs["turn"] == 0)
-    is_kept = np.ones(len(glyphs), bool)
+    if not is_accent.any():
+        return glyphs
+    order = np.arange(len(glyphs), dtype=float)
     for at in np.flatnonzero(is_accent).tolist():
         middle, size = (left[at] + right[at]) / 2, glyphs["size"][at]
         is_under = (left < middle - 0.05 * size) & (middle < right) & (abs(baseline - baseline[at]) < 0.5 * size)
         for letter in np.flatnonzero(is_under & ~is_accent)[-1:].tolist():
-            whole = unicodedata.normalize("NFC", chr(codes[letter]).replace("ı", "i") + _ACCENTS[chr(codes[at])])
-            if len(whole) == 1:
-                codes[letter], is_kept[at] = ord(whole), False
-    return glyphs if is_kept.all() else glyphs[is_kept]
+            if not chr(codes[letter]).isalpha():
+                continue
+            if codes[letter] == ord("ı"):
+                codes[letter] = ord("i")
+            glyphs["spaced"][at + 1 : at + 2] = False  # The gaps will say whether there is a space.
+            mark, order[at] = ord(_ACCENTS[chr(codes[at])]), letter + 0.5
+            glyphs[at] = glyphs[letter]
+            codes[at], glyphs["spaced"][at] = mark, False
+    return glyphs[np.argsort(order, kind="stable")]

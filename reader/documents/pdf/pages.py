@@ -1,6 +1,7 @@
 """One page of a PDF, as the runs of text that a person sees on it."""
 
 import math
+import statistics
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -18,6 +19,7 @@ from reader.documents.pdf.words import phrases
 
 _SAMPLES = 40  # characters that tell which way up a page is
 _GUTTER, _SPACE = 1.0, 0.45  # ems that part two runs, and that do so if anything else speaks for it
+_STRETCHED, _WIDEST_SPACE = 4, 2.5  # so many equal gaps, of up to so many ems, are the spaces of one line
 
 
 class Page(NamedTuple):
@@ -60,12 +62,25 @@ def _upright_text(page: Any) -> Any:
 
 def _runs(line: Line, ruling: Ruling) -> Line:
     """The line's phrases, joined where no gutter parts them."""
-    groups = [[line[0]]]
+    groups, gutter = [[line[0]]], _gutter(line)
+    widest = line[0]
     for last, phrase in pairwise(line):
-        if _is_parted(max(groups[-1], key=lambda run: run.right), phrase, abs(phrase.order - last.order) == 1, ruling):
+        is_drawn_next = abs(phrase.order - last.order) == 1
+        if _is_parted(widest, phrase, gutter if is_drawn_next else _SPACE, ruling):
             groups.append([])
         groups[-1].append(phrase)
+        widest = max(widest, phrase, key=lambda run: run.right)
     return [_run(group) for group in groups]
+
+
+def _gutter(line: Line) -> float:
+    """The gap that parts two runs. It is wider in a line of prose whose spaces were all stretched to justify it."""
+    if len(line) <= _STRETCHED or sum(run.text.islower() and not run.style.fixed for run in line) < 2:
+        return _GUTTER
+    gaps = [gap_between(a, b) for a, b in pairwise(line) if " " not in a.text and not is_figure(a.text)]
+    usual = statistics.median_low(gaps) if gaps else 0
+    is_stretched = usual < _WIDEST_SPACE and sum(abs(gap - usual) < 0.1 for gap in gaps) >= _STRETCHED
+    return max(_GUTTER, 1.5 * usual) if is_stretched else _GUTTER
 
 
 def _run(group: list[Run]) -> Run:
@@ -74,11 +89,11 @@ def _run(group: list[Run]) -> Run:
     return run._replace(text=run.text.rstrip(), order=min(x.order for x in group)) if run is not group[0] else run
 
 
-def _is_parted(last: Run, phrase: Run, is_drawn_next: bool, ruling: Ruling) -> bool:
+def _is_parted(last: Run, phrase: Run, gutter: float, ruling: Ruling) -> bool:
     gap = gap_between(last, phrase)
     if gap <= _SPACE:
         return False
-    if gap >= _GUTTER or not is_drawn_next:
+    if gap >= gutter:
         return True
     are_figures = not phrase.style.fixed and is_figure(last.text) and is_figure(phrase.text)
     return are_figures or ruling.parts(last.right, phrase.left, phrase.baseline - phrase.style.size / 3)

@@ -24,6 +24,7 @@ _ALIKE = 0.06  # the share by which two sizes may differ and be one
 _PROSE_WORDS = 6  # in a line that was wrapped
 _TERM_WORDS = 12
 _DEEPEST = 9  # ems by which a definition may be indented
+_FEWEST_LINES = 3  # of a paragraph that cannot be a heading
 _MOST_SKIPPED = 60  # notes, captions and labels between the halves of a sentence
 
 
@@ -52,7 +53,7 @@ def paragraphs(items: list[Item], body: float) -> list[Part]:
     lines = [item for item in items if isinstance(item, TextLine) and item.style.size == body]
     steps = [b.baseline - a.baseline for a, b in pairwise(lines) if a.column == b.column and b.baseline > a.baseline]
     leading = statistics.quantiles(steps, method="inclusive")[0] / body if len(steps) > 1 else 1.2
-    return list(_rejoined(list(_grouped(items, body, max(leading, 1.1)))))
+    return list(_rejoined(list(_grouped(items, body, max(leading, 1.1))), body))
 
 
 def _grouped(items: list[Item], body: float, leading: float) -> Iterator[Part]:
@@ -102,10 +103,10 @@ def _term(line: TextLine, after: Item | None) -> str:
     if not gap and is_hanging and is_deeper:
         head, gap, rest = line.text.partition(" ")
     if gap and not line.style.fixed:
-        is_name = head.count(" ") < 4 and not is_figure(head) and not re.search(r"\w[.,;]$", head)
+        is_name = head.count(" ") < 4 and not is_figure(head) and not re.search(r"\w[.,;]$|[. ]\.$| =$", head)
         is_defined = rest.count(" ") > 1 and "  " not in rest and (is_hanging or rest.endswith("."))
         return head if is_name and is_defined else ""
-    is_short = line.text.count(" ") < _TERM_WORDS and not re.search(r"\w(?:[.,;!?-]| ?:)$", line.text)
+    is_short = line.text.count(" ") < _TERM_WORDS and not re.search(r"\w(?:[.,;!?-]| ?:| =)$", line.text)
     is_twin = line.style.fixed and abs(after.left - line.left) < 1 and after.second > 0
     is_defined = is_deeper and not after.is_row and not after.style.bold and after.style.size <= LARGER * size
     return line.text if is_short and (is_defined or is_twin) else ""
@@ -172,41 +173,45 @@ def _continues_text(lines: list[TextLine], line: TextLine, is_running_on: bool) 
     return is_wrapped and (is_open or not is_indented)
 
 
-def _rejoined(parts: list[Part]) -> Iterator[Part]:
+def _rejoined(parts: list[Part], body: float) -> Iterator[Part]:
     """What interrupts a sentence waits for the end of its paragraph."""
     at = 0
     while at < len(parts):
         part, waiting = parts[at], []
         at += 1
-        while isinstance(part, Paragraph) and (rest := _rest_of(part, parts, at)):
+        while isinstance(part, Paragraph) and (rest := _rest_of(part, parts, at, body)):
             waiting += parts[at : rest[0]]
             part.lines.extend(rest[1].lines)
             at = rest[0] + 1
         yield part
-        yield from _rejoined(waiting) if len(waiting) > 1 else waiting
+        yield from _rejoined(waiting, body) if len(waiting) > 1 else waiting
 
 
-def _rest_of(paragraph: Paragraph, parts: list[Part], start: int) -> tuple[int, Paragraph] | None:
+def _rest_of(paragraph: Paragraph, parts: list[Part], start: int, body: float) -> tuple[int, Paragraph] | None:
     """The later paragraph that finishes this one's last sentence, and its index."""
     last = paragraph.lines[-1]
     if paragraph.is_term or last.is_row or last.style.turn or is_ended(last.text):
         return None
     if not (_is_long(last) or leads_on(last.text)) or (last.style.fixed and paragraph.is_code):
         return None
-    has_caption = False
-    for at in range(start, min(len(parts), start + _MOST_SKIPPED)):
+    may_be_heading = (last.style.bold or last.style.size > LARGER * body) and len(paragraph.lines) < _FEWEST_LINES
+    has_caption = has_labels = False
+    for at in range(start, min(len(parts), start + (1 if may_be_heading else _MOST_SKIPPED))):
         part = parts[at]
         if isinstance(part, PlacedTable):
             continue
         first = part.lines[0]
+        has_turned = first.column != last.column
         if first.page > last.page + 2:
             break
         if CAPTION.match(first.text):
             has_caption = True
+        elif first.page > last.page and _is_label(part, last):
+            has_labels = True
         elif not _is_aside(part, last):
-            has_turned = first.column != last.column
+            is_sure = first.text[0].islower() or not (has_labels or may_be_heading)
             may_skip = at == start or has_turned or has_caption
-            return (at, part) if may_skip and _finishes(paragraph, part, has_turned) else None
+            return (at, part) if is_sure and may_skip and _finishes(paragraph, part, has_turned) else None
     return None
 
 
@@ -215,6 +220,15 @@ def _is_aside(part: Paragraph, last: TextLine) -> bool:
     first = part.lines[0]
     is_smaller = first.style.size < last.style.size and not _is_alike(last, first)
     return bool(first.style.turn) or (is_smaller and not part.is_code and not first.style.bold)
+
+
+def _is_label(part: Paragraph, last: TextLine) -> bool:
+    """Whether it is a few words of no sentence, indented as those of a figure at the top of a page are."""
+    first = part.lines[0]
+    if part.is_code or part.is_term or first.style.bold or ITEM.match(first.text) or is_ended(part.lines[-1].text):
+        return False
+    is_indented = first.left > last.left + 2 * last.style.size or first.is_boxed or first.is_row
+    return is_indented and not any(_is_long(line) and not line.is_row for line in part.lines)
 
 
 def _finishes(paragraph: Paragraph, part: Paragraph, has_turned: bool) -> bool:

@@ -100,9 +100,16 @@ def _struck(glyphs: Glyphs, words: _Words, drawing: Drawing) -> np.ndarray:
         box = boxes[at]
         through = np.repeat(crossed[:, at], words.length) & (box.left < middle) & (middle < box.right)
         through &= glyphs["turn"] == 0
-        if at >= len(rules) or widths[through].sum() >= _STRUCK * (box.right - box.left):
+        is_own = widths[through].sum() >= _STRUCK * (box.right - box.left) and not _is_joined(box, drawing.ruling.down)
+        if is_own or at >= len(rules):
             is_struck |= through
     return is_struck
+
+
+def _is_joined(rule: Box, down: list[Box]) -> bool:
+    """Whether a rule ends at another, as a diagram's does."""
+    met = (other for other in down if other.top - 1 < rule.top < other.bottom + 1)
+    return any(min(abs(other.left - rule.left), abs(other.left - rule.right)) < 1.5 for other in met)
 
 
 class _Inspection:
@@ -195,20 +202,17 @@ class _Inspection:
         return pixels.size < 4 or np.ptp(pixels) > _CONTRAST
 
     def _camouflaged(self, is_on: np.ndarray) -> np.ndarray:
-        """The words that touch a shape of about their own shade."""
-        shades = np.full(len(is_on), math.nan)
-        known: dict[float, float] = {}
+        """The words that touch a shape of about their own shade, and no later one that holds them whole."""
+        words, covers = self._words, self._drawing.covers
+        is_camouflaged, shades = np.zeros(len(is_on), bool), dict[float, float]()
         for word in np.flatnonzero(is_on.any(1)).tolist():
-            if (order := self._words.order[word]) not in known:
-                known[order] = colour(raw.FPDFPageObj_GetFillColor, self._words.objects[word])[0]
-            shades[word] = known[order]
-        behind = np.array([box.shade for box in self._drawing.covers])
-        is_alike = abs(shades[:, None] - behind) < _LIKE_SHADE
-        # A shape is hidden in its turn by a later one that holds the whole word, as a white page is by a banner.
-        left, _, right = np.array(self._drawing.covers).reshape(-1, len(Box._fields)).T[:3]
-        holds = is_on & (left <= self._words.left[:, None]) & (self._words.right[:, None] <= right)
-        last = np.where(holds, np.arange(len(behind)), 0).max(1, initial=0)
-        return (is_on & is_alike & (np.arange(len(behind)) >= last[:, None])).any(1)
+            if (order := words.order[word]) not in shades:
+                shades[order] = colour(raw.FPDFPageObj_GetFillColor, words.objects[word])[0]
+            for at in reversed(np.flatnonzero(is_on[word]).tolist()):
+                is_camouflaged[word] |= abs(covers[at].shade - shades[order]) < _LIKE_SHADE
+                if covers[at].left <= words.left[word] and words.right[word] <= covers[at].right:
+                    break
+        return is_camouflaged
 
     def _look_closely(self, is_doubtful: np.ndarray, layers: np.ndarray, is_seen: np.ndarray) -> None:
         """Words go a layer at a time, the deepest first, or one that was typed over another would vouch for it."""

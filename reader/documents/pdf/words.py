@@ -11,6 +11,7 @@ from reader.documents.pdf.runs import RIGHT_TO_LEFT, Run, Style, gap_between, jo
 # All of these are in ems.
 _WORD_SPACE, _FIXED_SPACE = 0.45, 0.7  # the widest gap within a phrase, and within one of fixed width
 _KERN = 0.04  # a space that is narrower than this only moves a letter
+_AFTER_SCRIPT = 0.1  # as does one that is narrower than this, where the size changes
 _UNMARKED_SPACE = 0.16  # a gap that is wider by this than those beside it parts two words
 _SHIFT = 0.1  # of the baseline, as for a superscript
 _TURNED_STEP = 3  # from one glyph to the next, in a line that is not upright
@@ -74,7 +75,8 @@ def _spaces(a: Glyphs, b: Glyphs, gap: np.ndarray, shift: np.ndarray) -> np.ndar
 
     PDFium misses a space that is made by spacing letters, and keeps one that only kerns them, so the gaps decide.
     """
-    is_kern = (gap < _KERN) & (gap > -0.12) & (shift < 0.6) & (a["code"] != ord("f"))  # an f leans over its space
+    is_narrow = np.where(a["object"] == b["object"], gap < _KERN, (gap < _AFTER_SCRIPT) & (a["size"] != b["size"]))
+    is_kern = is_narrow & (gap > -0.12) & (shift < 0.6) & (a["code"] != ord("f"))  # An f leans over its space.
     inner = np.concatenate([[np.inf], np.where(b["spaced"], np.inf, gap), [np.inf]])
     tracking = np.minimum(inner[:-2], inner[2:])
     tracking = np.where(np.isfinite(tracking), tracking.clip(0), 0)
