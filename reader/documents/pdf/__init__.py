@@ -4,7 +4,7 @@ Each page is read by itself (pages.py):
 
     glyphs.py        the characters that it draws
     drawing.py       its rules, shapes and pictures
-    visibility.py    which characters a person sees
+    visibility.py    which characters a person sees, and strikes.py which are struck out
     words.py         from those to phrases, which runs.py describes
     fields.py        what was typed into its form
     line_numbers.py  the numbers in its margin

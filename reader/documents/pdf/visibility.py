@@ -13,6 +13,7 @@ from pypdfium2 import raw
 
 from reader.documents.pdf.drawing import Box, Drawing, Frame, colour
 from reader.documents.pdf.glyphs import Glyphs
+from reader.documents.pdf.strikes import struck
 
 _MOST_PIXELS = 2000  # along a side of the page, as it is first drawn
 _CONTRAST = 8  # of 255: a smaller difference is not seen
@@ -20,10 +21,10 @@ _LIKE_SHADE = 40  # of 255: text this close to the shade behind it needs a close
 _CHANGED = 0.12  # the share of its box that a glyph must change
 _SMALLEST = 1  # points
 _BACKDROP, _SCAN = 0.1, 0.5  # shares of the page that a picture takes
-_MOST_LAYERS = 3
+_NEARLY_ALL = 0.9
+_MANY = 10  # words in doubt, from which a quick look saves time
+_MOST_LAYERS = 3  # of covers over a word that are told apart
 _LAST_LATIN = 0x24F  # PDFium has fonts of its own up to this code
-_PALE = 230
-_STRUCK = 0.6  # the share of a rule that must run through words, or it belongs to a chart or a table
 _HEIGHTS, _WIDTHS = np.array([0.12, 0.3, 0.45]), np.array([0.25, 0.5, 0.75])  # where a glyph's ink is looked for
 
 
@@ -39,7 +40,7 @@ class _Words(NamedTuple):
     order: np.ndarray
     objects: list[Any]
 
-    def under(self, boxes: Sequence[Box], reach: float = 0) -> np.ndarray:
+    def under(self, boxes: Sequence[Box], reach: float) -> np.ndarray:
         """(words, boxes): whether a box comes within `reach` ems of the line through a word's middle."""
         left, top, right, bottom = np.array(boxes).reshape(-1, len(Box._fields)).T[:4]
         middle, margin = self.middle[:, None], reach * self.size[:, None]
@@ -60,7 +61,7 @@ def seen_glyphs(glyphs: Glyphs, page: Any, text_page: Any, frame: Frame, drawing
     if not len(glyphs):
         return glyphs
     words = _words(glyphs, drawing)
-    is_struck = _struck(glyphs, words, drawing)
+    is_struck = struck(glyphs, drawing)
     is_seen = _Inspection(glyphs, words, page, text_page, frame, drawing).seen()
     if is_seen.all() and not is_struck.any():
         return glyphs
@@ -87,31 +88,6 @@ def _words(glyphs: Glyphs, drawing: Drawing) -> _Words:
     return _Words(first, count, left, right, baseline[first] - 0.3 * size, size, order, [one for _, one in drawn])
 
 
-def _struck(glyphs: Glyphs, words: _Words, drawing: Drawing) -> np.ndarray:
-    is_struck = np.zeros(len(glyphs), bool)
-    rules = [rule for rule in drawing.ruling.across if not rule.shade > _PALE]
-    centres = [rule._replace(top=(y := (rule.top + rule.bottom) / 2), bottom=y) for rule in rules]
-    boxes = [*centres, *drawing.strikes]
-    if not boxes:
-        return is_struck
-    crossed = np.hstack([words.under(centres, 0.14), words.under(drawing.strikes)])
-    middle, widths = (glyphs["left"] + glyphs["right"]) / 2, glyphs["right"] - glyphs["left"]
-    for at in np.flatnonzero(crossed.any(0)).tolist():
-        box = boxes[at]
-        through = np.repeat(crossed[:, at], words.length) & (box.left < middle) & (middle < box.right)
-        through &= glyphs["turn"] == 0
-        is_own = widths[through].sum() >= _STRUCK * (box.right - box.left) and not _is_joined(box, drawing.ruling.down)
-        if is_own or at >= len(rules):
-            is_struck |= through
-    return is_struck
-
-
-def _is_joined(rule: Box, down: list[Box]) -> bool:
-    """Whether a rule ends at another, as a diagram's does."""
-    met = (other for other in down if other.top - 1 < rule.top < other.bottom + 1)
-    return any(min(abs(other.left - rule.left), abs(other.left - rule.right)) < 1.5 for other in met)
-
-
 class _Inspection:
     """It switches some of the page's objects off, and leaves them so."""
 
@@ -124,31 +100,31 @@ class _Inspection:
 
     def seen(self) -> np.ndarray:
         """For each glyph."""
-        words, page_area = self._words, self._frame.width * self._frame.height
+        words, covers = self._words, self._drawing.covers
         pictures = [box for box, _ in self._drawing.pictures]
-        is_over = words.under(pictures, 0.2)
-        is_below = is_over & words.before(pictures)
-        is_large = np.array([box.area > _SCAN * page_area for box in pictures], bool)
-        is_ocr = self._unpainted() | (is_below & is_large).any(1) & self._is_scan(is_below & is_large)
+        shares = np.array([box.area for box in pictures]) / (self._frame.width * self._frame.height)
+        on_picture, on_cover = words.under(pictures, 0.2), words.under(covers, 0.1)
+        behind_picture = on_picture & words.before(pictures)
+        layers = (on_cover & words.before(covers)).sum(1) + behind_picture.sum(1)
+        is_unpainted, is_turned = self._unpainted(), self._glyphs["turn"][words.first] != 0
+        is_ocr = is_unpainted & (on_picture.any(1) | on_cover.any(1))
+        is_ocr |= _behind_scan((behind_picture & (shares > _SCAN)).any(1))
 
         # Pictures are slow to draw, so those that cannot hide a word are left out, at least at first.
-        is_small = np.array([box.area < _BACKDROP * page_area for box in pictures], bool)
-        is_needed = is_below.any(0) | is_over[is_ocr].any(0) | (is_over.any(0) & is_small)
+        is_needed = behind_picture.any(0) | on_picture[is_ocr].any(0) | (on_picture.any(0) & (shares < _BACKDROP))
         self._switch_pictures(~is_needed, False)
         picture = self._render(self._scale, grayscale=True)[..., 0]
-
-        covers = self._drawing.covers
-        is_on = words.under(covers, 0.1)
-        layers = (is_on & words.before(covers)).sum(1) + is_below.sum(1)
-        is_blank = self._blank(picture)
-        is_doubtful = (is_blank | (layers > 0) | self._camouflaged(is_on)) & ~is_ocr
-        is_doubtful &= self._glyphs["turn"][words.first] == 0
+        samples = self._sampled(picture)
+        is_blank = self._blank(samples)
 
         is_seen = np.ones(len(self._glyphs), bool)
-        for word in np.flatnonzero(is_ocr & is_blank).tolist():
+        for word in np.flatnonzero(is_ocr & is_blank & ~is_turned).tolist():
             is_seen[self._span(word)] = self._has_ink(picture, word)
+        is_doubtful = (is_blank | (layers > 0) | is_unpainted | is_turned | self._camouflaged(on_cover)) & ~is_ocr
+        if (is_tried := is_doubtful & ~is_turned).sum() > _MANY:
+            is_doubtful &= ~self._plainly_seen(is_tried & (layers == layers[is_tried].min()), samples)
         if is_doubtful.any():
-            self._switch_pictures(is_over[is_doubtful].any(0), True)
+            self._switch_pictures(on_picture[is_doubtful].any(0), True)
             self._look_closely(is_doubtful, layers, is_seen)
         return self._with_punctuation(is_seen)
 
@@ -166,17 +142,15 @@ class _Inspection:
 
     def _unpainted(self) -> np.ndarray:
         """The words that are not meant to be drawn, as OCR's are, which lie on a picture of themselves."""
-        if not self._drawing.pictures and not self._drawing.covers:
-            return np.zeros(len(self._words.first), bool)
         texts = self._drawing.texts.values()
         unpainted = [
             at for at, one in texts if raw.FPDFTextObj_GetTextRenderMode(one) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
         ]
         return np.isin(self._words.order, unpainted)
 
-    def _is_scan(self, is_behind: np.ndarray) -> bool:
-        """Some OCR puts its words behind the scan. Then most of the page's words lie behind one large picture."""
-        return bool(is_behind.any(1).mean() > 0.9)
+    def _switch_words(self, chosen: Iterable[int], is_on: bool) -> None:
+        for word in chosen:
+            raw.FPDFPageObj_SetIsActive(self._words.objects[word], is_on)
 
     def _letters(self) -> np.ndarray:
         """The glyphs that are sure to leave ink at half their height."""
@@ -184,16 +158,29 @@ class _Inspection:
         is_ascii = ((codes | 32) - ord("a") < 26) | (codes - ord("0") < 10)
         return is_ascii | ((codes >= 0xC0) & (codes < 0x2000)) | ((codes >= 0x3040) & (codes < 0xD800))
 
-    def _blank(self, picture: np.ndarray) -> np.ndarray:
-        """The words with letters among which a few pixels are all of one shade."""
-        glyphs, first = self._glyphs, self._words.first
+    def _sampled(self, picture: np.ndarray) -> np.ndarray:
+        """(samples, glyphs): a few pixels of each glyph."""
+        glyphs = self._glyphs
         x = glyphs["left"] + _WIDTHS[:, None] * (glyphs["right"] - glyphs["left"])
         y = glyphs["baseline"] - _HEIGHTS[:, None] * glyphs["size"]
         columns = (x * self._scale).astype(int).clip(0, picture.shape[1] - 1)
         rows = (y * self._scale).astype(int).clip(0, picture.shape[0] - 1)
-        samples = picture[rows[:, None], columns[None]].reshape(-1, len(glyphs))
+        return picture[rows[:, None], columns[None]].reshape(-1, len(glyphs))
+
+    def _blank(self, samples: np.ndarray) -> np.ndarray:
+        """The words that have letters, and whose samples are all of one shade."""
+        first = self._words.first
         spread = np.maximum.reduceat(samples.max(0), first) - np.minimum.reduceat(samples.min(0), first)
         return (spread <= _CONTRAST) & np.logical_or.reduceat(self._letters(), first)
+
+    def _plainly_seen(self, is_tried: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        """Of the words that are tried, those in which every letter's samples change, as under a watermark."""
+        tried = np.flatnonzero(is_tried).tolist()
+        self._switch_words(tried, False)
+        without = self._sampled(self._render(self._scale, grayscale=True)[..., 0])
+        self._switch_words(tried, True)
+        is_changed = _differs(samples, without).any(0) | ~self._letters()
+        return is_tried & np.logical_and.reduceat(is_changed, self._words.first)
 
     def _has_ink(self, picture: np.ndarray, word: int) -> bool:
         words, reach = self._words, 0.3 * self._words.size[word]
@@ -224,24 +211,22 @@ class _Inspection:
             groups.setdefault(depths[order[word]], []).append(word)
         before = self._render(scale)
         for _, group in sorted(groups.items(), reverse=True):
-            for word in group:
-                raw.FPDFPageObj_SetIsActive(self._words.objects[word], False)
+            self._switch_words(group, False)
             after = self._render(scale)
             for word in group:
                 span = self._span(word)
-                is_seen[span] = self._changes(self._glyphs["index"][span].tolist(), before, after, scale)
+                is_seen[span] = self._changes(self._glyphs[span], before, after, scale)
                 if not is_seen[span].any() and not layers[word] and self._may_lack_font(word):
                     is_seen[span] = True
             before = after
 
-    def _changes(self, indices: Iterable[int], before: np.ndarray, after: np.ndarray, scale: float) -> list[bool]:
+    def _changes(self, word: Glyphs, before: np.ndarray, after: np.ndarray, scale: float) -> list[bool]:
         """For each glyph of a word, whether the two pictures differ in its box, or in those of both its neighbours."""
-        changes = []
-        for index in indices:
+        changes, least = [], _CHANGED / 4 if word["turn"][0] % 1 else _CHANGED  # A glyph aslant has a far larger box.
+        for index in word["index"].tolist():
             box = self._frame.box(*self._text_page.get_charbox(index))
-            a, b = _within(before, box, scale), _within(after, box, scale)
-            differs = (np.maximum(a, b) - np.minimum(a, b)).max(2) > _CONTRAST
-            changes.append(np.count_nonzero(differs) > _CHANGED * differs.size)
+            differs = _differs(_within(before, box, scale), _within(after, box, scale)).any(2)
+            changes.append(np.count_nonzero(differs) > least * differs.size)
         return [
             own or (0 < at < len(changes) - 1 and changes[at - 1] and changes[at + 1]) for at, own in enumerate(changes)
         ]
@@ -267,6 +252,15 @@ class _Inspection:
         following = np.searchsorted(lettered, np.arange(len(first)))
         is_beside_seen = shows[following.clip(max=len(shows) - 1)] | shows[(following - 1).clip(0)]
         return is_seen & np.repeat(is_beside_seen, self._words.length)
+
+
+def _behind_scan(is_behind: np.ndarray) -> np.ndarray:
+    """Some OCR puts its words behind the scan. Then nearly all of a page's words lie behind a large picture."""
+    return is_behind if is_behind.mean() > _NEARLY_ALL else np.zeros_like(is_behind)
+
+
+def _differs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.maximum(a, b) - np.minimum(a, b) > _CONTRAST
 
 
 def _within(picture: np.ndarray, box: Box, scale: float) -> np.ndarray:

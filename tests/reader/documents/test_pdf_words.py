@@ -159,3 +159,12 @@ def test_the_numbers_of_lines_are_left_out_but_not_those_of_a_list(page):
     page.write(["Bow", "Hull", "Keel", "Mast", "Oar"], 270, 200, "Helvetica"), page.write("12345", 250, 200)
     found = page.words()
     assert found.startswith(" ".join(lines)) and "10" not in found and all(n in found[-60:] for n in "12345")
+
+
+def test_words_that_are_turned_or_not_painted_can_be_hidden_too(page):
+    page.write(PROSE)
+    page.saveState(), page.rotate(90), page.write(["Shown", "Boxed"], 100, -400, step=30), page.restoreState()
+    page.box(416, 95, 20, 50)
+    text = page.beginText(50, 400)
+    text.setTextRenderMode(3), text.textOut("Unpainted words"), page.drawText(text)
+    assert page.words() == " ".join([*PROSE, "Shown"])
