@@ -15,7 +15,7 @@ Then all the pages are read together (flow.py):
     columns.py       the order in which the rest is read
     regions.py, grids.py, cells.py    its tables
     paragraphs.py    whole sentences, and terms
-    headings.py      which paragraphs are headings
+    headings.py      which paragraphs are headings, and outline.py where their sections end
     layout.py        from all those to blocks
 """
 
@@ -39,7 +39,9 @@ from reader.errors import InputError
 from reader.formats import limits
 
 _STAMP_WORDS = 15  # the most on a page that counts as scanned
-_LONG_RUN, _TYPED = 40, 0.9  # if this share of the runs of so many characters is of fixed width, a file is no code
+_LONG_RUN = 40  # characters
+_TYPED = 0.9  # if this share of a file's long runs is of fixed width, it was typed, and is not all code
+_PROSE_WEIGHT = 5
 
 
 def pdf_blocks(content: bytes) -> tuple[list[Block], list[int]]:
@@ -87,14 +89,15 @@ def _as_prose(run: Run) -> Run:
 
 
 def _body_size(pages: list[Page]) -> float:
-    """The size of most of the type. Code is often smaller than the text around it, so it counts for little."""
+    """The size of most of the type. Code, tables and labels are often smaller than prose, so they count for little."""
     weights: Counter[float] = Counter()
     for page in pages:
         for run in page.runs():
-            weights[run.style.size] += len(run.text) * (1 if run.style.fixed else 10)
+            is_prose = len(run.text) > _LONG_RUN and not run.style.fixed
+            weights[run.style.size] += len(run.text) * (_PROSE_WEIGHT if is_prose else 1)
+    if not weights:
+        return 1
     ordered = sorted(weights)
     totals = list(accumulate(weights[size] for size in ordered))
-    if not ordered:
-        return 1
     # Where sizes are mixed, as on an invoice, the commonest may be that of the small print.
     return max(weights.most_common(1)[0][0], ordered[bisect_left(totals, totals[-1] / 2)])

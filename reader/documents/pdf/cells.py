@@ -27,9 +27,9 @@ class Table(NamedTuple):
     rows: list[list[Cell]]
     may_have_titles: bool
 
-    def blocks(self) -> Iterator[blocks.Block]:
+    def blocks(self, depth: float) -> Iterator[blocks.Block]:
         for rows in [self.rows] if self.may_have_titles else ([row] for row in self.rows):
-            yield from row_blocks(rows)
+            yield from row_blocks(rows, depth=depth)
 
 
 def is_table(grid: Grid) -> bool:

@@ -250,6 +250,8 @@ def _are_rows(left: list[Line], right: list[Line], is_ruled: bool) -> bool:
     if len(right) == 1 and len(left) > 1:
         return is_figure(right[0][0].text)
     before, after = [line[-1] for line in left], [line[0] for line in right]
+    if _share(before, lambda run: ITEM.fullmatch(run.text)) >= _MOST:
+        return True
     paired = len(left) + len(right) - len(lines_of(before + after))
     if paired < 0.8 * min(len(left), len(right)) or _is_prose(before) or any(map(_has_leader, chain(*left))):
         return False

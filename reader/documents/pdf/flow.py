@@ -32,11 +32,13 @@ class TextLine(NamedTuple):
     second: float = 0  # where its second run begins, or else its plain type
     is_row: bool = False  # its entries stand apart, as in a form or a table of contents
     is_boxed: bool = False  # its column is a box
+    is_aside: bool = False  # it belongs to no column
 
 
 class PlacedTable(NamedTuple):
     table: Table
     column: int
+    left: float
 
 
 Item = TextLine | PlacedTable
@@ -63,13 +65,13 @@ def flow(pages: list[Page], margins: list[float]) -> list[Item]:
                     _extend(last, table)
                 elif is_table(grid):
                     last = table_of(grid, page.number)
-                    items.append(PlacedTable(last, placing.number))
+                    items.append(PlacedTable(last, placing.number, grid.columns[0].left - column.margin))
                 else:
                     items += _cell_by_cell(grid, lines, placing, numbers)
                     continue
                 last_page, last_at = page.number, len(items)
         aside = next(numbers)
-        items += (TextLine(run.text, 0, 0, 0, run.style, page.number, aside) for run in page.turned)
+        items += (TextLine(run.text, 0, 0, 0, run.style, page.number, aside, is_aside=True) for run in page.asides)
     return items
 
 

@@ -8,31 +8,44 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 from reader.documents.blocks import ITEM
 from reader.documents.pdf.paragraphs import CAPTION, LARGER, NUMBERED, Paragraph, Part
-from reader.documents.pdf.runs import LEADER
+from reader.documents.pdf.runs import LEADER, Style
 from reader.documents.sentences import is_ended, leads_on
 
 _MOST_LINES, _MOST_WORDS, _MOST_PLAIN_WORDS = 3, 20, 12  # the last is for a heading in the body's size
 _FEWEST_WORDS_UNDER = 12  # unless they make a sentence
-_SMALL_CAPITALS = 0.7  # their size against the body's
+_SMALLEST, _SMALL_CAPITALS = 0.95, 0.7  # a heading's size against the body's
 _COVER_WORDS, _COVERED_PAGES = 20, 3  # a cover has fewer words in sentences, and a file with one has more pages
 _TOP_LEVEL = 10_000  # from which a heading's size is taken, as larger type is less deep
 _DIVISION = re.compile(r"(?i)(?:chapter|part|appendix|article|section) +(?:\d+|[IVX]+|[A-Z])\b\.?")
+_SUBSECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+\.?  [A-Z]\S*(?: \S+){0,6}")
 _LONE_SIGN = re.compile(r"(?<!\S)[^\w\s]+(?!\S)")
 _NO_HEADING = re.compile(r"[^\W\d]{2}\.$|:$|: +\S*\d| = ")  # a sentence, a label, a label with its value, a formula
 
 
-def heading_levels(parts: list[Part], body: float) -> dict[int, float]:
-    """The level of each part that is a heading, by its index. `body` is the size of most of the file's type."""
-    levels: dict[int, float] = {}
+class Headings(NamedTuple):
+    """Levels by the index of a part. A lower one stands over a higher."""
+
+    levels: dict[int, float]
+    doubtful: dict[int, float]  # of paragraphs that are set as headings are, but are not taken for any
+
+
+def find_headings(parts: list[Part], body: float) -> Headings:
+    """`body` is the size of most of the file's type."""
+    levels, doubtful = dict[int, float](), dict[int, float]()
     for at in reversed(range(len(parts) - 1)):
         part = parts[at]
-        if isinstance(part, Paragraph) and _is_set_as_heading(parts, at, part, body) and _reads_as_heading(part):
-            level = _level(part, body)
-            if _has_content(parts, at, level, levels):
-                levels[at] = level
+        if not isinstance(part, Paragraph) or not _may_be_heading(parts, at, part):
+            continue
+        level, stands_out = _level(part, body), _stands_out(part, parts[at + 1], at + 1 in levels, body)
+        is_named = _reads_as_heading(part)
+        if stands_out and is_named and _has_content(parts, at, level, levels, body):
+            levels[at] = level
+        elif (stands_out and is_named) or (_is_large(part, body) and any(map(str.isalpha, part.text))):
+            doubtful[at] = level
     levels = dict(sorted(levels.items()))
     for at in list(_subtitles(parts, levels)):
         del levels[at]
@@ -40,15 +53,7 @@ def heading_levels(parts: list[Part], body: float) -> dict[int, float]:
         # "Chapter 3" is set over the chapter's name in smaller type, but it ends the chapter before.
         if following == at + 1 and _DIVISION.fullmatch(_text(parts[at])):
             levels[at] = min(levels[at], levels[following] - 0.5)
-    return levels
-
-
-def doubtful_level(parts: list[Part], at: int, body: float) -> float | None:
-    """The level of a paragraph that is large enough for a heading, though it is not taken for one."""
-    part = parts[at]
-    if not isinstance(part, Paragraph) or len(part.lines) > _MOST_LINES or not _is_large(part, body):
-        return None
-    return None if _is_value(parts, at, part) or not any(map(str.isalpha, part.text)) else _level(part, body)
+    return Headings(levels, doubtful)
 
 
 def _text(part: Part) -> str:
@@ -56,7 +61,7 @@ def _text(part: Part) -> str:
 
 
 def _is_large(part: Paragraph, body: float) -> bool:
-    return part.lines[-1].style.size > LARGER * body and not part.lines[0].style.turn
+    return part.lines[-1].style.size > LARGER * body
 
 
 def _level(part: Paragraph, body: float) -> float:
@@ -66,24 +71,31 @@ def _level(part: Paragraph, body: float) -> float:
     return _TOP_LEVEL - 10 * round(2 * size) + (number[1].count(".") if number else 0)
 
 
-def _is_set_as_heading(parts: list[Part], at: int, part: Paragraph, body: float) -> bool:
-    style, after = part.lines[0].style, parts[at + 1]
-    if len(part.lines) > _MOST_LINES or style.turn or style.size > LARGER * part.lines[-1].style.size:
+def _may_be_heading(parts: list[Part], at: int, part: Paragraph) -> bool:
+    first, last = part.lines[0], part.lines[-1]
+    if len(part.lines) > _MOST_LINES or first.is_aside or first.style.size > LARGER * last.style.size:
         return False
-    if _is_value(parts, at, part):
-        return False
+    return not _is_value(parts, at, part)
+
+
+def _stands_out(part: Paragraph, after: Part, is_over_heading: bool, body: float) -> bool:
+    """Whether its type sets it apart, both from the file's and from that of the text under it."""
+    style, is_numbered = part.lines[0].style, NUMBERED.match(part.text) or _DIVISION.match(part.text)
+    below = after.lines[0].style if isinstance(after, Paragraph) else Style(body)
+    is_over_bold = isinstance(after, Paragraph) and not after.is_term and all(x.style.bold for x in after.lines[:2])
+    is_bolder = all(line.style.bold for line in part.lines) and (is_numbered or is_over_heading or not is_over_bold)
     if _is_large(part, body):
-        if not isinstance(after, Paragraph) or NUMBERED.match(part.text) or _DIVISION.match(part.text):
-            return True
-        below = after.lines[0].style
-        return below.size * LARGER < style.size or (below.size < style.size or not below.bold) and style.bold
+        return bool(
+            is_numbered or is_bolder or below.size * LARGER < style.size or (style.bold and below.size < style.size)
+        )
     if part.is_term or part.is_code or len(part.text.split()) > _MOST_PLAIN_WORDS:
         return False
-    if all(line.style.bold for line in part.lines):
-        return style.size >= 0.95 * body and not part.text[0].islower()
+    if is_bolder:
+        return style.size >= _SMALLEST * body and not part.text[0].islower()
+    if len(part.lines) == 1 and _SUBSECTION.fullmatch(part.text):
+        return style.size >= _SMALLEST * body and not NUMBERED.match(_text(after))
     is_over_prose = isinstance(after, Paragraph) and len(after.lines) > 1 and not after.text.isupper()
-    is_in_capitals = part.text.isupper() and style.size >= _SMALL_CAPITALS * body
-    return is_in_capitals and is_over_prose and NUMBERED.match(part.text) is not None
+    return bool(is_numbered) and part.text.isupper() and style.size >= _SMALL_CAPITALS * body and is_over_prose
 
 
 def _is_value(parts: list[Part], at: int, value: Paragraph) -> bool:
@@ -107,9 +119,11 @@ def _reads_as_heading(part: Paragraph) -> bool:
     return letters > 1 and 3 * letters > len(name.replace(" ", "")) and not (leads_on(text) or _NO_HEADING.search(text))
 
 
-def _has_content(parts: list[Part], start: int, level: float, later: dict[int, float]) -> bool:
+def _has_content(parts: list[Part], start: int, level: float, later: dict[int, float], body: float) -> bool:
     """Whether a sentence, a table, a list or a lower heading comes under it."""
     words, heading = 0, parts[start]
+    if (number := NUMBERED.match(_text(heading))) and number[1]:
+        return True  # A number such as 2.1 is evidence enough.
     is_boxed = isinstance(heading, Paragraph) and heading.lines[0].is_boxed
     for at in range(start + 1, len(parts)):
         part = parts[at]
@@ -119,6 +133,8 @@ def _has_content(parts: list[Part], start: int, level: float, later: dict[int, f
             return later[at] > level or _DIVISION.fullmatch(_text(parts[start])) is not None
         if not isinstance(part, Paragraph):
             return True
+        if part.lines[0].style.size < _SMALL_CAPITALS * body:
+            return False  # Such small type is a diagram's.
         words += len(part.text.split())
         if words >= _FEWEST_WORDS_UNDER or part.is_code or (" " in part.text and is_ended(part.text.rstrip(":"))):
             return True

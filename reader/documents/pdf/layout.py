@@ -4,40 +4,52 @@ import math
 from collections.abc import Iterator
 
 from reader.documents.blocks import Block, Kind, Line
-from reader.documents.pdf.headings import doubtful_level, heading_levels
-from reader.documents.pdf.paragraphs import Paragraph, Part
+from reader.documents.pdf.headings import find_headings
+from reader.documents.pdf.outline import section_ends
+from reader.documents.pdf.paragraphs import LARGER, NUMBERED, Paragraph, Part
 
 _INDENT = 3  # points to one level of depth
+_NESTED = 2  # ems from the margin
 _CHARACTER = 0.55  # ems: the width of one in code
 
 
 def blocks(parts: list[Part], body: float) -> Iterator[Block]:
     """`body` is the size of most of the file's type."""
-    headings = heading_levels(parts, body)
-    levels, term_left = set(headings.values()), -math.inf
-    box: tuple[int, float] | None = None  # the column and level of a heading that stands over only its own box
+    found = find_headings(parts, body)
+    nested = {at for at in found.levels if _is_nested(parts[at], parts[at + 1], body)}
+    levels = {at: level for at, level in found.levels.items() if at not in nested}
+    ends, term_left = section_ends(parts, levels, found.doubtful), -math.inf
     for at, part in enumerate(parts):
-        if box and part.column != box[0]:
-            yield Block([], Kind.HEADING, box[1])
-            box = None
+        if at in ends:
+            yield Block([], Kind.HEADING, ends[at])
         if not isinstance(part, Paragraph):
-            yield from part.table.blocks()
+            yield from part.table.blocks(_depth(part.left))
             continue
-        lines, left = [Line(line.text, line.page) for line in part.lines], min(line.left for line in part.lines)
-        if at in headings:
-            yield Block(lines, Kind.HEADING, headings[at])
-            if part.lines[0].is_boxed and not (box and box[1] < headings[at]):
-                box = part.column, headings[at]
-            continue
-        if (level := doubtful_level(parts, at, body)) and level in levels:
-            yield Block([], Kind.HEADING, level)  # It may be a heading after all, so it ends the last.
-        if part.is_term:
-            term_left = term_left if abs(left - term_left) < _INDENT else left
+        lines, left = [Line(line.text, line.page) for line in part.lines], part.left
+        if at in levels:
+            yield Block(lines, Kind.HEADING, levels[at])
+        elif at in nested:
+            yield Block(lines, Kind.TERM, _depth(left - _INDENT))
+        elif part.is_term:
+            if abs(left - term_left) >= _INDENT:
+                term_left = left
             yield Block(lines, Kind.TERM, term_left // _INDENT)
         elif part.is_code:
             yield Block(_indented(part, left), Kind.CODE, left // _INDENT)
         else:
-            yield Block(lines, depth=(left - _INDENT + 1) // _INDENT)
+            yield Block(lines, depth=_depth(left))
+
+
+def _depth(left: float) -> float:
+    """Text that is level with a term, give or take a point or two, is no deeper than it."""
+    return (left - _INDENT + 1) // _INDENT
+
+
+def _is_nested(heading: Part, after: Part, body: float) -> bool:
+    """Whether a heading in the body's size is indented with its text. Then it stands over only what is as far in."""
+    if not isinstance(heading, Paragraph) or heading.lines[0].style.size > LARGER * body:
+        return False
+    return _NESTED * body < heading.left < after.left + 1 and not NUMBERED.match(heading.text)
 
 
 def _indented(code: Paragraph, left: float) -> list[Line]:

@@ -13,14 +13,23 @@ _MARGIN = 0.12  # of a page's height
 
 
 def without_repeats(pages: list[Page], body: float) -> Iterator[Page]:
-    """`body` is the size of most of the file's type."""
+    """`body` is the size of most of the file's type. Where one copy of a running head is kept, it is an aside."""
     texts = [[(_text(line), line[0].baseline) for line in page.lines] for page in pages]
-    repeated, shown = furniture(texts, _APART * body), set[str]()
+    repeated = furniture(texts, _APART * body)
+    repeated = {(index, at) for index, at in repeated if not _is_content(pages[index].lines[at], pages[index], body)}
+    heads, stamps = {(texts[index][at][0], round(texts[index][at][1])) for index, at in repeated}, set[str]()
     for index, page in enumerate(pages):
-        lines = [x for at, x in enumerate(page.lines) if (index, at) not in repeated or _is_content(x, page, body)]
-        turned = [run for run in page.turned if not (run.style.turn % 1 and run.text in shown)]  # aslant, as stamps are
-        shown.update(run.text for run in turned)
-        yield page._replace(lines=lines, turned=turned)
+        lines, asides = [], [run for run in page.asides if run.text not in stamps]
+        stamps.update(run.text for run in asides if run.style.turn % 1)  # A watermark is set aslant.
+        for at, line in enumerate(page.lines):
+            if (index, at) in repeated:
+                continue
+            text, is_title = texts[index][at][0], not index and line[0].baseline < page.height / 2
+            if (text, round(line[0].baseline)) in heads and not is_title:
+                asides.append(line[0]._replace(text=text))
+            else:
+                lines.append(line)
+        yield page._replace(lines=lines, asides=asides)
 
 
 def _text(line: Line) -> str:

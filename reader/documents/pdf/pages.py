@@ -26,14 +26,14 @@ class Page(NamedTuple):
     number: int
     height: float
     lines: list[Line]  # each runs across the whole page, whatever its columns
-    turned: list[Run]  # the text that is not upright
+    asides: list[Run]  # the text that belongs to no column, such as that which is not upright
     ruling: Ruling
     pictured: float  # the share of it that pictures take
 
     def runs(self) -> Iterator[Run]:
         for line in self.lines:
             yield from line
-        yield from self.turned
+        yield from self.asides
 
 
 def read_page(page: Any, number: int, forms: Any) -> Page:

@@ -37,6 +37,10 @@ class Paragraph(NamedTuple):
         return self.lines[0].column
 
     @property
+    def left(self) -> float:
+        return min(line.left for line in self.lines)
+
+    @property
     def text(self) -> str:
         return " ".join(line.text for line in self.lines)
 
@@ -60,7 +64,7 @@ def _grouped(items: list[Item], body: float, leading: float) -> Iterator[Part]:
     lines: list[TextLine] = []
     for item, after in pairwise([*items, None]):
         term = _term(item, after) if isinstance(item, TextLine) and item.style.size <= LARGER * body else ""
-        may_go_on = lines and not (term and is_ended(lines[-1].text))
+        may_go_on = lines and not (term and (is_ended(lines[-1].text) or lines[0].style.bold))
         if may_go_on and isinstance(item, TextLine) and _goes_on(lines, item, body, leading):
             lines.append(item)
             continue
@@ -94,7 +98,7 @@ def _term(line: TextLine, after: Item | None) -> str:
     """The line, or its first words, if they stand to the left of their definition."""
     if not (line.style.bold or line.style.fixed or line.second) or not isinstance(after, TextLine):
         return ""
-    if ITEM.match(line.text) or NUMBERED.match(line.text) or line.style.turn:
+    if ITEM.match(line.text) or NUMBERED.match(line.text) or line.is_aside:
         return ""
     size = line.style.size
     is_deeper = size < after.left - line.left < _DEEPEST * size and not after.style.fixed
@@ -109,7 +113,8 @@ def _term(line: TextLine, after: Item | None) -> str:
     is_short = line.text.count(" ") < _TERM_WORDS and not re.search(r"\w(?:[.,;!?-]| ?:| =)$", line.text)
     is_twin = line.style.fixed and abs(after.left - line.left) < 1 and after.second > 0
     is_defined = is_deeper and not after.is_row and not after.style.bold and after.style.size <= LARGER * size
-    return line.text if is_short and (is_defined or is_twin) else ""
+    is_wrapped = _is_long(line) and after.text[0].islower() and _is_wrapped([line], after) and not line.style.bold
+    return line.text if is_short and not is_wrapped and (is_defined or is_twin) else ""
 
 
 def _is_alike(a: TextLine, b: TextLine) -> bool:
@@ -129,8 +134,8 @@ def _is_wrapped(lines: list[TextLine], line: TextLine) -> bool:
 
 def _goes_on(lines: list[TextLine], line: TextLine, body: float, leading: float) -> bool:
     before, size = lines[-1], lines[-1].style.size
-    if before.style.turn or line.style.turn:
-        return before.style.turn == line.style.turn and before.column == line.column
+    if before.is_aside or line.is_aside:
+        return before.column == line.column and before.style.turn == line.style.turn != 0
     step = (line.baseline - before.baseline) / max(size, line.style.size)
     is_near = line.column == before.column and step < _APART * leading
     is_running_on = line.text[0].islower() and not is_ended(before.text) and not ITEM.match(line.text)
@@ -190,7 +195,7 @@ def _rejoined(parts: list[Part], body: float) -> Iterator[Part]:
 def _rest_of(paragraph: Paragraph, parts: list[Part], start: int, body: float) -> tuple[int, Paragraph] | None:
     """The later paragraph that finishes this one's last sentence, and its index."""
     last = paragraph.lines[-1]
-    if paragraph.is_term or last.is_row or last.style.turn or is_ended(last.text):
+    if paragraph.is_term or last.is_row or last.is_aside or is_ended(last.text):
         return None
     if not (_is_long(last) or leads_on(last.text)) or (last.style.fixed and paragraph.is_code):
         return None
@@ -219,7 +224,7 @@ def _is_aside(part: Paragraph, last: TextLine) -> bool:
     """Whether it is a footnote or a figure's label, to judge by its type."""
     first = part.lines[0]
     is_smaller = first.style.size < last.style.size and not _is_alike(last, first)
-    return bool(first.style.turn) or (is_smaller and not part.is_code and not first.style.bold)
+    return first.is_aside or (is_smaller and not part.is_code and not first.style.bold)
 
 
 def _is_label(part: Paragraph, last: TextLine) -> bool:

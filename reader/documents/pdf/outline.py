@@ -1,0 +1,44 @@
+"""Where the sections of a PDF end, beyond what the sizes of their headings say.
+
+A false heading in large type, such as a diagram's label, would otherwise stand over the rest of the file.
+"""
+
+from collections import Counter
+
+from reader.documents.pdf.paragraphs import NUMBERED, Paragraph, Part
+
+_OUTLINE = 6  # headings or more, among which one in a size of its own is an oddity
+
+
+def section_ends(parts: list[Part], levels: dict[int, float], doubtful: dict[int, float]) -> dict[int, float]:
+    """By the index of a part, the level from which sections end before it."""
+    uses, title = Counter(levels.values()), min(levels, default=None)
+    ends: dict[int, float] = {}
+    above: list[int] = []  # the headings that stand over the current part
+    last_numbered = len(parts)
+    for at, part in enumerate(parts):
+        closed = [one for one in above if _is_boxed(parts[one]) and parts[one].column != part.column]
+        if at in doubtful and doubtful[at] in uses:  # It may be a heading after all.
+            closed += [one for one in above if levels[one] >= doubtful[at]]
+        if at in levels and len(levels) >= _OUTLINE:
+            closed += [one for one in above if uses[levels[one]] == 1 and one != title and not _number(parts[one])]
+        if at in levels and (number := _number(part)):
+            if number[-1] > 1:  # Whatever came between it and its elder sibling has ended.
+                closed += [one for one in above if one > last_numbered]
+            last_numbered = at
+        if closed:
+            ends[at] = min(levels[one] for one in closed)
+            above = [one for one in above if levels[one] < ends[at]]
+        if at in levels:
+            above = [*(one for one in above if levels[one] < levels[at]), at]
+    return ends
+
+
+def _is_boxed(part: Part) -> bool:
+    return isinstance(part, Paragraph) and part.lines[0].is_boxed and not _number(part)
+
+
+def _number(part: Part) -> list[int]:
+    """[2, 1] for "2.1 Locks", without an appendix's letter."""
+    found = NUMBERED.match(part.text) if isinstance(part, Paragraph) else None
+    return [int(piece) for piece in found[0].strip().split(".") if piece.isdecimal()] if found else []
