@@ -1,11 +1,12 @@
 """Running heads, footers and page numbers: the "furniture" that stands between the halves of a sentence."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 _EDGE = 3  # lines at the top of a page, and at its foot, that may be furniture
 _FEW_PAGES = 6  # in a shorter file, two copies of a line are enough to show that it recurs
+_SPARSEST = 4  # pages for each copy of a running head
 _PAGE_WORD = r"(?:pages?|pp?g?\.|sheet|slide|folio|seite|blatt|p[aá]gina|pag\.|side?a?|sivu|strona|стр\.?|страница)"
 _PAGE_NUMBER = re.compile(
     r"[-–—\[( ]*(?:page \d{1,4}(?: ?(?:of|/) ?\d{1,4})?|(?-i:x{0,2}(?:i[vx]|v?i{0,3})))[-–—\]) ]*", re.I
@@ -29,7 +30,9 @@ def furniture(pages: Sequence[Page], gap: float) -> set[tuple[int, int]]:
         for page, lines in enumerate(pages)
         for rank, at in _edges(lines, gap)
     }
-    copies = Counter((rank, text) for rank, text, _ in edges.values())
+    copies = defaultdict(list)
+    for (page, _), (rank, text, _) in edges.items():
+        copies[rank, text].append(page)
     counts = Counter(form for _, _, forms in edges.values() for form in set(forms))
     often, found, seen = 2 if len(pages) < _FEW_PAGES else 3, set(), set()
     for (page, at), (rank, text, forms) in edges.items():
@@ -37,9 +40,14 @@ def furniture(pages: Sequence[Page], gap: float) -> set[tuple[int, int]]:
         is_numbered = any(counts[form] >= max(often, len(pages) // 4) for form in forms)
         is_worth_keeping = text not in seen and (rank >= 0 or any(map(str.isdigit, text)))
         seen.add(text)
-        if is_page_number or is_numbered or (copies[rank, text] >= often and not is_worth_keeping):
+        if is_page_number or is_numbered or (_recurs(copies[rank, text], often) and not is_worth_keeping):
             found.add((page, at))
     return found
+
+
+def _recurs(pages: list[int], often: int) -> bool:
+    """Whether a line is on most pages or every other, for a stretch. A common heading may start a few by chance."""
+    return len(pages) >= often and pages[-1] - pages[0] < _SPARSEST * len(pages)
 
 
 def _edges(lines: Page, gap: float) -> Iterator[tuple[int, int]]:

@@ -90,14 +90,21 @@ def _is_aligned(grid: Grid) -> bool:
     """Whether most cells under the first row are flush with their column's others, or centred as they are."""
     aligned = total = 0
     for column in range(len(grid.columns)):
-        runs = [row[column][0] for row in grid.rows[len(grid.rows) > 2 :] if column in row]
-        edges = zip(*((run.left, run.right, (run.left + run.right) / 2) for run in runs), strict=True)
-        counts = [
-            sum(abs(x - usual) < _FLUSH for x in side) for side in edges for usual in [statistics.median_low(side)]
-        ]
-        aligned += len(runs) if all(is_figure(run.text) for run in runs) else max(counts)
+        runs = [row[column][0] for row in (grid.rows[1:] if len(grid.rows) > 2 else grid.rows) if column in row]
         total += len(runs)
+        if all(is_figure(run.text) for run in runs):
+            aligned += len(runs)
+            continue
+        edges = [[run.left for run in runs], [(run.left + run.right) / 2 for run in runs]]
+        if not all(run.text.rstrip(".,").islower() for run in runs):  # Justified prose is flush to the right too.
+            edges.append([run.right for run in runs])
+        aligned += max(map(_count_flush, edges))
     return aligned >= _ALIGNED * total
+
+
+def _count_flush(edges: list[float]) -> int:
+    usual = statistics.median_low(edges)
+    return sum(abs(edge - usual) < _FLUSH for edge in edges)
 
 
 def _is_shaded(grid: Grid, row: Row) -> bool:

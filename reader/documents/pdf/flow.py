@@ -96,7 +96,8 @@ class _Placing(NamedTuple):
 
 def _is_code(lines: list[Line], page: Page) -> bool:
     top, bottom = lines[0][0].baseline, lines[-1][0].baseline
-    return all(run.style.fixed for run in chain(*lines)) and not any(top < x.top < bottom for x in page.ruling.across)
+    is_fixed = all(common_style(line).fixed or (len(line) == 1 and line[0].text.isdecimal()) for line in lines)
+    return is_fixed and not any(top < rule.top < bottom for rule in page.ruling.across)
 
 
 def _is_label(run: Run, value: Run) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reader.documents.pdf.drawing import Box, Ruling
 from reader.documents.pdf.runs import Line, Run, is_figure, lines_of
 
+_FLUSH = 2  # points: a run that starts so near the first column belongs to it, however far it reaches
 _WRAPPED = 1.9  # ems: the most from one line of a cell to its next
 
 Row = dict[int, list[Run]]  # the runs of each filled cell, by its column
@@ -37,6 +38,7 @@ class Grid:
         )
         self._lines = [[part for run in line for part in self._parted(run)] for line in lines]
         self._column = {run.order: self._column_of(run) for run in chain(*self._lines)}
+        self._column |= {line[0].order: 0 for line in self._lines if abs(line[0].left - left) < _FLUSH}
         self.rows = self._rows()
 
     @property

@@ -22,6 +22,8 @@ _COVER_WORDS, _COVERED_PAGES = 20, 3  # a cover has fewer words in sentences, an
 _TOP_LEVEL = 10_000  # from which a heading's size is taken, as larger type is less deep
 _DIVISION = re.compile(r"(?i)(?:chapter|part|appendix|article|section) +(?:\d+|[IVX]+|[A-Z])\b\.?")
 _SUBSECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+\.?  [A-Z]\S*(?: \S+){0,6}")
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+_CENTRED = 50  # points from the margin
 _LONE_SIGN = re.compile(r"(?<!\S)[^\w\s]+(?!\S)")
 _NO_HEADING = re.compile(r"[^\W\d]{2}\.$|:$|: +\S*\d| = ")  # a sentence, a label, a label with its value, a formula
 
@@ -142,7 +144,7 @@ def _has_content(parts: list[Part], start: int, level: float, later: dict[int, f
 
 
 def _subtitles(parts: list[Part], levels: dict[int, float]) -> Iterator[int]:
-    """A subtitle, an author or a date: it is on a cover, or follows the title in type that no heading shares."""
+    """A subtitle, an author or a date: it is on a cover, or is a centred date or an odd size just under the title."""
     pages = {at: part.lines[0].page for at, part in enumerate(parts) if isinstance(part, Paragraph)}
     first = min(pages.values(), default=0)
     texts = [_text(parts[at]) for at, page in pages.items() if page == first]
@@ -150,7 +152,10 @@ def _subtitles(parts: list[Part], levels: dict[int, float]) -> Iterator[int]:
     is_cover = words < _COVER_WORDS and max(pages.values(), default=0) > _COVERED_PAGES
     opening = [at for at in levels if pages[at] == first]
     title, uses = min(opening, key=levels.__getitem__, default=None), Counter(levels.values())
+    prose = min((at for at, page in pages.items() if page == first and _text(parts[at]).endswith(".")), default=len(parts))
     for at in opening:
-        is_alone = at - 1 in levels and uses[levels[at]] == 1
-        if at != title and not NUMBERED.match(_text(parts[at])) and (is_cover or is_alone):
+        is_alone = uses[levels[at]] == 1
+        is_date = _YEAR.search(_text(parts[at])) and parts[at].left > _CENTRED
+        is_in_title_block = title is not None and title < at < prose and (is_alone or is_date)
+        if at != title and not NUMBERED.match(_text(parts[at])) and (is_cover or is_in_title_block):
             yield at

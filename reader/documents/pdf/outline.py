@@ -6,7 +6,9 @@ A false heading in large type, such as a diagram's label, would otherwise stand 
 from collections import Counter
 
 from reader.documents.pdf.paragraphs import NUMBERED, Paragraph, Part
+from reader.documents.pdf.runs import LEADER
 
+_ENTRIES = 4  # under a heading, which show whether it is that of the contents
 _OUTLINE = 6  # headings or more, among which one in a size of its own is an oddity
 
 
@@ -22,6 +24,8 @@ def section_ends(parts: list[Part], levels: dict[int, float], doubtful: dict[int
             closed += [one for one in above if levels[one] >= doubtful[at]]
         if at in levels and len(levels) >= _OUTLINE:
             closed += [one for one in above if uses[levels[one]] == 1 and one != title and not _number(parts[one])]
+        if at in levels:
+            closed += [one for one in above if _heads_contents(parts[one + 1 : one + 1 + _ENTRIES])]
         if at in levels and (number := _number(part)):
             if number[-1] > 1:  # Whatever came between it and its elder sibling has ended.
                 closed += [one for one in above if one > last_numbered]
@@ -32,6 +36,10 @@ def section_ends(parts: list[Part], levels: dict[int, float], doubtful: dict[int
         if at in levels:
             above = [*(one for one in above if levels[one] < levels[at]), at]
     return ends
+
+
+def _heads_contents(below: list[Part]) -> bool:
+    return any(isinstance(part, Paragraph) and LEADER.search(part.lines[-1].text) for part in below)
 
 
 def _is_boxed(part: Part) -> bool:

@@ -79,8 +79,10 @@ def common_style(runs: Sequence[Run]) -> Style:
     """The size of the longest run, and bold or fixed only if all their words are."""
     if len(runs) == 1:
         return runs[0].style
-    worded = [run.style for run in runs if any(map(str.isalnum, run.text))] or [run.style for run in runs]
     size = max(runs, key=lambda run: len(run.text)).style.size
+    if runs[0].style.size < size and runs[0].text.strip().isdecimal():  # the number of a line of code, or of a note
+        runs = runs[1:]
+    worded = [run.style for run in runs if any(map(str.isalnum, run.text))] or [run.style for run in runs]
     return Style(size, all(style.bold for style in worded), all(style.fixed for style in worded))
 
 

@@ -13,6 +13,8 @@ _WORD_SPACE, _FIXED_SPACE = 0.45, 0.7  # the widest gap within a phrase, and wit
 _KERN = 0.04  # a space that is narrower than this only moves a letter
 _AFTER_SCRIPT = 0.1  # as does one that is narrower than this, where the size changes
 _UNMARKED_SPACE = 0.16  # a gap that is wider by this than those beside it parts two words
+_TIGHT_SPACE = 0.115  # as does this, between two objects in one size
+_WIDEST_TRACKING = 0.8
 _SHIFT = 0.1  # of the baseline, as for a superscript
 _TURNED_STEP = 3  # from one glyph to the next, in a line that is not upright
 _DROP_CAP = 1.8
@@ -43,16 +45,16 @@ def _spans(glyphs: Glyphs) -> Iterator[Run]:
     step, shift = (b["left"] - a["left"]) / size, abs(b["baseline"] - a["baseline"]) / size
     is_upright = b["turn"] == 0
 
-    is_apart = (
-        (gap > np.where(b["fixed"], _FIXED_SPACE, _WORD_SPACE)) | (shift > _SHIFT) | ((step < -0.5) & ~is_leftward)
-    )
+    extra = gap - _tracking(b["spaced"], gap)
+    is_wide = (extra > np.where(b["fixed"], _FIXED_SPACE, _WORD_SPACE)) | (gap > _WIDEST_TRACKING)
+    is_apart = is_wide | (shift > _SHIFT) | ((step < -0.5) & ~is_leftward)
     is_cut = np.where(is_upright, is_apart, np.hypot(step, shift) > _TURNED_STEP)
     for name in ("size", "bold", "fixed", "turn"):
         is_cut |= a[name] != b[name]
     is_line = glyphs["code"] == ord("_")
     is_cut |= is_line[:-1] & np.roll(is_line, 1)[:-1] & ~is_line[1:]
 
-    is_spaced = np.where(is_upright & ~is_leftward, _spaces(a, b, gap, shift), b["spaced"])
+    is_spaced = np.where(is_upright & ~is_leftward, _spaces(a, b, gap, extra, shift), b["spaced"])
     offsets = np.arange(len(glyphs)) + np.concatenate([[0], np.cumsum(is_spaced)])
     codes = np.full(offsets[-1] + 1, ord(" "), "<u4")
     codes[offsets] = glyphs["code"]
@@ -70,17 +72,23 @@ def _is_right_to_left(codes: np.ndarray) -> np.ndarray:
     return ((codes >= 0x590) & (codes < 0x900)) | ((codes >= 0xFB1D) & (codes < 0xFEFD))
 
 
-def _spaces(a: Glyphs, b: Glyphs, gap: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """Whether a space stands between each pair of glyphs.
+def _tracking(is_spaced: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """For each gap, how far apart the letters around it are set."""
+    inner = np.concatenate([[np.inf], np.where(is_spaced, np.inf, gap), [np.inf]])
+    tracking = np.minimum(inner[:-2], inner[2:])
+    return np.where(np.isfinite(tracking), tracking.clip(0), 0)
+
+
+def _spaces(a: Glyphs, b: Glyphs, gap: np.ndarray, extra: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """Whether a space stands between each pair of glyphs. `extra` is a gap beyond those of the letters around it.
 
     PDFium misses a space that is made by spacing letters, and keeps one that only kerns them, so the gaps decide.
     """
-    is_narrow = np.where(a["object"] == b["object"], gap < _KERN, (gap < _AFTER_SCRIPT) & (a["size"] != b["size"]))
+    is_together, is_alike = a["object"] == b["object"], a["size"] == b["size"]
+    is_narrow = np.where(is_together, gap < _KERN, (gap < _AFTER_SCRIPT) & ~is_alike)
     is_kern = is_narrow & (gap > -0.12) & (shift < 0.6) & (a["code"] != ord("f"))  # An f leans over its space.
-    inner = np.concatenate([[np.inf], np.where(b["spaced"], np.inf, gap), [np.inf]])
-    tracking = np.minimum(inner[:-2], inner[2:])
-    tracking = np.where(np.isfinite(tracking), tracking.clip(0), 0)
-    return np.where(b["spaced"], ~is_kern, gap - tracking > _UNMARKED_SPACE)
+    least = np.where(is_alike & ~is_together, _TIGHT_SPACE, _UNMARKED_SPACE)
+    return np.where(b["spaced"], ~is_kern, extra > least)
 
 
 def _paired(text: str) -> str:

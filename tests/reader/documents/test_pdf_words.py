@@ -168,3 +168,11 @@ def test_words_that_are_turned_or_not_painted_can_be_hidden_too(page):
     text = page.beginText(50, 400)
     text.setTextRenderMode(3), text.textOut("Unpainted words"), page.drawText(text)
     assert page.words() == " ".join([*PROSE, "Shown"])
+
+
+def test_letters_that_are_set_wide_apart_are_one_word(page):
+    text = page.beginText(50, 400)
+    for at, letter in enumerate("NOTICE"):
+        text.setTextOrigin(50 + page.stringWidth("NOTICE"[:at]) + 4 * at, 400), text.textOut(letter)
+    page.drawText(text), page.write(["Plans A B C D E."], y=300)
+    assert page.words() == "NOTICE Plans A B C D E."
