@@ -77,6 +77,8 @@ class Passage(NamedTuple):
 
 def _continued(text: str, line: str, knows: Callable[[str], bool]) -> str:
     """The text, ready for its next line: with a space, or without the hyphen that only broke a word."""
+    if text.endswith("://") or (text[-1] == "–" and text[-2:-1].isalnum()):
+        return text
     if text[-1] not in "-\xad" or not text[-2:-1].isalnum():
         return text + " "
     if broken := _BROKEN.search(f"{text[-65:]}\n{line[:64]}"):

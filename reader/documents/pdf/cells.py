@@ -71,6 +71,8 @@ def table_of(grid: Grid, page: int) -> Table:
 def _may_have_titles(grid: Grid) -> bool:
     """Whether the first row is set apart, or else is in capitals over figures or over three or more columns."""
     first, *rest = grid.rows
+    if rest and len(first) == 1 and 0 in first and len(grid.columns) == 2:
+        return _is_marked(grid, rest[0])
     if any(_is_marked(grid, row) for row in grid.rows[:2]) and not all(_is_marked(grid, row) for row in grid.rows):
         return True
     if len(grid.columns) < 3:

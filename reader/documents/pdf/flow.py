@@ -130,13 +130,14 @@ def _cell_by_cell(grid: Grid, lines: list[Line], placing: _Placing, numbers: Ite
         yield from map(placing.line, lines)
         return
     for row in grid.rows:
-        cells = [cell_lines(cell) for cell in row.values()]
-        is_code = all(run.style.fixed for run in next(iter(row.values())))
-        if not is_code and len(cells) > 1 and any(len(cell) > 1 for cell in cells[:-1]):
+        cells, level = [cell_lines(cell) for cell in row.values()], lines_of(chain(*row.values()))
+        if sum(map(len, cells)) - len(level) >= len(cells) and any(len(cell) > 1 for cell in cells[:-1]):
             for cell in cells:
                 yield from map(_Placing(placing.column._replace(is_box=True), placing.page, next(numbers)).line, cell)
+        elif len(cells[0]) > 1 and len(level[0]) > 1 and not level[0][0].style.fixed:  # Only its first cell is wrapped.
+            yield from map(placing.line, chain(*cells))
         else:
-            yield from map(placing.line, lines_of(chain(*row.values())))
+            yield from map(placing.line, level)
 
 
 def _may_interrupt(items: list[Item], start: int) -> bool:

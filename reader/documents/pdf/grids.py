@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from reader.documents.pdf.drawing import Box, Ruling
 from reader.documents.pdf.runs import Line, Run, is_figure, lines_of
+from reader.documents.sentences import leads_on
 
 _FLUSH = 2  # points: a run that starts so near the first column belongs to it, however far it reaches
 _WRAPPED = 1.9  # ems: the most from one line of a cell to its next
@@ -116,7 +117,11 @@ class Grid:
         ]
         if rules_part_rows:
             return len(row) < len(self.columns) or any(is_running_on)
-        return len(shared) == len(row) and (0 not in row or all(is_running_on))
+        if len(shared) < len(row):
+            return False
+        last, run = shared[-1]
+        is_mid_sentence = len(self.columns) == 2 and leads_on(last.text) and run.text[0].islower()
+        return 0 not in row or all(is_running_on) or is_mid_sentence
 
 
 def top_of(row: Row) -> float:

@@ -107,7 +107,8 @@ def _is_value(parts: list[Part], at: int, value: Paragraph) -> bool:
         return False
     last, first = label.lines[-1], value.lines[0]
     is_near = last.column == first.column and first.baseline - last.baseline < 2 * first.style.size
-    return is_near and last.text.endswith(":") and last.text.count(" ") < 4
+    is_alike = last.style.bold and last.style.size * LARGER > first.style.size  # Then both may be headings.
+    return is_near and not is_alike and last.text.endswith(":") and last.text.count(" ") < 4
 
 
 def _reads_as_heading(part: Paragraph) -> bool:
@@ -152,7 +153,9 @@ def _subtitles(parts: list[Part], levels: dict[int, float]) -> Iterator[int]:
     is_cover = words < _COVER_WORDS and max(pages.values(), default=0) > _COVERED_PAGES
     opening = [at for at in levels if pages[at] == first]
     title, uses = min(opening, key=levels.__getitem__, default=None), Counter(levels.values())
-    prose = min((at for at, page in pages.items() if page == first and _text(parts[at]).endswith(".")), default=len(parts))
+    prose = min(
+        (at for at, page in pages.items() if page == first and _text(parts[at]).endswith(".")), default=len(parts)
+    )
     for at in opening:
         is_alone = uses[levels[at]] == 1
         is_date = _YEAR.search(_text(parts[at])) and parts[at].left > _CENTRED

@@ -22,6 +22,7 @@ _LABELLED = re.compile(r"[A-Z][^\s:]*(?: [^\s:]+){0,2} ?: ")
 _APART = 1.25  # a paragraph's gap against a line's
 _ALIKE = 0.06  # the share by which two sizes may differ and be one
 _PROSE_WORDS = 6  # in a line that was wrapped
+_NARROWEST = 25  # characters in a line of a narrow column
 _TERM_WORDS = 12
 _DEEPEST = 9  # ems by which a definition may be indented
 _FEWEST_LINES = 3  # of a paragraph that cannot be a heading
@@ -171,7 +172,7 @@ def _continues_text(lines: list[TextLine], line: TextLine, is_running_on: bool) 
     if line.style.fixed and (not is_open or not is_wrapped or line.left > before.left + 3 * size):
         return False
     if not _is_alike(before, line) or line.style.bold != before.style.bold:
-        return is_open and is_wrapped and _is_long(before) and (is_running_on or not before.style.bold)
+        return is_open and is_wrapped and len(before.text) > _NARROWEST and (is_running_on or not before.style.bold)
     if is_running_on or leads_on(before.text):
         return True
     is_indented = line.left > before.left + 0.8 * size and len(lines) > 1
