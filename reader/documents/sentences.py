@@ -14,7 +14,7 @@ _ABBREVIATION = re.compile(
     r"|(?:[.:;] |\n)(?:\d{1,2}(?:\.\d{1,2})*|[a-z]|[IVX]{1,4}))$"
 )
 _LEADS_ON = re.compile(
-    r"(?:[,;]|[^\W\d_][-\xad]|\s(?:a|an|the|and|or|nor|but|of|to|in|on|at|by|for|from|with|as|that|which|than|is|are|"
+    r"(?:[,;]|[^\W\d_][-\xad]|\d–|\s(?:a|an|the|and|or|nor|but|of|to|in|on|at|by|for|from|with|as|that|which|than|is|are|"
     r"be|shall|any|such|its|their))$"
 )
 _LESSER_CUTS = [re.compile(pattern) for pattern in (r"[;:](?=\s)", r"(?=\n)", r",(?=\s)", r"(?=\s)")]

@@ -14,7 +14,7 @@ Then all the pages are read together (flow.py):
     margins.py       running heads and page numbers go
     columns.py       the order in which the rest is read
     regions.py, grids.py, cells.py    its tables
-    paragraphs.py    whole sentences, and terms
+    paragraphs.py    whole sentences and terms, and hyphens.py whole words
     headings.py      which paragraphs are headings, and outline.py where their sections end
     layout.py        from all those to blocks
 """
@@ -30,6 +30,7 @@ from pypdfium2 import raw
 from reader.documents import sizes
 from reader.documents.blocks import Block
 from reader.documents.pdf.flow import flow
+from reader.documents.pdf.hyphens import settle_hyphens
 from reader.documents.pdf.layout import blocks
 from reader.documents.pdf.margins import without_repeats
 from reader.documents.pdf.pages import Page, read_page
@@ -42,6 +43,7 @@ _STAMP_WORDS = 15  # the most on a page that counts as scanned
 _LONG_RUN = 40  # characters
 _TYPED = 0.9  # if this share of a file's long runs is of fixed width, it was typed, and is not all code
 _PROSE_WEIGHT = 5
+_SLIDE_HEIGHT = 42  # ems: the most for a wide page that is a slide, whose headings end with it
 
 
 def pdf_blocks(content: bytes) -> tuple[list[Block], list[int]]:
@@ -53,7 +55,9 @@ def pdf_blocks(content: bytes) -> tuple[list[Block], list[int]]:
     body = _body_size(pages)
     margins = [min((line[0].left for line in page.lines), default=0) for page in pages]
     items = flow(list(without_repeats(pages, body)), margins)
-    return list(blocks(paragraphs(items, body), body)), unread
+    settle_hyphens(parts := paragraphs(items, body))
+    are_slides = all(page.height < min(page.width, _SLIDE_HEIGHT * body) for page in pages)
+    return list(blocks(parts, body, are_slides)), unread
 
 
 def _pages(content: bytes) -> list[Page]:

@@ -37,6 +37,7 @@ class TextLine(NamedTuple):
 
 class PlacedTable(NamedTuple):
     table: Table
+    page: int
     column: int
     left: float
 
@@ -65,7 +66,7 @@ def flow(pages: list[Page], margins: list[float]) -> list[Item]:
                     _extend(last, table)
                 elif is_table(grid):
                     last = table_of(grid, page.number)
-                    items.append(PlacedTable(last, placing.number, grid.columns[0].left - column.margin))
+                    items.append(PlacedTable(last, page.number, placing.number, grid.columns[0].left - column.margin))
                 else:
                     items += _cell_by_cell(grid, lines, placing, numbers)
                     continue

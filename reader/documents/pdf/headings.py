@@ -18,6 +18,7 @@ from reader.documents.sentences import is_ended, leads_on
 _MOST_LINES, _MOST_WORDS, _MOST_PLAIN_WORDS = 3, 20, 12  # the last is for a heading in the body's size
 _FEWEST_WORDS_UNDER = 12  # unless they make a sentence
 _SMALLEST, _SMALL_CAPITALS = 0.95, 0.7  # a heading's size against the body's
+_SLIGHTLY_LARGER = 1.07  # which is enough for a heading that has a number
 _COVER_WORDS, _COVERED_PAGES = 20, 3  # a cover has fewer words in sentences, and a file with one has more pages
 _TOP_LEVEL = 10_000  # from which a heading's size is taken, as larger type is less deep
 _DIVISION = re.compile(r"(?i)(?:chapter|part|appendix|article|section) +(?:\d+|[IVX]+|[A-Z])\b\.?")
@@ -46,7 +47,9 @@ def find_headings(parts: list[Part], body: float) -> Headings:
         is_named = _reads_as_heading(part)
         if stands_out and is_named and _has_content(parts, at, level, levels, body):
             levels[at] = level
-        elif (stands_out and is_named) or (_is_large(part, body) and any(map(str.isalpha, part.text))):
+        elif (stands_out and (is_named or NUMBERED.match(part.text))) or (
+            _is_large(part, body) and any(map(str.isalpha, part.text))
+        ):
             doubtful[at] = level
     levels = dict(sorted(levels.items()))
     for at in list(_subtitles(parts, levels)):
@@ -90,6 +93,8 @@ def _stands_out(part: Paragraph, after: Part, is_over_heading: bool, body: float
         return bool(
             is_numbered or is_bolder or below.size * LARGER < style.size or (style.bold and below.size < style.size)
         )
+    if is_numbered and max(below.size, body) * _SLIGHTLY_LARGER < style.size:
+        return True
     if part.is_term or part.is_code or len(part.text.split()) > _MOST_PLAIN_WORDS:
         return False
     if is_bolder:

@@ -13,12 +13,12 @@ _NESTED = 2  # ems from the margin
 _CHARACTER = 0.55  # ems: the width of one in code
 
 
-def blocks(parts: list[Part], body: float) -> Iterator[Block]:
+def blocks(parts: list[Part], body: float, are_slides: bool) -> Iterator[Block]:
     """`body` is the size of most of the file's type."""
     found = find_headings(parts, body)
     nested = {at for at in found.levels if _is_nested(parts[at], parts[at + 1], body)}
     levels = {at: level for at, level in found.levels.items() if at not in nested}
-    ends, term_left = section_ends(parts, levels, found.doubtful), -math.inf
+    ends, term_left = section_ends(parts, levels, found.doubtful, are_slides), -math.inf
     for at, part in enumerate(parts):
         if at in ends:
             yield Block([], Kind.HEADING, ends[at])

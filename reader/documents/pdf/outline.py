@@ -12,7 +12,9 @@ _ENTRIES = 4  # under a heading, which show whether it is that of the contents
 _OUTLINE = 6  # headings or more, among which one in a size of its own is an oddity
 
 
-def section_ends(parts: list[Part], levels: dict[int, float], doubtful: dict[int, float]) -> dict[int, float]:
+def section_ends(
+    parts: list[Part], levels: dict[int, float], doubtful: dict[int, float], are_slides: bool
+) -> dict[int, float]:
     """By the index of a part, the level from which sections end before it."""
     uses, title = Counter(levels.values()), min(levels, default=None)
     ends: dict[int, float] = {}
@@ -20,6 +22,8 @@ def section_ends(parts: list[Part], levels: dict[int, float], doubtful: dict[int
     last_numbered = len(parts)
     for at, part in enumerate(parts):
         closed = [one for one in above if _is_boxed(parts[one]) and parts[one].column != part.column]
+        if are_slides:
+            closed += [one for one in above if parts[one].page != part.page]
         if at in doubtful and doubtful[at] in uses:  # It may be a heading after all.
             closed += [one for one in above if levels[one] >= doubtful[at]]
         if at in levels and len(levels) >= _OUTLINE:

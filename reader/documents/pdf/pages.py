@@ -24,6 +24,7 @@ _STRETCHED, _WIDEST_SPACE = 4, 2.5  # so many equal gaps, of up to so many ems, 
 
 class Page(NamedTuple):
     number: int
+    width: float
     height: float
     lines: list[Line]  # each runs across the whole page, whatever its columns
     asides: list[Run]  # the text that belongs to no column, such as that which is not upright
@@ -45,7 +46,15 @@ def read_page(page: Any, number: int, forms: Any) -> Page:
     found = [run._replace(order=rank) for rank, run in enumerate(sorted(found, key=lambda run: run.order))]
     upright = without_line_numbers([run for run in found if not run.style.turn])
     lines = [_runs(line, drawing.ruling) for line in lines_of(upright)]
-    return Page(number, frame.height, lines, [run for run in found if run.style.turn], drawing.ruling, drawing.pictured)
+    return Page(
+        number,
+        frame.width,
+        frame.height,
+        lines,
+        [run for run in found if run.style.turn],
+        drawing.ruling,
+        drawing.pictured,
+    )
 
 
 def _upright_text(page: Any) -> Any:

@@ -34,6 +34,10 @@ class Paragraph(NamedTuple):
     is_term: bool = False
 
     @property
+    def page(self) -> int:
+        return self.lines[0].page
+
+    @property
     def column(self) -> int:
         return self.lines[0].column
 

@@ -94,7 +94,7 @@ def joined(pieces: Sequence[Run], parts: Sequence[Run] = ()) -> Run:
     base = pieces[1] if first.style.size < _SCRIPT_SIZE * pieces[1].style.size else first
     text, on_baseline = "", []
     for before, piece in zip([first, *pieces], pieces, strict=False):
-        if piece.text[0] != " " and gap_between(before, piece) > _WORD_GAP:
+        if piece.text[0] != " " and piece is not first and not -1 < gap_between(before, piece) <= _WORD_GAP:
             text += " "
         rise = (base.baseline - piece.baseline) / base.style.size
         is_script = piece.style.size < _SCRIPT_SIZE * base.style.size and abs(rise) > _SCRIPT_SHIFT / 2

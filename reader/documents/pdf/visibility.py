@@ -149,8 +149,11 @@ class _Inspection:
         return np.isin(self._words.order, unpainted)
 
     def _switch_words(self, chosen: Iterable[int], is_on: bool) -> None:
-        for word in chosen:
-            raw.FPDFPageObj_SetIsActive(self._words.objects[word], is_on)
+        """Of text that is drawn twice, as for a shadow, PDFium gives only the first copy. The others switch too."""
+        given = set(self._words.order.tolist())
+        copies = [drawn for order, drawn in self._drawing.texts.values() if order not in given]
+        for drawn in (*copies, *(self._words.objects[word] for word in chosen)):
+            raw.FPDFPageObj_SetIsActive(drawn, is_on)
 
     def _letters(self) -> np.ndarray:
         """The glyphs that are sure to leave ink at half their height."""

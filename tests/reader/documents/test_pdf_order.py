@@ -159,3 +159,17 @@ def test_labels_and_sentences_that_recur_are_kept_and_a_footers_figures_are_kept
     found = page.words()
     assert all(f"Room {room}" in found for room in (101, 102, 103)) and found.count("Account 4471") == 1
     assert found.count("The deposit is 50 euros.") == 3
+
+
+def test_a_slides_heading_ends_with_it(page):
+    page.setPageSize((720, 450))
+    page.write(["Pears"], font="Helvetica", size=36), page.write(wrapped(PEARS), 50, 340, "Helvetica", 18, 22)
+    page.showPage(), page.write(wrapped(PRESS), 50, 340, "Helvetica", 18, 22)
+    assert page.read() == [f"Pears.\n{PEARS}", PRESS]
+
+
+def test_a_large_label_does_not_head_the_next_numbered_section(page):
+    page.write(["1 Trees"], 50, 470, "Helvetica-Bold", 13), page.write(wrapped(PEARS), 50, 450, "Helvetica")
+    page.write(["North wall"], 50, 370, "Helvetica", 20), page.write(PROSE, 50, 345, "Helvetica")
+    page.write(["2 Tools"], 50, 290, "Helvetica-Bold", 13), page.write(wrapped(PRESS), 50, 270, "Helvetica")
+    assert page.read()[-1] == f"2 Tools.\n{PRESS}"

@@ -176,3 +176,23 @@ def test_letters_that_are_set_wide_apart_are_one_word(page):
         text.setTextOrigin(50 + page.stringWidth("NOTICE"[:at]) + 4 * at, 400), text.textOut(letter)
     page.drawText(text), page.write(["Plans A B C D E."], y=300)
     assert page.words() == "NOTICE Plans A B C D E."
+
+
+def test_words_with_a_shadow_are_kept(page):
+    page.setFillGray(1), page.write(["Harbour dues"], y=399.5), page.setFillGray(0), page.write(["Harbour dues"])
+    assert page.words() == "Harbour dues"
+
+
+def test_a_hyphen_at_a_lines_end_follows_the_files_own_spelling(page):
+    page.write(
+        [
+            "Any at-risk boat of McLeod, and each at-",
+            "risk berth of the same yard that Mr Mc-",
+            "Leod lets for 2018–",
+            "2023.",
+        ]
+    )
+    assert (
+        page.words()
+        == "Any at-risk boat of McLeod, and each at-risk berth of the same yard that Mr McLeod lets for 2018–2023."
+    )
