@@ -27,7 +27,7 @@ Glyphs = np.ndarray  # of GLYPH
 
 _UNKNOWN = 0xFFFD
 _BREAKING_HYPHEN, _SOFT_HYPHEN = 2, 0xAD  # PDFium gives the first for a hyphen at a line's end
-_SPACES = [9, 10, 13, 0x20, 0xA0, *range(0x2000, 0x200C), 0x202F, 0x205F, 0x3000, 0xFEFF]
+_SPACES = [9, 10, 13, 0x200B, 0xFEFF, *(code for code in range(0x20, 0x3001) if chr(code).isspace())]
 # TeX's bitmap fonts give no Unicode, and keep their ligatures at these codes.
 _TEX_LIGATURES = dict(zip((11, 12, 14, 15, 27, 28, 29, 30, 31), map(ord, "ﬀﬁﬃﬄﬀﬁﬂﬃﬄ"), strict=True))
 _ACCENTS = dict(

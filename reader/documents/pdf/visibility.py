@@ -229,10 +229,10 @@ class _Inspection:
         for index in word["index"].tolist():
             box = self._frame.box(*self._text_page.get_charbox(index))
             differs = _differs(_within(before, box, scale), _within(after, box, scale)).any(2)
-            changes.append(np.count_nonzero(differs) > least * differs.size)
-        return [
-            own or (0 < at < len(changes) - 1 and changes[at - 1] and changes[at + 1]) for at, own in enumerate(changes)
-        ]
+            changes.append(bool(np.count_nonzero(differs) > least * differs.size))
+        for at in range(1, len(changes) - 1):
+            changes[at] = changes[at] or (changes[at - 1] and changes[at + 1])
+        return changes
 
     def _may_lack_font(self, word: int) -> bool:
         """Whether a dark word may be blank only because this machine has no font for its script."""
