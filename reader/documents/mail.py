@@ -21,6 +21,8 @@ _FIELDS = "From", "To", "Cc", "Date"
 _BODIES = "text/plain", "text/html"
 _ENCRYPTED = "multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"
 _SIGNATURES = "application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature"
+_PART = re.compile(rb"(?i)\ncontent-type:")
+_PADDED = re.compile(rb"(=|: quoted-printable|: base64)[ \t]++(?=\r?\n)")
 _QUOTE_MARKS = re.compile(r"(?m)^(?:> ?)+")
 _MOST_NAMED = 5  # attachments that are named as skipped
 
@@ -46,8 +48,12 @@ def mhtml_blocks(content: bytes) -> list[Block]:
 
 
 def _parsed(content: bytes) -> Any:
-    sizes.check(content.lower().count(b"\ncontent-type:"), limits.DOCUMENT_MAIL_PARTS, "parts")
-    return email.message_from_bytes(content.removeprefix(codecs.BOM_UTF8).lstrip(), policy=email.policy.default)
+    """The library decodes neither lines that end in a lone CR, nor those that a mail server has padded."""
+    if b"\n" not in content:
+        content = content.replace(b"\r", b"\n")
+    sizes.check(len(_PART.findall(content)), limits.DOCUMENT_MAIL_PARTS, "parts")
+    content = _PADDED.sub(rb"\1", content.removeprefix(codecs.BOM_UTF8).lstrip())
+    return email.message_from_bytes(content, policy=email.policy.default)
 
 
 class _Mail:
@@ -138,7 +144,7 @@ def _body_blocks(part: Any, holder: Any, with_title: bool) -> list[Block]:
         from reader.documents.markup import html_blocks
         from reader.documents.styles import Links
 
-        links = Links(_location(part), lambda url: _style_sheet(holder, url))
+        links = Links(_location(part), _style_sheets(holder))
         if charset:
             content = codecs.BOM_UTF8 + content.decode(charset, "replace").encode()  # The mark outranks a <meta>.
         return html_blocks(content, links, with_title)
@@ -155,9 +161,16 @@ def _location(part: Any) -> str:
     return "".join(str(part.get("Content-Location", "")).split())
 
 
-def _style_sheet(holder: Any, url: str) -> bytes:
-    for part in holder.walk():
-        if url and url in (_location(part), f"cid:{str(part.get('Content-ID', '')).strip('<> ')}"):
-            content = part.get_payload(decode=True) or b""
-            return content if len(content) <= limits.STYLE_SHEET_BYTES else b""
-    return b""
+def _style_sheets(holder: Any) -> Callable[[str], bytes]:
+    """A function that gives the sheet at a URL, from among the holder's parts."""
+    parts: dict[str, Any] = {}
+
+    def read(url: str) -> bytes:
+        if not parts:
+            for part in holder.walk():
+                content_id = str(part.get("Content-ID", "")).strip("<> ")
+                parts.update({_location(part): part, f"cid:{content_id}": part})
+        content = parts[url].get_payload(decode=True) if url and url in parts else None
+        return content if content and len(content) <= limits.STYLE_SHEET_BYTES else b""
+
+    return read

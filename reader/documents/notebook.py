@@ -1,6 +1,5 @@
 """A Jupyter notebook: its text, its code and the outputs that were saved. A place is a cell."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,12 +9,13 @@ from reader.documents.markdown import markdown_blocks
 from reader.documents.markup import generated_blocks
 from reader.errors import InputError
 from reader.formats import limits
+from reader.formats.files import parse_json
 
 _PICTURES = "image/png", "image/jpeg", "image/svg+xml"
 
 
 def notebook_blocks(text: str) -> Iterator[Block]:
-    notebook = json.loads(text)
+    notebook: Any = parse_json(text)
     if "worksheets" in notebook:
         raise InputError("it is in notebook format 3 or older; open it in Jupyter and save it again")
     parts = [(place, *part) for place, cell in enumerate(notebook["cells"], 1) for part in _parts(cell)]

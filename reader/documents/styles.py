@@ -3,6 +3,7 @@
 turbohtml's own cascade passes over @media and @import, and knows neither animations nor text-decoration.
 """
 
+import json
 import operator
 import re
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from turbohtml import Element
-from turbohtml.cssom import StyleDeclaration
+from turbohtml.cssom import StyleDeclaration, StyleSheet
 
 Style = dict[str, str]
 
@@ -24,7 +25,15 @@ _PROPERTIES = {
     **dict.fromkeys(("list-style", "list-style-type"), "list-style"),
 }
 _MOST_SHEETS = 200  # that one page links to and imports
-_GROUPS = "layer", "supports"  # at-rules whose rules always count
+_STRING = r"\"(?:[^\"\\\n]|\\.)*+\"|'(?:[^'\\\n]|\\.)*+'"
+# A comment, a string, the head of an at-rule, or a brace.
+_TOKEN = re.compile(
+    rf"(?s)/\*.*?(?:\*/|\Z)|{_STRING}|@(?P<name>[\w-]++)(?P<prelude>(?:{_STRING}|[^{{}};]){{0,2000}}+)(?P<end>[{{;])|[{{}}]"
+)
+_IMPORT = re.compile(rf"(?is)(?:url\()?(?P<address>{_STRING}|(?<=\()[^)]*)\)?(?P<media>.*)")
+_ARGUMENTS = r"\((?:[^()]|\([^()]*+\))*+\)"
+_SELECTOR = re.compile(rf"(?:\\.|{_ARGUMENTS}|\[[^\]]*+\]|[^,])++")  # one of a list
+_SIMPLE_SELECTOR = re.compile(r"([#.:]?)((?:[\w-]|\\.)++)")
 _WINDOW = {"width": 1280, "height": 900}  # in pixels
 _PIXELS_IN_EM = 16
 _FEATURES = {
@@ -69,7 +78,7 @@ def cascade(page: Any, links: Links) -> dict[Element, Style]:
     if rules := sorted(_rules_of_page(page, links), key=lambda rule: rule.specificity):
         classes = {name for element in page.select("[class]") for name in element.attr("class").split()}
         declared += [(_matches(page, rule.selector), rule.declarations) for rule in rules if rule.classes <= classes]
-    declared += [([element], _declarations(element.attr("style") or "")) for element in page.select("[style]")]
+    declared += [([one], _inline_declarations(one.attr("style") or "")) for one in page.select("[style]")]
     styles: dict[Element, Style] = {}
     for is_important in (False, True):
         for elements, declarations in declared:
@@ -117,67 +126,57 @@ def _resolved(base: str, href: str) -> str:
 
 @lru_cache(maxsize=32)  # The pages of a site share their sheets.
 def _parsed(source: str | bytes) -> _Sheet:
-    import tinycss2
-
-    sheet = _Sheet([], [])
-
-    def add(nodes: list[Any]) -> None:
-        for node in nodes:
-            if node.type == "qualified-rule":
-                if declarations := _declarations(tinycss2.serialize(node.content)):
-                    sheet.rules.extend(_rule(tokens, declarations) for tokens in _split_at_commas(node.prelude))
-            elif node.type == "at-rule" and node.lower_at_keyword == "import":
-                sheet.imports.extend(_imported(node.prelude))
-            elif node.type == "at-rule" and node.content:
-                name, condition = node.lower_at_keyword, tinycss2.serialize(node.prelude).strip()
-                if _holds_on_screen(condition) if name == "media" else name in _GROUPS and condition[:3] != "not":
-                    add(tinycss2.parse_rule_list(node.content))
-
-    if isinstance(source, bytes):
-        add(tinycss2.parse_stylesheet_bytes(source, skip_comments=True)[0])
-    else:
-        add(tinycss2.parse_stylesheet(source, skip_comments=True))
-    return sheet
+    text = source if isinstance(source, str) else source.decode(json.detect_encoding(source), "replace")
+    text, imports = _without_at_rules(text) if "@" in text else (text, [])
+    rules = []
+    for rule in StyleSheet(text).rules:
+        if declarations := _declarations(rule.style):
+            rules += [_rule(selector.strip(), declarations) for selector in _SELECTOR.findall(rule.selector_text)]
+    return _Sheet(imports, rules)
 
 
-def _imported(prelude: list[Any]) -> Iterator[str]:
-    """The address in an @import, unless it is for another medium."""
-    tokens = [token for token in prelude if token.type != "whitespace"]
-    if tokens and _holds_on_screen(" ".join(token.serialize() for token in tokens[1:])):
-        for token in getattr(tokens[0], "arguments", tokens[:1]):
-            if token.type in ("string", "url"):
-                yield token.value
+def _without_at_rules(text: str) -> tuple[str, list[str]]:
+    """The sheet with the groups of rules that count on a screen laid open, and the addresses that it imports.
+
+    turbohtml passes over the at-rules that are left.
+    """
+    kept, imports, start, depth = [], [], 0, 0  # `depth` counts the open blocks, apart from those groups
+    for token in _TOKEN.finditer(text):
+        name, prelude, end = (token["name"] or "").lower(), token["prelude"], token["end"] or token[0]
+        opens_group = not depth and end == "{" and _counts_on_screen(name, prelude)
+        if opens_group or (not depth and end == "}"):
+            kept.append(text[start : token.start()])
+            start = token.end()
+        elif end == "{":
+            depth += 1
+        elif end == "}":
+            depth -= 1
+        elif name == "import" and (found := _IMPORT.fullmatch(prelude.strip())) and _holds_on_screen(found["media"]):
+            imports.append(found["address"].strip("\"' "))
+    return " ".join([*kept, text[start:]]), imports
 
 
-def _split_at_commas(tokens: list[Any]) -> list[list[Any]]:
-    selectors: list[list[Any]] = [[]]
-    for token in tokens:
-        if token == ",":
-            selectors.append([])
-        else:
-            selectors[-1].append(token)
-    return selectors
+def _counts_on_screen(name: str, prelude: str) -> bool:
+    if name == "media":
+        return _holds_on_screen(prelude)
+    return name == "layer" or (name == "supports" and not prelude.strip().startswith("not"))
 
 
-def _rule(tokens: list[Any], declarations: list[_Declaration]) -> _Rule:
+def _rule(selector: str, declarations: list[_Declaration]) -> _Rule:
     """A pseudo-class with arguments counts as one class, whatever they are, but :where counts as nothing."""
-    ids, others, tags, classes = 0, 0, 0, []
-    for before, token in zip([None, *tokens], tokens, strict=False):
-        if token.type == "hash":
-            ids += 1
-        elif token.type == "ident" and before == ".":
-            classes.append(token.value)
-        elif token.type == "[] block" or (before == ":" and getattr(token, "lower_name", "") != "where"):
-            others += 1
-        elif token.type == "ident":
-            tags += 1
-    selector = "".join(token.serialize() for token in tokens).strip()
-    return _Rule(selector, (ids, len(classes) + others, tags), frozenset(classes), declarations)
+    bare = re.sub(_ARGUMENTS, "", re.sub(r"\[.*?\]", ":attribute", selector)).replace(":where", "")
+    signs = [sign for sign, _ in _SIMPLE_SELECTOR.findall(bare)]
+    classes = (name for sign, name in _SIMPLE_SELECTOR.findall(bare) if sign == "." and "\\" not in name)
+    specificity = signs.count("#"), signs.count(".") + signs.count(":"), signs.count("")
+    return _Rule(selector, specificity, frozenset(classes), declarations)
 
 
 @lru_cache(maxsize=4096)  # Generated pages repeat their style attributes.
-def _declarations(text: str) -> list[_Declaration]:
-    style = StyleDeclaration.parse(text)
+def _inline_declarations(text: str) -> list[_Declaration]:
+    return _declarations(StyleDeclaration.parse(text))
+
+
+def _declarations(style: StyleDeclaration) -> list[_Declaration]:
     known = (name for name in style if name.lower() in _PROPERTIES)
     return [_Declaration(_PROPERTIES[name.lower()], style[name].lower(), style.important(name)) for name in known]
 

@@ -43,6 +43,12 @@ def test_a_missing_or_wrong_charset_loses_no_letter(tmp_path, declared):
     assert texts(files.text(tmp_path / "a.eml", source)) == ["Fête.\nIt costs £35."]
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r", "  \n"])
+def test_line_ends_change_no_word(tmp_path, end):
+    source = "Subject: Keys\nContent-Transfer-Encoding: quoted-printable\n".replace("\n", end) + end.strip(" ")
+    assert texts(files.text(tmp_path / "a.eml", f"{source}It costs =C2=A33={end}5.")) == ["Keys.\nIt costs £35."]
+
+
 def test_only_the_form_that_is_shown_is_read_and_its_pictures_are_not_named(tmp_path):
     message = mail("Open this as HTML.")
     message.add_alternative("<title>Template</title><p>Nine.<p style=display:none>Preview", subtype="html")
