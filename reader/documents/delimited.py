@@ -30,7 +30,7 @@ def csv_blocks(text: str) -> Iterator[Block]:
             text, separator = text[stated.end() :], stated[1]
         else:
             separator = max(_SEPARATORS, key=lambda one: _evenness(text[:_SAMPLE_CHARACTERS], one))
-        sizes.check(text.count(separator) + text.count("\n"), limits.DOCUMENT_CSV_CELLS, "cells")
+        sizes.check(text.count(separator) + text.count("\n"), limits.DOCUMENT_BOOK_CELLS, "cells")
         rows = _checked_rows(text, separator)
     titles = _title_line(rows)
     return row_blocks([[_cell(text, line, line == titles) for text in cells] for line, cells in rows])

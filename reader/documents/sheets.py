@@ -21,7 +21,7 @@ def sheet_blocks(content: bytes) -> Iterator[Block]:
     cells = 0
     for sheet in sheets_in(content, with_hidden=False):
         cells += sum(map(len, sheet.rows.values()))
-        sizes.check(cells, limits.DOCUMENT_SHEET_CELLS, "cells or more")
+        sizes.check(cells, limits.DOCUMENT_BOOK_CELLS, "cells or more")
         grid = _shown(sheet)
         boxes = [text for runs in sheet.boxes if (text := text_of_runs(seen(runs)).strip())]
         if grid or boxes:

@@ -163,18 +163,29 @@ class _Table:
             return False
         if not self._is_top:
             return self._starts_new_titles(at)
-        levels = self._count_levels(at)
+        return self._are_marked_titles(at) if is_marked else self._are_unmarked_titles(at)
+
+    def _covers_most(self, row: _Row) -> bool:
+        return self._is_full(row) or (not row.texts[0] and 2 * sum(map(bool, row.texts)) >= self._width)
+
+    def _are_marked_titles(self, at: int) -> bool:
+        row, levels = self._rows[at], self._count_levels(at)
         if row.cells[0].down > levels:
             return False  # Its first cell names a group of rows of data.
-        is_over_most = self._is_full(row) or (not row.texts[0] and 2 * sum(map(bool, row.texts)) >= self._width)
-        below = self._below(at + levels - 1)
-        if is_marked and len(row.filled) == 1:
-            return self._width == 1 or (is_over_most and (levels > 1 or _stands_over_figures(row, below)))
-        if is_marked:
-            return is_over_most or levels > 1 or not row.texts[0]
-        if not is_over_most or not reads_as_titles(row.values) or (row.cells[0].is_marked and not self._is_all_marked):
+        if len(row.filled) > 1:
+            return self._covers_most(row) or levels > 1 or not row.texts[0]
+        if self._width == 1:
+            return True
+        return self._covers_most(row) and (levels > 1 or _stands_over_figures(row, self._below(at)))
+
+    def _are_unmarked_titles(self, at: int) -> bool:
+        row = self._rows[at]
+        is_label_first = row.cells[0].is_marked and not self._is_all_marked
+        if is_label_first or not self._covers_most(row) or not reads_as_titles(row.values):
             return False
-        if _recurs(row, below):
+        levels = self._count_levels(at)
+        below = self._below(at + levels - 1)
+        if row.cells[0].down > levels or _recurs(row, below):
             return False
         return _stands_over_figures(row, below) or (levels == 1 and _is_row_of_names(row, below))
 

@@ -9,6 +9,9 @@ from urllib.parse import unquote
 
 from lxml import etree
 
+from reader.formats.files import check_size
+from reader.formats.limits import DOCUMENT_XML_BYTES
+
 Element = Any
 
 TRUE = ("1", "true", "on")
@@ -38,7 +41,9 @@ class Package:
         """Give the root of a part. For a part that the file lacks, it is an empty element."""
         if name is None or name not in self:
             return etree.Element("absent")
-        root = etree.fromstring(self._archive.read(self._members[_key(name)]), self._parser)
+        member = self._members[_key(name)]
+        check_size(member.file_size, DOCUMENT_XML_BYTES)
+        root = etree.fromstring(self._archive.read(member), self._parser)
         if root.tag.startswith(_STRICT):
             for element in root.iter("*"):
                 element.tag = _transitional(element.tag)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
+from reader.documents.blocks import TITLE, cleaned
 from reader.documents.office.equations import equation
 from reader.documents.office.numbering import Counters, Level
 from reader.documents.office.runs import in_font
@@ -181,11 +182,15 @@ def _diagram(data: Element) -> Iterator[Piece]:
 
 
 def _chart(chart: Element) -> Iterator[Piece]:
-    """Give its titles, and then what it plots as a table, with a column for each series."""
+    """Give the titles of its axes, and then what it plots as a table under its own title."""
+    caption = ""
     for title in chart.iter(f"{_CHART}title"):
-        for body in title.iter(f"{_CHART}rich"):
-            yield from text_pieces(body)
-        yield from map(Paragraph, _points(title).values())
+        pieces = [piece for body in title.iter(f"{_CHART}rich") for piece in text_pieces(body)]
+        text = cleaned(" ".join([*(x.text for x in pieces if isinstance(x, Paragraph)), *_points(title).values()]))
+        if title.getparent().tag == f"{_CHART}chart" and len(text) <= TITLE:
+            caption = text
+        elif text:
+            yield Paragraph(text)
     names, rows = [""], defaultdict[tuple[int, str], dict[int, str]](dict)
     for series in chart.iter(f"{_CHART}ser"):
         parts = {local_name(part): part for part in series}
@@ -195,7 +200,7 @@ def _chart(chart: Element) -> Iterator[Piece]:
         names.append(" ".join(value.text or "" for value in series.iterfind(f"{_CHART}tx//{_CHART}v")))
     texts = [[category, *(values.get(at, "") for at in range(1, len(names)))] for (_, category), values in rows.items()]
     titles = [TableCell([Paragraph(name)] if name else [], is_title=True) for name in names]
-    yield Table([titles, *([TableCell([Paragraph(text)] if text else []) for text in row] for row in texts)])
+    yield Table([titles, *([TableCell([Paragraph(text)] if text else []) for text in row] for row in texts)], caption)
 
 
 def _points(source: Element) -> dict[int, str]:

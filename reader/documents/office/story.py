@@ -43,6 +43,7 @@ class TableCell:
 
 class Table(NamedTuple):
     rows: list[list[TableCell]]  # A row lists only the cells that start in it.
+    caption: str = ""
 
 
 Piece = Paragraph | Table
@@ -124,9 +125,11 @@ def _lines(piece: Piece, place: int) -> list[Line]:
 def _table_blocks(table: Table, place: int) -> Iterator[Block]:
     rows = table.rows
     if _lays_out(rows):
-        return blocks([piece for row in rows for cell in row for piece in cell.content], place)
+        content = [piece for row in rows for cell in row for piece in cell.content]
+        return blocks([Paragraph(table.caption), *content] if table.caption else content, place)
     shaded = _shaded_title_rows(rows)
-    return row_blocks([[_cell(cell, at in shaded, place) for cell in row] for at, row in enumerate(rows)])
+    cells = [[_cell(cell, at in shaded, place) for cell in row] for at, row in enumerate(rows)]
+    return row_blocks(cells, [Line(table.caption, place)] if table.caption else [])
 
 
 def _lays_out(rows: list[list[TableCell]]) -> bool:

@@ -166,6 +166,6 @@ def test_a_quotation_mark_never_swallows_rows():
 def test_too_many_cells_are_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="cells; the limit is 2,000,000"):
         csv_blocks("a,b\n" * 1_000_001)
-    monkeypatch.setattr(limits, "DOCUMENT_SHEET_CELLS", 3)
+    monkeypatch.setattr(limits, "DOCUMENT_BOOK_CELLS", 3)
     with pytest.raises(InputError, match="4 cells or more; the limit is 3"):
         read(workbook([[1, 2], [3, 4]]), tmp_path)

@@ -93,6 +93,12 @@ def test_automatic_numbers_charts_and_notes(deck, tmp_path):
         )
     data.categories = ["May", "June"]
     data.add_series("Boats out", [0.25, 0.5])
-    slide.shapes.add_chart(XL_CHART_TYPE.PIE, Cm(1), Cm(5), Cm(9), Cm(9), data)
+    chart = slide.shapes.add_chart(XL_CHART_TYPE.PIE, Cm(1), Cm(5), Cm(9), Cm(9), data).chart
+    chart.chart_title.text_frame.text = "Use"
     slide.notes_slide.notes_text_frame.text = "Speak slowly."
-    assert read(deck, tmp_path) == ["c) Pay\nd) Sign", "May. Boats out: 25%.", "June. Boats out: 50%.", "Speak slowly."]
+    assert read(deck, tmp_path) == [
+        "c) Pay\nd) Sign",
+        "Use.\nMay. Boats out: 25%.",
+        "Use.\nJune. Boats out: 50%.",
+        "Speak slowly.",
+    ]
