@@ -93,6 +93,8 @@ class Nesting:
         return self._at(0).content
 
     def _at(self, depth: int) -> _OpenTable:
+        if depth == len(self._open) - 1:
+            return self._open[-1]
         depth = min(max(depth, 0), _DEEPEST)
         while len(self._open) <= depth:
             self._open.append(_OpenTable())

@@ -47,6 +47,7 @@ _SEEN_GROUPS = {
 _BEHIND_TEXT = re.compile(rb"\\(?:shp|background|do)(?![a-z])")
 _CHECK_BOX, _DROP_DOWN, _DEFAULT_RESULT = 1, 2, 25
 _DEEPEST = 2000
+_USUAL_FONT = Font()
 
 
 @dataclass
@@ -97,9 +98,16 @@ def _changed(look: Look, name: str, value: Any) -> Look:
     return look._replace(**{name: value})
 
 
+def _number_in(label: list[Run]) -> str:
+    """Give the label of a list's item, unless it is a bullet, for which Word also uses the letter o."""
+    text = text_of_runs(seen(label)).strip()
+    return text if text != "o" and any(map(str.isalnum, text)) else ""
+
+
 class _Reader:
     def __init__(self, content: bytes) -> None:
-        self._tokens, self._state, self._outer = Tokens(content), _State(_Story()), list[_State]()
+        self._actions = self._list_actions()
+        self._tokens, self._state, self._outer = Tokens(content, self._actions), _State(_Story()), list[_State]()
         self._body, self._paper = self._state.story, None if _BEHIND_TEXT.search(content) else WHITE
         self._fonts: dict[int | None, Font] = {}
         self._colours: dict[int | None, str | None] = {}
@@ -110,7 +118,6 @@ class _Reader:
         self._note_counts, self._note_mark = {"decimal": 0, "lowerRoman": 0}, ""
         self._form: dict[str, int | None] = {}
         self._choices: list[list[Run]] = []
-        self._actions = self._list_actions()
 
     def _list_actions(self) -> dict[str, Callable[[str, Any], None]]:
         """Give the method for each control word that matters. It is called with the word and its number."""
@@ -132,8 +139,9 @@ class _Reader:
             if isinstance(token, tuple):
                 self._obey(token, is_opening)
             elif isinstance(token, bytes):
-                text, self._to_skip = token[self._to_skip :], max(0, self._to_skip - len(token))
-                self._add(text.decode(self._state.encoding or self._encoding, "replace"))
+                if self._to_skip:
+                    token, self._to_skip = token[self._to_skip :], max(0, self._to_skip - len(token))
+                self._add(token.decode(self._state.encoding or self._encoding, "replace"))
             elif token == "{":
                 self._open()
             elif len(self._outer) > 1:
@@ -196,8 +204,9 @@ class _Reader:
     def _set_look(self, word: str, value: int | None) -> None:
         state = self._state
         if word in ("plain", "f"):
-            font = self._fonts.get(self._default_font if word == "plain" else value, Font())
-            state.look = _changed(PLAIN if word == "plain" else state.look, "font", font.name)
+            font = self._fonts.get(self._default_font if word == "plain" else value, _USUAL_FONT)
+            look = PLAIN if word == "plain" else state.look
+            state.look = look if look.font == font.name else _changed(look, "font", font.name)
             state.encoding = font.encoding
         elif word in _SWITCHES:
             state.look = _changed(state.look, _SWITCHES[word], value != 0)
@@ -229,19 +238,20 @@ class _Reader:
         state, story = self._state, self._state.story
         if state.sink is not None or (word == "par" and state.look.is_deleted):
             return
-        depth = {"cell": 1, "row": 1, "nestcell": max(state.depth, 2), "nestrow": max(state.depth, 2)}.get(word)
+        is_nested = word.startswith("nest")
+        depth = max(state.depth, 2) if is_nested else 1
         if word.endswith("row"):
-            story.nesting.end_row(depth or 1, story.rows[word == "nestrow"].slots)
-            return
-        self._end_paragraph(story, depth or state.depth)
-        if depth:
+            story.nesting.end_row(depth, story.rows[is_nested].slots)
+        elif word.endswith("cell"):
+            self._end_paragraph(story, depth)
             story.nesting.end_cell(depth)
+        else:
+            self._end_paragraph(story, state.depth)
 
     def _end_paragraph(self, story: _Story, depth: int) -> None:
-        label, story.label = text_of_runs(seen(story.label)).strip(), []
-        is_bullet = label == "o" or not any(map(str.isalnum, label))
+        label, story.label = _number_in(story.label) if story.label else "", []
         background = self._state.fill or (self._paper if story is self._body and not depth else None)
-        story.nesting.add(story.draft.finish(background, self._state.role, "" if is_bullet else label), depth)
+        story.nesting.add(story.draft.finish(background, self._state.role, label), depth)
 
     def _finish(self, story: _Story) -> list[Piece]:
         self._end_paragraph(story, 0)
@@ -339,7 +349,7 @@ class _Reader:
     def _read_head(self, word: str, value: int | None) -> None:
         if word == "fonttbl":
             self._fonts |= read_fonts(self._tokens)
-            self._outer[-1].encoding = self._fonts.get(self._default_font, Font()).encoding
+            self._outer[-1].encoding = self._fonts.get(self._default_font, _USUAL_FONT).encoding
         elif word == "colortbl":
             self._colours = read_colours(self._tokens)
         elif word == "stylesheet":

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ _WORD = re.compile(r"\\([a-zA-Z]+|\*)(-?\d{1,10})?")
 _ESCAPE = re.compile(rb"\\'(..)|\\(.)")
 _NESTING = re.compile(rb"[{}]|\\(?:[\\{}]|bin(\d{1,10}) ?)")
 _SYMBOLS = {b"~": "nonbreakingspace", b"_": "nonbreakinghyphen", b"\n": "par", b"\r": "par", b"\t": "tab"}
+_ENTRY_WORDS = "f", "fcharset", "cpg", "red", "green", "blue", "s", "outlinelevel"
 _CODE_PAGES = {
     77: "mac_roman", 128: "cp932", 129: "cp949", 130: "johab", 134: "gbk", 136: "cp950", 161: "cp1253", 162: "cp1254",
     163: "cp1258", 177: "cp1255", 178: "cp1256", 186: "cp1257", 204: "cp1251", 222: "cp874", 238: "cp1250",
@@ -36,7 +37,10 @@ class Font(NamedTuple):
 
 
 class Tokens:
-    def __init__(self, content: bytes) -> None:
+    """Of a run of control words, only the first two, which may name a group, and those that are wanted are given."""
+
+    def __init__(self, content: bytes, wanted: Iterable[str]) -> None:
+        self._wanted = frozenset((*wanted, *_ENTRY_WORDS))
         self._content, self._position = content, content.index(b"{")
         self._brace = 0  # The offset of the latest brace.
         self._last_brace = content.rfind(b"}")
@@ -52,7 +56,7 @@ class Tokens:
                 self._brace = found.start()
                 yield "{" if found[1] == b"{" else "}"
             elif kind == 2:
-                yield _words(found[2])
+                yield _words(found[2], self._wanted)
             elif kind == 3:
                 if text := found[3].translate(None, b"\r\n\0"):
                     yield _ESCAPE.sub(_unescaped, text) if b"\\" in text else text
@@ -122,8 +126,10 @@ def code_page(number: int | None) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def _words(run: bytes) -> tuple[Word, ...]:
-    return tuple([(name, int(value) if value else None) for name, value in _WORD.findall(run.decode())])
+def _words(run: bytes, wanted: frozenset[str]) -> tuple[Word, ...]:
+    words = _WORD.findall(run.decode())
+    words[2:] = [word for word in words[2:] if word[0] in wanted]
+    return tuple([(name, int(value) if value else None) for name, value in words])
 
 
 def _unescaped(found: re.Match[bytes]) -> bytes:

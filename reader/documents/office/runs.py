@@ -58,8 +58,8 @@ def is_bold(runs: Iterable[Run]) -> bool:
 
 def text_of_runs(runs: list[Run]) -> str:
     """Join runs, so that a superscript or a subscript cannot be read as a part of the number before it."""
-    if len(runs) == 1 and runs[0][1] is PLAIN:
-        return _plain(runs[0][0])
+    if not [look for _, look in runs if look.script or look.font]:
+        return _plain("".join([text for text, _ in runs]))
     parts: list[str] = []
     for script, group in groupby(runs, lambda run: run[1].script):
         text = "".join([in_font(text, look.font) if look.font else text for text, look in group])

@@ -59,6 +59,8 @@ class Draft:
 
     def finish(self, background: str | None, role: Role = BODY, label: str = "") -> list[Piece]:
         """Give the paragraph after its automatic number, and then its asides. The draft is then empty."""
+        if not (self.runs or self.asides or label):
+            return []
         runs = seen(self.runs, background)
         text = text_of_runs(runs)
         is_blank = not text.strip()
