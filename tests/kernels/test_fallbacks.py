@@ -3,7 +3,9 @@
 import pytest
 import torch
 
-from fused_kernels import BiLSTM, char_cnn, coattention, span_scores
+from fused_kernels import LSTM, BiLSTM, char_cnn, coattention, span_scores
+from fused_kernels.lstm import direct
+from fused_kernels.lstm import eager as lstm_definition
 from fused_kernels.masks import zero_padding
 from fused_kernels.products import product
 from fused_kernels.span_scores import eager as span_definition
@@ -60,6 +62,27 @@ def test_spans_scored_one_length_at_a_time_are_the_same(M, K, monkeypatch):
     at_once = run()
     monkeypatch.setattr(span_definition, "_CACHED", -1)
     assert_exact(run(), at_once)
+
+
+@pytest.mark.parametrize("options", [{"bidirectional": True}, {"bias": False}], ids=str)
+@pytest.mark.parametrize(("lengths", "training"), [([7, 7, 7], True), ([7, 7, 7], False), ([1, 6, 3], False)], ids=str)
+def test_the_lstm_without_padding_or_with_mostly_padding_is_its_definition(lengths, training, options, monkeypatch):
+    lstm, calls = LSTM(4, 5, batch_first=True, backend="eager", **options).double(), []
+    x, lengths, D = torch.randn(3, 7, 4).double(), torch.tensor(lengths), 1 + lstm.bidirectional
+    x[torch.arange(7) >= lengths[:, None]] = float("nan")
+    inputs, run = [x, *torch.randn(2, D, 3, 5).double()], direct.lstm
+    monkeypatch.setattr(direct, "lstm", lambda *arguments: calls.append(1) or run(*arguments))
+
+    def ours(x, *state):
+        output, final = lstm(x, state, lengths=lengths)
+        return output, *final
+
+    def defined(x, *state):
+        return lstm_definition.layer(x, lengths, [(*each, None, None)[:4] for each in lstm.all_weights], *state)
+
+    with torch.set_grad_enabled(training):
+        assert_exact(*(differentiate(f, inputs, None) if training else f(*inputs) for f in (ours, defined)))
+    assert calls == [1]
 
 
 @pytest.mark.parametrize("autocast", [False, True])

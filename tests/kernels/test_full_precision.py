@@ -11,7 +11,7 @@ from torch.backends import cuda, cudnn
 from torch.utils.checkpoint import checkpoint
 
 from fused_kernels import LSTM, BiLSTM
-from fused_kernels.lstm import full_precision
+from fused_kernels.lstm import direct, full_precision
 from reader import Reader, load_examples
 from tests.kernels.parity import needs_gpu, relative_error, tf32_matmuls
 from tests.reader import toy
@@ -22,6 +22,7 @@ LENGTHS = torch.tensor([4, 2, 3])
 @pytest.fixture(autouse=True)
 def default_setting(full_precision_cudnn, monkeypatch):
     monkeypatch.setattr(cudnn, "allow_tf32", True)
+    monkeypatch.setattr(direct, "serves", lambda *_: False)  # as on the GPU that these tests imitate
 
 
 @pytest.fixture

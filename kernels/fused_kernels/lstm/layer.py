@@ -11,7 +11,7 @@ from fused_kernels.checks import INTEGERS, cast, check_tensor, compute_dtype, wi
 from fused_kernels.derivatives import wants_gradient
 from fused_kernels.internals import add_each, transforming, unobserved
 from fused_kernels.linear import linear
-from fused_kernels.lstm import builtin, op
+from fused_kernels.lstm import builtin, direct, op
 from fused_kernels.lstm.eager import Direction, input_projection, recurrent_weights
 from fused_kernels.lstm.forms import State
 from fused_kernels.masks import draw_kept, dropped, real_positions, zero_padding
@@ -58,6 +58,9 @@ def read(
         x, (h_0, c_0), keep = cast(x, dtype), state or (None, None), _keeps(tensors)
         output, h_n, c_n = op.layer(chosen, backend, x, kept, gain, lengths, h_0, c_0, keep, *parameters)
         return output, (h_n, c_n)
+    if chosen == "eager" and direct.serves(x, lengths, state, directions):
+        with without_autocast(x.device):
+            return direct.lstm(x, lengths, state, directions)
     (weight, bias), recurrent = input_projection(directions), recurrent_weights(directions)
     # The recurrence skips padding, but the projection's weight gradient would multiply by it.
     real = real_positions(x, lengths)
