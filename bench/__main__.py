@@ -37,6 +37,10 @@ BENCHMARKS = {
         "model.waiting.rows",
         "whole commands and calls against the last release, and asking on a busy machine",
     ),
+    "reading": (
+        "fidelity.speed.rows",
+        "indexing real documents against the last release, and files of ten times the size",
+    ),
     "release": ("model.release.rows", "the users' commands and calls, against the last release or --base"),
     "rival": ("model.rival.save", "a reader against DistilBERT, in PyTorch and as int8 ONNX"),
     "pipeline": ("model.pipeline.rows", "thorough asking against the usual pipeline in PyTorch"),

@@ -7,9 +7,11 @@
 | HTML, MHTML, EPUB | pdftotext, on the PDF that Chromium prints |
 | Markdown, reStructuredText, notebooks | The same, of pandoc's HTML |
 | Mail | mshow, of mblaze |
-| Text, CSV | The file itself |
+| CSV | The cells that Python's csv module finds |
+| Text | The file itself |
 """
 
+import csv
 import re
 import shutil
 import subprocess
@@ -35,7 +37,8 @@ _SPHINX_ROLE = re.compile(rb"(?::\w+)+:`([^`]+?)(?:\s+<[^`<>]*>)?`")  # pandoc w
 # What docs/reading.md says is left out, and the fields that LibreOffice fills with its own dates, pages and counts.
 _LEFT_OUT = """//style:master-page/* | //text:tracked-changes | //office:annotation | //draw:object | //draw:object-ole
     | //draw:image | //text:bookmark-ref[@text:reference-format='page'] | //*[@presentation:class='footer']
-    | //*[@presentation:class='date-time'] | //*[@presentation:class='page-number']"""
+    | //*[@presentation:class='date-time'] | //*[@presentation:class='page-number']
+    | //text:linenumbering-configuration"""
 _FIELDS = """date time file-name page-number page-count word-count character-count paragraph-count editing-cycles
     editing-duration creation-date creation-time modification-date modification-time print-date print-time"""
 # A workbook shows the values that were saved with it, and none that LibreOffice works out again.
@@ -62,7 +65,7 @@ def render(documents: Mapping[Path, Path]) -> None:
         (settings / "registrymodifications.xcu").write_text(_SETTINGS)
         _print_office_files(_of(missing, *_FLAT_FORMATS), Path(scratch))
         _print_pages(_of(missing, "html", "mhtml", "epub", *_PANDOC_FORMATS), Path(scratch))
-        sheets = _converted(_of(missing, *WORKBOOKS), "html", Path(scratch))
+        sheets = converted(_of(missing, *WORKBOOKS), "html", Path(scratch))
         for view, file in missing.items():
             view.write_bytes(_cells(sheets[view]) if view in sheets else _text(file, view.with_suffix(".pdf")))
 
@@ -75,28 +78,31 @@ def _format(file: Path) -> str:
     return file.name.lower().replace(".rst.txt", ".rst").rpartition(".")[2]
 
 
-def _run(*command: object) -> bytes:
+def run_offline(*command: object) -> bytes:
     return subprocess.run([*OFFLINE, *map(str, command)], capture_output=True, timeout=_SECONDS).stdout
 
 
 def _text(file: Path, printed: Path) -> bytes:
     match _format(file):
-        case "txt" | "csv":
+        case "txt":
             return file.read_bytes()
+        case "csv":
+            rows = csv.reader(file.read_text("latin-1").split("\n"))  # Latin-1 gives back the bytes that it took.
+            return "\n".join(map("\t".join, rows)).encode("latin-1")
         case "eml":
-            shown = _run("mshow", "-N", "-h", "subject:from:to:cc:date", file.absolute())
+            shown = run_offline("mshow", "-N", "-h", "subject:from:to:cc:date", file.absolute())
             return re.sub(rb"(?m)^(Date: .*) \(.*\)$|^--- .* ---$|\ASubject: ", rb"\1", shown)  # its own remarks
         case "pdf":
             shutil.copy(file, printed)
-    return _run("pdftotext", "-tsv", "-cropbox", printed, "-")
+    return run_offline("pdftotext", "-tsv", "-cropbox", printed, "-")
 
 
-def _converted(documents: Mapping[Path, Path], target: str, scratch: Path) -> dict[Path, Path]:
+def converted(documents: Mapping[Path, Path], target: str, scratch: Path) -> dict[Path, Path]:
     """What LibreOffice makes of those that it can open. It takes seconds to start, so it gets them all at once."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     if copies := [shutil.copy(file, folder / f"{view.stem}{file.suffix}") for view, file in documents.items()]:
         profile = f"-env:UserInstallation={(scratch / 'profile').as_uri()}"
-        _run("soffice", profile, "--headless", "--convert-to", target, "--outdir", folder, *copies)
+        run_offline("soffice", profile, "--headless", "--convert-to", target, "--outdir", folder, *copies)
     return {view: made for view in documents if (made := folder / f"{view.stem}.{target}").exists()}
 
 
@@ -105,12 +111,12 @@ def _print_office_files(documents: Mapping[Path, Path], scratch: Path) -> None:
     flat: dict[Path, Path] = {}
     for target in ("fodt", "fodp"):
         chosen = {view: file for view, file in documents.items() if _FLAT_FORMATS[_format(file)] == target}
-        flat |= _converted(chosen, target, scratch)
+        flat |= converted(chosen, target, scratch)
     for file in flat.values():
         tree = etree.parse(file, etree.XMLParser(huge_tree=True, recover=True))
         _take_out(tree)
         tree.write(file, encoding="UTF-8", xml_declaration=True)
-    for view, printed in _converted(flat, "pdf", scratch).items():
+    for view, printed in converted(flat, "pdf", scratch).items():
         shutil.copy(printed, view.with_suffix(".pdf"))
 
 
@@ -150,7 +156,7 @@ def _print_pages(documents: Mapping[Path, Path], scratch: Path) -> None:
                 for index, page in enumerate(_pages(file, folder)):
                     parts.append(folder / f"{index}.pdf")
                     parts[-1].write_bytes(browser.printed(page))
-                _run("pdfunite", *parts, view.with_suffix(".pdf"))
+                run_offline("pdfunite", *parts, view.with_suffix(".pdf"))
 
 
 def _pages(file: Path, folder: Path) -> list[Path]:
@@ -159,7 +165,7 @@ def _pages(file: Path, folder: Path) -> list[Path]:
         if _format(file) == "rst":
             source, file = _SPHINX_ROLE.sub(rb"``\1``", file.read_bytes()), folder / "source.rst"
             file.write_bytes(source)
-        body = _run("pandoc", "--sandbox", "--from", _PANDOC_FORMATS[_format(file)], "--to", "html", file)
+        body = run_offline("pandoc", "--sandbox", "--from", _PANDOC_FORMATS[_format(file)], "--to", "html", file)
         (folder / "page.html").write_bytes(b"<!doctype html><meta charset=utf-8>" + body)
         return [folder / "page.html"]
     if _format(file) != "epub":

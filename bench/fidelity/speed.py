@@ -1,0 +1,133 @@
+"""How long real documents take to read and to index, and how that grows with a file's size.
+
+The two commits take turns on the files of the fidelity benchmark, in the formats that both read. The growth is that of
+one report, which pandoc and LibreOffice write in each format, from 30 sections to 300. Times are CPU seconds.
+"""
+
+import json
+import resource
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from email.message import EmailMessage
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from bench.fidelity import corpus, renderers
+from bench.harness import checkouts
+from bench.harness.results import HERE, Row
+from reader.documents.reading import read_document
+
+_BOTH_READ = "pdf", "docx", "doc", "odt", "rtf", "pptx", "xlsx", "html", "epub", "md", "rst", "txt"
+_SECTIONS = 30
+_BY_PANDOC = "docx", "odt", "rtf", "pptx", "epub", "html", "rst", "ipynb"
+_BY_LIBREOFFICE = {"pdf": "docx", "doc": "docx", "xlsx": "csv", "xls": "csv", "ods": "csv"}  # and from what
+_INDEX = """
+import sys, time, warnings
+from reader import Documents
+warnings.simplefilter("ignore")
+began = time.process_time()
+Documents(sys.argv[1], sys.argv[2])
+print(began)
+"""
+_READ = """
+import json, sys, time
+from pathlib import Path
+from reader.documents.reading import read_document
+seconds = {}
+for folder in Path(sys.argv[1]).iterdir():
+    files = sorted(file for file in folder.rglob("*") if file.is_file() and file.suffix != ".css")
+    read_document(files[0])  # This imports its libraries.
+    began = time.process_time()
+    for file in files:
+        read_document(file)
+    seconds[folder.name] = time.process_time() - began
+print(json.dumps(seconds))
+"""
+
+
+def rows(folder: Path = Path("runs/fidelity"), base: str = checkouts.RELEASE, rounds: int = 3) -> Iterator[Row]:
+    folder = folder.absolute()
+    yield from _against(base, folder, rounds)
+    small, large = (_reports(folder / f"report-{count}", count) for count in (_SECTIONS, 10 * _SECTIONS))
+    for format in small:
+        turns = [[_reading_seconds(one[format]) for one in (small, large)] for _ in range(rounds)]
+        once, tenfold = map(min, zip(*turns, strict=True))
+        yield {"measure": f"reading a report as {format}", "seconds": once, "times_at_tenfold_size": tenfold / once}
+
+
+def _against(base: str, folder: Path, rounds: int) -> Iterator[Row]:
+    entries = [entry for entry in corpus.entries() if entry.format in _BOTH_READ]
+    corpus.fetch(entries, folder)
+    with ExitStack() as stack:
+        files = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for entry in entries:
+            (copy := files / entry.format / entry.name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(entry.file(folder), copy)
+        for sheet in (folder / "seen").rglob("*.css"):
+            if (package := files / "html" / sheet.relative_to(folder / "seen").parts[0]).exists():
+                (copy := package.parent / sheet.relative_to(folder / "seen")).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(sheet, copy)
+        trees = stack.enter_context(checkouts.extracted(base)), HERE
+        turns = [list(map(partial(_seconds, files), trees)) for _ in range(rounds)]
+    for measure in turns[0][0]:
+        before, now = ([turn[side][measure] for turn in turns] for side in (0, 1))
+        ratio = median(ours / theirs for theirs, ours in zip(before, now, strict=True))
+        yield {"measure": measure, "seconds": median(now), "base_seconds": median(before), "times_base": ratio}
+
+
+def _seconds(files: Path, tree: Path) -> dict[str, float]:
+    """Indexing counts the workers' time too, but not that of importing the package."""
+
+    def of_children() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    with tempfile.TemporaryDirectory() as index:
+        began = of_children()
+        importing = float(checkouts.python(tree, "-c", _INDEX, files, index))
+        indexing = of_children() - began - importing
+    reading = json.loads(checkouts.python(tree, "-c", _READ, files))
+    by_format = {f"reading the {format} files": reading[format] for format in _BOTH_READ}
+    return {"indexing all the files": indexing, "reading all the files": sum(reading.values()), **by_format}
+
+
+def _reading_seconds(file: Path) -> float:
+    began = time.process_time()
+    if problem := read_document(file).problem:
+        raise RuntimeError(f"{file}: {problem}")
+    return time.process_time() - began
+
+
+def _reports(folder: Path, sections: int) -> dict[str, Path]:
+    """The report in each format. Those that `folder` already holds are kept."""
+    formats = "md", "txt", "csv", "eml", "mhtml", *_BY_PANDOC, *_BY_LIBREOFFICE
+    files = {format: folder / f"report.{format}" for format in formats}
+    if all(file.exists() for file in files.values()):
+        return files
+    folder.mkdir(parents=True, exist_ok=True)
+    for format in ("md", "txt"):
+        files[format].write_text("".join(map(_section, range(sections))), "utf-8")
+    fares = (f"Stop {row},{row % 90}.50,Boat {row % 7}\n" for row in range(20 * sections))
+    files["csv"].write_text("Stop,Fare,Boat\n" + "".join(fares), "utf-8")
+    for format in _BY_PANDOC:
+        renderers.run_offline("pandoc", "--standalone", files["md"], "--output", files[format])
+    message = EmailMessage()
+    message["Subject"] = "Report"
+    message.set_content(files["html"].read_text("utf-8"), subtype="html")
+    for format in ("eml", "mhtml"):
+        files[format].write_bytes(bytes(message))
+    with tempfile.TemporaryDirectory() as scratch:
+        for format, source in _BY_LIBREOFFICE.items():
+            for file, made in renderers.converted({files[format]: files[source]}, format, Path(scratch)).items():
+                shutil.move(made, file)
+    return files
+
+
+def _section(number: int) -> str:
+    sentences = " ".join(f"Ferry {number} leaves pier {pier} at nine, and is back before dusk." for pier in range(12))
+    table = "".join(f"| Stop {row} | {number + row} |\n" for row in range(4))
+    return f"# Route {number}\n\n{sentences}\n\n1. Pay.\n2. Board.\n\n| Stop | Fare |\n| --- | --- |\n{table}\n"
