@@ -29,7 +29,14 @@ def sheet_blocks(content: bytes) -> Iterator[Block]:
         yield from (Block([Line(text, 1)]) for text in boxes)
         for band in _one_under_another(grid, sheet):
             for table in _side_by_side(band, sheet):
-                yield from row_blocks(list(_rows(table, sheet)))
+                yield from _table_blocks(table, sheet)
+
+
+def _table_blocks(table: Grid, sheet: Sheet) -> Iterator[Block]:
+    """Single cells, one under another, are lines of text, unless the file declares them a table."""
+    if all(len(cells) == 1 and (row, *cells) not in sheet.titles for row, cells in table.items()):
+        return (Block(cell.lines) for row in sorted(table) for cell in table[row].values())
+    return row_blocks(list(_rows(table, sheet)))
 
 
 def _shown(sheet: Sheet) -> Grid:
@@ -133,8 +140,6 @@ def _rows(table: Grid, sheet: Sheet) -> Iterator[list[Cell]]:
             if covered.get(column, -1) >= row:
                 continue
             cell = filled.get(column, empty)
-            if len(columns) == 1 and (row, column) not in sheet.titles:
-                cell = cell._replace(is_marked=False)  # A bold line over other lines is not the title of a column.
             if corner := sheet.merged.get((row, column)):
                 across, down = max(1, bisect(columns, corner[1]) - at), max(1, bisect(rows, corner[0]) - index)
                 covered |= dict.fromkeys(columns[at : at + across], corner[0])

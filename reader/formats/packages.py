@@ -37,13 +37,16 @@ class Package:
     def unpacked_size(self) -> int:
         return sum(member.file_size for member in self._members.values())
 
+    def read(self, name: str, most_bytes: int) -> bytes:
+        member = self._members[_key(name)]
+        check_size(member.file_size, most_bytes)
+        return self._archive.read(member)
+
     def parse(self, name: str | None) -> Element:
         """Give the root of a part. For a part that the file lacks, it is an empty element."""
         if name is None or name not in self:
             return etree.Element("absent")
-        member = self._members[_key(name)]
-        check_size(member.file_size, DOCUMENT_XML_BYTES)
-        root = etree.fromstring(self._archive.read(member), self._parser)
+        root = etree.fromstring(self.read(name, DOCUMENT_XML_BYTES), self._parser)
         if root.tag.startswith(_STRICT):
             for element in root.iter("*"):
                 element.tag = _transitional(element.tag)

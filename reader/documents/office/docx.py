@@ -9,12 +9,12 @@ from reader.documents.office.drawings import GRAPHICS, chosen_branch, graphic_pi
 from reader.documents.office.equations import equation
 from reader.documents.office.fields import Fields, check_box
 from reader.documents.office.grids import USUAL_WIDTH, Row, Slot, table_of
+from reader.documents.office.inserted import inserted_blocks
 from reader.documents.office.numbering import numeral
 from reader.documents.office.runs import symbol
-from reader.documents.office.story import Draft, Paragraph, Piece, Table
-from reader.errors import InputError
+from reader.documents.office.story import Draft, Inserted, Paragraph, Piece, Table
 from reader.formats.looks import PLAIN, RAISED, WHITE, Look
-from reader.formats.packages import TRUE, Element, Package, integer
+from reader.formats.packages import RELATION, TRUE, Element, Package, integer
 
 _MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
 _VML = "{urn:schemas-microsoft-com:vml}"
@@ -37,10 +37,7 @@ _FIRST_ROW = 0x20  # The bit of a table's look that turns on its style for title
 
 def docx_pieces(package: Package, name: str, document: Element) -> list[Piece]:
     reader = _Reader(package, name, document)
-    pieces = reader.content(document.find(f"{W}body"), reader.paper)
-    if not pieces and document.find(f".//{W}altChunk") is not None:
-        raise InputError("its text is in an attached web page; open it in Word and save it again")
-    return pieces
+    return reader.content(document.find(f"{W}body"), reader.paper)
 
 
 def _children(parent: Element) -> Iterator[Element]:
@@ -93,6 +90,8 @@ class _Reader:
                 pieces += [*draft.finish(background), self._table(child, background)]
             elif tag in _EQUATIONS:
                 draft.runs.append((f"{equation(child)} ", PLAIN))
+            elif tag == f"{W}altChunk" and (part := self._referred.pop(child.get(f"{RELATION}id"), None)):
+                pieces.append(Inserted(inserted_blocks(self._package, part)))
         return pieces + draft.finish(background, label=label)
 
     def _add_runs(self, parent: Element, look: Look, draft: Draft) -> None:

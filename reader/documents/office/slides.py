@@ -35,8 +35,8 @@ Placing = Callable[[Area], Area]  # It maps an area in a group to the same area 
 class _Shape(NamedTuple):
     element: Element
     area: Area | None  # It is None where the layout places the shape.
-    kind: str  # This and the index name the placeholder that the shape fills, and are empty if it fills none.
-    index: str
+    kind: str  # This and the slot name the placeholder that the shape fills, and are empty if it fills none.
+    slot: str
     fill: str | None
     is_opaque: bool  # It is an upright rectangle that nothing shows through.
 
@@ -84,7 +84,7 @@ class _Deck:
         layout, is_still = self._layout(parts.get("slideLayout")), next(slide.iter(f"{P}spTgt"), None) is None
         titles, boxes, covers = list[Box](), list[Box](), list[Area]()
         for shape in reversed(_top_shapes(slide)):
-            inherited = _inherited(shape.kind, shape.index, layout)
+            inherited = _inherited(shape.kind, shape.slot, layout)
             area = shape.area or inherited.area or self._page
             if shape.kind in _FOOTERS or not area.meets(self._page) or any(cover.holds(area) for cover in covers):
                 continue
@@ -103,7 +103,7 @@ class _Deck:
         return pieces
 
     def _layout(self, name: str | None, is_master: bool = False) -> dict[str, _Placeholder]:
-        """Give the placeholders of a layout or a master, each by its index and by its kind."""
+        """Give the placeholders of a layout or a master, each by its slot and by its kind."""
         if name is not None and name not in self._layouts:
             master = {} if is_master else self._layout(self._package.related(name).get("slideMaster"), is_master=True)
             found = self._layouts[name] = dict(master)
@@ -112,7 +112,7 @@ class _Deck:
                     inherited = _inherited(shape.kind, "", master)
                     lists = (*numbering_styles(child(shape.element, f"{P}txBody")), *inherited.lists)
                     own = _Placeholder(shape.area or inherited.area, lists)
-                    found |= dict.fromkeys(filter(None, (shape.kind, shape.index)), own)
+                    found |= dict.fromkeys(filter(None, (shape.kind, shape.slot)), own)
         return self._layouts[name]
 
     def _is_title(self, box: Box, others: list[Box]) -> bool:
@@ -143,8 +143,8 @@ def _shapes(group: Element, placing: Placing) -> Iterator[_Shape]:
         area, fill = _area(transform), solid_fill(properties)
         outline = child(properties, f"{A}prstGeom") if area and fill else None
         is_opaque = outline is not None and outline.get("prst") == "rect" and not integer(transform.get("rot"))
-        kind, index = ("", "") if placeholder is None else (placeholder.get("type", "body"), placeholder.get("idx", ""))
-        yield _Shape(element, area and placing(area), kind, index, fill, is_opaque)
+        kind, slot = ("", "") if placeholder is None else (placeholder.get("type", "body"), placeholder.get("idx", ""))
+        yield _Shape(element, area and placing(area), kind, slot, fill, is_opaque)
 
 
 def _top_shapes(slide: Element) -> list[_Shape]:
@@ -175,10 +175,10 @@ def _area(transform: Element, offset_tag: str = f"{A}off", extent_tag: str = f"{
     return Area(left, top, left + integer(extent.get("cx")), top + integer(extent.get("cy")))
 
 
-def _inherited(kind: str, index: str, layout: dict[str, _Placeholder]) -> _Placeholder:
+def _inherited(kind: str, slot: str, layout: dict[str, _Placeholder]) -> _Placeholder:
     if not kind:
         return _Placeholder()
-    return layout.get(index) or layout.get(kind) or layout.get("title" if kind in _TITLES else "body", _Placeholder())
+    return layout.get(slot) or layout.get(kind) or layout.get("title" if kind in _TITLES else "body", _Placeholder())
 
 
 def _text(shape: _Shape, lists: tuple[Element, ...]) -> list[Piece]:

@@ -46,7 +46,13 @@ class Table(NamedTuple):
     caption: str = ""
 
 
-Piece = Paragraph | Table
+class Inserted(NamedTuple):
+    """A file of another kind that Word shows as a part of the text."""
+
+    blocks: list[Block]
+
+
+Piece = Paragraph | Table | Inserted
 BODY = Role()
 
 
@@ -108,6 +114,8 @@ def blocks(pieces: list[Piece], place: int = 0) -> Iterator[Block]:
         for piece in group:
             if isinstance(piece, Table):
                 yield from _table_blocks(piece, place)
+            elif isinstance(piece, Inserted):
+                yield from piece.blocks
             elif not piece.role.level:
                 yield Block(_lines(piece, place))
             elif len(piece.text) > TITLE or _SENTENCE.fullmatch(piece.text):
@@ -119,8 +127,8 @@ def blocks(pieces: list[Piece], place: int = 0) -> Iterator[Block]:
 
 
 def _lines(piece: Piece, place: int) -> list[Line]:
-    if isinstance(piece, Table):
-        return [line for block in _table_blocks(piece, place) for line in block.lines]
+    if not isinstance(piece, Paragraph):
+        return [line for block in blocks([piece], place) for line in block.lines]
     return [Line(text, place) for text in piece.text.split("\n")]
 
 

@@ -105,6 +105,18 @@ def test_a_strict_file_is_read_too(tmp_path):
     assert texts(path) == ["Seen"]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.html", "<p>Fee: 55<p hidden>no"), ("a.rtf", r"{\rtf1 Fee: 55}"), ("a.txt", "Fee: 55")]
+)
+def test_a_page_that_a_web_program_has_put_into_a_word_file(tmp_path, name, content):
+    body = f'<w:body><w:p>{run("Before")}</w:p><w:altChunk r:id="page"/></w:body>'
+    with zipfile.ZipFile(path := tmp_path / "a.docx", "w") as file:
+        file.writestr("word/document.xml", f"<w:document {nsdecls('w', 'r')}>{body}</w:document>")
+        file.writestr("word/_rels/document.xml.rels", f'<a><Relationship Id="page" Target="{name}"/></a>')
+        file.writestr(f"word/{name}", content)
+    assert texts(path) == ["Before\nFee: 55"]
+
+
 def test_a_clause_in_a_heading_style_heads_nothing(tmp_path):
     document, clause = docx.Document(), "The hirer shall return the loom within ten days of notice."
     for text, level in (("Care", 1), ("Cleaning", 2), ("Brush it.", None), (clause, 2), ("Fees follow.", None)):

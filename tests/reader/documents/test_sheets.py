@@ -86,6 +86,7 @@ def test_a_filter_marks_titles_and_only_puts_rows_out_of_view(tmp_path):
             [["Room", "Seats", None, "Cook", "Price"], ["Map", 24, None, "Fig", 26], ["Hall", 60]],
             ["Room: Map. Seats: 24.", "Room: Hall. Seats: 60.", "Cook: Fig. Price: 26."],
         ),
+        ([["Notes"], ["Rates hold from the first"], ["of May."]], ["Notes\nRates hold from the first\nof May."]),
         ([["Room", "Seats", None, "May", "June"], ["Map", 24, None, 3, 4]], ["Room: Map. Seats: 24. May: 3. June: 4."]),
         (
             [["Report", "Hire"], ["Period", "June"], [], ["Boat", "Berth", "Hours"], [], ["Tern", "A2", 61]],

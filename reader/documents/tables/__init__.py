@@ -1,0 +1,156 @@
+"""From a table of any format to its rows, in which each cell follows its column's title."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from reader.documents.blocks import TITLE, Block, Kind, Line
+from reader.documents.tables.grid import Cell, Row, laid_out
+from reader.documents.tables.titles import Table, is_figure, is_sentence, is_total, reads_as_titles
+
+__all__ = ["Cell", "is_figure", "reads_as_titles", "row_blocks"]
+
+_LONGEST_NAME = 60  # A row's only cell, if it has more characters than this, is a note.
+# Accounts give the sign of an amount a cell of its own. The tab stands for the border between the two cells.
+_PARTED_AMOUNT = re.compile(r"[$€£¥(]\t\(?\d.*|.*\d\t[)%]+")
+
+
+def row_blocks(rows: Sequence[Iterable[Cell]], caption: Sequence[Line] = (), depth: float = 0) -> Iterator[Block]:
+    """Give each row of data as a block, led by the caption and by the row that names its section of the table.
+
+    A row lists only the cells that start in it. A title, caption or section that no row has used comes as plain text.
+    """
+    table = Table([row for row in laid_out(rows) if row.filled])
+    for lines, kind in _Walk(table, list(caption)).read():
+        yield Block(lines, kind, depth)
+
+
+class _Walk:
+    """Goes down a table, and keeps the titles and the section that stand over the current row."""
+
+    def __init__(self, table: Table, caption: list[Line]) -> None:
+        self._table, self._rows, self._caption = table, table.rows, caption
+        self._is_top = True  # No full row of data has come yet.
+        self._section: list[Line] = []
+        self._titles: list[str] = []
+        self._title_rows: list[Row] = []
+        self._last_full: list[str] = []  # The texts of the latest full row of data.
+        self._unused_titles: dict[int, Line] = {}
+        self._unused_section: list[Line] = []
+
+    def read(self) -> Iterator[tuple[list[Line], Kind]]:
+        unused_caption, at = self._caption, 0
+        while at < len(self._rows):
+            row, taken = self._rows[at], 1
+            if any(row.texts == titles.texts for titles in self._title_rows):
+                pass  # Titles are repeated at the top of each page.
+            elif len(self._title_rows) > 1 and self._repeats_lower_titles(at):
+                taken = len(self._title_rows)
+                yield from self._start_titles(at, taken)
+            elif self._table.names_section(at, self._is_top, len(self._titles)):
+                yield from self._start_section(row)
+            elif self._table.holds_titles(at, self._is_top):
+                taken = self._table.count_levels(at)
+                yield from self._start_titles(at, taken)
+            else:
+                yield self._data(row), Kind.ROW
+                unused_caption = []
+            at += taken
+        for lines in (unused_caption, self._unused_section, list(self._unused_titles.values())):
+            if lines:
+                yield lines, Kind.TEXT
+
+    def _repeats_lower_titles(self, at: int) -> bool:
+        """Whether the lower rows of the titles come again under this row, which then takes the place of the top one."""
+        following = self._rows[at + 1 : at + len(self._title_rows)]
+        is_repeated = [row.texts for row in following] == [row.texts for row in self._title_rows[1:]]
+        row, top = self._rows[at], self._title_rows[0]
+        return is_repeated and row.filled == top.filled and reads_as_titles(row.values)
+
+    def _start_section(self, row: Row) -> Iterator[tuple[list[Line], Kind]]:
+        if self._unused_section:
+            yield self._unused_section, Kind.TEXT
+        lines = [line for column in row.filled for line in _ended(row.cells[column].lines)]
+        self._section = self._unused_section = lines
+
+    def _start_titles(self, at: int, levels: int) -> Iterator[tuple[list[Line], Kind]]:
+        if self._unused_titles:
+            yield list(self._unused_titles.values()), Kind.TEXT
+        if not self._is_top and not self._unused_section:
+            self._section = []  # It belonged to the table that these titles end.
+        top = self._rows[at]
+        self._is_top, self._title_rows, self._titles = False, self._rows[at : at + levels], []
+        for row in self._title_rows:
+            pairs = zip_longest(self._titles, row.texts, fillvalue="")
+            self._titles = [_joined_title(upper, lower) for upper, lower in pairs]
+        place = top.cells[top.filled[0]].lines[0].place
+        self._unused_titles = {column: Line(title, place) for column, title in enumerate(self._titles) if title}
+        if levels == 1 and self._table.is_doubtful(at):
+            # The row is also kept whole, in case it is data.
+            yield _labelled(top, {}), Kind.ROW
+
+    def _data(self, row: Row) -> list[Line]:
+        if not self._unused_section and row.is_wide(len(self._titles)) and not is_sentence(row.values[0]):
+            self._section = []  # It may name a section whose rows do not follow at once.
+        self._unused_section = []
+        titles = self._titles_for(row)
+        if self._table.is_full(row):
+            self._is_top, self._last_full = False, row.texts
+        lines = []
+        for lead in (self._caption, self._section):
+            if lead:
+                lines += [*_ended(lead), Line("", lead[-1].place)]
+        return lines + _labelled(row, titles)
+
+    def _titles_for(self, row: Row) -> dict[int, str]:
+        """Give the title of each filled cell that has one, by its column."""
+        if not self._titles or row.is_wide(len(self._titles)):
+            return {}
+        columns, first = row.filled, row.filled[0]
+        is_prose = len(row.texts[0]) > _LONGEST_NAME or is_sentence(row.texts[0])
+        if columns == [0] and self._table.width > 1 and is_prose:
+            return {}  # It is a note on the rows above.
+        is_under_figure = 0 < first < len(self._last_full) and is_figure(self._last_full[first])
+        if is_under_figure and len(columns) == 2 and not is_figure(row.texts[first]):
+            return {}  # An invoice puts "Tax" and its amount under whichever columns come last.
+        if len(columns) > 1 and is_total(row.texts[first]):
+            columns = columns[1:]
+        titles = {}
+        for column in columns:
+            end = column + row.cells[column].across
+            spanned = self._titles[column:end]
+            title = spanned[0] if len(spanned) == 1 else ", ".join(dict.fromkeys(filter(None, spanned)))
+            if 0 < len(title) <= TITLE:
+                titles[column] = title.rstrip(":")
+                for used in range(column, end) if self._unused_titles else ():
+                    self._unused_titles.pop(used, None)
+        return titles
+
+
+def _joined_title(upper: str, lower: str) -> str:
+    return upper if lower == "-" or f" {upper}".endswith(f" {lower}") else f"{upper} {lower}".strip()
+
+
+def _labelled(row: Row, titles: dict[int, str]) -> list[Line]:
+    """Put each cell after its title. Two cells with no titles are a name and its value."""
+    named: list[tuple[str, list[Line]]] = []
+    for column in row.filled:
+        title, lines = titles.get(column, ""), row.cells[column].lines
+        if named and _PARTED_AMOUNT.fullmatch(f"{named[-1][1][-1].text}\t{lines[0].text}"):
+            title_before, (*before, last) = named.pop()
+            title, lines = title_before or title, [*before, Line(last.text + lines[0].text, last.place), *lines[1:]]
+        named.append((title, lines))
+    if len(named) == 2 and not titles:
+        name = " ".join(line.text for line in named[0][1]).rstrip(":")
+        if 0 < len(name) <= TITLE:
+            named = [(name, named[1][1])]
+    found = []
+    for title, lines in named:
+        found += _ended([Line(f"{title}: {lines[0].text}", lines[0].place), *lines[1:]] if title else lines)
+    return found
+
+
+def _ended(lines: list[Line]) -> list[Line]:
+    """End the last line with a full stop, unless it has one, so that the next cell starts a sentence."""
+    text, place = lines[-1]
+    return lines if text.endswith((".", "!", "?", ":")) else [*lines[:-1], Line(f"{text}.", place)]
