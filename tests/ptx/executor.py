@@ -70,6 +70,8 @@ class Kernel:
             for target, arriving in self._run_straight(threads, number, waiting.pop(number)):
                 if target != _END and arriving.any():
                     waiting[target] = waiting.get(target, False) | arriving
+        if threads.products.work:
+            raise Fault(f"{self.name}: a wgmma is never waited for")
 
     def _run_straight(self, threads, first, active):
         """Up to a branch, a branch's target, or a wait for other threads. Returns which threads go where from there."""

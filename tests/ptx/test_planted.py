@@ -93,13 +93,14 @@ def test_a_mask_that_lets_through_a_step_of_padding(plant):
     ("pattern", "replacement", "message"),
     [
         (r"fence\.proxy\.async\S*;", "", "no fence.proxy.async has followed"),
-        (r"(wgmma\.wait_group\S*)\s+0;", r"\1 1;", "before its wgmma was waited for|a race"),
+        (r"(wgmma\.wait_group\S*)\s+0;", r"\1 1;", "a wgmma is never waited for"),
+        (r"wgmma\.wait_group", r"bar.sync 0; st.shared.b32 [global_smem], 7; bar.sync 0; \g<0>", "changed before"),
     ],
 )
-def test_wgmma_without_its_fence_or_its_wait(plant, pattern, replacement, message):
-    plant("lstm_streamed_forward", pattern, replacement)
+def test_a_wgmma_without_its_fence_or_its_wait_or_with_its_matrix_overwritten(plant, pattern, replacement, message):
+    plant("coattention_attend", pattern, replacement)
     with pytest.raises(Fault, match=message):
-        lstm.check("triton", *lstm.make(2, 3, 4, 129, torch.bfloat16))
+        run_coattention()
 
 
 def test_fp32_dots_round_to_tf32_only_if_matmuls_may():
