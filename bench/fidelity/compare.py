@@ -9,7 +9,6 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from bench.fidelity.views import TOUCHING, SeenLine
@@ -90,8 +89,7 @@ def differences(lines: Sequence[SeenLine], heads: set[SeenLine], passages: Seque
 def _once(passages: Sequence[Read]) -> Iterator[str]:
     """The text without the headings and the overlap that passages repeat, which would hide a loss."""
     for before, passage in pairwise([Read([], ""), *passages]):
-        shared = len(commonprefix([list(before.headings), list(passage.headings)]))
-        yield from (text for text, _ in passage.headings[shared:])
+        yield from (heading[0] for heading in passage.headings if heading not in before.headings)
         start = before.text.rfind(passage.text[:_FULL_LINE], 1)
         overlaps = start > 0 and len(before.text) > 1000 and passage.text.startswith(before.text[start:])
         yield passage.text[len(before.text) - start :] if overlaps else passage.text

@@ -86,8 +86,10 @@ def _counts(found: Sequence[Differences]) -> Row:
 
 def _totals(outcomes: Sequence[Outcome]) -> Iterator[Row]:
     for format in (*sorted({one.entry.format for one in outcomes}), "all"):
-        found = [one.found for one in outcomes if format in ("all", one.entry.format)]
-        yield {"of": format, "files": len(found), "whole": sum(not one.lost for one in found)} | _counts(found)
+        chosen = [one for one in outcomes if format in ("all", one.entry.format)]
+        whole, refused = sum(not one.found.lost for one in chosen), sum(not one.passages for one in chosen)
+        files = {"files": len(chosen), "whole": whole, "refused": refused}
+        yield {"of": format} | files | _counts([one.found for one in chosen])
 
 
 def _worst(outcomes: Sequence[Outcome]) -> Iterator[Row]:
@@ -103,8 +105,9 @@ def _shown(outcome: Outcome, folder: Path, with_passages: bool) -> Iterator[str]
         return
     yield f"\n{entry.file(folder)} ({entry.view(folder).stem}): {found.lost.total()} of {found.seen} lost. {problem}"
     ours = " ".join(" ".join(compare.tokens(f"{_headings(one)} {one.text}")) for one in passages)
+    words_of_line = {line: compare.tokens(line.text) for line in lines if found.lost}
     for word, count in found.lost.most_common(_SHOWN):
-        yield f"  lost {word} x{count}: {_likeliest(word, lines, ours)}"
+        yield f"  lost {word} x{count}: {_likeliest(word, words_of_line, ours)}"
     if found.changed:
         yield "  changed " + ", ".join(f"{word} > {other}" for word, other in found.changed[:_SHOWN])
     if found.added:
@@ -118,11 +121,9 @@ def _headings(passage: Read) -> str:
     return " / ".join(text for text, _ in passage.headings)
 
 
-def _likeliest(word: str, lines: Sequence[views.SeenLine], ours: str) -> str:
+def _likeliest(word: str, words_of_line: dict[views.SeenLine, list[str]], ours: str) -> str:
     """A line of the view that holds the word, and that we lack if there is such a line."""
-    holding = [(line, words) for line in lines if word in (words := compare.tokens(line.text))]
-    line = next((line for line, words in holding if f" {' '.join(words)} " not in f" {ours} "), None)
-    if not (line or holding):
+    if not (holding := [line for line, words in words_of_line.items() if word in words]):
         return "joined from pieces"
-    line = line or holding[0][0]
+    line = next((line for line in holding if " ".join(words_of_line[line]) not in ours), holding[0])
     return f"page {line.page}: {line.text.replace(views.TOUCHING, '|').strip()[:140]}"

@@ -23,7 +23,7 @@ _ENCRYPTED = "multipart/encrypted", "application/pkcs7-mime", "application/x-pkc
 _SIGNATURES = "application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature"
 _PART = re.compile(rb"(?i)\ncontent-type:")
 _PADDED = re.compile(rb"(=|: quoted-printable|: base64)[ \t]++(?=\r?\n)")
-_QUOTE_MARKS = re.compile(r"(?m)^(?:> ?)+")
+_QUOTE_MARKS = re.compile(r"(?m)^(?:>(?![\d=]) ?)+")  # but not the sign in ">5 mg"
 _MOST_NAMED = 5  # attachments that are named as skipped
 
 

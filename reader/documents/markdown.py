@@ -16,7 +16,7 @@ from reader.documents.markup import SOURCE_LINE, generated_blocks
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:)(?:.*\n){1,100}?---[ \t]*\n")
 _TITLE_OR_FENCE = re.compile(r"(?m)^title:[ \t]*[\"']?(.*?)[\"']?$|^---[ \t]*$")
 _OWN_ID = re.compile(r"\s*\{\s*#([\w-]+)\s*\}$")
-_IMPORT = re.compile(r"import [^\n]* from [\"'][^\n]*")  # of MDX
+_IMPORT = re.compile(r"(?:import .{1,200}? from [\"'][^\"'\n]+[\"'];?(?:\n|$))++")  # of MDX
 _WIKI_LINK = re.compile(r"(?<![\w\]])!?\[\[(?:[^\[\]|]+\|)?([^\[\]|,]+)\]\]")
 _WIKI_COMMENT = re.compile(r"(?<!\S)%%(?=\S)[^%]+(?<=\S)%%")
 _CALLOUT = re.compile(r"^\[!([A-Za-z]+)\][-+]?")
@@ -101,7 +101,7 @@ def _settle_tags(children: list[Any]) -> None:
 
 def _settle_text(inline: Any, opener: Any) -> None:
     """Read what MDX, wikis and site generators add to Markdown."""
-    if not opener.level and _IMPORT.match(inline.content):
+    if not opener.level and _IMPORT.fullmatch(inline.content):
         inline.children = []
     for child in inline.children:
         if child.type != "text":

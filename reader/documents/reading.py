@@ -131,12 +131,13 @@ def _kind_of_content(path: Path, content: bytes) -> str:
 
 
 def _blocks(path: Path, content: bytes, linked: LinkedFiles, nesting: int = 0) -> tuple[Iterable[Block], str]:
-    """Also says what they lack. `nesting` counts the mails that the file is attached within."""
+    """The blocks of a file, and what they lack. `nesting` counts the mails that the file is attached within."""
     kind = _kind_of_content(path, content)
     blocks, problem = _blocks_of_kind(kind, path, content, linked, nesting)
     if kind_of(path) == "a workbook" and kind != "a workbook":
-        # A row is cited with its sheet, which Excel names after such a file.
-        blocks = [Block([Line(path.stem, 1)], Kind.HEADING, 0), *blocks]
+        # A row is cited with its sheet, which Excel names after such a file. A page's rows count on from its titles.
+        rows = blocks if kind == "CSV" else (_at(row, block) for row, block in enumerate(blocks, 2))
+        blocks = [Block([Line(path.stem, 1)], Kind.HEADING, 0), *rows]
     return blocks, problem
 
 

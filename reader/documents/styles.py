@@ -15,6 +15,7 @@ from turbohtml import Element
 from turbohtml.cssom import StyleDeclaration, StyleSheet
 
 Style = dict[str, str]
+BLOTTED = "blotted"  # a property of our own, set by a rule that gives text the colour of its background
 
 _PROPERTIES = {
     **{name: name for name in ("display", "visibility", "opacity", "position", "left", "top", "height", "max-height")},
@@ -24,6 +25,8 @@ _PROPERTIES = {
     **dict.fromkeys(("animation", "animation-name"), "animation"),
     **dict.fromkeys(("list-style", "list-style-type"), "list-style"),
 }
+_COLOUR_NAMES = {"black": "#000000", "rgb(0,0,0)": "#000000", "white": "#ffffff", "rgb(255,255,255)": "#ffffff"}
+_NO_COLOURS = "inherit", "initial", "unset", "revert", "transparent"
 _MOST_SHEETS = 200  # that one page links to and imports
 _STRING = r"\"(?:[^\"\\\n]|\\.)*+\"|'(?:[^'\\\n]|\\.)*+'"
 # A comment, a string, the head of an at-rule, or a brace.
@@ -178,7 +181,20 @@ def _inline_declarations(text: str) -> list[_Declaration]:
 
 def _declarations(style: StyleDeclaration) -> list[_Declaration]:
     known = (name for name in style if name.lower() in _PROPERTIES)
-    return [_Declaration(_PROPERTIES[name.lower()], style[name].lower(), style.important(name)) for name in known]
+    found = [_Declaration(_PROPERTIES[name.lower()], style[name].lower(), style.important(name)) for name in known]
+    if "color" in style and (colour := _colour(style["color"])):
+        background = style.get("background-color") or style.get("background") or ""
+        if colour == _colour(background) and "background-image" not in style:
+            found.append(_Declaration(BLOTTED, colour, False))
+    return found
+
+
+def _colour(value: str) -> str:
+    """One spelling of a colour, or nothing for a value that is not a colour of its own."""
+    value = "".join(value.lower().split())
+    if re.fullmatch("#[0-9a-f]{3}", value):
+        return "#" + "".join(2 * digit for digit in value[1:])
+    return "" if value in _NO_COLOURS else _COLOUR_NAMES.get(value, value)
 
 
 def _holds_on_screen(queries: str) -> bool:

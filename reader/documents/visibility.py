@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from turbohtml import Element, Text
 
-from reader.documents.styles import Style
+from reader.documents.styles import BLOTTED, Style
 from reader.formats.looks import symbol_font
 
 _UNREAD = """head, title, script, style, template, noscript, noembed, svg, iframe, datalist, annotation, annotation-xml,
@@ -45,6 +45,8 @@ def hidden(page: Any, styles: dict[Element, Style]) -> Hidden:
             blank.update(_inheriting(element, lambda _: False))
         elif style.get("visibility") in ("hidden", "collapse"):
             blank.update(_inheriting(element, is_visible_again))
+        elif BLOTTED in style:
+            blank.update(_inheriting(element, lambda inner: "color" in (inner.attr("style") or "")))
         elif _ZERO.fullmatch(style.get("font-size", "")):
             blank.update(_inheriting(element, has_own_size))
     return Hidden(removed, blank)

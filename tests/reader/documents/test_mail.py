@@ -39,8 +39,8 @@ def test_a_mail_reads_the_same_in_any_encoding(tmp_path, subtype, charset, cte):
 
 @pytest.mark.parametrize("declared", ["", "; charset=us-ascii", "; charset=unknown-8bit", "; charset=base64"])
 def test_a_missing_or_wrong_charset_loses_no_letter(tmp_path, declared):
-    source = f"Subject: Fête\nContent-Type: text/plain{declared}\n\n> It costs\n> £35."
-    assert texts(files.text(tmp_path / "a.eml", source)) == ["Fête.\nIt costs £35."]
+    source = f"Subject: Fête\nContent-Type: text/plain{declared}\n\n> It costs\n> £35, for\n>5 keys."
+    assert texts(files.text(tmp_path / "a.eml", source)) == ["Fête.\nIt costs £35, for >5 keys."]
 
 
 @pytest.mark.parametrize("end", ["\r\n", "\r", "  \n"])
@@ -111,4 +111,5 @@ def test_html_that_was_saved_as_doc_is_read(tmp_path, encoding):
 
 @pytest.mark.parametrize("table", ["<table><tr><th>Stop<th>Fare<tr><td>Holm<td>9</table>", "Stop\tFare\nHolm\t9\n"])
 def test_a_web_programs_table_that_was_saved_as_xls_is_read(tmp_path, table):
-    assert texts(files.text(tmp_path / "fares.xls", table)) == ["fares.\nStop: Holm. Fare: 9."]
+    path = files.text(tmp_path / "fares.xls", table)
+    assert texts(path) == ["fares.\nStop: Holm. Fare: 9."] and place_of(path, "Holm") == 2

@@ -41,6 +41,7 @@ LONG = "It is said again and again. " * 15
          "none}} @media not print{#b{display:none}} p.a{display:block}</style><p class=a>Yes<p class=a id=b>no", "Yes"),
         ("<style>@font-face{src:url('}')} /* @media x{ */ @layer a{@media screen{i:not(.a,.b),.md\\:no{display:none}}}"
          "@keyframes k{to{opacity:0}} b{u{display:none}}</style><i>no</i><u class=md:no>no</u><b>Yes</b>", "Yes"),
+        ("<i style='color:black;background:#000'>no</i><b style='color:#fff;background:#000'>Yes</b>", "Yes"),
         ("<style>p{display:none!important}</style><p style=display:block>no</p>Yes", "Yes"),
         ("<div style=display:flex><b>12</b><b>40</b></div><i style=display:block>7</i>8", "12 40\n7 8"),
         ("10<span style=vertical-align:super>6</span>, 101<sub>2</sub>, H<sub>2</sub>O", "10⁶, 101₂, H2O"),
