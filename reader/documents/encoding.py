@@ -50,8 +50,8 @@ def encode(name: str, passages: Sequence[Passage]) -> Encoded:
         word_counts.append(len(words))
         name_counts.append(len(names))
         distinct.append(len(held))
-        counts.extend(held.values())
-        hashes.extend(map(_remembered_hash, held))
+        counts.fromlist(list(held.values()))
+        hashes.fromlist(list(map(_remembered_hash, held)))
     return Encoded(
         text=np.frombuffer(b"".join(texts), np.uint8),
         sizes=np.array([len(text) for text in texts], np.uint32),

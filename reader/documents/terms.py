@@ -1,6 +1,7 @@
 """What the search matches: the stems of words, and names whole, such as max_wal_size, 3.1.2, --force and C#."""
 
 import re
+from itertools import filterfalse
 
 import tantivy
 from tantivy import Filter
@@ -40,7 +41,7 @@ def stems(text: str) -> list[str]:
 def names(text: str) -> list[str]:
     """Each name whole, and the names within it: settings.TIME_ZONE holds time_zone, and v3.1.2-rc1 holds 3.1.2."""
     found = []
-    for word in filter(_MARK.search, text.split()):
+    for word in filter(_MARK.search, filterfalse(str.isalnum, text.split())):  # `isalnum` is far quicker
         for match in _NAME.finditer(word):
             sign, body, tail = match.groups("")
             if sign or tail or not body:

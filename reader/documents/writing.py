@@ -16,7 +16,7 @@ from reader.documents.encoding import Encoded, joined, selected
 from reader.documents.parts import Part, Record, packed_part
 from reader.documents.place import Place
 
-_PART_BYTES = 16_000_000  # of text. A larger document has a part to itself
+_PART_BYTES = 8_000_000  # of text, whose writing takes about ten times that in memory. A larger document gets its own
 _MOST_SMALL_PARTS = 4  # that are under half full. Each part costs every search a little time
 _COMMIT_SECONDS = 10
 
