@@ -41,7 +41,7 @@ def packed_part(records: Sequence[Record], encoded: Encoded) -> bytes:
     }
     narrowed = {name: array.astype(np.min_scalar_type(array.max(initial=0))) for name, array in numbers.items()}
     as_json = np.frombuffer(json.dumps(records).encode(), np.uint8)
-    return packed({"records": as_json, "text": encoded.text, "terms": terms} | narrowed)
+    return packed({"records": as_json, "text": encoded.text, "terms": terms, **narrowed})
 
 
 def edges_of(sizes: Sequence[int] | NDArray[Any]) -> NDArray[np.int64]:
