@@ -9,7 +9,7 @@ from array import array
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,14 @@ class Encoded(NamedTuple):
     terms: NDArray[np.uint64]  # [S]
     passages: NDArray[np.uint32]  # [S] from 0 to P - 1
     counts: NDArray[np.uint32]  # [S]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Workers send it as bytes, since NumPy's own pickling would be a twentieth of a short file's whole cost."""
+        return _from_bytes, tuple((field.dtype.char, field.tobytes()) for field in self)
+
+
+def _from_bytes(*fields: tuple[str, bytes]) -> Encoded:
+    return Encoded(*(np.frombuffer(content, dtype) for dtype, content in fields))
 
 
 def hash_of(term: str) -> int:

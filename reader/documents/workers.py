@@ -23,7 +23,7 @@ from loky import ProcessPoolExecutor
 from reader.documents.reading import Content, Mishap
 from reader.formats import limits
 
-_MOST_WORKERS, _AHEAD = 8, 4  # the second is the files for each that may be read and not yet indexed
+_MOST_WORKERS, _AHEAD = 8, 6  # the second is the files for each that may be read and not yet indexed
 # No traceback for a crash, which is reported as one line. No buffers for threads that would never run.
 _ENVIRONMENT = {"PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}
 _ONE_START_AT_A_TIME = threading.Lock()  # a start changes the settings of the whole process
@@ -73,9 +73,10 @@ def _in_one_pool(paths: Sequence[Path], read: Callable[[Path], T]) -> Generator[
                 # Starting this process unblocks SIGINT, so it must not be left to the start of the first worker.
                 resource_tracker.ensure_running()
         for done in range(len(paths)):
-            with _starting():
-                for path in paths[done + len(waiting) : done + _AHEAD * count]:
-                    waiting.append(pool.submit(read, path.absolute()))
+            if len(waiting) <= _AHEAD * count // 2:  # several at a time, as `_starting` has its cost
+                with _starting():
+                    for path in paths[done + len(waiting) : done + _AHEAD * count]:
+                        waiting.append(pool.submit(read, path.absolute()))
             result = waiting[0].result(limits.DOCUMENT_SECONDS)
             waiting.popleft()
             yield result
