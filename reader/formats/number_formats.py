@@ -21,11 +21,13 @@ BUILT_IN = {
     39: "#,##0.00;(#,##0.00)", 40: "#,##0.00;(#,##0.00)", 41: "#,##0;(#,##0);-", 42: "$#,##0;$(#,##0);$-",
     43: "#,##0.00;(#,##0.00);-", 44: "$#,##0.00;$(#,##0.00);$-", 45: "mm:ss", 46: "[h]:mm:ss", 47: "mm:ss.0",
     48: "##0.0E+0", 49: "@",
-    **dict.fromkeys((14, 27, 28, 29, 30, 31, 36, 50, 51, 54, 57, 58), "yyyy-mm-dd"),
+    **dict.fromkeys((14, 27, 28, 29, 30, 31, 36, 50, 51, 54, 57, 58, 71, 72, 73, 74, 81), "yyyy-mm-dd"),
+    **dict.fromkeys((34, 35, 52, 53, 55, 56), "[<1]h:mm:ss;yyyy-mm-dd"),  # The locale makes each a time or a date.
 }  # fmt: skip
 
 _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*\]|general|am/pm|a/p|e[+-]|y+|m+|d+|h+|s+|e+|g+|a{3,4}|.', re.I | re.S)
 _DATE_CODE = re.compile(r"[ymdhs]+|\[(?:h+|m+|s+)\]|am/pm|a/p|e+|g+|a{3,4}")
+_WHOLE_NUMBER = re.compile(r"-?[1-9]\d*")
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) *(-?\d*\.?\d+)\]")
 _COMPARISONS = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq, "<>": operator.ne,
@@ -35,7 +37,7 @@ _MONTHS = "January February March April May June July August September October N
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 _ROUNDING, _FIFTEEN_DIGITS = (Context(prec=digits, rounding=ROUND_HALF_UP) for digits in (1000, 15))
 # Beyond these, a number with no format gets an exponent, unless it is written in few characters.
-_SMALLEST_PLAIN, _LARGEST_ID, _WIDEST_GENERAL = 1e-4, 1e30, 11
+_SMALLEST_PLAIN, _LARGEST_ID, _WIDEST_GENERAL = 1e-4, 1e17, 11
 _LONGEST_FORMAT = 255  # This is Excel's own limit.
 _EPOCH, _DAYS_TO_1904, _DAYS_TO_10000, _SECONDS_A_DAY = datetime.datetime(1899, 12, 30), 1462, 2_958_465, 86_400
 _FALSE_LEAP_DAY = 60  # Excel counts a 29 February 1900.
@@ -52,7 +54,7 @@ class _Section(NamedTuple):
 def number(stored: str, pattern: str | None, from_1904: bool = False) -> Number:
     """Read a number as a file stores it, and show it in the format."""
     amount = float(stored)
-    value = stored if stored.removeprefix("-").isdecimal() else general(amount)
+    value = stored if _WHOLE_NUMBER.fullmatch(stored) else general(amount)
     if pattern is None or len(pattern) > _LONGEST_FORMAT or not math.isfinite(amount):
         return Number(value, None)
     if pattern.lower() in ("general", "@", ""):

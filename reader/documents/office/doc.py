@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from reader.documents.office.doc_95 import Word95File
 from reader.documents.office.doc_file import (
     TABLE_DEFINITION,
     DocFile,
@@ -12,6 +13,7 @@ from reader.documents.office.doc_file import (
     counted_text,
     number,
     properties,
+    streams_of,
     stretches,
 )
 from reader.documents.office.doc_styles import Lists, Styles, old_shading, shading
@@ -27,6 +29,7 @@ _IN_TABLE, _DEPTH, _ENDS_ROW, _ENDS_INNER_CELL, _ENDS_INNER_ROW = 0x2416, 0x6649
 _IS_TITLE_ROW, _OLD_CELL_SHADINGS, _CELL_SHADINGS, _DROPPED_CAPITAL = 0x3404, 0xD609, 0xD612, 0x442C
 _SYMBOL, _DATA_OFFSET, _IS_FORM_DATA = 0x6A09, 0x6A03, 0x0806
 
+_WORD_97 = 0xC0
 _CELL_MARK, _PAGE_BREAK = "\x07", "\x0c"
 _OBJECT, _NOTE_MARK, _FIELD_BEGIN, _FIELD_SEPARATOR, _FIELD_END = "\x01", "\x02", "\x13", "\x14", "\x15"
 _PARAGRAPH_END = re.compile("[\r\x07\x0c]")
@@ -46,11 +49,8 @@ class _Aside(NamedTuple):
 
 
 def doc_pieces(content: bytes) -> list[Piece]:
-    try:
-        file = DocFile(content)
-    except OSError as error:  # olefile raises this for a damaged file, although nothing is read from a disk here.
-        raise ValueError(error) from None
-    return _Reader(file).read()
+    streams = streams_of(content)
+    return _Reader(DocFile(streams) if streams.version >= _WORD_97 else Word95File(streams)).read()
 
 
 class _Reader:

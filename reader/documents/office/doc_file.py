@@ -17,17 +17,18 @@ import olefile
 
 from reader.documents import sizes
 from reader.formats import limits
-from reader.formats.refusals import encrypted, misnamed, too_old
+from reader.formats.refusals import encrypted, misnamed
 
 Properties = dict[int, bytes]  # The operand of each property modifier, or "sprm", by its code.
 
-TABLE_DEFINITION = 0xD608
+FLAGS_OFFSET = 0x0A
+PARAGRAPH_STYLE, TABLE_DEFINITION = 0x4600, 0xD608
 _TAB_CHANGES, _MORE_PROPERTIES = 0xC615, (0x6646, 0x646B)
 _OPERAND_SIZES = (1, 1, 2, 4, 2, 2, None, 3)  # The top three bits of a code choose one. None stands for a stated size.
 # A fast save can change a piece of text by one modifier, which it names by a shorter code.
 _SHORT_CODES = {0x18: 0x2416, 0x19: 0x2417, 0x41: 0x0800, 0x55: 0x0835, 0x57: 0x0837, 0x5C: 0x083C, 0x68: 0x2A48}
-_WORD_97, _IS_ENCRYPTED, _USES_SECOND_TABLE, _IS_COMPRESSED = 0xC0, 0x100, 0x200, 0x4000_0000
-_LENGTHS_OFFSET, _PARTS_OFFSET, _PAGE = 0x4C, 0x9A, 512
+_IS_ENCRYPTED, _USES_SECOND_TABLE, _IS_COMPRESSED = 0x100, 0x200, 0x4000_0000
+_PARTS_OFFSET, _FONT_NAME_OFFSET, _PAGE = 0x9A, 39, 512
 _WINDOWS_1252 = {code: bytes([code]).decode("cp1252", "replace") for code in range(0x80, 0xA0)}
 
 
@@ -50,7 +51,7 @@ class Part(IntEnum):
     LIST_OVERRIDES = 74
 
 
-class _Piece(NamedTuple):
+class TextPiece(NamedTuple):
     """A stretch of the text that is stored in one place."""
 
     start: int
@@ -72,35 +73,76 @@ class Spans(NamedTuple):
         return (self.ends[index], self.properties[index]) if index < len(self.ends) else (1 << 32, b"")
 
 
-class DocFile:
-    def __init__(self, content: bytes) -> None:
-        with olefile.OleFileIO(io.BytesIO(content)) as streams:
-            if not streams.exists("WordDocument"):
-                raise _not_word(streams)
-            self._main = streams.openstream("WordDocument").read()
-            version, flags = number(self._main, 2, 2), number(self._main, 10, 2)
-            if flags & _IS_ENCRYPTED:
+class Streams(NamedTuple):
+    main: bytes
+    table: bytes
+    data: bytes
+
+    @property
+    def version(self) -> int:
+        return number(self.main, 2, 2)
+
+
+def streams_of(content: bytes) -> Streams:
+    try:
+        with olefile.OleFileIO(io.BytesIO(content)) as file:
+            if not file.exists("WordDocument"):
+                raise _not_word(file)
+            main = file.openstream("WordDocument").read()
+            if (flags := number(main, FLAGS_OFFSET, 2)) & _IS_ENCRYPTED:
                 raise encrypted()
-            if version < _WORD_97:
-                raise too_old()
-            self.table = streams.openstream("1Table" if flags & _USES_SECOND_TABLE else "0Table").read()
-            self.data = streams.openstream("Data").read() if streams.exists("Data") else b""
+            names = "1Table" if flags & _USES_SECOND_TABLE else "0Table", "Data"
+            return Streams(main, *(file.openstream(name).read() if file.exists(name) else b"" for name in names))
+    except OSError as error:  # olefile raises this for a damaged file, although nothing is read from a disk here.
+        raise ValueError(error) from None
+
+
+class DocFile:
+    """A file of Word 97 or later."""
+
+    lengths_offset, paragraph_entry_size = 0x4C, 13
+
+    def __init__(self, streams: Streams) -> None:
+        self.main, self.table, self.data = streams
         # The text holds the body, and then the footnotes, headers, macros, comments, endnotes and text boxes.
-        starts = list(accumulate(struct.unpack_from("<6I", self._main, _LENGTHS_OFFSET)))
-        self.body_end = starts[0]
+        starts = list(accumulate(struct.unpack_from("<7I", self.main, self.lengths_offset)))
+        self.body_end, self.boxes_length = starts[0], starts[6] - starts[5]
         self.starts = {Part.FOOTNOTES: starts[0], Part.ENDNOTES: starts[4], Part.BOXES: starts[5]}
-        pieces = list(self._pieces())
+        pieces = list(self.pieces())
         sizes.check(sum(piece.end - piece.start for piece in pieces), limits.DOCUMENT_CHARACTERS, "characters")
         self.text = "".join(map(self._text, pieces))
         self.runs = _spans(pieces, self._formatted(Part.RUN_PAGES))
         self.paragraphs = _spans(pieces, self._formatted(Part.PARAGRAPH_PAGES))
 
-    def offset_of(self, part: Part) -> int:
-        return number(self._main, _PARTS_OFFSET + 8 * part, 4)
+    def extent(self, part: Part) -> tuple[int, int]:
+        """Give the offset and the size of a structure in the table stream."""
+        return struct.unpack_from("<II", self.main, _PARTS_OFFSET + 8 * part)
 
     def part(self, part: Part) -> bytes:
-        offset, size = struct.unpack_from("<II", self._main, _PARTS_OFFSET + 8 * part)
-        return bytes(self.table[offset : offset + size])
+        offset, size = self.extent(part)
+        return self.table[offset : offset + size]
+
+    def modifiers(self, stored: bytes) -> bytes:
+        """Give a list of property modifiers in the form that `properties` reads."""
+        return stored
+
+    def style_name(self, stored: bytes, offset: int) -> tuple[str, int]:
+        """Read the name of a style, and give the offset after it."""
+        name, end = counted_text(stored, offset)
+        return name, end + 2
+
+    def fonts(self) -> Iterator[str]:
+        for entry in sized_entries(self.part(Part.FONTS)[4:]):
+            yield entry[_FONT_NAME_OFFSET:].decode("utf-16-le", "replace").partition("\0")[0]
+
+    def pages(self, part: Part) -> list[int]:
+        """List the pages of the main stream that hold the properties of runs or of paragraphs."""
+        return [number(entry) & 0x3F_FFFF for _, _, entry in stretches(self.part(part), 4)]
+
+    def paragraph_entry(self, page: bytes, start: int) -> bytes:
+        """Give the index of a paragraph's style, and then its modifiers."""
+        size = page[start]
+        return page[start + 1 : start + 2 * size] if size else page[start + 2 : start + 2 + 2 * page[start + 1]]
 
     def paragraph_properties(self, stored: bytes) -> Properties:
         """A long list of properties, such as a table row's, is kept in the data stream."""
@@ -111,11 +153,11 @@ class DocFile:
                 found = found | properties(self.data[offset + 2 : offset + 2 + number(self.data, offset, 2)])
         return found
 
-    def _pieces(self) -> Iterator[_Piece]:
+    def pieces(self) -> Iterator[TextPiece]:
         stored, at, changes = self.part(Part.PIECES), 0, []
         while stored[at] == 1:
             end = at + 3 + number(stored, at + 1, 2)
-            changes.append(stored[at + 3 : end])
+            changes.append(self.modifiers(stored[at + 3 : end]))
             at = end
         for start, end, entry in stretches(stored[at + 5 :], 8):
             offset, change = number(entry, 2, 4), number(entry, 6, 2)
@@ -127,14 +169,14 @@ class DocFile:
             if end < start:
                 raise ValueError("its pieces are out of order")
             if offset & _IS_COMPRESSED:
-                yield _Piece(start, end, (offset - _IS_COMPRESSED) // 2, 1, own)
+                yield TextPiece(start, end, (offset - _IS_COMPRESSED) // 2, 1, own)
             else:
-                yield _Piece(start, end, offset, 2, own)
+                yield TextPiece(start, end, offset, 2, own)
 
-    def _text(self, piece: _Piece) -> str:
+    def _text(self, piece: TextPiece) -> str:
         """Give one character for each position, so the two halves of a surrogate pair stay apart."""
         length = piece.end - piece.start
-        stored = self._main[piece.offset : piece.offset + length * piece.width]
+        stored = self.main[piece.offset : piece.offset + length * piece.width]
         if len(stored) < length * piece.width:
             raise ValueError("its text is cut short")
         if piece.width == 1:
@@ -145,12 +187,18 @@ class DocFile:
     def _formatted(self, part: Part) -> list[tuple[int, bytes]]:
         """List the offset at which each run or each paragraph ends, with its properties."""
         found = []
-        for index in dict.fromkeys(number(entry) & 0x3F_FFFF for _, _, entry in stretches(self.part(part), 4)):
-            page = self._main[index * _PAGE : (index + 1) * _PAGE]
-            count, step = number(page, _PAGE - 1, 1), 1 if part is Part.RUN_PAGES else 13
+        for index in dict.fromkeys(self.pages(part)):
+            page = self.main[index * _PAGE : (index + 1) * _PAGE]
+            count, step = number(page, _PAGE - 1, 1), 1 if part is Part.RUN_PAGES else self.paragraph_entry_size
             for at in range(count):
                 start = 2 * number(page, 4 * (count + 1) + at * step, 1)
-                stored = _page_entry(page, start, part) if start else b""
+                if not start:
+                    stored = b""
+                elif part is Part.RUN_PAGES:
+                    stored = self.modifiers(page[start + 1 : start + 1 + page[start]])
+                else:
+                    entry = self.paragraph_entry(page, start)
+                    stored = struct.pack("<H", PARAGRAPH_STYLE) + entry[:2] + self.modifiers(entry[2:])
                 found.append((number(page, 4 * (at + 1), 4), stored))
         return sorted(found, key=lambda one: one[0])
 
@@ -191,16 +239,16 @@ def properties(stored: bytes) -> Properties:
     return found
 
 
-def _page_entry(page: bytes, start: int, part: Part) -> bytes:
-    """A paragraph's entry starts with the index of its style, which is given here as the modifier that sets it."""
-    size = page[start]
-    if part is Part.RUN_PAGES:
-        return page[start + 1 : start + 1 + size]
-    stored = page[start + 1 : start + 2 * size] if size else page[start + 2 : start + 2 + 2 * page[start + 1]]
-    return b"\x00\x46" + stored
+def sized_entries(stored: bytes) -> Iterator[bytes]:
+    """Read a list in which each entry follows a byte that gives its size."""
+    at = 0
+    while at < len(stored):
+        end = at + 1 + stored[at]
+        yield stored[at + 1 : end]
+        at = end
 
 
-def _spans(pieces: list[_Piece], formatted: list[tuple[int, bytes]]) -> Spans:
+def _spans(pieces: list[TextPiece], formatted: list[tuple[int, bytes]]) -> Spans:
     """Turn the ends of runs or paragraphs from offsets into positions."""
     spans, offsets = Spans([], []), [offset for offset, _ in formatted]
     for piece in pieces:
@@ -214,7 +262,7 @@ def _spans(pieces: list[_Piece], formatted: list[tuple[int, bytes]]) -> Spans:
     return spans
 
 
-def _not_word(streams: olefile.OleFileIO) -> Exception:
-    if streams.exists("Workbook") or streams.exists("Book"):
+def _not_word(file: olefile.OleFileIO) -> Exception:
+    if file.exists("Workbook") or file.exists("Book"):
         return misnamed(".xls")
-    return misnamed(".ppt") if streams.exists("PowerPoint Document") else ValueError("it has no Word stream")
+    return misnamed(".ppt") if file.exists("PowerPoint Document") else ValueError("it has no Word stream")

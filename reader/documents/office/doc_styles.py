@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reader.documents.office.doc_file import DocFile, Part, Properties, counted_text, number, properties
+from reader.documents.office.doc_file import (
+    PARAGRAPH_STYLE,
+    DocFile,
+    Part,
+    Properties,
+    counted_text,
+    number,
+    properties,
+)
 from reader.documents.office.numbering import Counters, Level
 from reader.documents.office.runs import RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
@@ -16,7 +24,7 @@ _SWITCHES = {
 }  # fmt: skip
 _RUN_STYLE, _FONT, _SCRIPT, _LIFT = 0x4A30, 0x4A4F, 0x2A48, 0x4845
 _OLD_COLOUR, _COLOUR, _HIGHLIGHT, _OLD_RUN_SHADING, _RUN_SHADING = 0x2A42, 0x6870, 0x2A0C, 0x4866, 0xCA71
-_STYLE, _OUTLINE, _LIST, _LIST_DEPTH, _OLD_SHADING, _SHADING = 0x4600, 0x2640, 0x460B, 0x260A, 0x442D, 0xC64D
+_OUTLINE, _LIST, _LIST_DEPTH, _OLD_SHADING, _SHADING = 0x2640, 0x460B, 0x260A, 0x442D, 0xC64D
 
 _AS_STYLE, _UNLIKE_STYLE = 0x80, 0x81
 _PALETTE = dict(enumerate(
@@ -24,12 +32,13 @@ _PALETTE = dict(enumerate(
     C0C0C0""".split(), 1  # noqa: SIM905
 ))  # fmt: skip
 _CLEAR, _SOLID, _NO_SHADING = 0, 1, (0x3F, 0xFFFF)
-_PARAGRAPH_STYLE, _TITLE_STYLE = 1, 62
+_OF_PARAGRAPHS = 1  # This is the kind of a paragraph style.
+_BUILT_IN_STYLES = {62: "title"} | {level: f"heading {level}" for level in range(1, 10)}
 _NUMERALS = {
     1: "upperRoman", 2: "lowerRoman", 3: "upperLetter", 4: "lowerLetter", 5: "ordinal", 6: "cardinalText",
     7: "ordinalText", 22: "decimalZero", 23: "bullet", 58: "russianLower", 59: "russianUpper", 255: "none",
 }  # fmt: skip
-_LIST_SIZE, _LEVEL_SIZE, _OVERRIDE_SIZE, _FONT_NAME_OFFSET = 28, 28, 16, 40
+_LIST_SIZE, _LEVEL_SIZE, _OVERRIDE_SIZE = 28, 28, 16
 
 
 class _Style(NamedTuple):
@@ -50,8 +59,8 @@ class Format(NamedTuple):
 
 class Styles:
     def __init__(self, file: DocFile) -> None:
-        self._file, self._styles = file, dict(_styles(file.part(Part.STYLES)))
-        self.fonts = dict(enumerate(_fonts(file.part(Part.FONTS))))
+        self._file, self._styles = file, dict(_styles(file))
+        self.fonts = dict(enumerate(file.fonts()))
         self._formats: dict[bytes, Format] = {}
         self._looks: dict[tuple[Look, bytes], Look] = {}
 
@@ -59,7 +68,7 @@ class Styles:
         if stored not in self._formats:
             own = self._file.paragraph_properties(stored)
             look, role, found = PLAIN, BODY, Properties()
-            for style in self._lineage(number(own.get(_STYLE, b""))):
+            for style in self._lineage(number(own.get(PARAGRAPH_STYLE, b""))):
                 look, found = self._applied(look, style.run), found | style.paragraph
                 role = style.role or _outline_role(style.paragraph, role)
             found |= own
@@ -130,7 +139,8 @@ def _outline_role(found: Properties, inherited: Role) -> Role:
     return role_of_outline(number(found[_OUTLINE])) if _OUTLINE in found else inherited
 
 
-def _styles(sheet: bytes) -> Iterator[tuple[int, _Style]]:
+def _styles(file: DocFile) -> Iterator[tuple[int, _Style]]:
+    sheet = file.part(Part.STYLES)
     at, count, fixed_size = 2 + number(sheet, 0, 2), number(sheet, 2, 2), number(sheet, 4, 2)
     for index in range(count):
         end = at + 2 + number(sheet, at, 2)
@@ -138,26 +148,17 @@ def _styles(sheet: bytes) -> Iterator[tuple[int, _Style]]:
         if not stored:
             continue
         built_in, kind, base = number(stored, 0, 2) & 0xFFF, number(stored, 2, 2) & 0xF, number(stored, 2, 2) >> 4
-        name, offset = counted_text(stored, fixed_size)
-        offset += 2
+        name, offset = file.style_name(stored, fixed_size)
         groups = []
-        for _ in range(2 if kind == _PARAGRAPH_STYLE else 1):
+        for _ in range(2 if kind == _OF_PARAGRAPHS else 1):
             offset += offset % 2
             size = number(stored, offset, 2)
             groups.append(stored[offset + 2 : offset + 2 + size])
             offset += 2 + size
         # The names of built-in styles are in the author's language.
-        name = f"heading {built_in}" if 0 < built_in < 10 else "title" if built_in == _TITLE_STYLE else name
-        paragraph = properties(groups[0][2:]) if kind == _PARAGRAPH_STYLE else {}
-        yield index, _Style(base, role_of_style(name), paragraph, properties(groups[-1]))
-
-
-def _fonts(stored: bytes) -> Iterator[str]:
-    at = 4
-    while at < len(stored):
-        end = at + 1 + stored[at]
-        yield stored[at + _FONT_NAME_OFFSET : end].decode("utf-16-le", "replace").partition("\0")[0]
-        at = end
+        name = _BUILT_IN_STYLES.get(built_in, name)
+        paragraph = properties(file.modifiers(groups[0][2:])) if kind == _OF_PARAGRAPHS else {}
+        yield index, _Style(base, role_of_style(name), paragraph, properties(file.modifiers(groups[-1])))
 
 
 class _List(NamedTuple):
@@ -184,7 +185,7 @@ def _definitions(file: DocFile) -> dict[int, dict[int, Level]]:
     """Give the levels of each list by its id. They are stored after the lists, beyond the size that is stated."""
     lists = file.part(Part.LISTS)
     count = min(number(lists, 0, 2), len(lists) // _LIST_SIZE)
-    offset = file.offset_of(Part.LISTS) + 2 + count * _LIST_SIZE
+    offset = file.extent(Part.LISTS)[0] + 2 + count * _LIST_SIZE
     found: dict[int, dict[int, Level]] = {}
     for start in range(2, 2 + count * _LIST_SIZE, _LIST_SIZE):
         is_simple, levels = number(lists, start + 26, 1) & 1, found.setdefault(number(lists, start), {})

@@ -1,10 +1,12 @@
 """Word, OpenDocument and RTF, as a person sees them. The files' text is model-labelled."""
 
 import shutil
+import struct
 import zipfile
 from pathlib import Path
 
 import docx
+import olefile
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
@@ -142,6 +144,29 @@ def test_rtf_as_word_writes_it(tmp_path, body, expected):
     head = r"{\rtf1\ansi{\fonttbl{\f0 Arial;}{\f1\fcharset2{\*\panose 05}Symbol;}{\f2\fcharset204 Arial;}}"
     (path := tmp_path / "a.rtf").write_text(head + r"{\colortbl;\red255\green0\blue0;}\pard " + body + r"\par}")
     assert texts(path) == [expected]
+
+
+def word_95(path, paragraph_modifiers):
+    """Put a document of Word 95 into another file's container. Its second run is hidden, and its third is raised."""
+    with olefile.OleFileIO(shutil.copy(SAVED / "terms.doc", path), write_mode=True) as file:
+        main, text, start = bytearray(file.get_size("WordDocument")), b"Caf\xe9 10no6\r", 0x300
+        struct.pack_into("<HHHH", main, 0, 0xA5DC, 104, 0, 0x409)
+        struct.pack_into("<II", main, 0x18, start, start + len(text))
+        struct.pack_into("<I", main, 0x34, len(text))
+        struct.pack_into("<4H", main, 0x18A, 2, 3, 1, 1)  # One page holds the runs, and one the paragraph.
+        struct.pack_into("<11s", main, start, text)
+        struct.pack_into("<4I3B", main, 1024, start, start + 7, start + 9, start + 10, 0, 50, 52)
+        struct.pack_into("<8B", main, 1124, 2, 92, 1, 0, 2, 104, 1, 0)
+        struct.pack_into("<2IB", main, 1536, start, start + 11, 50)
+        struct.pack_into("<BH2s", main, 1636, 2, 0, paragraph_modifiers)
+        main[1535], main[2047] = 3, 1
+        file.write_stream("WordDocument", bytes(main))
+    return path
+
+
+def test_a_file_of_word_95_is_read_unless_its_automatic_numbers_would_be_lost(tmp_path):
+    assert texts(word_95(tmp_path / "a.doc", b"")) == ["Café 10⁶"]
+    assert read_document(word_95(tmp_path / "b.doc", bytes([13, 10]))).problem.startswith("it is from Word 95")
 
 
 def test_open_document_leaves_out_comments_deletions_and_hidden_sections(tmp_path):

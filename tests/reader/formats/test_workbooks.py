@@ -8,7 +8,7 @@ import pytest
 
 from reader import InputError, load_examples
 from reader.formats.examples import Answer
-from reader.formats.number_formats import number
+from reader.formats.number_formats import BUILT_IN, number
 
 SHEETS = Path(__file__).parents[2] / "sheets"
 TITLES = ["question", "context", "answer"]
@@ -46,6 +46,9 @@ def test_a_long_id_keeps_its_digits():
     ("stored", "pattern", "shown"),
     [
         ("0.30000000000000004", "General", "0.3"),
+        ("0001", "General", "1"),
+        ("1.9999999991653392e19", "General", "1.99999999916534E+19"),
+        ("37438", BUILT_IN[56], "2002-07-01"),
         ("1e-05", "General", "0.00001"),
         ("3.506852389569221e-06", "General", "3.50685238956922E-06"),
         ("0.285", "0%", "29%"),
