@@ -6,6 +6,7 @@ turbohtml's own cascade passes over @media and @import, and knows neither animat
 import json
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -66,7 +67,7 @@ class _Declaration(NamedTuple):
 class _Rule(NamedTuple):
     selector: str
     specificity: tuple[int, int, int]
-    classes: frozenset[str]  # a page that lacks one of them has no match
+    names: frozenset[str]  # its classes and ids, as ".a" and "#b". A page that lacks one of them has no match
     declarations: list[_Declaration]
 
 
@@ -79,8 +80,11 @@ def cascade(page: Any, links: Links) -> dict[Element, Style]:
     """The winning values of each element for which some are declared. Inheritance is left to the caller."""
     declared: list[tuple[list[Element], list[_Declaration]]] = []
     if rules := sorted(_rules_of_page(page, links), key=lambda rule: rule.specificity):
-        classes = {name for element in page.select("[class]") for name in element.attr("class").split()}
-        declared += [(_matches(page, rule.selector), rule.declarations) for rule in rules if rule.classes <= classes]
+        named = _by_class_and_id(page)
+        possible = (rule for rule in rules if rule.names <= named.keys())
+        declared += [
+            (named.get(rule.selector) or _matches(page, rule.selector), rule.declarations) for rule in possible
+        ]
     declared += [([one], _inline_declarations(one.attr("style") or "")) for one in page.select("[style]")]
     styles: dict[Element, Style] = {}
     for is_important in (False, True):
@@ -89,6 +93,16 @@ def cascade(page: Any, links: Links) -> dict[Element, Style]:
                 for element in elements:
                     styles.setdefault(element, {}).update(values)
     return styles
+
+
+def _by_class_and_id(page: Any) -> dict[str, list[Element]]:
+    """Most selectors are one class or id, and a search of the page for each would take quadratic time."""
+    named = defaultdict(list)
+    for element in page.select("[class], [id]"):
+        named[f"#{element.attr('id') or ''}"].append(element)
+        for name in (element.attr("class") or "").split():
+            named[f".{name}"].append(element)
+    return named
 
 
 def _matches(page: Any, selector: str) -> list[Element]:
@@ -169,9 +183,9 @@ def _rule(selector: str, declarations: list[_Declaration]) -> _Rule:
     """A pseudo-class with arguments counts as one class, whatever they are, but :where counts as nothing."""
     bare = re.sub(_ARGUMENTS, "", re.sub(r"\[.*?\]", ":attribute", selector)).replace(":where", "")
     signs = [sign for sign, _ in _SIMPLE_SELECTOR.findall(bare)]
-    classes = (name for sign, name in _SIMPLE_SELECTOR.findall(bare) if sign == "." and "\\" not in name)
+    names = (sign + name for sign, name in _SIMPLE_SELECTOR.findall(bare) if sign in ("#", ".") and "\\" not in name)
     specificity = signs.count("#"), signs.count(".") + signs.count(":"), signs.count("")
-    return _Rule(selector, specificity, frozenset(classes), declarations)
+    return _Rule(selector, specificity, frozenset(names), declarations)
 
 
 @lru_cache(maxsize=4096)  # Generated pages repeat their style attributes.
