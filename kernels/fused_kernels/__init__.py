@@ -24,15 +24,19 @@ _FOLDERS = {"LSTM": "lstm", "BiLSTM": "lstm", "quantize": "lstm"}
 _FOLDERS |= {name: name for name in ("char_cnn", "coattention", "span_scores")}
 
 
+def _import_ops() -> None:
+    """This also registers their operators, which a saved graph needs before it can be loaded."""
+    for name, folder in _FOLDERS.items():
+        globals()[name] = getattr(import_module(f"{__name__}.{folder}"), name)
+
+
 class _Package(ModuleType):
     """Imports the ops, and PyTorch with them, when one is first used. The kernels in `cpu` also run without PyTorch."""
 
     def __getattr__(self, name: str) -> object:
         if name not in _FOLDERS:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        for public, folder in _FOLDERS.items():
-            if folder == _FOLDERS[name]:
-                vars(self)[public] = getattr(import_module(f"{__name__}.{folder}"), public)
+        _import_ops()
         return vars(self)[name]
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -45,3 +49,5 @@ class _Package(ModuleType):
 
 
 sys.modules[__name__].__class__ = _Package
+if sys.modules.get("torch") is not None:
+    _import_ops()

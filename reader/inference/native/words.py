@@ -1,5 +1,6 @@
 """The first launch: all that depends on a word alone. The results are kept, since a new text has few new words."""
 
+import mmap
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -40,7 +41,10 @@ class _Known:
         self.rows: dict[str, int] = {}
         self.form_numbers: dict[str, int] = {}
         self.characters = 0
-        self.vectors, self.forms = np.empty((room, width), np.float32), np.empty((room, FORMS), np.int32)
+        self.forms = np.empty((room, FORMS), np.int32)
+        # Pages of its own go back to the system with it. The allocator would keep them, beside those of the next.
+        pages = mmap.mmap(-1, room * width * 4, access=mmap.ACCESS_COPY)
+        self.vectors = np.frombuffer(pages, np.float32).reshape(room, width)
 
 
 class Lexicon:

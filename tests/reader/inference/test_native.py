@@ -89,6 +89,11 @@ assert all(callable(globals()[name]) and callable(getattr(fused_kernels, name)) 
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_after_torch_the_import_registers_the_operators_that_a_saved_graph_needs():
+    script = "import torch, fused_kernels; torch.ops.fused_reader.coattention, torch.ops.fused_reader.span_scores"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_fast_answers_on_the_cpu_unless_a_gpu_is_asked_for(monkeypatch):
     asked = []
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
