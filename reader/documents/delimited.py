@@ -9,12 +9,13 @@ from itertools import islice
 
 from reader.documents import sizes
 from reader.documents.blocks import Block, Line
-from reader.documents.tables import Cell, reads_as_titles, row_blocks
+from reader.documents.tables import Cell, is_figure, reads_as_titles, row_blocks
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.sheets import long_cells
 
 _SEPARATORS = "\t;,|"  # In a tie the earlier wins, as commas also stand in amounts and in sentences.
+_NO_SEPARATOR = "\x1f"  # A file of one column is read with this, which is in no text.
 _STATED_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.I)  # Excel obeys this on a first line.
 _AS_TEXT = re.compile(r'="([^"]*)"')  # Exports write an id as this formula, so that it keeps its leading zeros.
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 100, 100_000
@@ -29,7 +30,7 @@ def csv_blocks(text: str) -> Iterator[Block]:
         if stated := _STATED_SEPARATOR.match(text):
             text, separator = text[stated.end() :], stated[1]
         else:
-            separator = max(_SEPARATORS, key=lambda one: _evenness(text[:_SAMPLE_CHARACTERS], one))
+            separator = _separator(text[:_SAMPLE_CHARACTERS])
         sizes.check(text.count(separator) + text.count("\n"), limits.DOCUMENT_BOOK_CELLS, "cells")
         rows = _checked_rows(text, separator)
     titles = _title_line(rows)
@@ -54,10 +55,14 @@ def _rows(text: str, separator: str, is_quoted: bool = True, is_strict: bool = F
         raise InputError(f"line {line}: a quoted cell is not closed properly") from None
 
 
-def _evenness(sample: str, separator: str) -> int:
-    """Count the rows that a separator cuts into the most usual number of cells, if that is more than one."""
-    widths = Counter(len(cells) for _, cells in islice(_rows(sample, separator), _SAMPLE_ROWS))
-    return max((count for width, count in widths.items() if width > 1), default=0)
+def _separator(sample: str) -> str:
+    """Choose the separator that cuts the most rows into one number of cells, unless it leaves most rows whole."""
+    evenness = {_NO_SEPARATOR: 0}
+    for separator in _SEPARATORS:
+        widths = Counter(len(cells) for _, cells in islice(_rows(sample, separator), _SAMPLE_ROWS))
+        whole, most = widths.pop(1, 0), max(widths.values(), default=0)
+        evenness[separator] = most if 2 * widths.total() >= whole else 0
+    return max(evenness, key=evenness.__getitem__)
 
 
 def _checked_rows(text: str, separator: str) -> list[Row]:
@@ -75,15 +80,24 @@ def _checked_rows(text: str, separator: str) -> list[Row]:
 
 
 def _title_line(rows: list[Row]) -> int | None:
-    filled = [(line, [cell.strip() for cell in cells if cell.strip()]) for line, cells in rows[:_SAMPLE_ROWS]]
-    width = max((len(texts) for _, texts in filled), default=0)
-    for at, (line, texts) in enumerate(filled):
-        if len(texts) > 1 and 2 * len(texts) > width:
-            columns = (zip(rows[at][1], cells, strict=False) for _, cells in rows[at + 1 : _SAMPLE_ROWS])
-            differing = [[a == b for a, b in pairs if a.strip()] for pairs in columns]
-            recurs = any(any(same) and not all(same) for same in differing)
-            return line if reads_as_titles(texts) and not recurs else None
+    sample = rows[:_SAMPLE_ROWS]
+    counts = [sum(bool(text.strip()) for text in cells) for _, cells in sample]
+    for at, (line, cells) in enumerate(sample):
+        if counts[at] > 1 and 2 * counts[at] > max(counts):
+            return None if _looks_like_data(cells, [other for _, other in sample[at + 1 :]]) else line
     return None
+
+
+def _looks_like_data(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has a figure that is no year, or a text that comes again in its column among other texts."""
+    texts = {column: text.strip() for column, text in enumerate(cells) if text.strip()}
+    if any(is_figure(text) and not reads_as_titles([text]) for text in texts.values()):
+        return True
+    for row in below:
+        same = sum(texts.get(column) == text.strip() for column, text in enumerate(row))
+        if 0 < same < len(texts):
+            return True
+    return False
 
 
 def _cell(text: str, line: int, is_title: bool) -> Cell:

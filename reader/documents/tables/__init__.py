@@ -52,6 +52,8 @@ class _Walk:
             elif self._table.holds_titles(at, self._is_top):
                 taken = self._table.count_levels(at)
                 yield from self._start_titles(at, taken)
+            elif self._is_note(row):
+                yield row.cells[0].lines, Kind.TEXT
             else:
                 yield self._data(row), Kind.ROW
                 unused_caption = []
@@ -66,6 +68,12 @@ class _Walk:
         is_repeated = [row.texts for row in following] == [row.texts for row in self._title_rows[1:]]
         row, top = self._rows[at], self._title_rows[0]
         return is_repeated and row.filled == top.filled and reads_as_titles(row.values)
+
+    def _is_note(self, row: Row) -> bool:
+        """Whether the row is only prose in the first column. Its sentence may go on in the next row."""
+        if row.filled != [0] or row.cells[0].down > 1 or self._table.width == 1:
+            return False
+        return len(row.texts[0]) > _LONGEST_NAME or is_sentence(row.texts[0])
 
     def _start_section(self, row: Row) -> Iterator[tuple[list[Line], Kind]]:
         if self._unused_section:
@@ -90,7 +98,7 @@ class _Walk:
             yield _labelled(top, {}), Kind.ROW
 
     def _data(self, row: Row) -> list[Line]:
-        if not self._unused_section and row.is_wide(len(self._titles)) and not is_sentence(row.values[0]):
+        if not self._unused_section and row.is_wide(len(self._titles)):
             self._section = []  # It may name a section whose rows do not follow at once.
         self._unused_section = []
         titles = self._titles_for(row)
@@ -107,9 +115,6 @@ class _Walk:
         if not self._titles or row.is_wide(len(self._titles)):
             return {}
         columns, first = row.filled, row.filled[0]
-        is_prose = len(row.texts[0]) > _LONGEST_NAME or is_sentence(row.texts[0])
-        if columns == [0] and self._table.width > 1 and is_prose:
-            return {}  # It is a note on the rows above.
         is_under_figure = 0 < first < len(self._last_full) and is_figure(self._last_full[first])
         if is_under_figure and len(columns) == 2 and not is_figure(row.texts[first]):
             return {}  # An invoice puts "Tax" and its amount under whichever columns come last.

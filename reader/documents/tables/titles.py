@@ -93,7 +93,7 @@ class Table:
         is_marked = row.is_marked and not self._is_all_marked
         if not (is_top or is_marked) or at + 1 == len(self.rows):
             return False
-        if max(map(len, row.values)) > _LONGEST_TITLE or _is_row_of_labels(row):
+        if any(map(_is_too_long, row.values)) or _is_row_of_labels(row):
             return False
         if not is_top:
             return self._starts_new_titles(at)
@@ -146,6 +146,11 @@ class Table:
         is_words = reads_as_titles(row.values) and not is_total(row.values[0])
         is_over_data = not (below.is_marked and row.texts[0])
         return is_words and is_over_data and (self.is_full(row) or levels > 1) and row.cells[0] is not above.cells[0]
+
+
+def _is_too_long(title: str) -> bool:
+    """The titles over a survey's answers are whole questions."""
+    return len(title) > (TITLE if title.endswith("?") else _LONGEST_TITLE)
 
 
 def _share_of_figures(column: int, rows: list[Row]) -> float:
@@ -206,7 +211,7 @@ def _recurs(row: Row, below: list[Row]) -> bool:
 
 def _divides_titles(upper: Row, lower: Row) -> bool:
     """Whether the lower row goes on with the titles: it divides one of them, or shares the first column's."""
-    if max(map(len, lower.values)) > _LONGEST_TITLE:
+    if any(map(_is_too_long, lower.values)):
         return False
     own = [lower.texts[at] for at in lower.filled if not any(lower.cells[at] is cell for cell in upper.cells[at:][:1])]
     if not (lower.is_marked or all(map(_NAME.fullmatch, own)) or reads_as_titles(own)):

@@ -158,6 +158,12 @@ def test_a_csv_file_may_have_no_titles_and_is_cited_by_line():
     assert shown(found) == ["14. Chess circle. 31.", "15. Rowers. 22."] and found[1].lines[0].place == 3
 
 
+def test_one_column_keeps_its_commas_and_a_survey_its_questions():
+    assert shown(csv_blocks("Fee\n900\n1,200\n40\n")) == ["Fee.", "900.", "1,200.", "40."]
+    question = "On which of the days " + "of the week " * 8 + "do you row?"
+    assert shown(csv_blocks(f"@id,{question}\n7,Monday\n")) == [f"@id: 7. {question}: Monday."]
+
+
 def test_a_quotation_mark_never_swallows_rows():
     assert shown(csv_blocks('Name\tSize\n"Big\t5\nSmall\t3\n')) == ['Name: "Big. Size: 5.', "Name: Small. Size: 3."]
     with pytest.raises(InputError, match="line 3: a quoted cell is not closed"):
