@@ -1,22 +1,23 @@
 """A PDF's blocks. A place is a page.
 
-Each page is read by itself (pages.py):
+Each page is read by itself (pages.py), into the runs of text that runs.py describes:
 
-    glyphs.py        the characters that it draws
-    drawing.py       its rules, shapes and pictures
-    visibility.py    which characters a person sees, and strikes.py which are struck out
-    words.py         from those to phrases, which runs.py describes
-    fields.py        what was typed into its form
-    line_numbers.py  the numbers in its margin
+    glyphs.py         the characters that it draws
+    drawing.py        its rules, shapes and pictures
+    visibility.py     which characters a person sees, and strikes.py which are struck out
+    words.py          from those to words and phrases
+    fields.py         what was typed into its form
+    line_numbers.py   the numbers in its margin
 
-Then all the pages are read together (flow.py):
+Then all the pages are read together (flow.py), into the paragraphs and tables that parts.py describes:
 
-    margins.py       running heads and page numbers go
-    columns.py       the order in which the rest is read
-    regions.py, grids.py, cells.py    its tables
-    paragraphs.py    whole sentences and terms, and hyphens.py whole words
-    headings.py      which paragraphs are headings, and outline.py where their sections end
-    layout.py        from all those to blocks
+    margins.py        running heads and page numbers
+    columns.py        the order in which the rest is read, with gutters.py
+    regions.py        what may be a table; grids.py finds its rows and columns, and cells.py judges it
+    paragraphs.py     which lines belong together, and terms.py which are terms
+    interruptions.py  whole sentences, and hyphens.py whole words
+    headings.py       which paragraphs are headings, and outline.py where their sections end
+    layout.py         from all of those to blocks
 """
 
 from bisect import bisect_left
@@ -31,6 +32,7 @@ from reader.documents import sizes
 from reader.documents.blocks import Block
 from reader.documents.pdf.flow import flow
 from reader.documents.pdf.hyphens import settle_hyphens
+from reader.documents.pdf.interruptions import rejoined
 from reader.documents.pdf.layout import blocks
 from reader.documents.pdf.margins import without_repeats
 from reader.documents.pdf.pages import Page, read_page
@@ -55,7 +57,8 @@ def pdf_blocks(content: bytes) -> tuple[list[Block], list[int]]:
     body = _body_size(pages)
     margins = [min((line[0].left for line in page.lines), default=0) for page in pages]
     items = flow(list(without_repeats(pages, body)), margins)
-    settle_hyphens(parts := paragraphs(items, body))
+    parts = list(rejoined(list(paragraphs(items, body)), body))
+    settle_hyphens(parts)
     are_slides = all(page.height < min(page.width, _SLIDE_HEIGHT * body) for page in pages)
     return list(blocks(parts, body, are_slides)), unread
 

@@ -1,7 +1,7 @@
 """A page's reading order: from the top down, but one column after another where text stands side by side.
 
-A gutter is a strip down the page that no run crosses. It parts two columns of text, or else the cells of rows, such as
-labels and their values. The order of drawing is evidence for which it is, and so is the text on its two sides.
+A gutter parts two columns of text, or else the cells of rows, such as labels and their values. The order of drawing is
+evidence for which it is, and so is the text on its two sides.
 """
 
 import math
@@ -12,15 +12,16 @@ from typing import NamedTuple
 
 from reader.documents.blocks import ITEM
 from reader.documents.pdf.drawing import Ruling
+from reader.documents.pdf.gutters import gutters
 from reader.documents.pdf.runs import LEADER, Line, Run, is_figure, is_right_to_left, lines_of, usual_words
 
-_NARROWEST = 0.7  # ems: a gutter's width
 _APART = 2.5  # ems between two baselines that belong to different things
 _BOX_HEIGHT = 15  # ems
 _LEAP = 4  # ems down a side, past other text, which show that the drawing has gone on to something else
 _TALL = 5  # lines side by side, which are more than the cells of a table's row usually have
 _MOST = 0.6  # the share of a side's runs that says what it is
 _CODE = 0.9  # the share of runs of fixed width from which a gutter is only the layout of code
+_LINES_PER_CROSSING = 5  # Between two columns, the drawing crosses the gutter less often than this.
 _KEY_FIGURE = 1.3  # its size against that of its caption
 _MOST_GUTTERS, _MOST_CUTS = 12, 40  # that are tried in one part of a page, and made in all of it
 
@@ -29,17 +30,6 @@ class Column(NamedTuple):
     lines: list[Line]
     margin: float  # where its lines start, unless they are indented
     is_box: bool = False  # it is a short block beside others, such as an address
-
-
-class _Gutter(NamedTuple):
-    left: float
-    right: float
-    first: int  # line
-    end: int = 0
-
-    @property
-    def middle(self) -> float:
-        return (self.left + self.right) / 2
 
 
 class _Band(NamedTuple):
@@ -79,7 +69,7 @@ def columns(lines: list[Line], ruling: Ruling, margin: float) -> Iterator[Column
 
 def _side_by_side(lines: list[Line], ruling: Ruling) -> _Band | None:
     """Two columns of text, the tallest that there are."""
-    for gutter in sorted(_gutters(lines), key=lambda gutter: gutter.first - gutter.end)[:_MOST_GUTTERS]:
+    for gutter in sorted(gutters(lines), key=lambda gutter: gutter.first - gutter.end)[:_MOST_GUTTERS]:
         beside = lines[gutter.first : gutter.end]
         rules = sorted(rule.top for rule in ruling.across if rule.left - 1 < gutter.middle < rule.right + 1)
         if _share(list(chain(*beside)), lambda run: run.style.fixed) > _CODE:
@@ -88,48 +78,6 @@ def _side_by_side(lines: list[Line], ruling: Ruling) -> _Band | None:
             if band := find(beside, gutter.middle, rules):
                 return band
     return None
-
-
-def _gutters(lines: list[Line]) -> Iterator[_Gutter]:
-    """Each starts as a gap in two lines taken together, and goes up and down until a run closes it."""
-    open_: list[_Gutter] = []
-    for at, line in enumerate(lines):
-        narrowed = []
-        for gutter in open_:
-            if free := _narrowed(gutter, line):
-                narrowed.append(free)
-            else:
-                yield gutter._replace(end=at)
-        open_ = narrowed
-        for left, right in _gaps(line + lines[at + 1] if at + 1 < len(lines) else []):
-            if not any(left < gutter.right and gutter.left < right for gutter in open_):
-                gutter = _Gutter(left, right, at)
-                while gutter.first and (free := _narrowed(gutter, lines[gutter.first - 1])):
-                    gutter = free._replace(first=gutter.first - 1)
-                open_.append(gutter)
-    yield from (gutter._replace(end=len(lines)) for gutter in open_)
-
-
-def _gaps(runs: list[Run]) -> Iterator[tuple[float, float]]:
-    edge = math.inf
-    for run in sorted(runs, key=lambda run: run.left):
-        if run.left - edge >= _NARROWEST * run.style.size:
-            yield edge, run.left
-        edge = run.right if edge == math.inf else max(edge, run.right)
-
-
-def _narrowed(gutter: _Gutter, line: Line) -> _Gutter | None:
-    """The widest part of a gutter that a line leaves free, if that is wide enough."""
-    left, right = gutter.left, gutter.right
-    for run in line:
-        if run.left < right and left < run.right:
-            if run.left - left > right - run.right:
-                right = run.left
-            else:
-                left = run.right
-            if right - left < _NARROWEST * run.style.size:
-                return None
-    return _Gutter(left, right, gutter.first)
 
 
 def _band(lines: Sequence[Line], middle: float) -> _Band:
@@ -167,26 +115,33 @@ def _drawn_apart(lines: list[Line], middle: float, rules: list[float]) -> _Band 
     """Text that is drawn down one side before the other, unless it is a table's row or its sides belong together."""
     bands = _drawn_bands(lines, middle, rules)
     shared = [at for at, band in enumerate(bands) if band.left and band.right]
-    for before, at, after in zip([None, *shared], shared, [*shared[1:], None], strict=False):
+    for rank, at in enumerate(shared):
         band = bands[at]
         if len(band.left) == len(band.right) == 1:
             continue
         left, right = lines_of(band.left), lines_of(band.right)
         is_term = len(left) == 1 and abs(left[0][0].baseline - right[0][0].baseline) < left[0][0].style.size
-        if is_term or max(len(left), len(right)) < 2 or _crossings(band, middle) > 2 + (len(left) + len(right)) / 5:
+        is_drawn_apart = _crossings(band, middle) <= 2 + (len(left) + len(right)) / _LINES_PER_CROSSING
+        if is_term or max(len(left), len(right)) < 2 or not is_drawn_apart:
             continue
-        reach = _APART * band.left[0].style.size
-        is_row = (before is not None and band.top - bands[before].bottom < reach) or (
-            after is not None and bands[after].top - band.bottom < reach
-        )
-        is_between_rules = _count(rules, band.top - reach, band.top) and _count(rules, band.bottom, band.bottom + reach)
-        is_tall = min(_lines_beside(left, right), _lines_beside(right, left)) >= _TALL
-        is_row = is_row or sum(is_figure(run.text) for run in left[0] + right[0]) > 1 + len(right) / 2
-        if (is_between_rules and len(shared) > (2 if is_tall else 1) and len(rules) > 2) or (is_row and not is_tall):
+        neighbours = [bands[other] for other in shared[max(0, rank - 1) : rank + 2] if other != at]
+        if _is_row(band, neighbours, len(shared), rules):
             continue
         if not _are_rows(left, right, _count(rules, band.top, band.bottom) > 0):
             return _extended(bands, at)
     return None
+
+
+def _is_row(band: _Band, neighbours: list[_Band], rows: int, rules: list[float]) -> bool:
+    """Whether a band is one row of a table, which would have so many rows, and these above and below it."""
+    left, right, reach = lines_of(band.left), lines_of(band.right), _APART * band.left[0].style.size
+    is_tall = min(_lines_beside(left, right), _lines_beside(right, left)) >= _TALL
+    is_between_rules = _count(rules, band.top - reach, band.top) and _count(rules, band.bottom, band.bottom + reach)
+    if is_between_rules and len(rules) > 2 and rows > (2 if is_tall else 1):
+        return True
+    is_close = any(max(band.top - other.bottom, other.top - band.bottom) < reach for other in neighbours)
+    has_figures = sum(is_figure(run.text) for run in left[0] + right[0]) > 1 + len(right) / 2
+    return (is_close or has_figures) and not is_tall
 
 
 def _crossings(band: _Band, middle: float) -> int:

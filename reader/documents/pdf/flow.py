@@ -9,8 +9,9 @@ from reader.documents.pdf.cells import Table, is_table, table_of
 from reader.documents.pdf.columns import Column, columns
 from reader.documents.pdf.grids import Grid, cell_lines
 from reader.documents.pdf.pages import Page
+from reader.documents.pdf.parts import Item, PlacedTable, TextLine
 from reader.documents.pdf.regions import regions
-from reader.documents.pdf.runs import LEADER, Line, Run, Style, common_style, gap_between, is_right_to_left, lines_of
+from reader.documents.pdf.runs import LEADER, Line, Run, common_style, gap_between, is_right_to_left, lines_of
 from reader.documents.tables import Cell
 
 _TAB = 2  # ems: a wider gap parts the entries of a row, and is no stretched space
@@ -19,61 +20,67 @@ _DRIFT = 20  # points by which a table's columns may move from one page to the n
 _LABEL_WORDS = 5
 
 
-class TextLine(NamedTuple):
-    """A line in its column. Its positions count from that column's margin."""
-
-    text: str  # two spaces stand for each wide gap
-    left: float
-    right: float
-    baseline: float
-    style: Style
-    page: int
-    column: int  # counted through the whole file
-    second: float = 0  # where its second run begins, or else its plain type
-    is_row: bool = False  # its entries stand apart, as in a form or a table of contents
-    is_boxed: bool = False  # its column is a box
-    is_aside: bool = False  # it belongs to no column
-
-
-class PlacedTable(NamedTuple):
-    table: Table
-    page: int
-    column: int
-    left: float
-
-
-Item = TextLine | PlacedTable
-
-
 def flow(pages: list[Page], margins: list[float]) -> list[Item]:
-    """A table that goes on over a page is given once, with all its rows."""
-    items: list[Item] = []
-    last, last_page, last_at = None, 0, 0  # the latest table, the page that it has reached, and its end in `items`
-    numbers = count()
+    """`margins` are where each page's lines start. A table over several pages is given once, with all its rows."""
+    made = _Flow()
     for page, margin in zip(pages, margins, strict=True):
+        made.add_page(page, margin)
+    return made.items
+
+
+class _Flow:
+    def __init__(self) -> None:
+        self.items: list[Item] = []
+        self._columns = count()
+        self._table: Table | None = None  # the latest
+        self._table_page = self._table_end = 0  # the page that it has reached, and where it ends among the items
+
+    def add_page(self, page: Page, margin: float) -> None:
         for column in columns(page.lines, page.ruling, margin):
-            placing = _Placing(column, page.number, next(numbers))
+            placing = _Placing(column, page.number, next(self._columns))
             for lines, may_be_table in regions(column.lines, page.ruling):
                 if not may_be_table or _is_code(lines, page):
-                    items += map(placing.line, lines)
-                    continue
-                if _are_labelled(lines):
-                    items += map(placing.line, _label_by_label(lines))
-                    continue
-                grid = Grid(lines, page.ruling)
-                may_go_on = last is not None and last_page + 1 == page.number and _may_interrupt(items, last_at)
-                if last and may_go_on and _goes_on_from(last, table := table_of(grid, page.number)):
-                    _extend(last, table)
-                elif is_table(grid):
-                    last = table_of(grid, page.number)
-                    items.append(PlacedTable(last, page.number, placing.number, grid.columns[0].left - column.margin))
-                else:
-                    items += _cell_by_cell(grid, lines, placing, numbers)
-                    continue
-                last_page, last_at = page.number, len(items)
-        aside = next(numbers)
-        items += (TextLine(run.text, 0, 0, 0, run.style, page.number, aside, is_aside=True) for run in page.asides)
-    return items
+                    self.items += map(placing.line, lines)
+                elif _are_labelled(lines):
+                    self.items += map(placing.line, _label_by_label(lines))
+                elif not self._add_table(grid := Grid(lines, page.ruling), placing):
+                    self.items += self._cell_by_cell(grid, placing)
+        aside = next(self._columns)
+        self.items += (TextLine(x.text, 0, 0, 0, x.style, page.number, aside, is_aside=True) for x in page.asides)
+
+    def _add_table(self, grid: Grid, placing: "_Placing") -> bool:
+        """Take a grid as a table or as the rest of the latest one, and say whether it is either."""
+        last = self._table if self._table_page + 1 == placing.page and self._is_only_interrupted() else None
+        if last and _goes_on_from(last, table := table_of(grid, placing.page)):
+            _extend(last, table)
+        elif is_table(grid):
+            self._table, left = table_of(grid, placing.page), grid.columns[0].left - placing.column.margin
+            self.items.append(PlacedTable(self._table, placing.page, placing.number, left))
+        else:
+            return False
+        self._table_page, self._table_end = placing.page, len(self.items)
+        return True
+
+    def _is_only_interrupted(self) -> bool:
+        """Whether what has come since the latest table is no more than a note. A heading would start another."""
+        since = self.items[self._table_end : self._table_end + _BETWEEN + 1]
+        return len(since) <= _BETWEEN and all(
+            isinstance(x, TextLine) and (x.is_aside or not x.style.bold) for x in since
+        )
+
+    def _cell_by_cell(self, grid: Grid, placing: "_Placing") -> Iterator[TextLine]:
+        """The lines of a grid that is no table. Where texts of several lines stand side by side, each is a box."""
+        for row in grid.rows:
+            cells, lines = [cell_lines(cell) for cell in row.values()], lines_of(chain(*row.values()))
+            shared_lines = sum(map(len, cells)) - len(lines)
+            if shared_lines >= len(cells) and any(len(cell) > 1 for cell in cells[:-1]):
+                for cell in cells:
+                    box = _Placing(placing.column._replace(is_box=True), placing.page, next(self._columns))
+                    yield from map(box.line, cell)
+            elif len(cells[0]) > 1 and len(lines[0]) > 1 and not lines[0][0].style.fixed:
+                yield from map(placing.line, chain(*cells))  # Only its first cell is wrapped.
+            else:
+                yield from map(placing.line, lines)
 
 
 class _Placing(NamedTuple):
@@ -123,27 +130,6 @@ def _label_by_label(lines: list[Line]) -> Iterator[Line]:
                 yield [label._replace(text=f"{label.text.rstrip(': ')}:"), value]
         else:
             yield line
-
-
-def _cell_by_cell(grid: Grid, lines: list[Line], placing: _Placing, numbers: Iterator[int]) -> Iterator[TextLine]:
-    """The lines of what is no table. Where texts of several lines stand side by side, each is a box."""
-    if len(grid.columns) < 2:
-        yield from map(placing.line, lines)
-        return
-    for row in grid.rows:
-        cells, level = [cell_lines(cell) for cell in row.values()], lines_of(chain(*row.values()))
-        if sum(map(len, cells)) - len(level) >= len(cells) and any(len(cell) > 1 for cell in cells[:-1]):
-            for cell in cells:
-                yield from map(_Placing(placing.column._replace(is_box=True), placing.page, next(numbers)).line, cell)
-        elif len(cells[0]) > 1 and len(level[0]) > 1 and not level[0][0].style.fixed:  # Only its first cell is wrapped.
-            yield from map(placing.line, chain(*cells))
-        else:
-            yield from map(placing.line, level)
-
-
-def _may_interrupt(items: list[Item], start: int) -> bool:
-    """Whether what has come since a table is no more than a note. A heading would start another table."""
-    return len(items) - start <= _BETWEEN and all(isinstance(x, TextLine) and not x.style.bold for x in items[start:])
 
 
 def _goes_on_from(last: Table, table: Table) -> bool:

@@ -11,8 +11,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from reader.documents.blocks import ITEM
-from reader.documents.pdf.paragraphs import CAPTION, LARGER, NUMBERED, Paragraph, Part
-from reader.documents.pdf.runs import LEADER, Style
+from reader.documents.pdf.parts import CAPTION, LARGER, NUMBERED, Paragraph, Part
+from reader.documents.pdf.runs import LEADER
 from reader.documents.sentences import is_ended, leads_on
 
 _MOST_LINES, _MOST_WORDS, _MOST_PLAIN_WORDS = 3, 20, 12  # the last is for a heading in the body's size
@@ -26,7 +26,9 @@ _SUBSECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+\.?  [A-Z]\S*(?: \S+){0,6}")
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _CENTRED = 50  # points from the margin
 _LONE_SIGN = re.compile(r"(?<!\S)[^\w\s]+(?!\S)")
-_NO_HEADING = re.compile(r"[^\W\d]{2}\.$|:$|: +\S*\d| = ")  # a sentence, a label, a label with its value, a formula
+_SENTENCE = re.compile(r"[^\W\d]{2}\.$")
+_MOST_CLAUSE_WORDS = 5  # in the heading of a contract's clause, which may end as a sentence does
+_NO_HEADING = re.compile(r":$|: +\S*\d| = ")  # a label, a label with its value, a formula
 
 
 class Headings(NamedTuple):
@@ -44,12 +46,11 @@ def find_headings(parts: list[Part], body: float) -> Headings:
         if not isinstance(part, Paragraph) or not _may_be_heading(parts, at, part):
             continue
         level, stands_out = _level(part, body), _stands_out(part, parts[at + 1], at + 1 in levels, body)
-        is_named = _reads_as_heading(part)
-        if stands_out and is_named and _has_content(parts, at, level, levels, body):
+        is_heading = stands_out and _reads_as_heading(part)
+        is_large_text = _is_large(part, body) and any(map(str.isalpha, part.text))
+        if is_heading and _has_content(parts, at, level, levels, body):
             levels[at] = level
-        elif (stands_out and (is_named or NUMBERED.match(part.text))) or (
-            _is_large(part, body) and any(map(str.isalpha, part.text))
-        ):
+        elif is_heading or is_large_text or (stands_out and NUMBERED.match(part.text)):
             doubtful[at] = level
     levels = dict(sorted(levels.items()))
     for at in list(_subtitles(parts, levels)):
@@ -85,24 +86,28 @@ def _may_be_heading(parts: list[Part], at: int, part: Paragraph) -> bool:
 
 def _stands_out(part: Paragraph, after: Part, is_over_heading: bool, body: float) -> bool:
     """Whether its type sets it apart, both from the file's and from that of the text under it."""
-    style, is_numbered = part.lines[0].style, NUMBERED.match(part.text) or _DIVISION.match(part.text)
-    below = after.lines[0].style if isinstance(after, Paragraph) else Style(body)
+    style, is_numbered = part.lines[0].style, bool(NUMBERED.match(part.text) or _DIVISION.match(part.text))
+    below = after.lines[0].style.size if isinstance(after, Paragraph) else body
     is_over_bold = isinstance(after, Paragraph) and not after.is_term and all(x.style.bold for x in after.lines[:2])
     is_bolder = all(line.style.bold for line in part.lines) and (is_numbered or is_over_heading or not is_over_bold)
     if _is_large(part, body):
-        return bool(
-            is_numbered or is_bolder or below.size * LARGER < style.size or (style.bold and below.size < style.size)
-        )
-    if is_numbered and max(below.size, body) * _SLIGHTLY_LARGER < style.size:
+        return is_numbered or is_bolder or style.size > below * (1 if style.bold else LARGER)
+    if is_numbered and style.size > max(below, body) * _SLIGHTLY_LARGER:
         return True
     if part.is_term or part.is_code or len(part.text.split()) > _MOST_PLAIN_WORDS:
         return False
     if is_bolder:
         return style.size >= _SMALLEST * body and not part.text[0].islower()
+    return is_numbered and _stands_out_by_number(part, after, body)
+
+
+def _stands_out_by_number(part: Paragraph, after: Part, body: float) -> bool:
+    """Whether a numbered line in plain type is a short subsection's name, or is in capitals over prose."""
+    size = part.lines[0].style.size
     if len(part.lines) == 1 and _SUBSECTION.fullmatch(part.text):
-        return style.size >= _SMALLEST * body and not NUMBERED.match(_text(after))
+        return size >= _SMALLEST * body and not NUMBERED.match(_text(after))
     is_over_prose = isinstance(after, Paragraph) and len(after.lines) > 1 and not after.text.isupper()
-    return bool(is_numbered) and part.text.isupper() and style.size >= _SMALL_CAPITALS * body and is_over_prose
+    return part.text.isupper() and size >= _SMALL_CAPITALS * body and is_over_prose
 
 
 def _is_value(parts: list[Part], at: int, value: Paragraph) -> bool:
@@ -123,8 +128,12 @@ def _reads_as_heading(part: Paragraph) -> bool:
         return False
     if (ITEM.match(text) and not text[0].isalnum()) or len(_LONE_SIGN.findall(text)) > 2:
         return False
+    if leads_on(text) or _NO_HEADING.search(text):
+        return False
+    if _SENTENCE.search(text) and not (number and name.count(" ") < _MOST_CLAUSE_WORDS and part.lines[0].style.bold):
+        return False
     letters = sum(map(str.isalpha, text))
-    return letters > 1 and 3 * letters > len(name.replace(" ", "")) and not (leads_on(text) or _NO_HEADING.search(text))
+    return letters > 1 and 3 * letters > len(name.replace(" ", ""))
 
 
 def _has_content(parts: list[Part], start: int, level: float, later: dict[int, float], body: float) -> bool:
@@ -150,20 +159,20 @@ def _has_content(parts: list[Part], start: int, level: float, later: dict[int, f
 
 
 def _subtitles(parts: list[Part], levels: dict[int, float]) -> Iterator[int]:
-    """A subtitle, an author or a date: it is on a cover, or is a centred date or an odd size just under the title."""
-    pages = {at: part.lines[0].page for at, part in enumerate(parts) if isinstance(part, Paragraph)}
-    first = min(pages.values(), default=0)
-    texts = [_text(parts[at]) for at, page in pages.items() if page == first]
-    words = sum(len(text.split()) for text in texts if text.endswith("."))
-    is_cover = words < _COVER_WORDS and max(pages.values(), default=0) > _COVERED_PAGES
-    opening = [at for at in levels if pages[at] == first]
-    title, uses = min(opening, key=levels.__getitem__, default=None), Counter(levels.values())
-    prose = min(
-        (at for at, page in pages.items() if page == first and _text(parts[at]).endswith(".")), default=len(parts)
-    )
+    """What only accompanies the title, as an author or a date does, on a cover or above the first sentence."""
+    first_page = [at for at, part in enumerate(parts) if part.page == parts[0].page]
+    sentences = [at for at in first_page if _text(parts[at]).endswith(".")]
+    opening = [at for at in first_page if at in levels]
+    if not opening:
+        return
+    words = sum(len(_text(parts[at]).split()) for at in sentences)
+    is_cover = words < _COVER_WORDS and parts[-1].page > _COVERED_PAGES
+    title, uses = min(opening, key=levels.__getitem__), Counter(levels.values())
     for at in opening:
-        is_alone = uses[levels[at]] == 1
-        is_date = _YEAR.search(_text(parts[at])) and parts[at].left > _CENTRED
-        is_in_title_block = title is not None and title < at < prose and (is_alone or is_date)
-        if at != title and not NUMBERED.match(_text(parts[at])) and (is_cover or is_in_title_block):
+        text, is_centred = _text(parts[at]), parts[at].left > _CENTRED
+        heads_text = at + 1 in sentences or not isinstance(parts[at + 1], Paragraph)
+        is_odd = uses[levels[at]] == 1 and (is_centred or not heads_text)
+        is_date = is_centred and _YEAR.search(text)
+        is_under_title = title < at < min(sentences, default=len(parts))
+        if at != title and not NUMBERED.match(text) and (is_cover or (is_under_title and (is_odd or is_date))):
             yield at

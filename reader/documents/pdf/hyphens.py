@@ -2,7 +2,7 @@
 
 import re
 
-from reader.documents.pdf.paragraphs import Paragraph, Part
+from reader.documents.pdf.parts import Paragraph, Part
 
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _FIRST_HALF = re.compile(r"([^\W\d_]+)-$")

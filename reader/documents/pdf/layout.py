@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reader.documents.blocks import Block, Kind, Line
 from reader.documents.pdf.headings import find_headings
 from reader.documents.pdf.outline import section_ends
-from reader.documents.pdf.paragraphs import LARGER, NUMBERED, Paragraph, Part
+from reader.documents.pdf.parts import LARGER, NUMBERED, Paragraph, Part
 
 _INDENT = 3  # points to one level of depth
 _NESTED = 2  # ems from the margin

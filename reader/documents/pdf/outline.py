@@ -5,7 +5,7 @@ A false heading in large type, such as a diagram's label, would otherwise stand 
 
 from collections import Counter
 
-from reader.documents.pdf.paragraphs import NUMBERED, Paragraph, Part
+from reader.documents.pdf.parts import NUMBERED, Paragraph, Part
 from reader.documents.pdf.runs import LEADER
 
 _ENTRIES = 4  # under a heading, which show whether it is that of the contents

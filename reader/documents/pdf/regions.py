@@ -10,7 +10,7 @@ from reader.documents.pdf.runs import LEADER, Line, Run, is_figure
 # Each of these is in ems, from one baseline to the next.
 _BOXED_GAP, _WIDE_ROW_GAP, _ROW_GAP, _LONE_GAP, _WRAPPED_GAP = 7, 4.5, 3.5, 2.2, 1.9
 _CELL_TOP_GAP = 1.5
-_LARGER = 1.15  # a line whose type is larger by this is a heading
+_LARGER, _LARGER_ROW = 1.15, 1.5  # a heading's size against a table's, and that of a row which is not the table's
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -58,18 +58,14 @@ def _end(lines: list[Line], start: int, ruling: Ruling) -> int:
     for at in range(start + 1, len(lines)):
         line, beside = lines[at], _rules_beside(lines[at], ruling)
         gap, is_boxed = (line[0].baseline - lines[at - 1][0].baseline) / size, len(rules & beside) > 1
-        is_row = len(line) > 1 and (len(rules) > 1) == (len(beside) > 1)
-        if gap > (
-            _BOXED_GAP if is_boxed else _WIDE_ROW_GAP if is_row and len(line) > 3 else _ROW_GAP if is_row else _LONE_GAP
-        ):
+        closes_gutter = len(line) == 1 and sum(_overlaps(line[0], run) for run in fullest) > 1
+        if gap > _widest_gap(line, rules, beside) or _is_heading(line, size):
             break
-        closes = len(line) == 1 and sum(_overlaps(line[0], run) for run in fullest) > 1
-        is_heading = line[0].style.size > _LARGER * size and (len(line) < 3 or line[0].style.size > _LARGER**3 * size)
-        if is_heading or (closes and not (is_boxed and len(rules) > 2)):
+        if closes_gutter and not (is_boxed and len(rules) > 2):
             break
-        if has_data and not is_boxed and gap > _LONE_GAP and _breaks_columns(line, fullest):
-            break
-        if has_data and len(line) > 1 and _is_titles(line) and _heads_rows(lines, at):
+        has_own_columns = not is_boxed and gap > _LONE_GAP and _breaks_columns(line, fullest)
+        has_own_titles = len(line) > 1 and _is_titles(line) and _heads_rows(lines, at)
+        if has_data and (has_own_columns or has_own_titles):
             break
         has_data = has_data or (len(line) > 1 and not _is_titles(line))
         fullest, rules = max(fullest, line, key=len), rules | beside
@@ -77,6 +73,19 @@ def _end(lines: list[Line], start: int, ruling: Ruling) -> int:
         if len(line) > 1 or is_boxed or is_wrapped:
             end = at + 1
     return end
+
+
+def _widest_gap(line: Line, rules: set[int], beside: set[int]) -> float:
+    """How far under a table a line may be and belong to it, given the rules beside the table and beside the line."""
+    if len(rules & beside) > 1:
+        return _BOXED_GAP
+    if len(line) == 1 or (len(rules) > 1) != (len(beside) > 1):
+        return _LONE_GAP
+    return _WIDE_ROW_GAP if len(line) > 3 else _ROW_GAP
+
+
+def _is_heading(line: Line, size: float) -> bool:
+    return line[0].style.size > size * (_LARGER if len(line) < 3 else _LARGER_ROW)
 
 
 def _breaks_columns(line: Line, fullest: Line) -> bool:
