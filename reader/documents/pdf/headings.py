@@ -24,6 +24,8 @@ _TOP_LEVEL = 10_000  # from which a heading's size is taken, as larger type is l
 _DIVISION = re.compile(r"(?i)(?:chapter|part|appendix|article|section) +(?:\d+|[IVX]+|[A-Z])\b\.?")
 _SUBSECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+\.?  [A-Z]\S*(?: \S+){0,6}")
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+_LABEL_WORDS = 4
+_LABEL_STEP, _BARE_LABEL_STEP = 2, 1.35  # ems from a label's baseline to its value's, with a colon and without
 _CENTRED = 50  # points from the margin
 _LONE_SIGN = re.compile(r"(?<!\S)[^\w\s]+(?!\S)")
 _SENTENCE = re.compile(r"[^\W\d]{2}\.$")
@@ -111,14 +113,19 @@ def _stands_out_by_number(part: Paragraph, after: Part, body: float) -> bool:
 
 
 def _is_value(parts: list[Part], at: int, value: Paragraph) -> bool:
-    """Whether a few words with a colon stand just over it. Then it is their value, however large."""
+    """Whether a label of a few words stands just over it. Then it is that label's value, however large."""
     label = parts[at - 1]
-    if not at or not isinstance(label, Paragraph):
+    if not at or not isinstance(label, Paragraph) or label.column != value.column:
         return False
     last, first = label.lines[-1], value.lines[0]
-    is_near = last.column == first.column and first.baseline - last.baseline < 2 * first.style.size
-    is_alike = last.style.bold and last.style.size * LARGER > first.style.size  # Then both may be headings.
-    return is_near and not is_alike and last.text.endswith(":") and last.text.count(" ") < 4
+    step, is_smaller = (first.baseline - last.baseline) / first.style.size, last.style.size * LARGER < first.style.size
+    if last.text.count(" ") >= _LABEL_WORDS or step >= _LABEL_STEP:
+        return False
+    if last.text.endswith(":"):
+        return is_smaller or not last.style.bold
+    is_name = len(label.lines) == 1 and last.text[0].isupper() and last.text[-1].isalpha()
+    is_flush = abs(last.left - first.left) < 1 and step < _BARE_LABEL_STEP
+    return is_name and is_smaller and is_flush and not _DIVISION.match(last.text) and not NUMBERED.match(first.text)
 
 
 def _reads_as_heading(part: Paragraph) -> bool:

@@ -67,7 +67,8 @@ def _goes_on(paragraph: Paragraph, line: TextLine, body: float, leading: float) 
     if first.style.fixed and before.style.fixed:
         return _continues_code(paragraph, line, is_near)
     if is_figure(first.text) and first.style.size > LARGER * body:
-        return _runs_on(before, line) and line.column == before.column and step < _CAPTION_STEP
+        is_caption = first.is_boxed or _runs_on(before, line)
+        return is_caption and line.column == before.column and step < _CAPTION_STEP
     if not is_near or ITEM.match(line.text):
         return False
     if _LABELLED.match(line.text) and _LABELLED.match(before.text):

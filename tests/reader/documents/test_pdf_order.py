@@ -57,16 +57,17 @@ def test_addresses_side_by_side_stay_apart(page):
 def test_key_figures_keep_their_captions(page):
     for y, size, texts in (
         (400, 28, ("312", "64%")),
-        (384, 10, ("volunteers gave", "of boaters")),
+        (384, 10, ("volunteers gave", "Boaters")),
         (372, 10, ("a day", "renewed")),
     ):
         page.write(texts[:1], 50, y, "Helvetica", size), page.write(texts[1:], 250, y)
-    assert page.read() == ["312 volunteers gave a day\n64% of boaters renewed"]
+    assert page.read() == ["312 volunteers gave a day\n64% Boaters renewed"]
 
 
-def test_a_large_value_is_no_heading(page):
-    page.write(["Member:"]), page.write(["Bo Lind"], 50, 380, "Helvetica", 18), page.write(PROSE, 50, 350, "Helvetica")
-    assert page.read() == ["Member:\nBo Lind\n" + " ".join(PROSE)]
+@pytest.mark.parametrize("label", ["Member:", "Member"])
+def test_a_large_value_is_no_heading(page, label):
+    page.write([label]), page.write(["Bo Lind"], 50, 380, "Helvetica", 18), page.write(PROSE, 50, 350, "Helvetica")
+    assert page.read() == [f"{label}\nBo Lind\n" + " ".join(PROSE)]
 
 
 def test_a_sentence_runs_on_past_a_footnote_and_a_figure(page):
@@ -173,3 +174,15 @@ def test_a_large_label_does_not_head_the_next_numbered_section(page):
     page.write(["North wall"], 50, 370, "Helvetica", 20), page.write(PROSE, 50, 345, "Helvetica")
     page.write(["2 Tools"], 50, 290, "Helvetica-Bold", 13), page.write(wrapped(PRESS), 50, 270, "Helvetica")
     assert page.read()[-1] == f"2 Tools.\n{PRESS}"
+
+
+def test_bullets_that_are_drawn_first_stay_with_their_items(page):
+    page.write("---"), page.write(["Bring a rope.", "Wear boots.", "Shut the gate."], 70)
+    assert page.read() == ["- Bring a rope.\n- Wear boots.\n- Shut the gate."]
+
+
+def test_lines_whose_spaces_are_stretched_are_no_table(page):
+    lines = ["one two six ten men ran", "far out and saw the sea", "and got wet all day now."]
+    for at, line in enumerate(lines):
+        page.drawString(50, 400 - 12 * at, line, wordSpace=12)
+    assert page.read() == [" ".join(lines)]
