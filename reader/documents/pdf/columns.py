@@ -71,11 +71,12 @@ def _side_by_side(lines: list[Line], ruling: Ruling) -> _Band | None:
     """Two columns of text, the tallest that there are."""
     for gutter in sorted(gutters(lines), key=lambda gutter: gutter.first - gutter.end)[:_MOST_GUTTERS]:
         beside = lines[gutter.first : gutter.end]
-        rules = sorted(rule.top for rule in ruling.across if rule.left - 1 < gutter.middle < rule.right + 1)
+        middle = gutter.middle
+        rules = sorted(rule.top for rule in ruling.across if rule.left - 1 < middle < rule.right + 1)
         if _share(list(chain(*beside)), lambda run: run.style.fixed) > _CODE:
             continue
         for find in (_key_figures, _drawn_apart, _prose_drawn_by_row):
-            if band := find(beside, gutter.middle, rules):
+            if band := find(beside, middle, rules):
                 return band
     return None
 
@@ -91,10 +92,13 @@ def _is_shared(line: Line, middle: float) -> bool:
 
 def _key_figures(lines: list[Line], middle: float, rules: list[float]) -> _Band | None:
     """Large figures in a row, each with a caption in smaller type below or above it."""
+    smallest = min(line[0].style.size for line in lines)
     for at, line in enumerate(lines):
-        if not (_is_shared(line, middle) and all(any(map(str.isdigit, run.text)) for run in line)):
+        size = line[0].style.size
+        if size < _KEY_FIGURE * smallest or not _is_shared(line, middle):
             continue
-        size = min(run.style.size for run in line)
+        if not all(any(map(str.isdigit, run.text)) for run in line):
+            continue
         first, end = at, at + 1
         while end < len(lines) and _is_caption(lines[end], lines[end - 1], size):
             end += 1
@@ -113,6 +117,8 @@ def _is_caption(line: Line, neighbour: Line, size: float) -> bool:
 
 def _drawn_apart(lines: list[Line], middle: float, rules: list[float]) -> _Band | None:
     """Text that is drawn down one side before the other, unless it is a table's row or its sides belong together."""
+    if all(a.order < b.order for a, b in pairwise(chain(*lines))):
+        return None
     bands = _drawn_bands(lines, middle, rules)
     shared = [at for at, band in enumerate(bands) if band.left and band.right]
     for rank, at in enumerate(shared):
@@ -245,7 +251,7 @@ def _is_prose(runs: list[Run]) -> bool:
 def _prose_drawn_by_row(lines: list[Line], middle: float, rules: list[float]) -> _Band | None:
     """Prose on both sides, which is drawn a line of each at a time. A table's cells are drawn one by one."""
     shared = [at for at, line in enumerate(lines) if _is_shared(line, middle)]
-    if len(shared) < 3:
+    if len(shared) < 3 or not all(max(run.text.count(" ") for run in lines[at]) > 1 for at in shared[:2]):
         return None
     first, end = shared[0], shared[-1] + 1
     while end < len(lines) and lines[end][0].baseline - lines[end - 1][0].baseline < 1.6 * lines[end][0].style.size:

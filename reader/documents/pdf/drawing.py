@@ -115,17 +115,21 @@ class Drawing:
         if is_rectangle and not is_stroked:
             self._add_rule(whole)
         elif count < _MOST_SEGMENTS:
-            for segment in self._segments(path, matrix, count):
+            for segment in self._segments(path, matrix, count, bool(is_stroked)):
                 self._add_rule(segment._replace(order=order, shade=shade))
 
-    def _segments(self, path: Any, outer: PdfMatrix | None, count: int) -> Iterator[Box]:
-        """The bounds of each of a path's straight lines."""
+    def _segments(self, path: Any, outer: PdfMatrix | None, count: int, is_stroked: bool) -> Iterator[Box]:
+        """The bounds of each of a path's straight lines. A filled shape with curves has no rules."""
         matrix, x, y, last = _matrix(path, outer), ctypes.c_float(), ctypes.c_float(), (0.0, 0.0)
         for index in range(count):
             segment = raw.FPDFPath_GetPathSegment(path, index)
             raw.FPDFPathSegment_GetPoint(segment, x, y)
             point = matrix.on_point(x.value, y.value)
-            if raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_LINETO:
+            kind = raw.FPDFPathSegment_GetType(segment)
+            if kind == raw.FPDF_SEGMENT_BEZIERTO and not is_stroked:
+                return
+            is_level = min(abs(point[0] - last[0]), abs(point[1] - last[1])) < _THIN
+            if kind == raw.FPDF_SEGMENT_LINETO and is_level:
                 yield self._frame.box(*last, *point)
             last = point
 

@@ -3,7 +3,7 @@
 import ctypes
 import math
 import re
-from functools import cache, lru_cache
+from functools import cache
 from itertools import repeat
 from typing import Any
 
@@ -39,6 +39,7 @@ _ACCENTS = dict(
 )
 _BOLD = re.compile(rb"bold|black|heavy|demi|cmb(?!r|sy)|cmssbx|sf[bs]x|-medi(?:ital)?$|-bd|^(?:\w+\+)?lin\w+[to]b")
 _FIXED = re.compile(rb"mono(?!type)|courier|consol|cm\w{0,2}tt|sf[ist]t|txtt|t1xtt|monl|menlo|typewriter|code(?:pro|-)")
+_FONT_OF: Any = ctypes.cast(raw.FPDFTextObj_GetFont, ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p))  # by address
 _STRIDE = 6  # glyphs
 _UNSCALED = 2  # points. A bitmap font may claim a size under this, and scale its glyphs itself
 
@@ -110,17 +111,17 @@ def _place(glyphs: Glyphs, address: int, frame: Frame) -> None:
 
 def _style(glyphs: Glyphs, text_page: Any, frame: Frame) -> None:
     """All the glyphs of one object share a style, so only its first is asked about."""
-    _, firsts, owners = np.unique(glyphs["object"], return_index=True, return_inverse=True)
-    matrix, name, styles = raw.FS_MATRIX(), ctypes.create_string_buffer(128), []
-    for index in glyphs["index"][firsts].tolist():
-        name.value = b""
-        raw.FPDFText_GetMatrix(text_page, index, matrix)
-        raw.FPDFText_GetFontInfo(text_page, index, name, len(name), None)
-        a, b, size = matrix.a, matrix.b, raw.FPDFText_GetFontSize(text_page, index)
-        height = abs(size * (a * matrix.d - b * matrix.c)) / (math.hypot(a, b) or 1)
-        turn = round(math.atan2(b * size, a * size) * 2 / math.pi, 1)
-        styles.append((height, (turn - frame.turn) % 4, *_face(name.value)))
-    size, glyphs["turn"], glyphs["bold"], glyphs["fixed"] = np.array(styles)[owners].T
+    objects, firsts, owners = np.unique(glyphs["object"], return_index=True, return_inverse=True)
+    address, indices = ctypes.addressof(text_page.contents), glyphs["index"][firsts].tolist()
+    matrices = np.zeros((len(indices), 6), np.float32)
+    list(map(_fast("GetMatrix", 1), repeat(address), indices, _rows(matrices)))
+    nominal = np.fromiter(map(_fast("GetFontSize", 0, ctypes.c_double), repeat(address), indices), float)
+    a, b, c, d = matrices.T[:4].astype(float)
+    heights = abs(nominal * (a * d - b * c)) / np.fmax(np.hypot(a, b), 1e-9)
+    turns = (np.arctan2(b * nominal, a * nominal) * 2 / math.pi - frame.turn).round(1) % 4
+    size, glyphs["turn"] = heights[owners], turns[owners]
+    _, uses, fonts = np.unique(list(map(_FONT_OF, objects.tolist())), return_index=True, return_inverse=True)
+    glyphs["bold"], glyphs["fixed"] = np.array([_face(text_page, indices[use]) for use in uses])[fonts][owners].T
     size = np.fmax(size, 0.001)
     if (is_unscaled := size < _UNSCALED).any():
         widths = (glyphs["right"] - glyphs["left"])[is_unscaled]
@@ -130,9 +131,11 @@ def _style(glyphs: Glyphs, text_page: Any, frame: Frame) -> None:
     glyphs["size"] = np.fmax(size.round(1), 0.1)
 
 
-@lru_cache(1024)
-def _face(font: bytes) -> tuple[bool, bool]:
-    return bool(_BOLD.search(font.lower())), bool(_FIXED.search(font.lower()))
+def _face(text_page: Any, index: int) -> tuple[bool, bool]:
+    """Whether a character's font is bold, and whether it is of fixed width, to judge by its name."""
+    name = ctypes.create_string_buffer(128)
+    raw.FPDFText_GetFontInfo(text_page, index, name, len(name), None)
+    return bool(_BOLD.search(name.value.lower())), bool(_FIXED.search(name.value.lower()))
 
 
 def _spell(glyphs: Glyphs, text_page: Any) -> None:

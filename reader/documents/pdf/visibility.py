@@ -6,6 +6,7 @@ again without them: a glyph is seen if that changes its pixels. So clipping, tra
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,12 @@ from reader.documents.pdf.glyphs import Glyphs
 from reader.documents.pdf.strikes import struck
 
 _MOST_PIXELS = 2000  # along a side of the page, as it is first drawn
+_EM_PIXELS = 10  # to the smallest type, which is enough
 _CONTRAST = 8  # of 255: a smaller difference is not seen
 _LIKE_SHADE = 40  # of 255: text this close to the shade behind it needs a closer look
-_CHANGED = 0.12  # the share of its box that a glyph must change
+_PALE = 255 - _LIKE_SHADE
+_CHANGED, _CHANGED_ASLANT = 0.12, 0.03  # the share of its box that a glyph must change
+_SPARE = 4  # pixels around the words in a close-up
 _SMALLEST = 1  # points
 _BACKDROP, _SCAN = 0.1, 0.5  # shares of the page that a picture takes
 _NEARLY_ALL = 0.9
@@ -96,7 +100,8 @@ class _Inspection:
     ) -> None:
         self._glyphs, self._words, self._page, self._text_page = glyphs, words, page, text_page
         self._frame, self._drawing = frame, drawing
-        self._scale = min(1, _MOST_PIXELS / max(frame.width, frame.height))
+        self._finest = 2 * min(1, _MOST_PIXELS / max(frame.width, frame.height))
+        self._scale = min(self._finest / 2, _EM_PIXELS / words.size.min())
 
     def seen(self) -> np.ndarray:
         """For each glyph."""
@@ -113,7 +118,7 @@ class _Inspection:
         # Pictures are slow to draw, so those that cannot hide a word are left out, at least at first.
         is_needed = behind_picture.any(0) | on_picture[is_ocr].any(0) | (on_picture.any(0) & (shares < _BACKDROP))
         self._switch_pictures(~is_needed, False)
-        picture = self._render(self._scale, grayscale=True)[..., 0]
+        picture = self._render()
         samples = self._sampled(picture)
         is_blank = self._blank(samples)
 
@@ -131,10 +136,18 @@ class _Inspection:
     def _span(self, word: int) -> slice:
         return slice(self._words.first[word], self._words.first[word] + self._words.length[word])
 
-    def _render(self, scale: float, grayscale: bool = False) -> np.ndarray:
-        """(height, width, channels)"""
-        bitmap = self._page.render(scale, grayscale=grayscale, may_draw_forms=False)
-        return np.atleast_3d(bitmap.to_numpy())
+    def _render(self) -> np.ndarray:
+        """The whole page in gray, as (height, width)."""
+        return self._page.render(self._scale, grayscale=True, may_draw_forms=False).to_numpy()
+
+    def _close_up(self, area: Box) -> "_CloseUp":
+        """A part of the page in colour, and finer."""
+        width, height, scale = self._frame.width, self._frame.height, self._finest
+        left, top = min(area.left, width), min(area.top, height)
+        margins = left, height - max(area.bottom, top, 0), width - max(area.right, left, 0), top
+        crop = [max(0, margin - _SPARE / scale) for margin in margins]
+        pixels = self._page.render(scale, crop=crop, may_draw_forms=False).to_numpy()
+        return _CloseUp(pixels, scale, math.ceil(crop[0] * scale) / scale, math.ceil(crop[3] * scale) / scale)
 
     def _switch_pictures(self, chosen: np.ndarray, is_on: bool) -> None:
         for at in np.flatnonzero(chosen).tolist():
@@ -180,7 +193,7 @@ class _Inspection:
         """Of the words that are tried, those in which every letter's samples change, as under a watermark."""
         tried = np.flatnonzero(is_tried).tolist()
         self._switch_words(tried, False)
-        without = self._sampled(self._render(self._scale, grayscale=True)[..., 0])
+        without = self._sampled(self._render())
         self._switch_words(tried, True)
         is_changed = _differs(samples, without).any(0) | ~self._letters()
         return is_tried & np.logical_and.reduceat(is_changed, self._words.first)
@@ -191,48 +204,43 @@ class _Inspection:
         pixels = _within(picture, box, self._scale)
         return pixels.size < 4 or np.ptp(pixels) > _CONTRAST
 
-    def _camouflaged(self, is_on: np.ndarray) -> np.ndarray:
-        """The words that touch a shape of about their own shade, and no later one that holds them whole."""
-        words, covers = self._words, self._drawing.covers
-        is_camouflaged, shades = np.zeros(len(is_on), bool), dict[float, float]()
-        for word in np.flatnonzero(is_on.any(1)).tolist():
-            if (order := words.order[word]) not in shades:
-                shades[order] = colour(raw.FPDFPageObj_GetFillColor, words.objects[word])[0]
-            for at in reversed(np.flatnonzero(is_on[word]).tolist()):
-                is_camouflaged[word] |= abs(covers[at].shade - shades[order]) < _LIKE_SHADE
-                if covers[at].left <= words.left[word] and words.right[word] <= covers[at].right:
-                    break
+    def _camouflaged(self, on_cover: np.ndarray) -> np.ndarray:
+        """The words that touch a dark shape of about their own shade. Pale words on a pale one are blank."""
+        behind = np.array([cover.shade for cover in self._drawing.covers])
+        on_dark = on_cover & (behind < _PALE)
+        touching = np.flatnonzero(on_dark.any(1))
+        _, firsts, owners = np.unique(self._words.order[touching], return_index=True, return_inverse=True)
+        shades = np.array([colour(raw.FPDFPageObj_GetFillColor, self._words.objects[at])[0] for at in touching[firsts]])
+        is_camouflaged = np.zeros(len(on_cover), bool)
+        is_camouflaged[touching] = (on_dark[touching] & (abs(shades[owners, None] - behind) < _LIKE_SHADE)).any(1)
         return is_camouflaged
 
     def _look_closely(self, is_doubtful: np.ndarray, layers: np.ndarray, is_seen: np.ndarray) -> None:
         """Words go a layer at a time, the deepest first, or one that was typed over another would vouch for it."""
-        scale, depths, groups = 2 * self._scale, dict[float, int](), dict[int, list[int]]()
         doubtful, order = np.flatnonzero(is_doubtful).tolist(), self._words.order
+        depths, groups = dict[float, int](), dict[int, list[int]]()
         for word in doubtful:
             depths[order[word]] = max(depths.get(order[word], 0), min(layers[word], _MOST_LAYERS))
         for word in doubtful:
             groups.setdefault(depths[order[word]], []).append(word)
-        before = self._render(scale)
+        boxes = {word: self._boxes(word) for word in doubtful}
+        lefts, tops, rights, bottoms, *_ = zip(*chain(*boxes.values()), strict=True)
+        area = Box(min(lefts), min(tops), max(rights), max(bottoms))
+        before = self._close_up(area)
         for _, group in sorted(groups.items(), reverse=True):
             self._switch_words(group, False)
-            after = self._render(scale)
+            after = self._close_up(area)
             for word in group:
-                span = self._span(word)
-                is_seen[span] = self._changes(self._glyphs[span], before, after, scale)
+                span, is_aslant = self._span(word), self._glyphs["turn"][self._words.first[word]] % 1
+                is_seen[span] = _changes(boxes[word], before, after, _CHANGED_ASLANT if is_aslant else _CHANGED)
                 if not is_seen[span].any() and not layers[word] and self._may_lack_font(word):
                     is_seen[span] = True
             before = after
 
-    def _changes(self, word: Glyphs, before: np.ndarray, after: np.ndarray, scale: float) -> list[bool]:
-        """For each glyph of a word, whether the two pictures differ in its box, or in those of both its neighbours."""
-        changes, least = [], _CHANGED / 4 if word["turn"][0] % 1 else _CHANGED  # A glyph aslant has a far larger box.
-        for index in word["index"].tolist():
-            box = self._frame.box(*self._text_page.get_charbox(index))
-            differs = _differs(_within(before, box, scale), _within(after, box, scale)).any(2)
-            changes.append(bool(np.count_nonzero(differs) > least * differs.size))
-        for at in range(1, len(changes) - 1):
-            changes[at] = changes[at] or (changes[at - 1] and changes[at + 1])
-        return changes
+    def _boxes(self, word: int) -> list[Box]:
+        """The bounds of each glyph's ink."""
+        indices = self._glyphs["index"][self._span(word)].tolist()
+        return [self._frame.box(*self._text_page.get_charbox(index)) for index in indices]
 
     def _may_lack_font(self, word: int) -> bool:
         """Whether a dark word may be blank only because this machine has no font for its script."""
@@ -255,6 +263,28 @@ class _Inspection:
         following = np.searchsorted(lettered, np.arange(len(first)))
         is_beside_seen = shows[following.clip(max=len(shows) - 1)] | shows[(following - 1).clip(0)]
         return is_seen & np.repeat(is_beside_seen, self._words.length)
+
+
+class _CloseUp(NamedTuple):
+    pixels: np.ndarray  # (height, width, channels)
+    scale: float
+    left: float
+    top: float
+
+    def within(self, box: Box) -> np.ndarray:
+        moved = Box(box.left - self.left, box.top - self.top, box.right - self.left, box.bottom - self.top)
+        return _within(self.pixels, moved, self.scale)
+
+
+def _changes(boxes: list[Box], before: _CloseUp, after: _CloseUp, least: float) -> list[bool]:
+    """For each glyph of a word, whether two pictures differ in its box, or in those of both its neighbours."""
+    changes = []
+    for box in boxes:
+        differs = _differs(before.within(box), after.within(box)).any(2)
+        changes.append(bool(np.count_nonzero(differs) > least * differs.size))
+    for at in range(1, len(changes) - 1):
+        changes[at] = changes[at] or (changes[at - 1] and changes[at + 1])
+    return changes
 
 
 def _behind_scan(is_behind: np.ndarray) -> np.ndarray:

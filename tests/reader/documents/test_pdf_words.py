@@ -196,3 +196,11 @@ def test_a_hyphen_at_a_lines_end_follows_the_files_own_spelling(page):
         page.words()
         == "Any at-risk boat of McLeod, and each at-risk berth of the same yard that Mr McLeod lets for 2018–2023."
     )
+
+
+@pytest.mark.parametrize("turn", [0, 90, 180, 270])
+def test_a_cover_is_found_on_a_page_that_is_turned_and_cropped(page, turn):
+    page.setCropBox((30, 60, 480, 450)), page.translate(250, 250), page.rotate(turn)
+    page.write(["Paid 9100 to Reyl."], -100, 40), page.box(-73, 36, 28, 14)
+    page.drawImage(ImageReader(Image.new("RGBA", (8, 8), (255, 0, 0, 30))), -110, 20, 200, 50, mask="auto")
+    assert page.words() == "Paid to Reyl."
