@@ -34,7 +34,7 @@ def csv_blocks(text: str) -> Iterator[Block]:
         sizes.check(text.count(separator) + text.count("\n"), limits.DOCUMENT_BOOK_CELLS, "cells")
         rows = _checked_rows(text, separator)
     titles = _title_line(rows)
-    return row_blocks([[_cell(text, line, line == titles) for text in cells] for line, cells in rows])
+    return row_blocks([_cell(text, line, line == titles) for text in cells] for line, cells in rows)
 
 
 def _rows(text: str, separator: str, is_quoted: bool = True, is_strict: bool = False) -> Iterator[Row]:

@@ -36,7 +36,7 @@ def _table_blocks(table: Grid, sheet: Sheet) -> Iterator[Block]:
     """Single cells, one under another, are lines of text, unless the file declares them a table."""
     if all(len(cells) == 1 and (row, *cells) not in sheet.titles for row, cells in table.items()):
         return (Block(cell.lines) for row in sorted(table) for cell in table[row].values())
-    return row_blocks(list(_rows(table, sheet)))
+    return row_blocks(_rows(table, sheet))
 
 
 def _shown(sheet: Sheet) -> Grid:

@@ -15,7 +15,7 @@ _LONGEST_NAME = 60  # A row's only cell, if it has more characters than this, is
 _PARTED_AMOUNT = re.compile(r"[$€£¥(]\t\(?\d.*|.*\d\t[)%]+")
 
 
-def row_blocks(rows: Sequence[Iterable[Cell]], caption: Sequence[Line] = (), depth: float = 0) -> Iterator[Block]:
+def row_blocks(rows: Iterable[Iterable[Cell]], caption: Sequence[Line] = (), depth: float = 0) -> Iterator[Block]:
     """Give each row of data as a block, led by the caption and by the row that names its section of the table.
 
     A row lists only the cells that start in it. A title, caption or section that no row has used comes as plain text.

@@ -1,6 +1,6 @@
 """A table's cells, laid out in rows and columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from reader.documents import sizes
@@ -41,7 +41,7 @@ class Row(NamedTuple):
         return len(self.filled) == 1 and self.cells[self.filled[0]].across >= max(2, columns)
 
 
-def laid_out(rows: Sequence[Iterable[Cell]]) -> Iterator[Row]:
+def laid_out(rows: Iterable[Iterable[Cell]]) -> Iterator[Row]:
     """Give each cell its columns. Each of the `rows` lists only the cells that start in it."""
     reaching: dict[int, tuple[Cell, int]] = {}  # By column, a merged cell and the last row that it covers.
     repeated = 0
