@@ -135,6 +135,8 @@ def _take_out(tree: Any) -> None:
     for element in (*tree.xpath(_LEFT_OUT, namespaces=names), *styled, *fields):
         element.tag = "left-out"
     etree.strip_elements(tree, "left-out", with_tail=False)
+    # Text with a shadow or in relief would be printed twice.
+    etree.strip_attributes(tree, f"{{{names['fo']}}}text-shadow", f"{{{names['style']}}}font-relief")
 
 
 def _cells(sheets: Path) -> bytes:
