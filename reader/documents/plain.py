@@ -85,6 +85,8 @@ def _underlined(lines: list[Line]) -> Iterator[Block]:
 def _is_heading(above: list[Line], rule: Line, is_fenced: bool) -> bool:
     """Whether the last line above a rule is a heading. A row of underscores is more often a blank to sign on."""
     text, underline = above[-1].text.strip(), rule.text.strip()
+    if "___" in text:
+        return False
     fits = abs(len(text) - len(underline)) <= _FIT
     if len(above) > 1:
         return fits and not is_fenced and underline[0] != "_" and _may_be_title(above[-1])

@@ -90,7 +90,10 @@ def test_a_wrapped_sentence_gets_no_heading_and_stays_whole(tmp_path, lines):
     assert not passage.headings and passage.shown(KNOWN).text.split() == " ".join([*lines, "Signed."]).split()
 
 
-@pytest.mark.parametrize("above", ["Signed-off-by: Ines\n---", "Ines Duarte\n" + "_" * 30, "That is all.\n" + "-" * 30])
+@pytest.mark.parametrize(
+    "above",
+    ["Signed-off-by: Ines\n---", "Date:____\n_________", "Ines Duarte\n" + "_" * 30, "That is all.\n" + "-" * 30],
+)
 def test_a_rule_that_only_divides_makes_no_heading(tmp_path, above):
     assert texts(files.text(tmp_path / "a.txt", f"{above}\nBo rows.")) == [f"{above.splitlines()[0]}\nBo rows."]
 
