@@ -19,7 +19,8 @@ from reader.documents.office.doc_file import (
 from reader.documents.office.doc_styles import Lists, Styles, old_shading, shading
 from reader.documents.office.fields import Fields, check_box
 from reader.documents.office.grids import Nesting, Slot
-from reader.documents.office.numbering import numeral
+from reader.documents.office.number_fields import NumberFields
+from reader.documents.office.numbering import Counters, numeral
 from reader.documents.office.runs import symbol, whole_characters
 from reader.documents.office.story import Draft, Piece
 from reader.formats.looks import PLAIN, RAISED, WHITE, Look
@@ -55,7 +56,8 @@ def doc_pieces(content: bytes) -> list[Piece]:
 
 class _Reader:
     def __init__(self, file: DocFile) -> None:
-        self._file, self._styles, self._lists = file, Styles(file), Lists(file)
+        self._file, self._styles, counters = file, Styles(file), Counters()
+        self._lists, self._number_fields = Lists(file, counters), NumberFields(counters)
         self._asides = dict(_notes(file))  # Each is kept by the position of its anchor.
         self._loose_boxes: list[_Aside] = []
         anchors = {number(x): at for at, _, x in stretches(file.part(Part.SHAPE_ANCHORS), _SHAPE_ANCHOR_SIZE)}
@@ -92,6 +94,7 @@ class _Reader:
             if not label and (not (runs_on or look.is_hidden) or draft.has_text):
                 label = self._lists.label(style)
             if ends_cell or not runs_on:
+                self._number_fields.fill(draft, style.role, bool(label))
                 nesting.add(draft.finish(style.fill or (None if depth else paper), style.role, label), depth)
                 label = ""
             if ends_cell:
@@ -126,7 +129,7 @@ class _Reader:
         elif mark == _FIELD_SEPARATOR:
             fields.separate()
         elif mark == _FIELD_END:
-            draft.runs.append((fields.end(), look._replace(font="")))
+            fields.end(draft, look)
         elif mark == _NOTE_MARK:
             draft.runs += [(self._note_mark, Look(script=RAISED)), (" ", PLAIN)]
         elif mark == _OBJECT and _value(own, _IS_FORM_DATA) and _DATA_OFFSET in own:

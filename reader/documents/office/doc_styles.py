@@ -12,7 +12,7 @@ from reader.documents.office.doc_file import (
     number,
     properties,
 )
-from reader.documents.office.numbering import Counters, Level
+from reader.documents.office.numbering import NUMERAL_CODES, Counters, Level, NumberedList, pattern_of
 from reader.documents.office.runs import RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
 from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, symbol_font
@@ -34,10 +34,6 @@ _PALETTE = dict(enumerate(
 _CLEAR, _SOLID, _NO_SHADING = 0, 1, (0x3F, 0xFFFF)
 _OF_PARAGRAPHS = 1  # This is the kind of a paragraph style.
 _BUILT_IN_STYLES = {62: "title"} | {level: f"heading {level}" for level in range(1, 10)}
-_NUMERALS = {
-    1: "upperRoman", 2: "lowerRoman", 3: "upperLetter", 4: "lowerLetter", 5: "ordinal", 6: "cardinalText",
-    7: "ordinalText", 22: "decimalZero", 23: "bullet", 58: "russianLower", 59: "russianUpper", 255: "none",
-}  # fmt: skip
 _LIST_SIZE, _LEVEL_SIZE, _OVERRIDE_SIZE = 28, 28, 16
 
 
@@ -161,24 +157,17 @@ def _styles(file: DocFile) -> Iterator[tuple[int, _Style]]:
         yield index, _Style(base, role_of_style(name), paragraph, properties(file.modifiers(groups[-1])))
 
 
-class _List(NamedTuple):
-    key: int  # Lists that share a definition count together.
-    levels: dict[int, Level]
-    restarts: dict[int, int]  # The number that the list's first item at a depth takes.
-
-
 class Lists:
-    def __init__(self, file: DocFile) -> None:
+    def __init__(self, file: DocFile, counters: Counters) -> None:
         self._lists = dict(enumerate(_overrides(file.part(Part.LIST_OVERRIDES), _definitions(file)), 1))
-        self._counters = Counters()
+        self._counters = counters
 
     def label(self, paragraph: Format) -> str:
         """Count a paragraph, and give its automatic number."""
         found = self._lists.get(abs(number(paragraph.properties.get(_LIST, b""), signed=True)))
         if found is None:
             return ""
-        depth = number(paragraph.properties.get(_LIST_DEPTH, b""))
-        return self._counters.label(found.key, found.levels, depth, found.restarts.pop(depth, None))
+        return self._counters.next_in(found, number(paragraph.properties.get(_LIST_DEPTH, b"")))
 
 
 def _definitions(file: DocFile) -> dict[int, dict[int, Level]]:
@@ -194,12 +183,12 @@ def _definitions(file: DocFile) -> dict[int, dict[int, Level]]:
     return found
 
 
-def _overrides(stored: bytes, definitions: dict[int, dict[int, Level]]) -> Iterator[_List]:
+def _overrides(stored: bytes, definitions: dict[int, dict[int, Level]]) -> Iterator[NumberedList]:
     count = min(number(stored), len(stored) // _OVERRIDE_SIZE)
     offset = 4 + count * _OVERRIDE_SIZE
     for start in range(4, 4 + count * _OVERRIDE_SIZE, _OVERRIDE_SIZE):
         key = number(stored, start)
-        found, offset = _List(key, dict(definitions.get(key, {})), {}), offset + 4
+        found, offset = NumberedList(key, dict(definitions.get(key, {})), {}), offset + 4
         for _ in range(number(stored, start + 12, 1)):
             first, flags, offset = number(stored, offset), number(stored, offset + 4, 1), offset + 8
             depth, has_start, has_level = flags & 0xF, flags & 0x10, flags & 0x20
@@ -216,6 +205,5 @@ def _level(stored: bytes, offset: int) -> tuple[Level, int]:
     """Read how a level is numbered, and give the offset after it."""
     fixed = stored[offset : offset + _LEVEL_SIZE].ljust(_LEVEL_SIZE, b"\0")
     text, end = counted_text(stored, offset + _LEVEL_SIZE + fixed[24] + fixed[25])
-    pattern = text.translate({depth: f"%{depth + 1}" for depth in range(9)})
-    level = Level(_NUMERALS.get(fixed[4], "decimal"), pattern, number(fixed), bool(fixed[5] & 4))
+    level = Level(NUMERAL_CODES.get(fixed[4], "decimal"), pattern_of(text), number(fixed), bool(fixed[5] & 4))
     return level._replace(restarts_under=fixed[26]) if fixed[5] & 8 else level, end

@@ -10,7 +10,8 @@ from reader.documents.office.equations import equation
 from reader.documents.office.fields import Fields, check_box
 from reader.documents.office.grids import USUAL_WIDTH, Row, Slot, table_of
 from reader.documents.office.inserted import inserted_blocks
-from reader.documents.office.numbering import numeral
+from reader.documents.office.number_fields import NumberFields
+from reader.documents.office.numbering import Counters, numeral
 from reader.documents.office.runs import symbol
 from reader.documents.office.story import Draft, Inserted, Paragraph, Piece, Table
 from reader.formats.looks import PLAIN, RAISED, WHITE, Look
@@ -44,7 +45,7 @@ def _children(parent: Element) -> Iterator[Element]:
     """Give an element's children, looking through those that only wrap others."""
     for child in parent:
         tag = child.tag
-        if tag in _WRAPPERS:
+        if tag in _WRAPPERS and len(child):
             yield from _children(child)
         elif tag == _ALTERNATIVES:
             yield from _children(chosen_branch(child))
@@ -59,10 +60,12 @@ class _Reader:
         self._fields, self._referred = Fields(), dict(self._parts)
         self._notes: dict[str, _Notes] = {}
         self._note_mark = ""  # The number of the note that is being read.
+        self._counters = Counters()
+        self._number_fields = NumberFields(self._counters)
 
     @cached_property
     def _lists(self) -> Lists:
-        return Lists(self._package.parse(self._parts.get("numbering")))
+        return Lists(self._package.parse(self._parts.get("numbering")), self._counters)
 
     @property
     def paper(self) -> str | None:
@@ -84,6 +87,7 @@ class _Reader:
                 if style.list_id and not label and (not (style.runs_on or style.has_hidden_mark) or draft.has_text):
                     label = self._lists.label(style)
                 if not style.runs_on:
+                    self._number_fields.fill(draft, style.role, bool(label))
                     pieces += draft.finish(style.fill or background, style.role, label)
                     label = ""
             elif tag == _TABLE:
@@ -101,6 +105,10 @@ class _Reader:
                 self._add_run(child, look, draft)
             elif tag in _EQUATIONS:
                 draft.runs.append((equation(child), look._replace(font="")))
+            elif tag == f"{W}fldSimple":  # It is empty, and so has no result.
+                self._fields.begin()
+                self._fields.takes(child.get(f"{W}instr", ""))
+                self._fields.end(draft, look)
 
     def _add_run(self, run: Element, look: Look, draft: Draft) -> None:
         for child in _children(run):
@@ -112,7 +120,7 @@ class _Reader:
             elif tag in _CHARACTERS:
                 text = _CHARACTERS[tag]
             elif tag == f"{W}fldChar":
-                draft.runs.append((self._field_mark(child), look._replace(font="")))
+                self._read_field_mark(child, look, draft)
             elif not (self._fields.is_in_code or look.is_hidden):
                 self._add_object(child, look, draft)
             if text and not self._fields.takes(text) and tag != _CODE:
@@ -133,16 +141,15 @@ class _Reader:
             for base in element.iterchildren(f"{W}rubyBase"):
                 self._add_runs(base, look, draft)
 
-    def _field_mark(self, mark: Element) -> str:
+    def _read_field_mark(self, mark: Element, look: Look, draft: Draft) -> None:
         kind = mark.get(f"{W}fldCharType")
         if kind == "end":
-            return self._fields.end()
-        if kind == "separate":
+            self._fields.end(draft, look)
+        elif kind == "separate":
             self._fields.separate()
         else:
             self._fields.begin()
             self._fields.show(_form_state(mark))
-        return ""
 
     def _add_note(self, reference: Element, draft: Draft) -> None:
         kind = _NOTE_KINDS[reference.tag]

@@ -183,12 +183,12 @@ class _List(NamedTuple):
 
 
 class Lists:
-    def __init__(self, root: Element) -> None:
+    def __init__(self, root: Element, counters: Counters) -> None:
         self._definitions = {one.get(f"{W}abstractNumId"): one for one in root.iterchildren(f"{W}abstractNum")}
         self._by_style = {value_of(one, "styleLink"): key for key, one in self._definitions.items()}
         self._elements = {one.get(f"{W}numId"): one for one in root.iterchildren(f"{W}num")}
         self._lists: dict[str, _List] = {}
-        self._counters = Counters()
+        self._counters = counters
 
     def label(self, paragraph: Format) -> str:
         """Count a paragraph, and give its automatic number."""

@@ -4,8 +4,11 @@ import re
 from dataclasses import dataclass
 
 from reader.documents.office.runs import symbol
+from reader.documents.office.story import Draft
+from reader.formats.looks import Look
 
 _SYMBOL = re.compile(r'\s*SYMBOL\s+(0x[0-9a-f]{1,4}|\d{1,5})(?:.*?\\f\s*"([^"]*)")?', re.I)
+_NUMBER = re.compile(r"\s*(?:AUTONUM(?:LGL|OUT)?|LISTNUM)\b", re.I)
 _BUTTON = re.compile(r"\s*(?:MACRO|GOTO)BUTTON\s+\S+\s+(.*)", re.I)
 
 
@@ -49,18 +52,26 @@ class Fields:
             self._open[-1].is_in_code = False
             self._in_code -= 1
 
-    def end(self) -> str:
-        """Close a field, and give what Word draws for it if it has no result."""
+    def end(self, draft: Draft, look: Look) -> None:
+        """Close a field. If it has no result, add what Word draws for it to the draft."""
         self.separate()
         if not self._open:
-            return ""
+            return
         field = self._open.pop()
         if field.has_result or self._in_code:
-            return ""
-        if found := _SYMBOL.match(field.code):
-            code = found[1].lower()
-            return symbol(int(code, 16 if code.startswith("0x") else 10), found[2] or "")
-        return found[1] if (found := _BUTTON.match(field.code)) else field.state
+            return
+        if _NUMBER.match(field.code) and look.is_seen():
+            draft.number_fields.append((len(draft.runs), field.code))
+            draft.runs.append(("", look._replace(font="")))
+        elif text := _drawn(field):
+            draft.runs.append((text, look._replace(font="")))
+
+
+def _drawn(field: _Field) -> str:
+    if found := _SYMBOL.match(field.code):
+        code = found[1].lower()
+        return symbol(int(code, 16 if code.startswith("0x") else 10), found[2] or "")
+    return found[1] if (found := _BUTTON.match(field.code)) else field.state
 
 
 def check_box(is_checked: bool) -> str:

@@ -18,6 +18,11 @@ _ORDINAL_ENDINGS = {
 }  # fmt: skip
 _ALPHABETS = {"lowerLetter": ascii_lowercase, "russianLower": "абвгдежзиклмнопрстуфхцчшщыэюя", "chicago": "*†‡§"}
 _IN_CAPITALS = {"upperLetter": "lowerLetter", "upperRoman": "lowerRoman", "russianUpper": "russianLower"}
+# The binary format and RTF name a style by one of these codes.
+NUMERAL_CODES = {
+    1: "upperRoman", 2: "lowerRoman", 3: "upperLetter", 4: "lowerLetter", 5: "ordinal", 6: "cardinalText",
+    7: "ordinalText", 22: "decimalZero", 23: "bullet", 58: "russianLower", 59: "russianUpper", 255: "none",
+}  # fmt: skip
 _LARGEST_SPELLED = 4000
 _LONGEST_PATTERN = 255
 _PLACEHOLDER = re.compile(r"%(10|[1-9])")
@@ -33,11 +38,27 @@ class Level(NamedTuple):
     restarts_under: int = 10  # Only an item whose level is less than this starts the count again.
 
 
+class NumberedList(NamedTuple):
+    key: Hashable  # Lists that share a definition count together.
+    levels: dict[int, Level]
+    restarts: dict[int, int]  # The number that the list's first item at a depth takes.
+
+
+class Item(NamedTuple):
+    key: Hashable
+    levels: Mapping[int, Level]
+    depth: int
+
+
 class Counters:
     """The latest number at each level of each list."""
 
     def __init__(self) -> None:
         self._lists: dict[Hashable, dict[int, int]] = {}
+        self.latest: Item | None = None  # It is the last item that was counted and is no bullet.
+
+    def next_in(self, found: NumberedList, depth: int) -> str:
+        return self.label(found.key, found.levels, depth, found.restarts.pop(depth, None))
 
     def label(self, key: Hashable, levels: Mapping[int, Level], depth: int, number: int | None = None) -> str:
         """Count an item of the list `key`, unless it has a number of its own. A bullet gives an empty label."""
@@ -55,7 +76,15 @@ class Counters:
             is_digits = level.is_legal and other.style != "decimalZero"
             return numeral(counts.get(at, other.start), "decimal" if is_digits else other.style)
 
-        return "" if level.style == "bullet" else _PLACEHOLDER.sub(fill, level.pattern[:_LONGEST_PATTERN]).strip()
+        if level.style == "bullet":
+            return ""
+        self.latest = Item(key, levels, depth)
+        return _PLACEHOLDER.sub(fill, level.pattern[:_LONGEST_PATTERN]).strip()
+
+
+def pattern_of(stored: str) -> str:
+    """In the binary format and in RTF, a character with a code under 9 stands for the number at that depth."""
+    return stored.translate({depth: f"%{depth + 1}" for depth in range(9)})
 
 
 def numeral(number: int, style: str) -> str:

@@ -1,4 +1,4 @@
-"""The text of an RTF file. Its writer has spelled out every style and automatic number, so none is worked out here."""
+"""The text of an RTF file. Its writer has spelled out every style, so none is worked out here."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,9 @@ from reader.documents import sizes
 from reader.documents.office.equations import equation
 from reader.documents.office.fields import Fields, check_box
 from reader.documents.office.grids import Nesting, Slot
-from reader.documents.office.numbering import numeral
+from reader.documents.office.number_fields import NumberFields
+from reader.documents.office.numbering import Counters, numeral
+from reader.documents.office.rtf_lists import UNLISTED, Lists, Membership
 from reader.documents.office.rtf_tokens import Font, Tokens, Word, code_page, read_colours, read_fonts
 from reader.documents.office.runs import RAISED_HALF_POINTS, seen, text_of_runs, whole_characters
 from reader.documents.office.story import BODY, Draft, Piece, Role, role_of_outline, role_of_style
@@ -38,12 +40,13 @@ _ENCODINGS = {"mac": "mac_roman", "pc": "cp437", "pca": "cp850"}
 # A group that starts with \* is passed over as well, unless it is one of those that are read.
 _UNSEEN_GROUPS = {
     "info", "pict", "header", "headerl", "headerr", "headerf", "footer", "footerl", "footerr", "footerf", "annotation",
-    "sp", "shprslt", "nonshppict", "nonesttables", "xe", "tc", "pn", "listtable", "listoverridetable", "revtbl",
+    "sp", "shprslt", "nonshppict", "nonesttables", "xe", "tc", "revtbl",
     "ftnsep", "ftnsepc", "aftnsep", "aftnsepc", "objdata", "mmathPict", "template", "colorschememapping", "filetbl",
 }  # fmt: skip
 _SEEN_GROUPS = {
     "fldinst", "shpinst", "do", "footnote", "nesttableprops", "formfield", "ffl", "moMath", "moMathPara", "listtext",
 }  # fmt: skip
+_LIST_GROUPS = {"listtable", "listoverridetable", "pn"}
 _BEHIND_TEXT = re.compile(rb"\\(?:shp|background|do)(?![a-z])")
 _CHECK_BOX, _DROP_DOWN, _DEFAULT_RESULT = 1, 2, 25
 _DEEPEST = 2000
@@ -83,6 +86,7 @@ class _State:
     role: Role = BODY
     depth: int = 0  # The paragraph lies in this many tables.
     fill: str | None = None
+    membership: Membership = UNLISTED
     is_nested_row: bool = False
     sink: list[Run] | None = None  # Text goes here, where it is not the paragraph's own.
     math: Element = None
@@ -118,13 +122,15 @@ class _Reader:
         self._note_counts, self._note_mark = {"decimal": 0, "lowerRoman": 0}, ""
         self._form: dict[str, int | None] = {}
         self._choices: list[list[Run]] = []
+        counters = Counters()
+        self._lists, self._number_fields = Lists(counters), NumberFields(counters)
 
     def _list_actions(self) -> dict[str, Callable[[str, Any], None]]:
         """Give the method for each control word that matters. It is called with the word and its number."""
         groups: list[tuple[Any, Callable[[str, Any], None]]] = [
             ((*_SWITCHES, *_SCRIPTS, *_COLOURS, "up", "f", "plain"), self._set_look),
             ((*_CHARACTERS, "u", "uc"), self._add_character),
-            (("pard", "s", "outlinelevel", "intbl", "itap", "cbpat"), self._set_paragraph),
+            (("pard", "s", "outlinelevel", "intbl", "itap", "cbpat", "ls", "ilvl"), self._set_paragraph),
             (("par", "sect", "cell", "nestcell", "row", "nestrow"), self._end),
             (("trowd", "trleft", "trhdr", "cellx", "clvmrg", "clmrg", "clcbpat", "nesttableprops"), self._define_row),
             (("footnote", "shptxt", "dptxbxtext", "listtext", "pntext", "chftn", "ftnalt"), self._start_aside),
@@ -168,6 +174,9 @@ class _Reader:
         if is_opening:
             is_optional = words[0][0] == "*"
             name = words[1][0] if is_optional and len(words) > 1 else words[0][0]
+            if name in _LIST_GROUPS:
+                self._keep_list_group(name)
+                return
             if name in _UNSEEN_GROUPS or (is_optional and name not in _SEEN_GROUPS):
                 self._tokens.skip_group()
                 return
@@ -177,6 +186,13 @@ class _Reader:
         for word, value in words:
             if word in actions:
                 actions[word](word, value)
+
+    def _keep_list_group(self, name: str) -> None:
+        stored, outer = self._tokens.rest_of_group(), self._outer[-1]
+        if name == "pn":
+            outer.membership = outer.membership._replace(old_definition=stored)
+        else:
+            self._lists.tables[name] = stored
 
     def _add(self, text: str) -> None:
         state = self._state
@@ -221,7 +237,11 @@ class _Reader:
     def _set_paragraph(self, word: str, value: int | None) -> None:
         state = self._state
         if word == "pard":
-            state.role, state.depth, state.fill = BODY, 0, None
+            state.role, state.depth, state.fill, state.membership = BODY, 0, None, UNLISTED
+        elif word == "ls":
+            state.membership = state.membership._replace(list_id=value or 0)
+        elif word == "ilvl":
+            state.membership = state.membership._replace(depth=value or 0)
         elif word == "s":
             state.role = self._roles.get(value, BODY)
         elif word == "outlinelevel":
@@ -249,9 +269,24 @@ class _Reader:
             self._end_paragraph(story, state.depth)
 
     def _end_paragraph(self, story: _Story, depth: int) -> None:
-        label, story.label = _number_in(story.label) if story.label else "", []
+        label = self._number(story)
         background = self._state.fill or (self._paper if story is self._body and not depth else None)
         story.nesting.add(story.draft.finish(background, self._state.role, label), depth)
+
+    def _number(self, story: _Story) -> str:
+        """Give a paragraph's label, as it is stored or else by counting, and fill in its number fields."""
+        membership, draft = self._state.membership, story.draft
+        stored, story.label = story.label, []
+        label = _number_in(stored) if stored else ""
+        if stored or membership is UNLISTED:
+            self._lists.add(membership)
+        elif draft.has_text:
+            self._lists.add(membership)
+            label = self._lists.count(self._encoding)
+        if draft.number_fields:
+            self._lists.count(self._encoding)
+            self._number_fields.fill(draft, self._state.role, bool(label) and membership is not UNLISTED)
+        return label
 
     def _finish(self, story: _Story) -> list[Piece]:
         self._end_paragraph(story, 0)
@@ -326,8 +361,7 @@ class _Reader:
 
     def _end_field(self) -> None:
         story = self._state.story
-        if text := story.fields.end():
-            story.draft.runs.append((text, _changed(self._state.look, "font", "")))
+        story.fields.end(story.draft, self._state.look)
 
     def _show_form(self) -> None:
         result = self._form.get("ffres", _DEFAULT_RESULT)

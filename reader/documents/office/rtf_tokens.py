@@ -76,6 +76,12 @@ class Tokens:
             self._position = found.end() + int(found[1] or 0)
         self._position = len(self._content)
 
+    def rest_of_group(self) -> bytes:
+        """Move on to the brace that closes the current group, and give the group's content as it is stored."""
+        start = self._brace + 1
+        self.skip_group()
+        return self._content[start : self._position]
+
     def entries(self) -> Iterator[tuple[dict[str, int | None], bytes]]:
         """Read the rest of a group that is a table. An entry has control words and a name, up to a semicolon."""
         depth, words, name = 1, dict[str, int | None](), b""

@@ -62,6 +62,7 @@ class Draft:
     def __init__(self) -> None:
         self.runs: list[Run] = []
         self.asides: list[Piece] = []
+        self.number_fields: list[tuple[int, str]] = []  # Each has the index of the run that awaits it, and its code.
 
     def finish(self, background: str | None, role: Role = BODY, label: str = "") -> list[Piece]:
         """Give the paragraph after its automatic number, and then its asides. The draft is then empty."""
@@ -73,7 +74,7 @@ class Draft:
         if label and not (is_blank and len(runs) < len(self.runs)):
             text, is_blank = f"{label} {text}", False
         pieces = self.asides if is_blank else [Paragraph(text, role, is_bold(runs)), *self.asides]
-        self.runs, self.asides = [], []
+        self.runs, self.asides, self.number_fields = [], [], []
         return pieces
 
     @property

@@ -80,6 +80,7 @@ BOX = f"<w:txbxContent><w:p>{run('Box')}</w:p></w:txbxContent>"
             "The State of New York",
         ),
         (f'<w:pPr><w:framePr w:dropCap="drop"/></w:pPr>{run("O")}</w:p><w:p>{run("nce")}', "Once"),
+        (f'{field(code("AUTONUM"))}{run(" Pay")}</w:p><w:p><w:fldSimple w:instr="AUTONUMLGL"/>', "1. Pay\n2."),
         (WHITE, "Fee"),
         (f'<w:pPr><w:shd w:val="clear" w:fill="003366"/></w:pPr>{WHITE}', "Fee white"),
         (f"{WHITE}<w:r><w:drawing><wp:anchor/></w:drawing></w:r>", "Fee white"),
@@ -144,6 +145,35 @@ def test_rtf_as_word_writes_it(tmp_path, body, expected):
     head = r"{\rtf1\ansi{\fonttbl{\f0 Arial;}{\f1\fcharset2{\*\panose 05}Symbol;}{\f2\fcharset204 Arial;}}"
     (path := tmp_path / "a.rtf").write_text(head + r"{\colortbl;\red255\green0\blue0;}\pard " + body + r"\par}")
     assert texts(path) == [expected]
+
+
+LISTS = (
+    r"{\*\listtable{\list{\listlevel\levelnfc0\levelstartat4{\leveltext\'03\u167 ?\'00.;}{\levelnumbers\'02;}}"
+    r"{\listlevel\levelnfc4{\leveltext\leveltemplateid9\'03(\'01);}}\listid7}"
+    r"{\list{\listlevel\levelnfc23{\leveltext\'01o;}}\listid8}}"
+    r"{\*\listoverridetable{\listoverride\listid7\ls1}{\listoverride\listid8\ls2}"
+    r"{\listoverride\listid7{\lfolevel\listoverridestartat\levelstartat9}\ls3}}"
+)
+OLD_LIST = r"\pard{\*\pn\pnlvlbody\pnstart2\pnlcrm{\pntxtb (}{\pntxta )}}"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (r"\ls1 A\par\ilvl1 B\par C\par\pard\ls2 D\par\ls3 E\par F", "§4. A|(a) B|(b) C|D|§9. E|§10. F"),
+        (r"\ls1{\listtext 4.}A\par{\v no\par}B\par\pard C", "4. A|§5. B|C"),
+        (rf"{OLD_LIST}A\par B\par\pard C\par{OLD_LIST}D", "(ii) A|(iii) B|C|(ii) D"),
+        (r"\ls1{\listtext 4.}If <LISTNUM> A or <LISTNUM> B\par\ilvl1 C", "4. If (a) A or (b) B|(c) C"),
+        (r"If <LISTNUM NumberDefault \\l 6> A or <LISTNUM> B", "If (i) A or (ii) B"),
+        (r"<LISTNUM LegalDefault \\s 3> A <LISTNUM> B\par<LISTNUM OutlineDefault> C", "3. A 3.1. B|IV. C"),
+        (r"<AUTONUM> A\par{\deleted <AUTONUM>}<AUTONUM \\* ROMAN \\s :> B", "1. A|II: B"),
+        (r"\outlinelevel0<AUTONUMOUT> A\par\pard<AUTONUMLGL> B\par<AUTONUMLGL \\e> C", "I. A.|1.1. B|1.2 C"),
+    ],
+)
+def test_numbers_that_the_writer_did_not_store_are_counted(tmp_path, body, expected):
+    body = body.replace("<", r"{\field{\*\fldinst ").replace(">", r"}{\fldrslt}}")
+    (path := tmp_path / "a.rtf").write_text(rf"{{\rtf1{LISTS}\pard {body}\par}}")
+    assert texts(path) == [expected.replace("|", "\n")]
 
 
 def word_95(path, paragraph_modifiers):
