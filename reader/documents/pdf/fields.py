@@ -41,8 +41,8 @@ def _value(text: str, box: Box, label: Run | None) -> Run:
     right = min(box.right, box.left + len(text) * style.size / 2)
     if label is None:
         return Run(text, box.left, right, min(box.bottom, box.top + style.size), style, float("inf"))
-    left = max(box.left, label.left + 1) if label.left < box.left else box.left
-    return Run(f"{text} ", left, right, label.baseline, style, label.order + (0.5 if label.left < left else -0.5))
+    order = label.order + (0.5 if label.left < box.left else -0.5)
+    return Run(f" {text} ", box.left, right, label.baseline, style, order)  # The spaces part it from close neighbours.
 
 
 def _values(page: Any, forms: Any, frame: Frame) -> Iterator[tuple[str, Box]]:

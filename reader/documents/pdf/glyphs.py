@@ -41,6 +41,7 @@ _BOLD = re.compile(rb"bold|black|heavy|demi|cmb(?!r|sy)|cmssbx|sf[bs]x|-medi(?:i
 _FIXED = re.compile(rb"mono(?!type)|courier|consol|cm\w{0,2}tt|sf[ist]t|txtt|t1xtt|monl|menlo|typewriter|code(?:pro|-)")
 _FONT_OF: Any = ctypes.cast(raw.FPDFTextObj_GetFont, ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p))  # by address
 _STRIDE = 6  # glyphs
+_USUAL_SIZE = 10  # points
 _UNSCALED = 2  # points. A bitmap font may claim a size under this, and scale its glyphs itself
 
 
@@ -124,11 +125,17 @@ def _style(glyphs: Glyphs, text_page: Any, frame: Frame) -> None:
     glyphs["bold"], glyphs["fixed"] = np.array([_face(text_page, indices[use]) for use in uses])[fonts][owners].T
     size = np.fmax(size, 0.001)
     if (is_unscaled := size < _UNSCALED).any():
-        widths = (glyphs["right"] - glyphs["left"])[is_unscaled]
-        scale = 2 * np.median(widths / size[is_unscaled])  # a letter is about half an em wide
-        if scale > 3:
-            size[is_unscaled] *= 10 / np.median(size[is_unscaled]) if 8 < 2 * np.median(widths) < 13 else scale
+        size[is_unscaled] *= _missing_scale(size[is_unscaled], (glyphs["right"] - glyphs["left"])[is_unscaled])
     glyphs["size"] = np.fmax(size.round(1), 0.1)
+
+
+def _missing_scale(sizes: np.ndarray, widths: np.ndarray) -> float:
+    """By how much some glyphs are larger than their font says, given that a letter is about half an em wide."""
+    guess, claimed = 2 * float(np.median(widths)), float(np.median(sizes))
+    if guess < 3 * claimed:
+        return 1
+    # Guesses vary from page to page, so those near the usual size of a text all become that size.
+    return (_USUAL_SIZE if abs(guess - _USUAL_SIZE) < _USUAL_SIZE / 4 else guess) / claimed
 
 
 def _face(text_page: Any, index: int) -> tuple[bool, bool]:

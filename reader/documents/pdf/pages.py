@@ -19,6 +19,7 @@ from reader.documents.pdf.words import phrases
 
 _SAMPLES = 40  # characters that tell which way up a page is
 _GUTTER, _SPACE = 1.0, 0.45  # ems that part two runs, and that do so if anything else speaks for it
+_OVERLAP = 0.25  # ems, which is more than any kerning
 _STRETCHED, _WIDEST_SPACE = 4, 2.5  # so many equal gaps, of up to so many ems, are the spaces of one line
 
 
@@ -45,7 +46,7 @@ def read_page(page: Any, number: int, forms: Any) -> Page:
     found = filled_in(phrases(glyphs), page, forms, frame)
     found = [run._replace(order=rank) for rank, run in enumerate(sorted(found, key=lambda run: run.order))]
     upright = without_line_numbers([run for run in found if not run.style.turn])
-    lines = [_runs(line, drawing.ruling) for line in lines_of(upright)]
+    lines = [_runs(_without_overprints(line), drawing.ruling) for line in lines_of(upright)]
     return Page(
         number,
         frame.width,
@@ -67,6 +68,17 @@ def _upright_text(page: Any) -> Any:
             page.set_rotation(turn * 90)
             return page.get_textpage()  # PDFium orders the words by how the page is shown.
     return text
+
+
+def _without_overprints(line: Line) -> Line:
+    """A phrase that is drawn twice in one place is read once. Two that differ are never run into one word or number."""
+    kept = line[:1]
+    for last, phrase in pairwise(line):
+        if gap_between(last, phrase) > -_OVERLAP:
+            kept.append(phrase)
+        elif phrase.text != last.text or phrase.left - last.left > _OVERLAP * phrase.style.size:
+            kept.append(phrase._replace(text=f" {phrase.text}"))
+    return kept
 
 
 def _runs(line: Line, ruling: Ruling) -> Line:
@@ -93,9 +105,11 @@ def _gutter(line: Line) -> float:
 
 
 def _run(group: list[Run]) -> Run:
+    if len(group) == 1:
+        return joined(group)
     is_loose = any(gap_between(a, b) > _SPACE for a, b in pairwise(group))
-    run = joined(group[::-1] if len(group) > 1 and is_right_to_left(group) else group, group if is_loose else ())
-    return run._replace(text=run.text.rstrip(), order=min(x.order for x in group)) if run is not group[0] else run
+    run = joined(group[::-1] if is_right_to_left(group) else group, group if is_loose else ())
+    return run._replace(text=run.text.rstrip(), order=min(phrase.order for phrase in group))
 
 
 def _is_parted(last: Run, phrase: Run, gutter: float, ruling: Ruling) -> bool:

@@ -87,10 +87,13 @@ def common_style(runs: Sequence[Run]) -> Style:
 
 
 def joined(pieces: Sequence[Run], parts: Sequence[Run] = ()) -> Run:
-    """One run from pieces in their reading order. A piece's text may start with a space."""
+    """One run from pieces in their reading order. A piece's text may start with a space.
+
+    `parts` are given if the pieces stand far apart, and then none of them is a superscript.
+    """
     first = pieces[0]
     if len(pieces) == 1:
-        return first._replace(text=first.text.lstrip()) if first.text[0] == " " else first
+        return first._replace(text=text) if (text := first.text.strip()) != first.text else first
     base = pieces[1] if first.style.size < _SCRIPT_SIZE * pieces[1].style.size else first
     text, on_baseline = "", []
     for before, piece in zip([first, *pieces], pieces, strict=False):

@@ -204,3 +204,9 @@ def test_a_cover_is_found_on_a_page_that_is_turned_and_cropped(page, turn):
     page.write(["Paid 9100 to Reyl."], -100, 40), page.box(-73, 36, 28, 14)
     page.drawImage(ImageReader(Image.new("RGBA", (8, 8), (255, 0, 0, 30))), -110, 20, 200, 50, mask="auto")
     assert page.words() == "Paid to Reyl."
+
+
+def test_numbers_that_are_drawn_over_each_other_are_not_run_together(page):
+    page.write(["4"]), page.write(["7"], y=370), page.write(PROSE * 4, y=300)
+    page.write(["4"]), page.write(["9"], 51, 370)
+    assert page.words().startswith("4 7 9 The boat")
