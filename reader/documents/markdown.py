@@ -35,13 +35,14 @@ def markdown_blocks(text: str) -> list[Block]:
     ends = Counter(name.lower() for slash, name, _ in _TAG.findall(text) if slash)
     for before, token in zip([None, *tokens], tokens, strict=False):
         if token.map and token.type == "html_block":
-            token.content = f'<span {SOURCE_LINE}="{token.map[0] + 1}"></span>{_closed(token.content, ends)}'
+            token.content = _with_lines(f"<span></span>{_closed(token.content, ends)}", token.map[0] + 1)
         elif token.map:
             first = token.map[0] + 1
             token.attrSet(SOURCE_LINE, first + 1 if token.type == "fence" else first)
         if token.children and before:
             _settle_tags(token.children)
             _settle_text(token, before)
+            _keep_lines_of_code(token)
     return generated_blocks(_parser().renderer.render(tokens, _parser().options, {}))
 
 
@@ -70,6 +71,28 @@ def _closed(markup: str, ends: Counter[str]) -> str:
         return escape(tag[0]) if name in _HIDING and ends[name] < 0 else tag[0]
 
     return _TAG.sub(settled, markup)
+
+
+def _with_lines(markup: str, line: int) -> str:
+    """A block of HTML in which each start tag says on which line its content starts."""
+    counted = 0
+
+    def marked(tag: re.Match[str]) -> str:
+        nonlocal line, counted
+        end = tag.end() + 1 if tag[2].lower() == "pre" else tag.end()  # The parser drops a line's end after <pre>.
+        line, counted = line + markup.count("\n", counted, end), end
+        return tag[0] if tag[1] else f'<{tag[2]} {SOURCE_LINE}="{line}"{tag[3]}>'
+
+    return _TAG.sub(marked, markup)
+
+
+def _keep_lines_of_code(inline: Any) -> None:
+    """The parser makes a space of a line's end in a span of code, so what follows would be cited a line too early."""
+    source, at = inline.content.replace("\n", " "), 0
+    for child in inline.children:
+        if child.type == "code_inline" and (start := source.find(child.content, source.find("`", at))) >= 0:
+            at = start + len(child.content)
+            child.content = inline.content[start:at]
 
 
 def _settle_tags(children: list[Any]) -> None:

@@ -180,7 +180,10 @@ class _Walk:
             self._line = _number(element, SOURCE_LINE, self._line)
         elif where := element.source_location:
             self._line = where.start_tag.end_line
-            return where.end_tag.end_line if where.end_tag else 0
+            end = where.end_tag.end_line if where.end_tag else 0
+            if element.tag == "pre" and end - self._line == element.text.count("\n") + 1:
+                self._line += 1  # The parser has dropped a line's end right after the tag.
+            return end
         return 0
 
     def _add(self, text: str) -> None:

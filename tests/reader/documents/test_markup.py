@@ -117,6 +117,19 @@ def test_lines_are_counted_through_tags_and_what_is_left_out(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("a.html", "<pre>\none\ntwo</pre>\n<pre>three\nfour</pre>"),
+        ("a.md", "<table>\n<tr>\n<td>one</td>\n<td>two<td>3\n</tr>\n</table>\n\nA `long\nspan` three\nfour"),
+    ],
+)
+def test_lines_are_counted_through_code_and_embedded_tables(tmp_path, name, source):
+    path = files.text(tmp_path / name, source)
+    for word in ("one", "two", "three", "four"):
+        assert place_of(path, word) == source[: source.index(word)].count("\n") + 1
+
+
+@pytest.mark.parametrize(
     ("rows", "expected"),
     [
         (
