@@ -24,11 +24,12 @@ _PALE = 255 - _LIKE_SHADE
 _CHANGED, _CHANGED_ASLANT = 0.12, 0.03  # the share of its box that a glyph must change
 _SPARE = 4  # pixels around the words in a close-up
 _SMALLEST = 1  # points
-_BACKDROP, _SCAN = 0.1, 0.5  # shares of the page that a picture takes
+_BACKDROP, _SCAN = 0.1, 0.8  # shares of the page that a picture takes
 _NEARLY_ALL = 0.9
 _MANY = 10  # words in doubt, from which a quick look saves time
 _MOST_LAYERS = 3  # of covers over a word that are told apart
 _LAST_LATIN = 0x24F  # PDFium has fonts of its own up to this code
+_LETTERS = [(0x30, 0x39), (0x41, 0x5A), (0x61, 0x7A), (0xC0, 0x1FFF), (0x3040, 0xDBFF), (0xF900, 0xFFDC)]  # by code
 _HEIGHTS, _WIDTHS = np.array([0.12, 0.3, 0.45]), np.array([0.25, 0.5, 0.75])  # where a glyph's ink is looked for
 
 
@@ -171,8 +172,7 @@ class _Inspection:
     def _letters(self) -> np.ndarray:
         """The glyphs that are sure to leave ink at half their height."""
         codes = self._glyphs["code"]
-        is_ascii = ((codes | 32) - ord("a") < 26) | (codes - ord("0") < 10)
-        return is_ascii | ((codes >= 0xC0) & (codes < 0x2000)) | ((codes >= 0x3040) & (codes < 0xD800))
+        return np.logical_or.reduce([(first <= codes) & (codes <= last) for first, last in _LETTERS])
 
     def _sampled(self, picture: np.ndarray) -> np.ndarray:
         """(samples, glyphs): a few pixels of each glyph."""

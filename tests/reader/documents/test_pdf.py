@@ -7,33 +7,20 @@ from itertools import product
 import pytest
 from PIL import Image as Picture
 from reportlab.lib.utils import ImageReader
-from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Paragraph, Table
 
 from reader.documents.reading import read_document
 from tests.reader.documents import files
+from tests.reader.documents.drawn import PROSE, Page
 from tests.reader.documents.files import place_of, texts
 from tests.reader.documents.test_reading import BODY
 
-PROSE = ["The boat leaves the north quay at seven each", "morning, and it is back before the tide turns."]
 BOLD, GRID = ("FONT", (0, 0), (-1, 0), "Helvetica-Bold"), ("GRID", (0, 0), (-1, -1), 0.5, "black")
 
 
 @pytest.fixture
 def page(tmp_path):
-    made = Canvas(str(tmp_path / "a.pdf"), (500, 500))
-    made.path = tmp_path / "a.pdf"
-    return made
-
-
-def write(page, lines, x=50, y=400):
-    for index, line in enumerate(lines):
-        page.drawString(x, y - 12 * index, line)
-
-
-def read(page):
-    page.save()
-    return texts(page.path)
+    return Page(tmp_path)
 
 
 @pytest.mark.parametrize("turn", [90, 180, 270])
@@ -41,8 +28,8 @@ def read(page):
 def test_a_turned_page_reads_as_an_upright_one(page, turn, by_page):
     page.setPageRotation(turn * by_page)
     page.translate(250, 250), page.rotate(turn * (not by_page))
-    write(page, PROSE, -100, 0)
-    assert read(page) == [" ".join(PROSE)]
+    page.write(PROSE, -100, 0)
+    assert page.read() == [" ".join(PROSE)]
 
 
 def test_a_raised_marker_is_no_digit_of_its_number(tmp_path):
@@ -53,50 +40,50 @@ def test_a_raised_marker_is_no_digit_of_its_number(tmp_path):
 
 
 def test_what_is_covered_struck_out_blank_or_off_the_page_is_left_out(page):
-    write(page, ["Seen", "blacked", "struck", "retyped", "shaded", "underlined"])
+    page.write(["Seen", "blacked", "struck", "retyped", "shaded", "underlined"])
     page.drawString(600, 300, "outside"), page.line(50, 379, 80, 379), page.line(50, 339, 100, 339)
     page.rect(48, 386, 60, 11, 0, 1)
     page.setFillGray(1), page.rect(48, 362, 60, 11, 0, 1), page.drawString(50, 300, "white")
     page.setFillGray(0, 0.2), page.rect(48, 350, 60, 11, 0, 1)
     page.setFillGray(0, 1), page.drawString(50, 364, "anew")
-    assert sorted(" ".join(read(page)).split()) == ["Seen", "anew", "shaded", "underlined"]
+    assert sorted(" ".join(page.read()).split()) == ["Seen", "anew", "shaded", "underlined"]
 
 
 def test_a_filled_form_has_each_value_after_its_label(page):
-    write(page, ["Boat:"]), write(page, ["Code:"], y=370), write(page, ["Firewood"], 70, 340)
+    page.write(["Boat:"]), page.write(["Code:"], y=370), page.write(["Firewood"], 70, 340)
     page.acroForm.textfield("Tern", x=100, y=394, height=18)
     page.acroForm.textfield("secret", x=100, y=364, height=18, fieldFlags="password")
     page.acroForm.checkbox(checked=True, x=50, y=337, size=12)
-    assert " ".join(read(page)).split() == ["Boat:", "Tern", "Code:", "☒", "Firewood"]
+    assert " ".join(page.read()).split() == ["Boat:", "Tern", "Code:", "☒", "Firewood"]
 
 
 def test_a_scan_with_only_a_stamp_is_reported(page):
     page.drawImage(ImageReader(Picture.new("L", (9, 9), 200)), 0, 0, 500, 500)
-    write(page, ["Scanned on 4 May"]), page.save()
+    page.write(["Scanned on 4 May"]), page.save()
     assert read_document(page.path).problem.startswith("page 1 is scanned")
 
 
 def test_a_line_at_an_edge_that_does_not_repeat_stays(page):
     for room in (101, 102, 103):
-        write(page, [f"Room {room}"], y=430), write(page, [*PROSE, f"${room + 349}"])
-        write(page, [f"Page {room - 100} of 3"], y=20), page.showPage()
-    found = " ".join(read(page))
+        page.write([f"Room {room}"], y=430), page.write([*PROSE, f"${room + 349}"])
+        page.write([f"Page {room - 100} of 3"], y=20), page.showPage()
+    found = " ".join(page.read())
     assert (
         all(f"Room {room}" in found and f"${room + 349}" in found for room in (101, 102, 103)) and "Page" not in found
     )
 
 
 def test_prose_in_two_columns_stays_prose(page):
-    page.setFontSize(10), write(page, PROSE * 3, 30), write(page, PROSE * 3, 270), page.line(255, 410, 255, 330)
-    assert " ".join(read(page)).split() == " ".join(PROSE * 6).split()
+    page.setFontSize(10), page.write(PROSE * 3, 30), page.write(PROSE * 3, 270), page.line(255, 410, 255, 330)
+    assert " ".join(page.read()).split() == " ".join(PROSE * 6).split()
 
 
 def test_a_term_leads_its_definition_and_code_keeps_its_lines(page):
-    page.setFont("Courier", 10), write(page, ["--tide"])
-    page.setFont("Helvetica", 10), write(page, PROSE, 100, 388)
-    page.setFont("Courier", 10), write(page, ["if late:"], 120, 356), write(page, ["wait()"], 132, 344)
-    page.setFont("Helvetica", 10), write(page, PROSE, 50, 320)
-    assert read(page) == [f"--tide.\n{' '.join(PROSE)}\nif late:\n  wait()", " ".join(PROSE)]
+    page.setFont("Courier", 10), page.write(["--tide"])
+    page.setFont("Helvetica", 10), page.write(PROSE, 100, 388)
+    page.setFont("Courier", 10), page.write(["if late:"], 120, 356), page.write(["wait()"], 132, 344)
+    page.setFont("Helvetica", 10), page.write(PROSE, 50, 320)
+    assert page.read() == [f"--tide.\n{' '.join(PROSE)}\nif late:\n  wait()", " ".join(PROSE)]
 
 
 @pytest.mark.parametrize("rules", [[GRID], []])
@@ -136,9 +123,9 @@ def test_a_merged_cell_counts_in_each_row_and_numbers_may_stand_to_the_right(tmp
 def test_a_table_drawn_by_columns_goes_on_over_a_page_without_titles(page):
     for columns in (("Plot", "Elm", "Oak", "Ash"), ("Rent", "$64", "$81", "$47")), (("Yew", "Fir"), ("$93", "$12")):
         for index, column in enumerate(columns):
-            write(page, column, 50 + 100 * index)
+            page.write(column, 50 + 100 * index)
         page.showPage()
-    assert read(page)[-3:] == ["Plot: Ash. Rent: $47.", "Plot: Yew. Rent: $93.", "Plot: Fir. Rent: $12."]
+    assert page.read()[-3:] == ["Plot: Ash. Rent: $47.", "Plot: Yew. Rent: $93.", "Plot: Fir. Rent: $12."]
     assert place_of(page.path, "Yew") == 2
 
 
@@ -155,9 +142,9 @@ def test_a_sign_that_has_no_unicode_is_not_dropped(tmp_path):
 
 
 def test_a_sentence_runs_on_past_a_footnote(page):
-    write(page, [*PROSE, PROSE[0]]), page.setFontSize(8), write(page, ["Not on Sundays."], y=60), page.showPage()
-    write(page, PROSE[1:])
-    assert read(page) == [" ".join(PROSE * 2) + "\nNot on Sundays."]
+    page.write([*PROSE, PROSE[0]]), page.setFontSize(8), page.write(["Not on Sundays."], y=60), page.showPage()
+    page.write(PROSE[1:])
+    assert page.read() == [" ".join(PROSE * 2) + "\nNot on Sundays."]
 
 
 def test_a_row_that_a_pages_end_cuts_is_whole(page):
@@ -167,7 +154,7 @@ def test_a_row_that_a_pages_end_cuts_is_whole(page):
             for column, text in enumerate(row.split("|")):
                 page.drawString(50 + 100 * column, 400 - 14 * at, text)
         page.showPage()
-    assert read(page) == ["Plot: Elm. Soil: wet and windy. Rent: 4.", "Plot: Oak. Soil: dry. Rent: 7."]
+    assert page.read() == ["Plot: Elm. Soil: wet and windy. Rent: 4.", "Plot: Oak. Soil: dry. Rent: 7."]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -182,9 +169,9 @@ def test_no_layout_loses_a_word(page, seed):
             page.drawString(x + draw.choice([0, 0, 12]), y, word)
             page.line(30, y - 4, draw.choice([30, 30, 230, 450]), y - 4)
         page.showPage()
-    assert set(re.findall(r"w[a-j]+", " ".join(read(page)))) == words
+    assert set(re.findall(r"w[a-j]+", " ".join(page.read()))) == words
 
 
 def test_a_sentence_runs_on_from_an_indented_first_line(page):
-    write(page, PROSE), write(page, ["It carries at most"], 65, 376), write(page, ["40 people."], y=364)
-    assert "It carries at most 40 people." in read(page)[0]
+    page.write(PROSE), page.write(["It carries at most"], 65, 376), page.write(["40 people."], y=364)
+    assert "It carries at most 40 people." in page.read()[0]

@@ -8,6 +8,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.pdfmetrics import registerFont
 
+from reader.documents.reading import read_document
 from tests.reader.documents.drawn import PROSE, Page
 
 
@@ -210,3 +211,8 @@ def test_numbers_that_are_drawn_over_each_other_are_not_run_together(page):
     page.write(["4"]), page.write(["7"], y=370), page.write(PROSE * 4, y=300)
     page.write(["4"]), page.write(["9"], 51, 370)
     assert page.words().startswith("4 7 9 The boat")
+
+
+def test_words_behind_a_large_picture_that_is_no_scan_are_left_out(page):
+    page.write(PROSE * 12), page.write(["Seen."], y=20), page.drawImage(noise(), 0, 100, 500, 350), page.save()
+    assert [line.text for passage in read_document(page.path).passages for line in passage.lines] == ["Seen."]
