@@ -9,7 +9,7 @@ from reader.data.cache import start_loading
 from reader.errors import run_command
 from reader.extras import require_torch
 from reader.formats import settings
-from reader.formats.load import collector_paused
+from reader.formats.collector import collector_paused
 from reader.training.settings import SETTINGS
 
 

@@ -12,7 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from multiprocessing import resource_tracker
 from pathlib import Path
@@ -20,13 +20,16 @@ from typing import TypeVar
 
 from loky import ProcessPoolExecutor
 
-from reader.documents.reading import Content, Mishap
+from reader.documents.reading import Content, Mishap, kind_of
 from reader.formats import limits
+from reader.formats.collector import collector_paused
 
 _MOST_WORKERS, _AHEAD = 8, 6  # the second is the files for each that may be read and not yet indexed
 # No traceback for a crash, which is reported as one line. No buffers for threads that would never run.
 _ENVIRONMENT = {"PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}
 _ONE_START_AT_A_TIME = threading.Lock()  # a start changes the settings of the whole process
+# Reading these makes millions of objects and hardly a cycle. Other kinds' libraries make cycles, which must be freed.
+_KINDS_WITHOUT_GARBAGE = "CSV", "a workbook"
 
 T = TypeVar("T")
 
@@ -76,7 +79,7 @@ def _in_one_pool(paths: Sequence[Path], read: Callable[[Path], T]) -> Generator[
             if len(waiting) <= _AHEAD * count // 2:  # several at a time, as `_starting` has its cost
                 with _starting():
                     for path in paths[done + len(waiting) : done + _AHEAD * count]:
-                        waiting.append(pool.submit(read, path.absolute()))
+                        waiting.append(pool.submit(_read_in_worker, read, path.absolute()))
             result = waiting[0].result(limits.DOCUMENT_SECONDS)
             waiting.popleft()
             yield result
@@ -84,6 +87,11 @@ def _in_one_pool(paths: Sequence[Path], read: Callable[[Path], T]) -> Generator[
         if pool:
             with _interrupt_postponed():
                 pool.shutdown(kill_workers=bool(waiting))
+
+
+def _read_in_worker(read: Callable[[Path], T], path: Path) -> T:
+    with collector_paused() if kind_of(path) in _KINDS_WITHOUT_GARBAGE else nullcontext():
+        return read(path)
 
 
 @contextmanager

@@ -1,14 +1,13 @@
 """Questions, in any supported format, to checked examples."""
 
-import gc
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Any, BinaryIO
 
 from reader.errors import InputError
 from reader.formats import limits
+from reader.formats.collector import collector_paused
 from reader.formats.examples import Answer, Example, Examples, describe_counts, excerpt
 from reader.formats.files import (
     OFFICE_SIGNATURE,
@@ -73,18 +72,6 @@ def _examples(records: list[Record], source: str, is_unicode: bool = True) -> Ex
     if not examples:
         raise InputError("no usable questions; " + "; ".join(describe_counts("skipped", examples.skipped)))
     return examples
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For work that makes a million objects and no garbage. Searching them for cycles would add a third to its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _check_records(records: list[Record], *, guessed_encoding: bool) -> Examples:

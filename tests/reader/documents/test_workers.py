@@ -1,9 +1,13 @@
-"""Ctrl-C, which a terminal sends to every process of the command, while the workers start."""
+"""The workers that read files, and Ctrl-C, which a terminal sends to every process of the command while they start."""
 
+import gc
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from reader.documents import workers
 
 # The signal comes when a worker's interpreter is running, and before the parent has told it what to do. Another thread
 # is there to receive it, as NumPy's and tqdm's are.
@@ -38,3 +42,10 @@ def test_an_interrupt_while_the_workers_start_prints_nothing(folder):
     # The pipes close only when every process has ended. The command has a process group of its own.
     done = subprocess.run(command, capture_output=True, text=True, start_new_session=True, timeout=120)
     assert (done.returncode, done.stdout, done.stderr) == (130, "", "")
+
+
+def test_the_collector_is_paused_only_in_a_worker_and_only_while_it_reads_a_table(monkeypatch):
+    monkeypatch.setattr(workers, "cores", lambda: 1)
+    paths = [Path(name) for name in ("a.csv", "b.pdf", "c.xlsx", "d.txt")]
+    assert list(workers.read_all(paths, lambda _: gc.isenabled())) == [False, True, False, True]
+    assert gc.isenabled()
