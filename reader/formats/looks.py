@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 BLACK, WHITE = "000000", "FFFFFF"
 RAISED, LOWERED = 1, -1
+_SMALLEST = 1  # Type of fewer points than this cannot be read.
 _SYMBOL_FONTS = {"symbol", "wingdings", "wingdings 2", "wingdings 3", "webdings"}
 
 
@@ -14,6 +15,7 @@ class Look(NamedTuple):
     is_deleted: bool = False  # A tracked change has removed it.
     is_struck: bool = False
     is_struck_twice: bool = False
+    is_tiny: bool = False
     is_bold: bool = False
     has_edge: bool = False  # An outline, a shadow or a relief shows its letters whatever their colour.
     script: int = 0  # It is RAISED, LOWERED or neither.
@@ -27,9 +29,13 @@ class Look(NamedTuple):
         """Whether it differs from plain type by nothing but a colour that shows on white."""
         return self._replace(colour=None) == PLAIN and self.colour != WHITE
 
+    @property
+    def is_removed(self) -> bool:
+        return self.is_hidden or self.is_deleted or self.is_struck or self.is_struck_twice
+
     def is_seen(self, background: str | None = None) -> bool:
         """Whether a person reads it as part of the text. The background is None where its colour is not known."""
-        if self.is_hidden or self.is_deleted or self.is_struck or self.is_struck_twice:
+        if self.is_removed or self.is_tiny:
             return False
         if self.colour is None:
             # Automatic text turns white on dark shading, but stays black under a highlighter.
@@ -45,6 +51,11 @@ Run = tuple[str, Look]
 def symbol_font(name: str) -> str:
     """Give a font's name in lower case if it draws other characters than its text has, or else an empty name."""
     return name.lower() if name.lower() in _SYMBOL_FONTS else ""
+
+
+def is_tiny(points: float) -> bool:
+    """A size of zero stands for none, and so for the usual one."""
+    return 0 < points < _SMALLEST
 
 
 def script_of(offset: float) -> int:

@@ -1,9 +1,10 @@
 """The styles and the runs of text that OpenDocument's texts and spreadsheets share."""
 
+import re
 from collections.abc import Callable
 
 from reader.errors import InputError
-from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, Run, script_of, symbol_font
+from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, Run, is_tiny, script_of, symbol_font
 from reader.formats.packages import Element, Package, integer
 from reader.formats.refusals import encrypted
 
@@ -13,6 +14,7 @@ DRAW, FO = map(_NAMESPACE, ("drawing", "xsl-fo-compatible"))
 
 REPEATED_SPACES = 100_000_000  # The most spaces that a file's counts may stand for.
 
+_POINTS = re.compile(r"(\d*\.?\d+)pt")
 _TEXT_BACKGROUND = "text-background"
 _EDGES = f"{STYLE}text-outline", f"{STYLE}font-relief", f"{FO}text-shadow"
 _BREAKS = {f"{TEXT}tab": "\t", f"{TEXT}line-break": "\n"}
@@ -127,6 +129,9 @@ def _changes(properties: dict[str, str]) -> Changes:
         changes["has_edge"] = True
     if weight := properties.get(f"{FO}font-weight"):
         changes["is_bold"] = weight == "bold" or integer(weight) >= 600
+    if size := properties.get(f"{FO}font-size"):
+        points = _POINTS.fullmatch(size)
+        changes["is_tiny"] = points is not None and is_tiny(float(points[1]))
     if position := properties.get(f"{STYLE}text-position", "").split():
         offset = position[0].removesuffix("%")
         changes["script"] = {"super": RAISED, "sub": LOWERED}.get(offset) or script_of(_clear_offset(integer(offset)))

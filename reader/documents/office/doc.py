@@ -95,7 +95,7 @@ class _Reader:
                 label = self._lists.label(style)
             if ends_cell or not runs_on:
                 self._number_fields.fill(draft, style.role, bool(label))
-                nesting.add(draft.finish(style.fill or (None if depth else paper), style.role, label), depth)
+                nesting.add(draft, style.fill or (None if depth else paper), style.role, label, depth)
                 label = ""
             if ends_cell:
                 nesting.end_cell(depth)

@@ -38,7 +38,7 @@ _SIZES = {
 }  # fmt: skip
 _NEW_CODES = {
     24: 0x2416, 25: 0x2417, 46: 0x442C, 47: 0x442D, 65: 0x0800, 80: 0x4A30, 85: 0x0835, 87: 0x0837, 88: 0x0838,
-    89: 0x0839, 92: 0x083C, 93: 0x4A4F, 98: 0x2A42, 101: 0x4845, 104: 0x2A48, 186: 0x3404,
+    89: 0x0839, 92: 0x083C, 93: 0x4A4F, 98: 0x2A42, 99: 0x4A43, 101: 0x4845, 104: 0x2A48, 186: 0x3404,
 }  # fmt: skip
 _NUMBERING, _FORM_DATA, _SYMBOL, _NEW_SYMBOL, _TABLE_DEFINITIONS = 13, 71, 74, 0x6A09, (188, 190)
 _NUMBERED_LEVELS = range(1, 11)  # The level after these is a bullet.

@@ -15,14 +15,14 @@ from reader.documents.office.doc_file import (
 from reader.documents.office.numbering import NUMERAL_CODES, Counters, Level, NumberedList, pattern_of
 from reader.documents.office.runs import RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
-from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, symbol_font
+from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, is_tiny, symbol_font
 
 # These are the codes of the property modifiers that are read.
 _SWITCHES = {
     0x083C: "is_hidden", 0x0800: "is_deleted", 0x0837: "is_struck", 0x2A53: "is_struck_twice", 0x0835: "is_bold",
     **dict.fromkeys((0x0838, 0x0839, 0x0854, 0x0858), "has_edge"),
 }  # fmt: skip
-_RUN_STYLE, _FONT, _SCRIPT, _LIFT = 0x4A30, 0x4A4F, 0x2A48, 0x4845
+_RUN_STYLE, _FONT, _SCRIPT, _LIFT, _SIZE = 0x4A30, 0x4A4F, 0x2A48, 0x4845, 0x4A43
 _OLD_COLOUR, _COLOUR, _HIGHLIGHT, _OLD_RUN_SHADING, _RUN_SHADING = 0x2A42, 0x6870, 0x2A0C, 0x4866, 0xCA71
 _OUTLINE, _LIST, _LIST_DEPTH, _OLD_SHADING, _SHADING = 0x2640, 0x460B, 0x260A, 0x442D, 0xC64D
 
@@ -96,6 +96,8 @@ class Styles:
                 changes[name] = not getattr(look, name) if value == _UNLIKE_STYLE else bool(value)
             elif code == _FONT:
                 changes["font"] = symbol_font(self.fonts.get(value, ""))
+            elif code == _SIZE:
+                changes["is_tiny"] = is_tiny(value / 2)
             elif code == _SCRIPT:
                 changes["script"] = {1: RAISED, 2: LOWERED}.get(value, 0)
             elif code == _LIFT and number(operand, signed=True) >= RAISED_HALF_POINTS:

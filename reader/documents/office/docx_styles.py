@@ -5,7 +5,7 @@ from typing import NamedTuple
 from reader.documents.office.numbering import Counters, Level
 from reader.documents.office.runs import RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
-from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, WHITE, Changes, Look, symbol_font
+from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, WHITE, Changes, Look, is_tiny, symbol_font
 from reader.formats.packages import Element, integer
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -16,7 +16,9 @@ _SWITCHES = {
     f"{W}del": "is_deleted", f"{W}moveFrom": "is_deleted",
     **{f"{W}{name}": "has_edge" for name in ("outline", "shadow", "emboss", "imprint")},
 }  # fmt: skip
-_SETTINGS = {f"{W}{name}": name for name in ("rStyle", "rFonts", "color", "vertAlign", "position", "shd", "highlight")}
+_SETTINGS = {
+    f"{W}{name}": name for name in ("rStyle", "rFonts", "color", "vertAlign", "position", "shd", "highlight", "sz")
+}
 _HIGHLIGHTS = {
     "black": BLACK, "white": WHITE, "red": "FF0000", "green": "00FF00", "blue": "0000FF", "yellow": "FFFF00",
     "cyan": "00FFFF", "magenta": "FF00FF", "none": None,
@@ -159,6 +161,8 @@ def _changes(properties: Element) -> Changes:
         elif name == "rFonts":
             if font := child.get(f"{W}ascii") or child.get(f"{W}asciiTheme"):
                 changes["font"] = symbol_font(font)
+        elif name == "sz":
+            changes["is_tiny"] = is_tiny(integer(child.get(VAL)) / 2)
         elif name == "color":
             colour = child.get(VAL, "auto").upper()
             changes["colour"] = None if colour == "AUTO" else colour

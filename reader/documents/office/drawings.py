@@ -7,14 +7,16 @@ from contextlib import suppress
 from reader.documents.blocks import TITLE, cleaned
 from reader.documents.office.equations import equation
 from reader.documents.office.numbering import Counters, Level
+from reader.documents.office.positions import Area
 from reader.documents.office.runs import in_font
 from reader.documents.office.story import Draft, Paragraph, Piece, Table, TableCell
 from reader.formats.cells import text_of
-from reader.formats.looks import PLAIN, Changes, Look, script_of, symbol_font
+from reader.formats.looks import PLAIN, Changes, Look, is_tiny, script_of, symbol_font
 from reader.formats.number_formats import number
 from reader.formats.packages import RELATION, TRUE, Element, Package, child, integer, local_name
 
 A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
 _CHART = "{http://schemas.openxmlformats.org/drawingml/2006/chart}"
 _DIAGRAM = "{http://schemas.openxmlformats.org/drawingml/2006/diagram}"
 GRAPHICS = (f"{_CHART}chart", f"{_DIAGRAM}relIds")  # Each refers to a part of its own.
@@ -52,8 +54,19 @@ def numbering_styles(body: Element) -> list[Element]:
 
 def solid_fill(properties: Element) -> str | None:
     """Name the colour that wholly fills a shape, a cell or a run's letters, if one does."""
-    fill = child(properties, f"{A}solidFill")
+    return opaque_colour(child(properties, f"{A}solidFill"))
+
+
+def opaque_colour(fill: Element) -> str | None:
     return None if fill is None or not len(fill) or _opacity(fill[0]) < _OPAQUE else _colour(fill[0])
+
+
+def area_of(transform: Element, offset_tag: str = f"{A}off", extent_tag: str = f"{A}ext") -> Area | None:
+    offset, extent = child(transform, offset_tag), child(transform, extent_tag)
+    if offset is None or extent is None:
+        return None
+    left, top = integer(offset.get("x")), integer(offset.get("y"))
+    return Area(left, top, left + integer(extent.get("cx")), top + integer(extent.get("cy")))
 
 
 def table_pieces(table: Element) -> list[Piece]:
@@ -110,6 +123,8 @@ def _look(properties: Element) -> Look:
     for key, value in properties.items():
         if key == "b":
             changes["is_bold"] = value in TRUE
+        elif key == "sz" and is_tiny(integer(value) / 100):
+            changes["is_tiny"] = True
         elif key == "strike":
             changes["is_struck"] = value != "noStrike"
         elif key == "baseline":

@@ -1,10 +1,12 @@
 """Word's tables, which have no columns: each row says where the borders of its own cells are, in twips."""
 
 from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
-from reader.documents.office.story import Piece, Table, TableCell
+from reader.documents.office.story import Draft, Piece, Role, Table, TableCell
 
 _SAME_BORDER = 100  # Borders that are this close, under 2 mm, were meant to be in line.
 _DEEPEST = 32  # The most tables that are taken to lie within each other.
@@ -62,11 +64,15 @@ def _is_ragged(rows: list[Row]) -> bool:
     return all(top.left <= (slot.left + slot.right) // 2 <= top.right for (top, _), (slot, _) in pairs)
 
 
+# A paragraph in coloured type waits for its cell's fill, which may only be given at the end of the row.
+_Content = list[Piece | Callable[[str | None], list[Piece]]]
+
+
 @dataclass
 class _OpenTable:
     rows: list[Row] = field(default_factory=list)
-    cells: list[list[Piece]] = field(default_factory=list)  # These have ended, in a row that has not.
-    content: list[Piece] = field(default_factory=list)
+    cells: list[_Content] = field(default_factory=list)  # These have ended, in a row that has not.
+    content: _Content = field(default_factory=list)
 
 
 class Nesting:
@@ -78,8 +84,13 @@ class Nesting:
     def __init__(self) -> None:
         self._open = [_OpenTable()]  # The first stands for the page.
 
-    def add(self, pieces: list[Piece], depth: int) -> None:
-        self._at(depth).content += pieces
+    def add(self, draft: Draft, background: str | None, role: Role, label: str, depth: int) -> None:
+        """Finish a paragraph. In a table, one with no background of its own has that of its cell."""
+        content = self._at(depth).content
+        if depth and background is None and any(look.colour for _, look in draft.runs):
+            content.append(partial(draft.take().finish, role=role, label=label))
+        else:
+            content += draft.finish(background, role, label)
 
     def end_cell(self, depth: int) -> None:
         table = self._at(max(1, depth))
@@ -90,7 +101,7 @@ class Nesting:
         _end_row(self._at(max(1, depth)), slots)
 
     def finish(self) -> list[Piece]:
-        return self._at(0).content
+        return _on(None, self._at(0).content)
 
     def _at(self, depth: int) -> _OpenTable:
         if depth == len(self._open) - 1:
@@ -110,5 +121,12 @@ def _end_row(table: _OpenTable, slots: list[Slot]) -> None:
     while len(slots) < len(table.cells):
         left = slots[-1].right if slots else 0
         slots.append(Slot(left, left + USUAL_WIDTH))
-    table.rows.append(list(zip(slots, table.cells, strict=False)))
+    table.rows.append([(slot, _on(slot.fill, content)) for slot, content in zip(slots, table.cells, strict=False)])
     table.cells = []
+
+
+def _on(fill: str | None, content: _Content) -> list[Piece]:
+    pieces: list[Piece] = []
+    for one in content:
+        pieces += one(fill) if callable(one) else [one]
+    return pieces

@@ -18,7 +18,7 @@ from reader.documents.office.rtf_lists import UNLISTED, Lists, Membership
 from reader.documents.office.rtf_tokens import Font, Tokens, Word, code_page, read_colours, read_fonts
 from reader.documents.office.runs import RAISED_HALF_POINTS, seen, text_of_runs, whole_characters
 from reader.documents.office.story import BODY, Draft, Piece, Role, role_of_outline, role_of_style
-from reader.formats.looks import LOWERED, PLAIN, RAISED, WHITE, Look, Run
+from reader.formats.looks import LOWERED, PLAIN, RAISED, WHITE, Look, Run, is_tiny
 from reader.formats.packages import Element
 
 _SWITCHES = {
@@ -31,6 +31,8 @@ _SWITCHES = {
 }
 _SCRIPTS = {"super": RAISED, "sub": LOWERED, "nosupersub": 0}
 _COLOURS = {"cf": "colour", "chcbpat": "fill", "cb": "fill", "highlight": "highlight"}
+_CELL_WORDS = "clvmrg", "clmrg", "clcbpat", "clshdng"
+_PATTERN = "pattern"  # This fill mixes two colours, and so hides no text.
 _CHARACTERS = {
     "tab": "\t", "line": "\n", "page": "\n", "column": "\n", "emdash": "—", "endash": "–", "bullet": "•", "lquote": "‘",
     "rquote": "’", "ldblquote": "“", "rdblquote": "”", "emspace": " ", "enspace": " ", "qmspace": " ",
@@ -128,11 +130,11 @@ class _Reader:
     def _list_actions(self) -> dict[str, Callable[[str, Any], None]]:
         """Give the method for each control word that matters. It is called with the word and its number."""
         groups: list[tuple[Any, Callable[[str, Any], None]]] = [
-            ((*_SWITCHES, *_SCRIPTS, *_COLOURS, "up", "f", "plain"), self._set_look),
+            ((*_SWITCHES, *_SCRIPTS, *_COLOURS, "up", "f", "fs", "plain", "chshdng"), self._set_look),
             ((*_CHARACTERS, "u", "uc"), self._add_character),
-            (("pard", "s", "outlinelevel", "intbl", "itap", "cbpat", "ls", "ilvl"), self._set_paragraph),
+            (("pard", "s", "outlinelevel", "intbl", "itap", "cbpat", "shading", "ls", "ilvl"), self._set_paragraph),
             (("par", "sect", "cell", "nestcell", "row", "nestrow"), self._end),
-            (("trowd", "trleft", "trhdr", "cellx", "clvmrg", "clmrg", "clcbpat", "nesttableprops"), self._define_row),
+            (("trowd", "trleft", "trhdr", "cellx", "nesttableprops", *_CELL_WORDS), self._define_row),
             (("footnote", "shptxt", "dptxbxtext", "listtext", "pntext", "chftn", "ftnalt"), self._start_aside),
             (("field", "fldinst", "formfield", "fftype", "ffres", "ffdefres", "ffl"), self._read_field),
             ((*_ENCODINGS, "ansicpg", "deff", "fonttbl", "colortbl", "stylesheet"), self._read_head),
@@ -226,7 +228,14 @@ class _Reader:
             state.encoding = font.encoding
         elif word in _SWITCHES:
             state.look = _changed(state.look, _SWITCHES[word], value != 0)
+        elif word == "fs":
+            if is_tiny((value or 0) / 2) != state.look.is_tiny:
+                state.look = _changed(state.look, "is_tiny", not state.look.is_tiny)
+        elif word == "chshdng":
+            state.look = _changed(state.look, "fill", _PATTERN if value else None)
         elif word in _COLOURS:
+            if word == "chcbpat" and state.look.fill == _PATTERN:
+                return
             is_none = value == 0 and word != "cf"
             state.look = _changed(state.look, _COLOURS[word], None if is_none else self._colours.get(value))
         elif word in _SCRIPTS:
@@ -246,8 +255,10 @@ class _Reader:
             state.role = self._roles.get(value, BODY)
         elif word == "outlinelevel":
             state.role = state.role if state.role.level else role_of_outline(value or 0)
+        elif word == "shading":
+            state.fill = _PATTERN if value else state.fill
         elif word == "cbpat":
-            state.fill = self._colours.get(value) if value else None
+            state.fill = _PATTERN if state.fill == _PATTERN else self._colours.get(value or None)
         elif word == "intbl":
             state.depth = max(state.depth, 1)
         else:
@@ -271,7 +282,7 @@ class _Reader:
     def _end_paragraph(self, story: _Story, depth: int) -> None:
         label = self._number(story)
         background = self._state.fill or (self._paper if story is self._body and not depth else None)
-        story.nesting.add(story.draft.finish(background, self._state.role, label), depth)
+        story.nesting.add(story.draft, background, self._state.role, label, depth)
 
     def _number(self, story: _Story) -> str:
         """Give a paragraph's label, as it is stored or else by counting, and fill in its number fields."""
@@ -307,6 +318,8 @@ class _Reader:
             row.next_cell[word] = value
         else:
             fill = self._colours.get(row.next_cell.get("clcbpat") or None)
+            if share := row.next_cell.get("clshdng"):
+                fill = f"{_PATTERN} {share} on {fill}"
             is_merged = "clmrg" in row.next_cell and bool(row.slots)
             if is_merged:  # The cell before takes its width, which leaves it with none.
                 row.slots[-1], row.left = row.slots[-1]._replace(right=value or 0), value or 0

@@ -49,7 +49,15 @@ def whole_characters(units: str) -> str:
 
 
 def seen(runs: Iterable[Run], background: str | None = None) -> list[Run]:
-    return [run for run in runs if run[1] is PLAIN or run[1].is_seen(background)]
+    """Give the runs that are read. One that is too faint or too small still parts two words, if it has a space."""
+    found = []
+    for run in runs:
+        text, look = run
+        if look is PLAIN or look.is_seen(background):
+            found.append(run)
+        elif not look.is_removed and any(map(str.isspace, text)):
+            found.append((" ", PLAIN))
+    return found
 
 
 def is_bold(runs: Iterable[Run]) -> bool:

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 from reader.documents import sizes
 from reader.documents.blocks import Block, Kind, Line
+from reader.documents.office.backgrounds import Backgrounds
 from reader.documents.office.drawings import (
     GRAPHICS,
     A,
+    P,
+    area_of,
     chosen_branch,
     graphic_pieces,
     numbering_styles,
@@ -19,8 +22,6 @@ from reader.documents.office.positions import Area, Box, in_reading_order
 from reader.documents.office.story import Piece, blocks
 from reader.formats import limits
 from reader.formats.packages import RELATION, TRUE, Element, Package, child, integer
-
-P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
 
 _TITLES, _FOOTERS = ("title", "ctrTitle"), ("ftr", "hdr", "dt", "sldNum")
 # Each kind of shape that can hold text has its name and its placeholder in a child of its own.
@@ -59,7 +60,7 @@ def slide_blocks(package: Package, name: str, presentation: Element) -> Iterator
 
 class _Deck:
     def __init__(self, package: Package, presentation: Element) -> None:
-        self._package = package
+        self._package, self._backgrounds = package, Backgrounds(package)
         self._layouts: dict[str | None, dict[str, _Placeholder]] = {None: {}}
         size: dict[str, str] = next((one.attrib for one in presentation.iterchildren(f"{P}sldSz")), {})
         self._page = Area(0, 0, integer(size.get("cx"), 1 << 31), integer(size.get("cy"), 1 << 31))
@@ -88,7 +89,8 @@ class _Deck:
             area = shape.area or inherited.area or self._page
             if shape.kind in _FOOTERS or not area.meets(self._page) or any(cover.holds(area) for cover in covers):
                 continue
-            if pieces := self._pieces(shape, inherited, parts):
+            fill = shape.fill or self._backgrounds.behind(shape.element, area, slide, parts.get("slideLayout"))
+            if pieces := self._pieces(shape._replace(fill=fill), inherited, parts):
                 (titles if shape.kind in _TITLES else boxes).append(Box(area, pieces, shape.element))
             if shape.is_opaque and is_still and len(covers) < _MOST_COVERS:
                 covers.append(area)
@@ -140,7 +142,7 @@ def _shapes(group: Element, placing: Placing) -> Iterator[_Shape]:
             continue
         properties, placeholder = child(element, f"{P}spPr"), child(names, f"{P}nvPr", f"{P}ph")
         transform = child(element, f"{P}xfrm") if properties is None else child(properties, f"{A}xfrm")
-        area, fill = _area(transform), solid_fill(properties)
+        area, fill = area_of(transform), solid_fill(properties)
         outline = child(properties, f"{A}prstGeom") if area and fill else None
         is_opaque = outline is not None and outline.get("prst") == "rect" and not integer(transform.get("rot"))
         kind, slot = ("", "") if placeholder is None else (placeholder.get("type", "body"), placeholder.get("idx", ""))
@@ -153,7 +155,7 @@ def _top_shapes(slide: Element) -> list[_Shape]:
 
 def _placing_within(transform: Element, outer: Placing) -> Placing:
     """A group has coordinates of its own, which are moved and stretched to fit its area."""
-    area, inner = _area(transform), _area(transform, f"{A}chOff", f"{A}chExt")
+    area, inner = area_of(transform), area_of(transform, f"{A}chOff", f"{A}chExt")
     if area is None or inner is None:
         return outer
     across = (area.right - area.left) / (inner.right - inner.left or 1)
@@ -165,14 +167,6 @@ def _placing_within(transform: Element, outer: Placing) -> Placing:
         return outer(Area(left, top, right, bottom))
 
     return placing
-
-
-def _area(transform: Element, offset_tag: str = f"{A}off", extent_tag: str = f"{A}ext") -> Area | None:
-    offset, extent = child(transform, offset_tag), child(transform, extent_tag)
-    if offset is None or extent is None:
-        return None
-    left, top = integer(offset.get("x")), integer(offset.get("y"))
-    return Area(left, top, left + integer(extent.get("cx")), top + integer(extent.get("cy")))
 
 
 def _inherited(kind: str, slot: str, layout: dict[str, _Placeholder]) -> _Placeholder:

@@ -71,11 +71,18 @@ class Draft:
         runs = seen(self.runs, background)
         text = text_of_runs(runs)
         is_blank = not text.strip()
-        if label and not (is_blank and len(runs) < len(self.runs)):
+        if label and not (is_blank and runs != self.runs):
             text, is_blank = f"{label} {text}", False
         pieces = self.asides if is_blank else [Paragraph(text, role, is_bold(runs)), *self.asides]
         self.runs, self.asides, self.number_fields = [], [], []
         return pieces
+
+    def take(self) -> "Draft":
+        """Move what the draft holds to a new one."""
+        taken = Draft()
+        taken.runs, taken.asides = self.runs, self.asides
+        self.runs, self.asides = [], []
+        return taken
 
     @property
     def has_text(self) -> bool:

@@ -1,6 +1,7 @@
 """The sheets of a binary .xls file, read by xlrd."""
 
 import io
+import struct
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from reader.formats.number_formats import BUILT_IN, general, number, text_in
 from reader.formats.refusals import encrypted
 
 _SOLID = 1
+_FILTER_IN_USE, _END_OF_SHEET = 0x9B, 0x0A  # These are the codes of two records.
 
 
 def xls_sheets(content: bytes, with_hidden: bool) -> Iterator[Sheet]:
@@ -42,7 +44,8 @@ def _sheet(source: Any, styles: list[tuple[str | None, Look]]) -> Sheet:
     sheet.hidden_columns = {column for column, info in source.colinfo_map.items() if info.hidden or not info.width}
     for top, bottom, left, right in _filters(source):
         sheet.titles.update((top, column) for column in range(left, right))
-        sheet.hidden_rows -= set(range(top, bottom))
+        if sheet.hidden_rows and _is_filtered(source):
+            sheet.hidden_rows -= set(range(top + 1, bottom))
     return sheet
 
 
@@ -77,6 +80,17 @@ def _filters(source: Any) -> Iterator[tuple[int, int, int, int]]:
     for name in source.book.name_map.get("_filterdatabase", ()):
         if name.scope == source.number and name.result and name.result.kind == xlrd.oREF:
             yield from (area.coords[2:] for area in name.result.value or ())
+
+
+def _is_filtered(source: Any) -> bool:
+    """Whether the filter is in use, and so may be what hides a row. xlrd passes over the record that tells."""
+    stream, offset = source.book.mem, source.book._sh_abs_posn[source.number]
+    while offset + 4 <= len(stream):
+        code, size = struct.unpack_from("<HH", stream, offset)
+        if code in (_FILTER_IN_USE, _END_OF_SHEET):
+            return bool(code == _FILTER_IN_USE)
+        offset += 4 + size
+    return False
 
 
 def _pattern(book: Any, key: int) -> str | None:

@@ -82,6 +82,8 @@ BOX = f"<w:txbxContent><w:p>{run('Box')}</w:p></w:txbxContent>"
         (f'<w:pPr><w:framePr w:dropCap="drop"/></w:pPr>{run("O")}</w:p><w:p>{run("nce")}', "Once"),
         (f'{field(code("AUTONUM"))}{run(" Pay")}</w:p><w:p><w:fldSimple w:instr="AUTONUMLGL"/>', "1. Pay\n2."),
         (WHITE, "Fee"),
+        (WHITE + run("55"), "Fee 55"),
+        (run("A", '<w:sz w:val="2"/>') + run("no", '<w:sz w:val="1"/>') + run("B", '<w:sz w:val="0"/>'), "AB"),
         (f'<w:pPr><w:shd w:val="clear" w:fill="003366"/></w:pPr>{WHITE}', "Fee white"),
         (f"{WHITE}<w:r><w:drawing><wp:anchor/></w:drawing></w:r>", "Fee white"),
         (
@@ -138,6 +140,10 @@ def test_a_clause_in_a_heading_style_heads_nothing(tmp_path):
         (r"{\field{\*\fldinst FORMCHECKBOX {\*\formfield{\fftype1\ffres25\ffdefres1}}}{\fldrslt}}Tea", "☒ Tea"),
         (r"A{\shp{\*\shpinst{\sp{\sn a}{\sv 1}}{\shptxt Box\par}}{\shprslt no}} line", "A line\nBox"),
         (r"A\chftn{\footnote\ftnalt\chftn Last.}, B\chftn{\footnote\chftn Foot.}", "A^i, B¹\n^i Last.\n¹ Foot."),
+        (r"A{\fs1 no\fs2 B}{\fs0 C}", "ABC"),
+        (r"\intbl A{\cf1 no}\cell\trowd\clcbpat1\cellx900\row\pard", "A"),
+        (r"\trowd\clcbpat1\clshdng10000\cellx900\intbl A{\cf1 B}\cell\row\pard", "AB"),
+        (r"\shading10000\cbpat1\cf1 A\chshdng10000\chcbpat1 B", "AB"),
         (r"{\mmath{\*\moMath{\mf{\mnum{\mr a+1}}{\mden{\mr 2}}}}{\mmathPict no}}", "(a+1)/2"),
     ],
 )
@@ -176,6 +182,10 @@ def test_numbers_that_the_writer_did_not_store_are_counted(tmp_path, body, expec
     assert texts(path) == [expected.replace("|", "\n")]
 
 
+def test_text_in_the_colour_of_its_cell_and_tiny_type_are_left_out():
+    assert texts(SAVED / "shaded.doc") == ["Fees\nWhite on black\nBlack on white"]
+
+
 def word_95(path, paragraph_modifiers):
     """Put a document of Word 95 into another file's container. Its second run is hidden, and its third is raised."""
     with olefile.OleFileIO(shutil.copy(SAVED / "terms.doc", path), write_mode=True) as file:
@@ -199,14 +209,20 @@ def test_a_file_of_word_95_is_read_unless_its_automatic_numbers_would_be_lost(tm
     assert read_document(word_95(tmp_path / "b.doc", bytes([13, 10]))).problem.startswith("it is from Word 95")
 
 
-def test_open_document_leaves_out_comments_deletions_and_hidden_sections(tmp_path):
-    spaces = " ".join(f'xmlns:{x}="urn:oasis:names:tc:opendocument:xmlns:{x}:1.0"' for x in ("office", "text"))
+def test_open_document_leaves_out_comments_deletions_hidden_sections_and_tiny_type(tmp_path):
+    names = "office", "text", "style", "xsl-fo-compatible"
+    spaces = " ".join(f'xmlns:{x}="urn:oasis:names:tc:opendocument:xmlns:{x}:1.0"' for x in names)
+    styles = '<office:automatic-styles><style:style style:family="paragraph" style:name="tiny">'
+    styles += '<style:text-properties xsl-fo-compatible:font-size="0.5pt"/></style:style></office:automatic-styles>'
     body = "<text:tracked-changes><text:deletion><text:p>no</text:p></text:deletion></text:tracked-changes>"
     body += "<text:p>The fee <office:annotation><text:p>no</text:p></office:annotation>is 55.</text:p>"
     body += '<text:section text:display="none"><text:p>no</text:p></text:section>'
+    body += '<text:p text:style-name="tiny">no</text:p>'
     body += "<text:section><text:p>Pay<text:s/>now.</text:p></text:section>"
     with zipfile.ZipFile(path := tmp_path / "a.odt", "w") as file:
-        file.writestr("content.xml", f"<a {spaces}><office:body><office:text>{body}</office:text></office:body></a>")
+        file.writestr(
+            "content.xml", f"<a {spaces}>{styles}<office:body><office:text>{body}</office:text></office:body></a>"
+        )
     assert texts(path) == ["The fee is 55.\nPay now."]
 
 

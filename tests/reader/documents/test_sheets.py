@@ -2,6 +2,7 @@
 
 import datetime
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -69,6 +70,14 @@ def test_what_a_format_a_colour_or_a_line_hides_is_left_out(tmp_path):
     sheet["B3"].font = sheet["B5"].font = Font(color="FFFFFF")
     sheet["B4"].fill = sheet["B5"].fill = PatternFill("solid", "000000")
     assert read(book, tmp_path) == ["A.", "B.", "C.", "D.", "E: white.", "F: 55.", "G: 10⁶.", "H: #DIV/0!"]
+
+
+def test_the_old_format_tells_a_filtered_row_from_one_that_was_hidden_by_hand():
+    assert texts(Path(__file__).parents[2] / "documents" / "filters.xls") == [
+        "Filtered.\nLoom: Floor. Fee: 40.",
+        "Filtered.\nLoom: Table. Fee: 15.",
+        "Unfiltered.\nLoom: Floor. Fee: 40.",
+    ]
 
 
 def test_a_filter_marks_titles_and_only_puts_rows_out_of_view(tmp_path):

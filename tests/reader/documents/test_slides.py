@@ -84,6 +84,20 @@ def test_shapes_that_are_hidden_covered_or_off_the_slide_are_left_out(deck, tmp_
     assert read(deck, tmp_path) == ["On top\nMoved in"]
 
 
+@pytest.mark.parametrize("background", [None, RGBColor(0, 0, 80)])
+def test_text_in_the_colour_of_the_background_is_read_only_near_another_shape(deck, tmp_path, background):
+    slide = deck.slides[0]
+    if background:
+        slide.background.fill.solid()
+        slide.background.fill.fore_color.rgb = background
+    slide.shapes.add_shape(MSO_SHAPE.OVAL, Cm(1), Cm(10), Cm(9), Cm(3))
+    for text, top in (("no", 1), ("On the oval", 11)):
+        font = box(slide.shapes, text, 1, top).text_frame.paragraphs[0].runs[0].font
+        font.color.rgb = background or RGBColor(255, 255, 255)
+    box(slide.shapes, "Red", 1, 15).text_frame.paragraphs[0].runs[0].font.color.rgb = RGBColor(255, 0, 0)
+    assert read(deck, tmp_path) == ["On the oval\nRed"]
+
+
 def test_automatic_numbers_charts_and_notes(deck, tmp_path):
     slide, data = deck.slides[0], CategoryChartData(number_format="0%")
     for paragraph in box(slide.shapes, "Pay\nSign", 1, 1).text_frame.paragraphs:
