@@ -28,7 +28,7 @@ _BACKDROP, _SCAN = 0.1, 0.8  # shares of the page that a picture takes
 _NEARLY_ALL = 0.9
 _MANY = 10  # words in doubt, from which a quick look saves time
 _MOST_LAYERS = 3  # of covers over a word that are told apart
-_LAST_LATIN = 0x24F  # PDFium has fonts of its own up to this code
+_LAST_LATIN = 0xFF  # PDFium has fonts of its own up to this code
 _LETTERS = [(0x30, 0x39), (0x41, 0x5A), (0x61, 0x7A), (0xC0, 0x1FFF), (0x3040, 0xDBFF), (0xF900, 0xFFDC)]  # by code
 _HEIGHTS, _WIDTHS = np.array([0.12, 0.3, 0.45]), np.array([0.25, 0.5, 0.75])  # where a glyph's ink is looked for
 
@@ -243,7 +243,7 @@ class _Inspection:
         return [self._frame.box(*self._text_page.get_charbox(index)) for index in indices]
 
     def _may_lack_font(self, word: int) -> bool:
-        """Whether a dark word may be blank only because this machine has no font for its script."""
+        """Whether a dark word may be blank only because this machine has no font with its letters."""
         drawn = self._words.objects[word]
         is_latin = (self._glyphs["code"][self._span(word)] <= _LAST_LATIN).any()
         if is_latin or raw.FPDFFont_GetIsEmbedded(raw.FPDFTextObj_GetFont(drawn)) == 1:

@@ -10,6 +10,7 @@ from reportlab.pdfbase.pdfmetrics import registerFont
 
 from reader.documents.reading import read_document
 from tests.reader.documents.drawn import PROSE, Page
+from tests.reader.documents.files import texts
 
 
 @pytest.fixture
@@ -216,3 +217,16 @@ def test_numbers_that_are_drawn_over_each_other_are_not_run_together(page):
 def test_words_behind_a_large_picture_that_is_no_scan_are_left_out(page):
     page.write(PROSE * 12), page.write(["Seen."], y=20), page.drawImage(noise(), 0, 100, 500, 350), page.save()
     assert [line.text for passage in read_document(page.path).passages for line in passage.lines] == ["Seen."]
+
+
+def test_a_letter_that_the_stand_in_font_lacks_is_kept(tmp_path):
+    font = "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding<</Differences[4/ccaron]>>"
+    font += f"/FirstChar 0/LastChar 127/Widths[{'500 ' * 128}]>>"
+    drawn = r"BT /F 12 Tf 50 400 Td (The letter \004 is rare.) Tj ET"
+    (path := tmp_path / "a.pdf").write_text(
+        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
+        "3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 500 500]/Contents 4 0 R"
+        f"/Resources<</Font<</F{font}>>>>>>endobj\n"
+        f"4 0 obj<</Length {len(drawn)}>>stream\n{drawn}\nendstream endobj\ntrailer<</Root 1 0 R>>"
+    )
+    assert texts(path) == ["The letter č is rare."]
