@@ -15,9 +15,10 @@ from reader.documents.office.grids import Nesting, Slot
 from reader.documents.office.number_fields import NumberFields
 from reader.documents.office.numbering import Counters, numeral
 from reader.documents.office.rtf_lists import UNLISTED, Lists, Membership
-from reader.documents.office.rtf_tokens import Font, Tokens, Word, code_page, read_colours, read_fonts
+from reader.documents.office.rtf_tables import Font, code_page, read_colours, read_fonts, read_roles
+from reader.documents.office.rtf_tokens import Tokens, Word
 from reader.documents.office.runs import RAISED_HALF_POINTS, seen, text_of_runs, whole_characters
-from reader.documents.office.story import BODY, Draft, Piece, Role, role_of_outline, role_of_style
+from reader.documents.office.story import BODY, Draft, Piece, Role, role_of_outline
 from reader.formats.looks import LOWERED, PLAIN, RAISED, WHITE, Look, Run, is_tiny
 from reader.formats.packages import Element
 
@@ -395,14 +396,12 @@ class _Reader:
 
     def _read_head(self, word: str, value: int | None) -> None:
         if word == "fonttbl":
-            self._fonts |= read_fonts(self._tokens)
+            self._fonts |= read_fonts(self._tokens.rest_of_group())
             self._outer[-1].encoding = self._fonts.get(self._default_font, _USUAL_FONT).encoding
         elif word == "colortbl":
-            self._colours = read_colours(self._tokens)
+            self._colours = read_colours(self._tokens.rest_of_group())
         elif word == "stylesheet":
-            for words, name in self._tokens.entries():
-                outline = role_of_outline(words["outlinelevel"] or 0) if "outlinelevel" in words else BODY
-                self._roles[words.get("s")] = role_of_style(name.decode("latin-1")) or outline
+            self._roles |= read_roles(self._tokens.rest_of_group())
         elif word == "deff":
             self._default_font = value or 0
         else:

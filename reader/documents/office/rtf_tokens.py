@@ -1,12 +1,8 @@
-"""The tokens of an RTF file, and the tables of fonts, colours and styles at its head."""
+"""The tokens of an RTF file."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
-
-from reader.formats.looks import symbol_font
 
 # A token is a brace, a run of control words, a run of text, or a control symbol. Line ends mean nothing.
 _TOKEN = re.compile(
@@ -18,29 +14,21 @@ _TOKEN = re.compile(
 )
 _WORD = re.compile(r"\\([a-zA-Z]+|\*)(-?\d{1,10})?")
 _ESCAPE = re.compile(rb"\\'(..)|\\(.)")
-_NESTING = re.compile(rb"[{}]|\\(?:[\\{}]|bin(\d{1,10}) ?)")
+_FLAT = rb"[^\\{}]++|\\(?!bin\d)."
+# This matches what a group holds, up to binary data or a group that has others in it.
+CONTENT = rb"(?:%b|\{(?:%b)*+\})*+" % (_FLAT, _FLAT)
+_NESTING = re.compile(CONTENT + rb"(?:([{}])|\\bin(\d{1,10}) ?)", re.S)
 _SYMBOLS = {b"~": "nonbreakingspace", b"_": "nonbreakinghyphen", b"\n": "par", b"\r": "par", b"\t": "tab"}
-_ENTRY_WORDS = "f", "fcharset", "cpg", "red", "green", "blue", "s", "outlinelevel"
-_CODE_PAGES = {
-    77: "mac_roman", 128: "cp932", 129: "cp949", 130: "johab", 134: "gbk", 136: "cp950", 161: "cp1253", 162: "cp1254",
-    163: "cp1258", 177: "cp1255", 178: "cp1256", 186: "cp1257", 204: "cp1251", 222: "cp874", 238: "cp1250",
-    254: "cp437", 255: "cp850",
-}  # fmt: skip
 
 Word = tuple[str, int | None]
 Token = str | bytes | tuple[Word, ...]  # These are a brace, text that is not yet decoded, and control words.
-
-
-class Font(NamedTuple):
-    name: str = ""  # It is empty unless the font holds symbols.
-    encoding: str | None = None
 
 
 class Tokens:
     """Of a run of control words, only the first two, which may name a group, and those that are wanted are given."""
 
     def __init__(self, content: bytes, wanted: Iterable[str]) -> None:
-        self._wanted = frozenset((*wanted, *_ENTRY_WORDS))
+        self._wanted = frozenset(wanted)
         self._content, self._position = content, content.index(b"{")
         self._brace = 0  # The offset of the latest brace.
         self._last_brace = content.rfind(b"}")
@@ -68,12 +56,12 @@ class Tokens:
     def skip_group(self) -> None:
         """Move on to the brace that closes the current group."""
         depth = 1
-        while found := _NESTING.search(self._content, self._position):
-            depth += {b"{": 1, b"}": -1}.get(found[0], 0)
+        while found := _NESTING.match(self._content, self._position):
+            depth += {b"{": 1, b"}": -1}.get(found[1], 0)
             if not depth:
-                self._position = found.start()
+                self._position = found.start(1)
                 return
-            self._position = found.end() + int(found[1] or 0)
+            self._position = found.end() + int(found[2] or 0)
         self._position = len(self._content)
 
     def rest_of_group(self) -> bytes:
@@ -81,54 +69,6 @@ class Tokens:
         start = self._brace + 1
         self.skip_group()
         return self._content[start : self._position]
-
-    def entries(self) -> Iterator[tuple[dict[str, int | None], bytes]]:
-        """Read the rest of a group that is a table. An entry has control words and a name, up to a semicolon."""
-        depth, words, name = 1, dict[str, int | None](), b""
-        for token in self:
-            if isinstance(token, tuple):
-                if token[0][0] == "*":
-                    self.skip_group()
-                else:
-                    words |= dict(token)
-            elif isinstance(token, bytes):
-                *ended, name = (name + token).split(b";")
-                for one in ended:
-                    yield words, one.strip()
-                    words = {}
-            else:
-                depth += 1 if token == "{" else -1
-                if not depth:
-                    self._position = self._brace  # The caller closes the group.
-                    return
-                if depth == 1 and name.strip():
-                    yield words, name.strip()
-                    words, name = {}, b""
-
-
-def read_fonts(tokens: Tokens) -> dict[int | None, Font]:
-    fonts = {}
-    for words, raw in tokens.entries():
-        if name := symbol_font(raw.decode("latin-1")):
-            fonts[words.get("f")] = Font(name, "latin-1")
-        else:
-            fonts[words.get("f")] = Font("", code_page(words.get("cpg")) or _CODE_PAGES.get(words.get("fcharset") or 0))
-    return fonts
-
-
-def read_colours(tokens: Tokens) -> dict[int | None, str | None]:
-    """An entry that names no colour stands for the automatic one."""
-    return {
-        at: "".join(f"{words.get(part) or 0:02X}" for part in ("red", "green", "blue")) if "red" in words else None
-        for at, (words, _) in enumerate(tokens.entries())
-    }
-
-
-def code_page(number: int | None) -> str | None:
-    try:
-        return codecs.lookup("mac_roman" if number == 10000 else f"cp{number}").name if number else None
-    except LookupError:
-        return None
 
 
 @lru_cache(maxsize=4096)

@@ -153,6 +153,13 @@ def test_rtf_as_word_writes_it(tmp_path, body, expected):
     assert texts(path) == [expected]
 
 
+def test_rtf_tables_with_no_groups_or_no_semicolons(tmp_path):
+    head = r"{\fonttbl\f1\fcharset204 Arial;\f2 Symbol;}{\colortbl\red255\green255\blue255;}"
+    head += r"{\stylesheet{\s1 heading 1}{\s2{\*\keycode{a}}Quote}}"
+    (path := tmp_path / "a.rtf").write_text(rf"{{\rtf1{head}\cf0\s1\f1\'c4\'e0\par\s2\f2 m\par}}")
+    assert texts(path) == ["Да.\nμ"]
+
+
 LISTS = (
     r"{\*\listtable{\list{\listlevel\levelnfc0\levelstartat4{\leveltext\'03\u167 ?\'00.;}{\levelnumbers\'02;}}"
     r"{\listlevel\levelnfc4{\leveltext\leveltemplateid9\'03(\'01);}}\listid7}"
