@@ -1,7 +1,7 @@
 """A .doc file of Word 6 or 95, which has the structures of later versions in narrower forms.
 
 A file is refused if it has what would be lost or misread: automatic numbers, text boxes, a form, changes from a fast
-save, or text outside Windows-1252.
+save, or text whose code page is not known for sure.
 """
 
 import struct
@@ -25,6 +25,9 @@ _LANGUAGE_OFFSET, _MAC_TEXT_OFFSET, _TEXT_OFFSET, _PARTS_OFFSET, _PAGES_OFFSET =
 _LATER_PARTS, _LATER_PARTS_SHIFT, _DRAWINGS = 38, 10, 38  # The header has five numbers in the midst of its parts.
 _WESTERN_LANGUAGES = {0x00, 0x03, 0x06, 0x07, 0x09, 0x0A, 0x0B, 0x0C, 0x0F, 0x10, 0x13, 0x14, 0x16, 0x1D}
 _WESTERN_CHARSETS, _FONT_CHARSET_OFFSET, _FONT_NAME_OFFSET = (0, 1, 2, 255), 3, 5
+# A font tells its code page by its character set or, as in Windows 3.1, by the last word of its name.
+_CHARSET_PAGES = {238: "cp1250", 204: "cp1251", 161: "cp1253", 162: "cp1254", 186: "cp1257"}
+_NAME_PAGES = {"CE": "cp1250", "Cyr": "cp1251", "Greek": "cp1253", "Tur": "cp1254", "Baltic": "cp1257"}
 
 # A modifier's code is one byte, which does not tell the size of its operand. Any that is not listed states its size.
 _SIZES = {
@@ -82,10 +85,14 @@ class Word95File(DocFile):
         return stored[offset + 1 : end].decode("latin-1"), end + 1
 
     def fonts(self) -> Iterator[str]:
-        for entry in sized_entries(self.part(Part.FONTS)[2:]):
-            if number(entry, _FONT_CHARSET_OFFSET, 1) not in _WESTERN_CHARSETS:
+        """Give each font's name, or its code page if that is not Western. Text that names no font is in the first."""
+        for index, entry in enumerate(sized_entries(self.part(Part.FONTS)[2:])):
+            name = entry[_FONT_NAME_OFFSET:].decode("latin-1").partition("\0")[0]
+            charset = number(entry, _FONT_CHARSET_OFFSET, 1)
+            page = _CHARSET_PAGES.get(charset) or _NAME_PAGES.get(name.rpartition(" ")[2])
+            if (page and index == 0) or (not page and charset not in _WESTERN_CHARSETS):
                 raise too_old()
-            yield entry[_FONT_NAME_OFFSET:].decode("latin-1").partition("\0")[0]
+            yield page or name
 
     def modifiers(self, stored: bytes) -> bytes:
         found = b""

@@ -29,7 +29,7 @@ _OPERAND_SIZES = (1, 1, 2, 4, 2, 2, None, 3)  # The top three bits of a code cho
 _SHORT_CODES = {0x18: 0x2416, 0x19: 0x2417, 0x41: 0x0800, 0x55: 0x0835, 0x57: 0x0837, 0x5C: 0x083C, 0x68: 0x2A48}
 _IS_ENCRYPTED, _USES_SECOND_TABLE, _IS_COMPRESSED = 0x100, 0x200, 0x4000_0000
 _PARTS_OFFSET, _FONT_NAME_OFFSET, _PAGE = 0x9A, 39, 512
-_WINDOWS_1252 = {code: bytes([code]).decode("cp1252", "replace") for code in range(0x80, 0xA0)}
+_WINDOWS_1252 = {code: bytes([code]).decode("cp1252", "ignore") or chr(code) for code in range(0x80, 0xA0)}
 
 
 class Part(IntEnum):

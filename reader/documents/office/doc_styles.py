@@ -13,7 +13,7 @@ from reader.documents.office.doc_file import (
     properties,
 )
 from reader.documents.office.numbering import NUMERAL_CODES, Counters, Level, NumberedList, pattern_of
-from reader.documents.office.runs import RAISED_HALF_POINTS
+from reader.documents.office.runs import CODE_PAGES, RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
 from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, is_tiny, symbol_font
 
@@ -95,7 +95,8 @@ class Styles:
                 name = _SWITCHES[code]
                 changes[name] = not getattr(look, name) if value == _UNLIKE_STYLE else bool(value)
             elif code == _FONT:
-                changes["font"] = symbol_font(self.fonts.get(value, ""))
+                font = self.fonts.get(value, "")
+                changes["font"] = font if font in CODE_PAGES else symbol_font(font)
             elif code == _SIZE:
                 changes["is_tiny"] = is_tiny(value / 2)
             elif code == _SCRIPT:

@@ -29,6 +29,15 @@ _PICTURES = {
 }
 _FONTS = {"symbol": _SYMBOL} | {name: dict.fromkeys(range(0x21, 0x100), " ") | kept for name, kept in _PICTURES.items()}
 _TRANSLATIONS = {name: table | {_PRIVATE + code: x for code, x in table.items()} for name, table in _FONTS.items()}
+# Before Unicode, a font could draw the characters of another code page in the places of Windows-1252's.
+CODE_PAGES = "cp1250", "cp1251", "cp1253", "cp1254", "cp1257"
+_TRANSLATIONS |= {
+    page: {
+        ord(bytes([code]).decode("cp1252", "ignore") or chr(code)): bytes([code]).decode(page, "replace")
+        for code in range(0x80, 0x100)
+    }
+    for page in CODE_PAGES
+}
 _LOWERED_DIGITS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -40,6 +49,8 @@ def in_font(text: str, font: str) -> str:
 
 def symbol(code: int, font: str) -> str:
     """Give a character that was inserted by its code in a font."""
+    if font in CODE_PAGES:
+        return bytes([code & 0xFF]).decode(font, "replace")
     return in_font(chr(code), font) if symbol_font(font) else chr(code - _PRIVATE if code >> 8 == 0xF0 else code)
 
 

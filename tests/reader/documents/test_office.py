@@ -193,7 +193,7 @@ def test_text_in_the_colour_of_its_cell_and_tiny_type_are_left_out():
     assert texts(SAVED / "shaded.doc") == ["Fees\nWhite on black\nBlack on white"]
 
 
-def word_95(path, paragraph_modifiers):
+def word_95(path, paragraph_modifiers, font=b"\0\0Arial"):
     """Put a document of Word 95 into another file's container. Its second run is hidden, and its third is raised."""
     with olefile.OleFileIO(shutil.copy(SAVED / "terms.doc", path), write_mode=True) as file:
         main, text, start = bytearray(file.get_size("WordDocument")), b"Caf\xe9 10no6\r", 0x300
@@ -202,8 +202,12 @@ def word_95(path, paragraph_modifiers):
         struct.pack_into("<I", main, 0x34, len(text))
         struct.pack_into("<4H", main, 0x18A, 2, 3, 1, 1)  # One page holds the runs, and one the paragraph.
         struct.pack_into("<11s", main, start, text)
-        struct.pack_into("<4I3B", main, 1024, start, start + 7, start + 9, start + 10, 0, 50, 52)
+        struct.pack_into("<4I3B", main, 1024, start, start + 7, start + 9, start + 10, 54, 50, 52)
         struct.pack_into("<8B", main, 1124, 2, 92, 1, 0, 2, 104, 1, 0)
+        struct.pack_into("<2BH", main, 1132, 3, 93, 1)  # The first run is in the second font.
+        fonts = b"\0\0" + b"".join(b"\x14\0\0\0" + one.ljust(17, b"\0") for one in (b"\0\0Arial", font))
+        struct.pack_into("<II", main, 0xD0, 0x340, len(fonts))
+        main[0x340 : 0x340 + len(fonts)] = fonts
         struct.pack_into("<2IB", main, 1536, start, start + 11, 50)
         struct.pack_into("<BH2s", main, 1636, 2, 0, paragraph_modifiers)
         main[1535], main[2047] = 3, 1
@@ -214,6 +218,12 @@ def word_95(path, paragraph_modifiers):
 def test_a_file_of_word_95_is_read_unless_its_automatic_numbers_would_be_lost(tmp_path):
     assert texts(word_95(tmp_path / "a.doc", b"")) == ["Café 10⁶"]
     assert read_document(word_95(tmp_path / "b.doc", bytes([13, 10]))).problem.startswith("it is from Word 95")
+
+
+def test_a_font_of_word_95_tells_the_code_page_of_its_text(tmp_path):
+    for font in b"\xcc\0Arial", b"\0\0Arial Cyr":
+        assert texts(word_95(tmp_path / "a.doc", b"", font)) == ["Caf\u0439 10⁶"]
+    assert read_document(word_95(tmp_path / "b.doc", b"", b"\x80\0Mincho")).problem.startswith("it is from Word 95")
 
 
 def test_open_document_leaves_out_comments_deletions_hidden_sections_and_tiny_type(tmp_path):
