@@ -9,7 +9,7 @@ from itertools import islice
 
 from reader.documents import sizes
 from reader.documents.blocks import Block, Line
-from reader.documents.tables import Cell, is_figure, reads_as_titles, row_blocks
+from reader.documents.tables import Cell, is_figure, reads_as_titles, row_blocks, starts_with_year
 from reader.errors import InputError
 from reader.formats import limits
 from reader.formats.sheets import long_cells
@@ -89,10 +89,14 @@ def _title_line(rows: list[Row]) -> int | None:
 
 
 def _looks_like_data(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether a row has a figure that is no year, or a text that comes again in its column among other texts."""
+    """Whether a row has a figure that is no year, a date over dates, or a text that comes again in its column."""
     texts = {column: text.strip() for column, text in enumerate(cells) if text.strip()}
     if any(is_figure(text) and not reads_as_titles([text]) for text in texts.values()):
         return True
+    for column, text in texts.items():
+        under = [cell.strip() for row in below for cell in row[column : column + 1] if cell.strip()]
+        if under and all(map(starts_with_year, [text, *under])):
+            return True
     for row in below:
         same = sum(texts.get(column) == text.strip() for column, text in enumerate(row))
         if 0 < same < len(texts):

@@ -6,11 +6,12 @@ from itertools import zip_longest
 
 from reader.documents.blocks import TITLE, Block, Kind, Line
 from reader.documents.tables.grid import Cell, Row, laid_out
-from reader.documents.tables.titles import Table, is_figure, is_sentence, is_total, reads_as_titles
+from reader.documents.tables.titles import Table, is_figure, is_sentence, is_total, reads_as_titles, starts_with_year
 
-__all__ = ["Cell", "is_figure", "reads_as_titles", "row_blocks"]
+__all__ = ["Cell", "is_figure", "reads_as_titles", "row_blocks", "starts_with_year"]
 
 _LONGEST_NAME = 60  # A row's only cell, if it has more characters than this, is a note.
+_FAR_APART = 2  # So many empty columns between two texts make them unrelated.
 # Accounts give the sign of an amount a cell of its own. The tab stands for the border between the two cells.
 _PARTED_AMOUNT = re.compile(r"[$€£¥(]\t\(?\d.*|.*\d\t[)%]+")
 
@@ -35,6 +36,8 @@ class _Walk:
         self._titles: list[str] = []
         self._title_rows: list[Row] = []
         self._last_full: list[str] = []  # The texts of the latest full row of data.
+        self._widths: set[int] = set()  # The numbers of cells in the rows that got these titles.
+        self._is_aside = False  # The section is a list of names and values, to which the titles do not apply.
         self._unused_titles: dict[int, Line] = {}
         self._unused_section: list[Line] = []
 
@@ -48,7 +51,7 @@ class _Walk:
                 taken = len(self._title_rows)
                 yield from self._start_titles(at, taken)
             elif self._table.names_section(at, self._is_top, len(self._titles)):
-                yield from self._start_section(row)
+                yield from self._start_section(at)
             elif self._table.holds_titles(at, self._is_top):
                 taken = self._table.count_levels(at)
                 yield from self._start_titles(at, taken)
@@ -75,7 +78,9 @@ class _Walk:
             return False
         return len(row.texts[0]) > _LONGEST_NAME or is_sentence(row.texts[0])
 
-    def _start_section(self, row: Row) -> Iterator[tuple[list[Line], Kind]]:
+    def _start_section(self, at: int) -> Iterator[tuple[list[Line], Kind]]:
+        row = self._rows[at]
+        self._is_aside = min(self._widths, default=0) > 2 and self._table.heads_pairs(at)
         if self._unused_section:
             yield self._unused_section, Kind.TEXT
         lines = [line for column in row.filled for line in _ended(row.cells[column].lines)]
@@ -87,6 +92,7 @@ class _Walk:
         if not self._is_top and not self._unused_section:
             self._section = []  # It belonged to the table that these titles end.
         top = self._rows[at]
+        self._widths, self._is_aside = set(), False
         self._is_top, self._title_rows, self._titles = False, self._rows[at : at + levels], []
         for row in self._title_rows:
             pairs = zip_longest(self._titles, row.texts, fillvalue="")
@@ -104,6 +110,8 @@ class _Walk:
         titles = self._titles_for(row)
         if self._table.is_full(row):
             self._is_top, self._last_full = False, row.texts
+        if len(titles) > 1:
+            self._widths.add(len(row.filled))
         lines = []
         for lead in (self._caption, self._section):
             if lead:
@@ -112,7 +120,7 @@ class _Walk:
 
     def _titles_for(self, row: Row) -> dict[int, str]:
         """Give the title of each filled cell that has one, by its column."""
-        if not self._titles or row.is_wide(len(self._titles)):
+        if not self._titles or row.is_wide(len(self._titles)) or (self._is_aside and len(row.filled) <= 2):
             return {}
         columns, first = row.filled, row.filled[0]
         is_under_figure = 0 < first < len(self._last_full) and is_figure(self._last_full[first])
@@ -145,7 +153,7 @@ def _labelled(row: Row, titles: dict[int, str]) -> list[Line]:
             title_before, (*before, last) = named.pop()
             title, lines = title_before or title, [*before, Line(last.text + lines[0].text, last.place), *lines[1:]]
         named.append((title, lines))
-    if len(named) == 2 and not titles:
+    if len(named) == 2 and not titles and not _are_unrelated(row):
         name = " ".join(line.text for line in named[0][1]).rstrip(":")
         if 0 < len(name) <= TITLE:
             named = [(name, named[1][1])]
@@ -153,6 +161,17 @@ def _labelled(row: Row, titles: dict[int, str]) -> list[Line]:
     for title, lines in named:
         found += _ended([Line(f"{title}: {lines[0].text}", lines[0].place), *lines[1:]] if title else lines)
     return found
+
+
+def _are_unrelated(row: Row) -> bool:
+    """Whether a row's two texts only share a line, as a page's date and its heading do. An amount may stand far off."""
+    if len(row.filled) != 2:
+        return False  # The value is an amount whose sign has a cell of its own.
+    first, second = row.filled
+    name = row.texts[first]
+    if name.endswith(":") or is_figure(row.texts[second]):
+        return False
+    return second - first - row.cells[first].across >= _FAR_APART
 
 
 def _ended(lines: list[Line]) -> list[Line]:

@@ -5,12 +5,13 @@ A title is repeated in every row under it, so a false one mislabels many facts. 
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from reader.documents.blocks import TITLE
 from reader.documents.tables.grid import Row
 
 _SAMPLE = 20  # The rows that are looked at to tell what a column holds.
+_MOSTLY = 0.6  # With this share of figures, a column is one of figures.
 _MOST_LEVELS = 5  # The most rows that one set of titles can have.
 _LONGEST_TITLE, _LONGEST_UNMARKED_TITLE = TITLE // 2, 60
 
@@ -21,6 +22,7 @@ _FIGURE = re.compile(
 )
 _SENTENCE = re.compile(r"(?:\S+ ){5}.*[.!?]")
 _YEAR = re.compile(r"(?:19|20)\d\d(?:[-–/]\d\d|\D.*)?")
+_DAY = re.compile(r"\d+[-/.]\d+[-/.]\d+|\b\d\d?\b\D+\d{4}")
 _NAME = re.compile(r"[#%№].*|\(?[^\W\d].*")
 _TOTAL = re.compile(r"(?i)(?:sub-? ?|grand )?totals?:?")
 
@@ -36,6 +38,10 @@ def is_sentence(text: str) -> bool:
 
 def is_total(text: str) -> bool:
     return _TOTAL.fullmatch(text) is not None
+
+
+def starts_with_year(text: str) -> bool:
+    return _YEAR.fullmatch(text) is not None
 
 
 def reads_as_titles(texts: Sequence[str]) -> bool:
@@ -78,6 +84,8 @@ class Table:
             return is_over_corner and not self.is_full(row) and not row.is_marked
         if row.cells[0].down > 1 or is_sentence(row.texts[0]):
             return False
+        if is_top and at and len(self.rows[at - 1].filled) == 1 and _is_date(row.texts[0]):
+            return False  # Under the lines of a report's heading, it tells when the report was made.
         if row.is_wide(titles):
             return True
         if is_top and self.holds_titles(at + 1, is_top):
@@ -86,6 +94,11 @@ class Table:
         if row.is_marked and (below.is_marked or not below.cells[0].is_marked):
             return not self._is_all_marked
         return titles > 0 and row.texts[0].endswith(":") and not below.texts[0].endswith(":")
+
+    def heads_pairs(self, at: int) -> bool:
+        """Whether each row in the section that this row names has only two cells."""
+        section = takewhile(lambda row: len(row.filled) > 1, self._below(at))
+        return all(len(row.filled) == 2 for row in section)
 
     def holds_titles(self, at: int, is_top: bool) -> bool:
         """Whether the row is the first of a set of titles. At the top, no full row of data has come yet."""
@@ -106,7 +119,8 @@ class Table:
             if not below:
                 return count
             upper, lower = self.rows[at + count - 1 : at + count + 1]
-            if not (_divides_titles(upper, lower) or _completes_titles(upper, lower, below)):
+            is_joined = _divides_titles(upper, lower) or _completes_titles(upper, lower, below)
+            if not (is_joined or _continues_titles(upper, lower, below)):
                 return count
         return _MOST_LEVELS
 
@@ -148,6 +162,11 @@ class Table:
         return is_words and is_over_data and (self.is_full(row) or levels > 1) and row.cells[0] is not above.cells[0]
 
 
+def _is_date(text: str) -> bool:
+    """Whether a text names one day, and not a period such as a month or a year."""
+    return is_figure(text) and _DAY.search(text) is not None
+
+
 def _is_too_long(title: str) -> bool:
     """The titles over a survey's answers are whole questions."""
     return len(title) > (TITLE if title.endswith("?") else _LONGEST_TITLE)
@@ -168,7 +187,7 @@ def _stands_over_figures(row: Row, below: list[Row]) -> bool:
     if len(years) == 1 or any(_YEAR.fullmatch(text) for column in years for text in below[0].texts[column:][:1]):
         return False
     # In two columns, a mix of words and figures is a list of names and their values.
-    least = 1 if len(row.texts) == 2 else 0.6
+    least = 1 if len(row.texts) == 2 else _MOSTLY
     names = [column for column in row.filled if column in years or not is_figure(row.texts[column])]
     return any(
         _share_of_figures(column + offset, below) >= least
@@ -222,6 +241,16 @@ def _divides_titles(upper: Row, lower: Row) -> bool:
     neighbours = pairwise(zip(upper.cells, lower.cells, strict=False))
     divides = any(a is b and a.lines and c is not d and d.lines for (a, c), (b, d) in neighbours)
     return divides and (shares_first or not lower.texts[0] or lower.is_marked or not upper.is_marked)
+
+
+def _continues_titles(upper: Row, lower: Row, below: list[Row]) -> bool:
+    """Whether long titles are typed over both rows: each is marked, and at most one has a title in the first column."""
+    if not (upper.is_marked and lower.is_marked) or (upper.texts[0] and lower.texts[0]) or lower.filled == [0]:
+        return False
+    if any(map(is_figure, lower.values)) or not reads_as_titles(lower.values):
+        return False
+    data = [row for row in below if not row.is_marked]
+    return any(_share_of_figures(column, data) >= _MOSTLY for column in lower.filled if column)
 
 
 def _completes_titles(upper: Row, lower: Row, below: list[Row]) -> bool:

@@ -167,6 +167,12 @@ def test_a_csv_file_may_have_no_titles_and_is_cited_by_line():
     assert shown(found) == ["14. Chess circle. 31.", "15. Rowers. 22."] and found[1].lines[0].place == 3
 
 
+def test_dates_are_a_csv_file_s_titles_only_over_something_else():
+    rows = "2031-05-01,Oslo,rain\n2031-05-02T09:00,Rome,sun\n"
+    assert shown(csv_blocks(rows)) == ["2031-05-01. Oslo. rain.", "2031-05-02T09:00. Rome. sun."]
+    assert shown(csv_blocks("Town,2031-05-01\nOslo,4\n")) == ["Town: Oslo. 2031-05-01: 4."]
+
+
 def test_one_column_keeps_its_commas_and_a_survey_its_questions():
     assert shown(csv_blocks("Fee\n900\n1,200\n40\n")) == ["Fee.", "900.", "1,200.", "40."]
     question = "On which of the days " + "of the week " * 8 + "do you row?"

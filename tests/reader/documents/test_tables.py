@@ -28,6 +28,20 @@ def read(table):
             ["*Part|*May|", "Name|In|Out", "Bell|9|1", "Hub|2|0"],
             ["Part Name: Bell. May In: 9. Out: 1.", "Part Name: Hub. May In: 2. Out: 0."],
         ),
+        (
+            ["*Job|*Share|*Lowest", "|*of staff|*monthly", "||*pay", "Cook|2%|900"],
+            ["Job: Cook. Share of staff: 2%. Lowest monthly pay: 900."],
+        ),
+        (
+            ["|*Share|*Lowest", "*Job|*of staff|*pay", "Cook|2%|900"],
+            ["Job: Cook. Share of staff: 2%. Lowest pay: 900."],
+        ),
+        (["*Fees", "*May 2031", "*Part|*Cost", "Bell|9"], ["Fees.", "May 2031. Part: Bell. Cost: 9."]),
+        (["*May 3, 2031", "*Part|*Cost", "Bell|9"], ["May 3, 2031. Part: Bell. Cost: 9."]),
+        (
+            ["*Part|*Cost|*Note", "Hub|2|", "Nut|1|new", "*Front", "Bell|9|"],
+            ["Part: Hub. Cost: 2.", "Part: Nut. Cost: 1. Note: new.", "Front. Part: Bell. Cost: 9."],
+        ),
         (["*Part|*Cost", "*Front", "Bell|9"], ["Front. Part: Bell. Cost: 9."]),
         (["*Part|*Cost|*Note", "Bell|9"], ["Part: Bell. Cost: 9.", "Note"]),
     ],
@@ -55,6 +69,13 @@ def test_titles_on_strong_evidence(table, expected):
             ["*Part|*Cost", "*The bell was sent on in May.", "Hub|2"],
             ["The bell was sent on in May.", "Part: Hub. Cost: 2."],
         ),
+        (["*Fees", "*May 3, 2031", "*Part|*Cost", "Bell|9"], ["Fees.", "May 3, 2031.", "Part: Bell. Cost: 9."]),
+        (
+            ["*Aim|*Share|*Count", "Work|90%|45", "*Class", "Mean age|28|", "*Others", "Study|10%|5"],
+            ["Aim: Work. Share: 90%. Count: 45.", "Class. Mean age: 28.", "Others. Aim: Study. Share: 10%. Count: 5."],
+        ),
+        (["Printed today|||*Fees", "Owner:|||Ines", "Due|||40"], ["Printed today. Fees.", "Owner: Ines.", "Due: 40."]),
+        (["Due|||$|40"], ["Due: $40."]),
         (["*Phone|5", "*Fax|", "*Desk|7"], ["Phone: 5.", "Fax.", "Desk: 7."]),
         (
             ["*Item|*Price|*Sum", "Rye|14|84", "|Tax|16", "*Total||*100"],
