@@ -2,7 +2,7 @@
 
 Each page is read by itself (pages.py), into the runs of text that runs.py describes:
 
-    glyphs.py         the characters that it draws
+    glyphs.py         the characters that it draws, with tracking.py and undrawn.py
     drawing.py        its rules, shapes and pictures
     visibility.py     which characters a person sees, and strikes.py which are struck out
     words.py          from those to words and phrases

@@ -13,10 +13,11 @@ from typing import NamedTuple
 from reader.documents.blocks import ITEM
 from reader.documents.pdf.drawing import Ruling
 from reader.documents.pdf.gutters import gutters
-from reader.documents.pdf.runs import LEADER, Line, Run, is_figure, is_right_to_left, lines_of, usual_words
+from reader.documents.pdf.runs import LEADER, Line, Run, gap_between, is_figure, is_right_to_left, lines_of, usual_words
 
 _APART = 2.5  # ems between two baselines that belong to different things
 _BOX_HEIGHT = 15  # ems
+_FARTHEST_VALUE = 25  # ems from its name, when nothing else pairs them
 _LEAP = 4  # ems down a side, past other text, which show that the drawing has gone on to something else
 _TALL = 5  # lines side by side, which are more than the cells of a table's row usually have
 _MOST = 0.6  # the share of a side's runs that says what it is
@@ -227,7 +228,16 @@ def _are_rows(left: list[Line], right: list[Line], is_ruled: bool) -> bool:
         return False
     if _is_headed(before) and _is_headed(after):
         return len(left[0]) + len(right[0]) > 2 and usual_words(before + after) <= 3
-    return usual_words(before) <= 2 and usual_words(after) <= (2 if len(left[0]) + len(right[0]) > 2 else 4)
+    if len(left[0]) + len(right[0]) > 2:
+        return usual_words(before) <= 2 and usual_words(after) <= 2
+    return _are_named(before, after)
+
+
+def _are_named(names: list[Run], values: list[Run]) -> bool:
+    """Whether two plain columns read as names and values: both are short, the names differ, and the values are near."""
+    if usual_words(names) > 2 or usual_words(values) > 4 or len({run.text for run in names}) < _MOST * len(names):
+        return False
+    return min(map(gap_between, names, values)) < _FARTHEST_VALUE
 
 
 def _has_leader(run: Run) -> bool:

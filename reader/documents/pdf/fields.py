@@ -1,6 +1,7 @@
 """What was typed on a PDF's page, or into its form."""
 
 import ctypes
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from reader.documents.pdf.runs import Run, Style
 
 _TICKED, _UNTICKED = "☒", "☐"
 _CHOICES = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
+_CONTROL = re.compile(r"[\x00-\x1f]")  # characters that a field shows as gaps
 _USUAL = Style(10)
 
 
@@ -52,7 +54,7 @@ def _values(page: Any, forms: Any, frame: Frame) -> Iterator[tuple[str, Box]]:
             text = _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
         else:
             text = _field_value(note, forms) if forms and kind == raw.FPDF_ANNOT_WIDGET else ""
-        if text := " ".join(text.split()):
+        if text := " ".join(_CONTROL.sub(" ", text).split()):
             yield text, annotation_box(note, frame)
 
 

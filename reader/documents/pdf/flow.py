@@ -11,13 +11,23 @@ from reader.documents.pdf.grids import Grid, cell_lines
 from reader.documents.pdf.pages import Page
 from reader.documents.pdf.parts import Item, PlacedTable, TextLine
 from reader.documents.pdf.regions import regions
-from reader.documents.pdf.runs import LEADER, Line, Run, common_style, gap_between, is_right_to_left, lines_of
+from reader.documents.pdf.runs import (
+    LEADER,
+    Line,
+    Run,
+    common_style,
+    gap_between,
+    has_small_number,
+    is_right_to_left,
+    lines_of,
+)
 from reader.documents.tables import Cell
 
 _TAB = 2  # ems: a wider gap parts the entries of a row, and is no stretched space
 _BETWEEN = 6  # lines, such as a note, may stand between the parts of a table
 _DRIFT = 20  # points by which a table's columns may move from one page to the next
 _LABEL_WORDS = 5
+_NARROW, _SMALL_LETTERS = 15, 0.6  # ems across a narrow column of prose, and the share of its words without capitals
 
 
 def flow(pages: list[Page], margins: list[float]) -> list[Item]:
@@ -39,7 +49,7 @@ class _Flow:
         for column in columns(page.lines, page.ruling, margin):
             placing = _Placing(column, page.number, next(self._columns))
             for lines, may_be_table in regions(column.lines, page.ruling):
-                if not may_be_table or _is_code(lines, page):
+                if not may_be_table or _is_code(lines, page) or _is_justified(lines):
                     self.items += map(placing.line, lines)
                 elif _are_labelled(lines):
                     self.items += map(placing.line, _label_by_label(lines))
@@ -105,7 +115,18 @@ class _Placing(NamedTuple):
 def _is_code(lines: list[Line], page: Page) -> bool:
     top, bottom = lines[0][0].baseline, lines[-1][0].baseline
     is_fixed = all(common_style(line).fixed or (len(line) == 1 and line[0].text.isdecimal()) for line in lines)
-    return is_fixed and not any(top < rule.top < bottom for rule in page.ruling.across)
+    is_listing = 2 * sum(has_small_number(line) and common_style(line).fixed for line in lines) >= len(lines)
+    return (is_fixed or is_listing) and not any(top < rule.top < bottom for rule in page.ruling.across)
+
+
+def _is_justified(lines: list[Line]) -> bool:
+    """Whether they are a narrow column of prose, whose few spaces were stretched so that its lines end together."""
+    left, right, size = lines[0][0].left, lines[0][-1].right, lines[0][0].style.size
+    if right - left > _NARROW * size or any(run.style.bold for run in chain(*lines)):
+        return False
+    is_flush = all(abs(line[0].left - left) < size / 2 and abs(line[-1].right - right) < size / 2 for line in lines)
+    words = [word for run in chain(*lines) for word in run.text.split()]
+    return is_flush and sum(map(str.islower, words)) > _SMALL_LETTERS * len(words)
 
 
 def _is_label(run: Run, value: Run) -> bool:

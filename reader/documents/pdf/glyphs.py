@@ -11,6 +11,7 @@ import numpy as np
 from pypdfium2 import raw
 
 from reader.documents.pdf.drawing import Frame
+from reader.documents.pdf.tracking import close_up
 
 GLYPH = np.dtype(
     [
@@ -19,6 +20,7 @@ GLYPH = np.dtype(
         ("spaced", np.bool_),  # PDFium has white space before it
         ("object", np.uint64),  # the address of the text object that draws it
         *((name, np.float64) for name in ("left", "right", "baseline", "size", "turn")),
+        ("tracking", np.float64),  # in ems, if the letters of its line are spaced out
         *((name, np.bool_) for name in ("bold", "fixed")),
     ],
     align=True,
@@ -57,7 +59,7 @@ def read_glyphs(text_page: Any, frame: Frame) -> Glyphs:
     _place(glyphs, address, frame)
     _style(glyphs, text_page, frame)
     _spell(glyphs, text_page)
-    _close_up(glyphs, text_page)
+    close_up(glyphs, text_page)
     return _with_accents(glyphs)
 
 
@@ -159,18 +161,6 @@ def _spell(glyphs: Glyphs, text_page: Any) -> None:
         else:
             codes[at] = _UNKNOWN
     codes[(codes == _SOFT_HYPHEN) & (glyphs["right"] > glyphs["left"])] = ord("-")  # it is drawn, so it is seen
-
-
-def _close_up(glyphs: Glyphs, text_page: Any) -> None:
-    """PDFium adds a space after each letter of a word that is s p a c e d out. Those that the file has stay."""
-    is_between = glyphs["spaced"].copy()
-    is_between[1:] &= (glyphs["baseline"][1:] == glyphs["baseline"][:-1]) & ~glyphs["fixed"][1:]
-    for at in np.flatnonzero(is_between[1:-2] & is_between[2:-1] & is_between[3:]).tolist():
-        letters = glyphs[at : at + 4]
-        spaces = (letters["index"][1:] - 1).tolist()
-        is_word = all(chr(code).isalpha() for code in letters["code"].tolist())
-        if is_word and all(raw.FPDFText_IsGenerated(text_page, space) == 1 for space in spaces):
-            letters["spaced"][1:] = False
 
 
 def _with_accents(glyphs: Glyphs) -> Glyphs:

@@ -5,13 +5,14 @@ more under it than a label's value.
 """
 
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from reader.documents.blocks import ITEM
-from reader.documents.pdf.parts import CAPTION, LARGER, NUMBERED, Paragraph, Part
+from reader.documents.pdf.parts import CAPTION, LARGER, NUMBERED, Paragraph, Part, section_number
 from reader.documents.pdf.runs import LEADER
 from reader.documents.sentences import is_ended, leads_on
 
@@ -57,11 +58,52 @@ def find_headings(parts: list[Part], body: float) -> Headings:
     levels = dict(sorted(levels.items()))
     for at in list(_subtitles(parts, levels)):
         del levels[at]
+    _follow_numbering(parts, levels, doubtful)
+    levels = dict(sorted(levels.items()))
     for at, following in pairwise(list(levels)):
         # "Chapter 3" is set over the chapter's name in smaller type, but it ends the chapter before.
         if following == at + 1 and _DIVISION.fullmatch(_text(parts[at])):
             levels[at] = min(levels[at], levels[following] - 0.5)
     return Headings(levels, doubtful)
+
+
+def _follow_numbering(parts: list[Part], levels: dict[int, float], doubtful: dict[int, float]) -> None:
+    """Add the paragraphs that bear the next number after a heading above them. One that is no name ends the section."""
+    found = [at for at in levels if section_number(parts[at])]
+    above: dict[tuple[int, ...], tuple[Paragraph, float]] = {}  # the open sections, by the number that would follow
+    for at, part in enumerate(parts[:-1]):
+        if not isinstance(part, Paragraph) or not (number := tuple(section_number(part))):
+            continue
+        if at in levels:
+            level = levels[at]
+        elif number in above and _is_sibling(part, above[number][0]):
+            following = found[(rank := bisect_right(found, at)) : rank + 1]
+            if any(tuple(section_number(parts[one])) == number for one in following):
+                continue  # It only mentions the heading that is still to come.
+            level = above[number][1]
+            is_name = _may_be_heading(parts, at, part) and _reads_as_heading(part) and _is_set_as_name(part)
+            (levels if is_name else doubtful)[at] = level
+        else:
+            continue
+        above = {key: section for key, section in above.items() if len(key) < len(number)}
+        above[(*number[:-1], number[-1] + 1)] = part, level
+
+
+def _is_sibling(part: Paragraph, heading: Paragraph) -> bool:
+    """Whether it starts as a heading does. A list's item may have the next whole number, but has other type."""
+    first, other = part.lines[0], heading.lines[0]
+    number, name = first.text.split(maxsplit=1)[0], part.text.split(maxsplit=1)[1]
+    if number[0].isalpha() != other.text[0].isalpha() or LEADER.search(part.text) or first.is_row or first.is_aside:
+        return False
+    if "." in number.rstrip("."):
+        return first.style.bold or (name[0].isupper() and not part.is_code)
+    is_alike = first.is_sized_as(other) and first.style.bold == other.style.bold
+    return is_alike and first.style.bold and number.endswith(".") == other.text.split()[0].endswith(".")
+
+
+def _is_set_as_name(part: Paragraph) -> bool:
+    is_short = len(part.lines) == 1 and len(part.text.split()) <= _MOST_PLAIN_WORDS and part.text[-1] not in ",;"
+    return is_short or all(line.style.bold for line in part.lines)
 
 
 def _text(part: Part) -> str:

@@ -5,7 +5,7 @@ A false heading in large type, such as a diagram's label, would otherwise stand 
 
 from collections import Counter
 
-from reader.documents.pdf.parts import NUMBERED, Paragraph, Part
+from reader.documents.pdf.parts import Paragraph, Part, section_number
 from reader.documents.pdf.runs import LEADER
 
 _ENTRIES = 4  # under a heading, which show whether it is that of the contents
@@ -27,10 +27,12 @@ def section_ends(
         if at in doubtful and doubtful[at] in uses:  # It may be a heading after all.
             closed += [one for one in above if levels[one] >= doubtful[at]]
         if at in levels and len(levels) >= _OUTLINE:
-            closed += [one for one in above if uses[levels[one]] == 1 and one != title and not _number(parts[one])]
+            closed += [
+                one for one in above if uses[levels[one]] == 1 and one != title and not section_number(parts[one])
+            ]
         if at in levels:
             closed += [one for one in above if _heads_contents(parts[one + 1 : one + 1 + _ENTRIES])]
-        if at in levels and (number := _number(part)):
+        if at in levels and (number := section_number(part)):
             if number[-1] > 1:  # Whatever came between it and its elder sibling has ended.
                 closed += [one for one in above if one > last_numbered]
             last_numbered = at
@@ -47,10 +49,4 @@ def _heads_contents(below: list[Part]) -> bool:
 
 
 def _is_boxed(part: Part) -> bool:
-    return isinstance(part, Paragraph) and part.lines[0].is_boxed and not _number(part)
-
-
-def _number(part: Part) -> list[int]:
-    """[2, 1] for "2.1 Locks", without an appendix's letter."""
-    found = NUMBERED.match(part.text) if isinstance(part, Paragraph) else None
-    return [int(piece) for piece in found[0].strip().split(".") if piece.isdecimal()] if found else []
+    return isinstance(part, Paragraph) and part.lines[0].is_boxed and not section_number(part)

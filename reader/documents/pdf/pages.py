@@ -14,6 +14,7 @@ from reader.documents.pdf.fields import filled_in
 from reader.documents.pdf.glyphs import read_glyphs
 from reader.documents.pdf.line_numbers import without_line_numbers
 from reader.documents.pdf.runs import Line, Run, gap_between, is_figure, is_right_to_left, joined, lines_of
+from reader.documents.pdf.undrawn import text_with_undrawn
 from reader.documents.pdf.visibility import seen_glyphs
 from reader.documents.pdf.words import phrases
 
@@ -42,7 +43,10 @@ def read_page(page: Any, number: int, forms: Any) -> Page:
     text_page = _upright_text(page)
     frame = Frame(page)
     drawing = Drawing(page, frame)
-    glyphs = seen_glyphs(read_glyphs(text_page.raw, frame), page, text_page, frame, drawing)
+    glyphs = read_glyphs(text_page.raw, frame)
+    if fuller := text_with_undrawn(page, text_page, glyphs, drawing):
+        text_page, glyphs = fuller, read_glyphs(fuller.raw, frame)
+    glyphs = seen_glyphs(glyphs, page, text_page, frame, drawing)
     found = filled_in(phrases(glyphs), page, forms, frame)
     found = [run._replace(order=rank) for rank, run in enumerate(sorted(found, key=lambda run: run.order))]
     upright = without_line_numbers([run for run in found if not run.style.turn])

@@ -7,7 +7,7 @@ from reader.documents.pdf.cells import Table
 from reader.documents.pdf.runs import Style
 
 LARGER = 1.12  # a heading's size against the body's
-NUMBERED = re.compile(r"(?:\d{1,2}|[A-Z](?=\.\d))((?:\.\d{1,2})*)\.? +(?=\w)")  # as a heading is
+NUMBERED = re.compile(r"(?:\d{1,2}|[A-Z](?=\.\d))((?:\.\d{1,2})*)\.? +(?=[“„«‘\"]?\w)")  # as a heading is
 CAPTION = re.compile(
     r"(?i)(?:fig(?:ure|\.)|table|listing|algorithm|chart|exhibit) ?[A-Z]?[\dIVX][\d.-]*"
     r"(?:[:.]|$| +[-–—(]| +(?-i:[A-Z]))"
@@ -86,3 +86,9 @@ class PlacedTable(NamedTuple):
 
 Item = TextLine | PlacedTable
 Part = Paragraph | PlacedTable
+
+
+def section_number(part: Part) -> list[int]:
+    """[2, 1] for "2.1 Locks", without an appendix's letter."""
+    found = NUMBERED.match(part.text) if isinstance(part, Paragraph) else None
+    return [int(piece) for piece in found[0].strip().split(".") if piece.isdecimal()] if found else []

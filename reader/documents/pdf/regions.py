@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from reader.documents.blocks import ITEM
 from reader.documents.pdf.drawing import Ruling
-from reader.documents.pdf.runs import LEADER, Line, Run, is_figure
+from reader.documents.pdf.runs import LEADER, Line, Run, gap_between, is_figure
 
 # Each of these is in ems, from one baseline to the next.
 _BOXED_GAP, _WIDE_ROW_GAP, _ROW_GAP, _LONE_GAP, _WRAPPED_GAP = 7, 4.5, 3.5, 2.2, 1.9
 _CELL_TOP_GAP = 1.5
 _LARGER, _LARGER_ROW = 1.15, 1.5  # a heading's size against a table's, and that of a row which is not the table's
+_AFTER_NUMBER = 1.5  # ems from a heading's number to its name
+_SECTION_NUMBER = re.compile(r"\d{1,2}(?:\.\d{1,2})*\.?")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -34,7 +36,15 @@ def regions(lines: list[Line], ruling: Ruling) -> Iterator[tuple[list[Line], boo
 def _may_be_row(line: Line) -> bool:
     if len(line) < 2 or (len(line) == 2 and ITEM.fullmatch(line[0].text)):
         return False
+    if _is_numbered_heading(line):
+        return False
     return len(line) > 3 or not any(LEADER.search(run.text) for run in line)
+
+
+def _is_numbered_heading(line: Line) -> bool:
+    if len(line) != 2 or not all(run.style.bold for run in line) or gap_between(*line) > _AFTER_NUMBER:
+        return False
+    return _SECTION_NUMBER.fullmatch(line[0].text) is not None and not is_figure(line[1].text)
 
 
 def _rules_beside(line: Line, ruling: Ruling) -> set[int]:

@@ -75,13 +75,20 @@ def lines_of(runs: Iterable[Run]) -> list[Line]:
     return [sorted(line, key=lambda run: run.left) for line in lines]
 
 
+def has_small_number(runs: Sequence[Run]) -> bool:
+    """Whether they start with a number in smaller type than the rest, as a note or a line of a listing does."""
+    if len(runs) < 2 or not runs[0].text.strip().isdecimal():
+        return False
+    return runs[0].style.size < max(runs[1:], key=lambda run: len(run.text)).style.size
+
+
 def common_style(runs: Sequence[Run]) -> Style:
     """The size of the longest run, and bold or fixed only if all their words are."""
     if len(runs) == 1:
         return runs[0].style
-    size = max(runs, key=lambda run: len(run.text)).style.size
-    if runs[0].style.size < size and runs[0].text.strip().isdecimal():  # the number of a line of code, or of a note
+    if has_small_number(runs):
         runs = runs[1:]
+    size = max(runs, key=lambda run: len(run.text)).style.size
     worded = [run.style for run in runs if any(map(str.isalnum, run.text))] or [run.style for run in runs]
     return Style(size, all(style.bold for style in worded), all(style.fixed for style in worded))
 

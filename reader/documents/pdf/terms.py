@@ -10,6 +10,7 @@ from reader.documents.pdf.runs import is_figure
 _OWN_LINE_WORDS, _SHARED_LINE_WORDS = 12, 4  # the most in a term, on a line of its own and beside its definition
 _DEEPEST = 9  # ems by which a definition may be indented
 _NO_NAME = re.compile(r"\w(?:[.,;!?-]| =)$|[. ]\.$")  # the end of a sentence, of a clause or of half a formula
+_LINE_NUMBER = re.compile(r"\d+ ")  # in a listing
 _LABEL = re.compile(r"\w ?:$")
 
 
@@ -18,6 +19,8 @@ def term_of(line: TextLine, after: Item | None) -> str:
     if not (line.style.bold or line.style.fixed or line.second) or not isinstance(after, TextLine):
         return ""
     if ITEM.match(line.text) or NUMBERED.match(line.text) or line.is_aside:
+        return ""
+    if line.style.fixed and _LINE_NUMBER.match(line.text):
         return ""
     indent = (after.left - line.left) / line.style.size
     is_deeper = 1 < indent < _DEEPEST and not after.style.fixed

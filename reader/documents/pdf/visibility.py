@@ -24,6 +24,7 @@ _PALE = 255 - _LIKE_SHADE
 _CHANGED, _CHANGED_ASLANT = 0.12, 0.03  # the share of its box that a glyph must change
 _SPARE = 4  # pixels around the words in a close-up
 _SMALLEST = 1  # points
+_JOINED = 0.15  # ems: the widest gap within a word
 _BACKDROP, _SCAN = 0.1, 0.8  # shares of the page that a picture takes
 _NEARLY_ALL = 0.9
 _MANY = 10  # words in doubt, from which a quick look saves time
@@ -59,10 +60,7 @@ class _Words(NamedTuple):
 
 def seen_glyphs(glyphs: Glyphs, page: Any, text_page: Any, frame: Frame, drawing: Drawing) -> Glyphs:
     """Without those that are off the page, hidden or struck out. An ellipsis stands for the hidden part of a word."""
-    x, y = (glyphs["left"] + glyphs["right"]) / 2, glyphs["baseline"] - 0.3 * glyphs["size"]
-    is_on_page = (x >= 0) & (x <= frame.width) & (y >= 0) & (y <= frame.height) & (glyphs["size"] >= _SMALLEST)
-    if not is_on_page.all():
-        glyphs = glyphs[is_on_page]
+    glyphs = _on_page(glyphs, frame)
     if not len(glyphs):
         return glyphs
     words = _words(glyphs, drawing)
@@ -78,6 +76,21 @@ def seen_glyphs(glyphs: Glyphs, page: Any, text_page: Any, frame: Frame, drawing
         glyphs["left"][at + 1], glyphs["spaced"][at + 1] = glyphs["left"][at], glyphs["spaced"][at]
     glyphs["code"][is_ellipsis] = ord("…")
     return glyphs[(is_seen | is_ellipsis) & ~is_struck]
+
+
+def _on_page(glyphs: Glyphs, frame: Frame) -> Glyphs:
+    """The glyphs that are at least partly on the page, and an ellipsis where its side cuts a word."""
+    y = glyphs["baseline"] - 0.3 * glyphs["size"]
+    is_level = (y >= 0) & (y <= frame.height) & (glyphs["size"] >= _SMALLEST)
+    is_on_page = is_level & (glyphs["right"] >= 0) & (glyphs["left"] <= frame.width)
+    if is_on_page.all():
+        return glyphs
+    a, b = glyphs[:-1], glyphs[1:]
+    is_joined = ~b["spaced"] & (a["baseline"] == b["baseline"]) & (abs(b["left"] - a["right"]) < _JOINED * b["size"])
+    is_next = np.append(False, is_joined & is_on_page[:-1]) | np.append(is_joined & is_on_page[1:], False)
+    is_ellipsis = is_next & is_level & ~is_on_page
+    glyphs["code"][is_ellipsis] = ord("…")
+    return glyphs[is_on_page | is_ellipsis]
 
 
 def _words(glyphs: Glyphs, drawing: Drawing) -> _Words:

@@ -45,7 +45,7 @@ def _spans(glyphs: Glyphs) -> Iterator[Run]:
     step, shift = (b["left"] - a["left"]) / size, abs(b["baseline"] - a["baseline"]) / size
     is_upright = b["turn"] == 0
 
-    extra = gap - _tracking(b["spaced"], gap)
+    extra = gap - np.maximum(_tracking(b["spaced"], gap), b["tracking"])
     is_wide = (extra > np.where(b["fixed"], _FIXED_SPACE, _WORD_SPACE)) | (gap > _WIDEST_TRACKING)
     is_apart = is_wide | (shift > _SHIFT) | ((step < -0.5) & ~is_leftward)
     is_cut = np.where(is_upright, is_apart, np.hypot(step, shift) > _TURNED_STEP)

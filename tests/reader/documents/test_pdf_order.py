@@ -186,3 +186,62 @@ def test_lines_whose_spaces_are_stretched_are_no_table(page):
     for at, line in enumerate(lines):
         page.drawString(50, 400 - 12 * at, line, wordSpace=12)
     assert page.read() == [" ".join(lines)]
+
+
+def test_the_numbered_lines_of_a_listing_are_neither_rows_nor_terms(tmp_path):
+    page = Page(tmp_path)
+    code = ["open(gate)", "  {", "    lift(bar)", "  }"]
+    page.write(["11", "12", "13", "14"], font="Helvetica", size=5)
+    for index, line in enumerate(code):
+        page.write([line.strip()], x=70 + 5 * line.count(" "), y=400 - 12 * index, font="Courier", size=9)
+    page.write(PROSE, x=70, y=340, font="Helvetica")
+    assert page.words() == "11 open(gate) 12 { 13 lift(bar) 14 } " + " ".join(PROSE)
+
+
+def test_two_plain_lists_far_apart_are_not_names_and_values(tmp_path):
+    page = Page(tmp_path)
+    page.write(["Ann Holm", "Bo Lund", "Cy Berg"], font="Helvetica")
+    page.write(["Di Moss", "Ed Vik", "Flo Dahl"], x=380)
+    assert page.words() == "Ann Holm Bo Lund Cy Berg Di Moss Ed Vik Flo Dahl"
+
+
+def test_a_narrow_justified_column_is_no_table(tmp_path):
+    page = Page(tmp_path)
+    page.setFont("Helvetica", 10)
+    lines = [("boats", "leave"), ("every", "seven"), ("hours", "there")]
+    for index, (first, last) in enumerate(lines):
+        page.drawString(50, 400 - 12 * index, first)
+        page.drawRightString(140, 400 - 12 * index, last)
+    assert page.words() == "boats leave every seven hours there"
+
+
+def test_numbered_headings_one_under_another_are_no_table(tmp_path):
+    page = Page(tmp_path)
+    page.rows(["1|Boats", "1.1|Ferries", "1.1.1|Times"], [50, 75], bold=range(3), step=18)
+    page.write(PROSE, y=345, font="Helvetica")
+    (text,) = page.read()
+    assert "1.1.1 Times" in text and ":" not in text.partition("Times")[0]
+
+
+def after_section(tmp_path, first, following, font="Helvetica"):
+    """The passage with the text that comes after a section and one more line."""
+    page = Page(tmp_path)
+    page.write([first], y=450, font="Helvetica-Bold", size=14)
+    page.write(PROSE, y=425, font="Helvetica")
+    page.write([following], y=380, font=font, size=14 if "Bold" in font else 10)
+    page.write(textwrap.wrap(PEARS, 70), y=355, font="Helvetica")
+    return next(text for text in page.read() if "pruned" in text)
+
+
+@pytest.mark.parametrize("following", ["5.4 Orchards", "6.1 Orchards", "5.4 The tenant shall keep the orchard."])
+def test_a_section_ends_at_a_plain_line_only_if_it_has_the_next_number(tmp_path, following):
+    assert ("Ferries" in after_section(tmp_path, "5.3 Ferries", following)) == following.startswith("6")
+
+
+def test_a_list_item_with_the_next_number_stays_in_its_section(tmp_path):
+    assert "Ferries" in after_section(tmp_path, "1. Ferries", "2. Orchards")
+
+
+def test_a_numbered_heading_may_start_with_a_quotation_mark(tmp_path):
+    text = after_section(tmp_path, "1 Ferries", "2 “Old” orchards", "Helvetica-Bold")
+    assert "Ferries" not in text and "2 “Old” orchards" in text

@@ -230,3 +230,49 @@ def test_a_letter_that_the_stand_in_font_lacks_is_kept(tmp_path):
         f"4 0 obj<</Length {len(drawn)}>>stream\n{drawn}\nendstream endobj\ntrailer<</Root 1 0 R>>"
     )
     assert texts(path) == ["The letter č is rare."]
+
+
+def space_out(page, text, y, tracking=2.2, space=12):
+    """Each letter is drawn by itself, as when a narrow column is justified."""
+    x = 50
+    page.setFont("Helvetica", 10)
+    for letter in text:
+        if letter != " ":
+            page.drawString(x, y, letter)
+        x += space if letter == " " else page.stringWidth(letter) + tracking
+
+
+def test_a_number_in_a_line_that_is_spaced_out_stays_one_number(tmp_path):
+    page = Page(tmp_path)
+    space_out(page, "38,5 million in", 400)
+    assert page.words() == "38,5 million in"
+
+
+@pytest.mark.parametrize("text", ["1234567", "abcdef123"])
+def test_digits_that_stand_evenly_apart_stay_apart(tmp_path, text):
+    page = Page(tmp_path)
+    space_out(page, text, 400, tracking=3.3)
+    assert "1 2 3" in page.words()
+
+
+def test_a_letter_that_the_stand_in_font_lacks_is_read_unless_it_is_covered(tmp_path):
+    page = Page(tmp_path)
+    registerFont(UnicodeCIDFont("HeiseiMin-W3"))
+    for y, letter in (400, "東"), (300, "西"):
+        page.write(["Gate"], y=y, font="Helvetica")
+        page.write([letter], x=75, y=y, font="HeiseiMin-W3")
+    page.box(73, 295, 20, 18)
+    assert page.words() == "Gate 東 Gate"
+
+
+def test_a_number_that_the_side_of_the_page_cuts_is_not_given_as_a_smaller_one(tmp_path):
+    page = Page(tmp_path)
+    page.write(["Pay 125000"], x=466, font="Helvetica")
+    assert page.words() == "Pay 125…"
+
+
+def test_a_control_character_in_a_field_parts_its_words(tmp_path):
+    page = Page(tmp_path)
+    page.acroForm.textfield(name="sizes", value="12\x0134", x=50, y=400)
+    page.showPage()
+    assert page.words() == "12 34"
