@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from reader.documents.reading import read_document
 from tests.reader.documents.drawn import PROSE, Page
 from tests.reader.documents.files import place_of
 
@@ -217,18 +218,20 @@ def test_a_narrow_justified_column_is_no_table(tmp_path):
 
 def test_numbered_headings_one_under_another_are_no_table(tmp_path):
     page = Page(tmp_path)
-    page.rows(["1|Boats", "1.1|Ferries", "1.1.1|Times"], [50, 75], bold=range(3), step=18)
-    page.write(PROSE, y=345, font="Helvetica")
+    for y, size, number, name in (400, 14, "1", "Boats"), (378, 12, "1.1", "Ferries"), (360, 10, "1.1.1", "Times"):
+        page.write([number], y=y, font="Helvetica-Bold", size=size)
+        page.write([name], x=50 + page.stringWidth(number) + 1.2 * size, y=y)
+    page.write(PROSE, y=342, font="Helvetica")
     (text,) = page.read()
-    assert "1.1.1 Times" in text and ":" not in text.partition("Times")[0]
+    assert ":" not in text.partition("Times")[0] and all(name in text for name in ("1 Boats", "1.1 Ferries"))
 
 
-def after_section(tmp_path, first, following, font="Helvetica"):
+def after_section(tmp_path, first, following):
     """The passage with the text that comes after a section and one more line."""
     page = Page(tmp_path)
     page.write([first], y=450, font="Helvetica-Bold", size=14)
     page.write(PROSE, y=425, font="Helvetica")
-    page.write([following], y=380, font=font, size=14 if "Bold" in font else 10)
+    page.write([following], y=380, font="Helvetica")
     page.write(textwrap.wrap(PEARS, 70), y=355, font="Helvetica")
     return next(text for text in page.read() if "pruned" in text)
 
@@ -243,5 +246,11 @@ def test_a_list_item_with_the_next_number_stays_in_its_section(tmp_path):
 
 
 def test_a_numbered_heading_may_start_with_a_quotation_mark(tmp_path):
-    text = after_section(tmp_path, "1 Ferries", "2 “Old” orchards", "Helvetica-Bold")
-    assert "Ferries" not in text and "2 “Old” orchards" in text
+    page = Page(tmp_path)
+    page.write(["2"], font="Helvetica-Bold", size=14)
+    page.write(["“Old” orchards"], x=74)
+    page.write(textwrap.wrap(PEARS, 70), y=375, font="Helvetica")
+    page.save()
+    (passage,) = read_document(page.path).passages
+    assert "orchards" not in " ".join(line.text for line in passage.lines)
+    assert "“Old” orchards" in passage.shown(lambda word: False).text
