@@ -2,7 +2,8 @@
 
 Draws corpus.csv, by a rule that never runs our readers. The files of a source are taken in the order of their
 checksums, until its share is filled with those of at most 2 MB in which a renderer shows 50 to 30,000 words. Then, in
-each format and in the same order, every third file is set aside as unseen.
+each format and in the same order, every third file is set aside as unseen. A quarter as many again of each source's
+next files are "fresh": a second unseen set.
 """
 
 import csv
@@ -17,6 +18,7 @@ from bench.fidelity import corpus, renderers, views
 from bench.fidelity.corpus import Entry
 
 _MOST_BYTES, _WORDS = 2_000_000, range(50, 30_001)
+_SPARE = 1  # files that are rendered beyond those still wanted, since a renderer is slow to start
 
 
 class Source(NamedTuple):
@@ -76,6 +78,7 @@ def drawn(source: Source, folder: Path) -> list[Entry]:
     contents = corpus.with_style_sheets(archive, lambda path: any(is_of(format, path) for format in source.shares))
     paths = {hashlib.sha256(content).hexdigest(): path for path, content in sorted(contents.items())}
     taken: list[Entry] = []
+    fresh: list[Entry] = []
     for format, share in source.shares.items():
         waiting = [
             Entry("candidates", format, source.package, source.version, path, checksum)
@@ -83,14 +86,16 @@ def drawn(source: Source, folder: Path) -> list[Entry]:
             if is_of(format, path) and len(contents[path]) <= _MOST_BYTES and all(x.path != path for x in taken)
         ]
         fit: list[Entry] = []
-        while waiting and len(fit) < share:
-            size = share - len(fit) + 3
+        wanted = share + (share + 2) // 4
+        while waiting and len(fit) < wanted:
+            size = wanted - len(fit) + _SPARE
             batch, waiting = waiting[:size], waiting[size:]
             corpus.unpack(batch, contents, folder)
             renderers.render({entry.view(folder): entry.file(folder) for entry in batch})
             fit += [entry for entry in batch if _words(entry.view(folder)) in _WORDS]
         taken += fit[:share]
-    return taken
+        fresh += [entry._replace(split="fresh") for entry in fit[share:wanted]]
+    return taken + fresh
 
 
 def _words(view: Path) -> int:
@@ -99,11 +104,17 @@ def _words(view: Path) -> int:
 
 def main(folder: Path) -> None:
     found = sorted((entry for source in SOURCES for entry in drawn(source, folder)), key=lambda x: (x.format, x.sha256))
+    # A page may be drawn both as HTML and as MHTML, but is listed once.
+    fresh = {entry.sha256: entry for entry in found if entry.split == "fresh"}
+    listed = [entry for entry in found if entry.split != "fresh"]
+    for entry in listed:
+        fresh.pop(entry.sha256, None)
     with corpus.LIST.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(Entry._fields)
-        for _, group in groupby(found, lambda entry: entry.format):
+        for _, group in groupby(listed, lambda entry: entry.format):
             writer.writerows(x._replace(split="seen" if index % 3 else "unseen") for index, x in enumerate(group, 1))
+        writer.writerows(fresh.values())
 
 
 if __name__ == "__main__":

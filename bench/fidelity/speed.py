@@ -60,7 +60,7 @@ def rows(folder: Path = Path("runs/fidelity"), base: str = checkouts.RELEASE, ro
 
 
 def _against(base: str, folder: Path, rounds: int) -> Iterator[Row]:
-    entries = [entry for entry in corpus.entries() if entry.format in _BOTH_READ]
+    entries = [entry for entry in corpus.entries() if entry.format in _BOTH_READ and entry.split != "fresh"]
     corpus.fetch(entries, folder)
     with ExitStack() as stack:
         files = Path(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -42,7 +42,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "manuals": ("holds a folder for each manual", _PATH),
     "documents": ("also time indexing and asking this folder", _PATH),
     "folder": ("where to save it", _PATH),
-    "split": ("the files to read; mend nothing by the unseen ones", {"choices": ("seen", "unseen")}),
+    "split": ("the files to read; mend nothing by the fresh ones", {"choices": ("seen", "unseen", "fresh")}),
     "only": ("formats, or parts of files' names", _MANY),
     "show": ("print each file's differences, or its passages too", {"choices": ("differences", "passages")}),
     "keep": ("keep the trained models here", _PATH),

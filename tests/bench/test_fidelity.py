@@ -55,7 +55,8 @@ def test_only_what_recurs_in_a_margin_is_a_running_head():
 
 
 def test_a_third_of_each_format_is_unseen():
-    entries = corpus.entries()
-    assert len({entry.sha256 for entry in entries}) == len(entries) >= 200
+    assert len({entry.sha256 for entry in corpus.entries()}) == len(corpus.entries())
+    entries = [entry for entry in corpus.entries() if entry.split != "fresh"]
+    assert len(entries) >= 200
     for format, count in Counter(entry.format for entry in entries).items():
         assert sum(entry.split == "unseen" for entry in entries if entry.format == format) == count // 3
