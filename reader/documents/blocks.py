@@ -13,6 +13,7 @@ ENDED = re.compile(r"[.!?:][\"”’)\]]*[⁰¹²³⁴-⁹]*\s*$")
 _UNSEEN = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u2060\ufeff\ud800-\udfff]|\xad(?!\\s*$)")
 _LEADER = re.compile(r"(?:\. ?){5,}")
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _RAISED = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
 
 
@@ -54,6 +55,11 @@ def raised(text: str) -> str:
     if not (core := text.strip()) or re.fullmatch(r"st|nd|rd|th|TM|\W+|[\[(].*", core):
         return text
     return text.replace(core, core.translate(_RAISED) if re.fullmatch(r"[-+−–\d, ]+", core) else f"^{grouped(core)}")
+
+
+def lowered(text: str) -> str:
+    """A subscript that follows a digit, so that it cannot be read as a part of that number."""
+    return text.translate(_LOWERED)
 
 
 def grouped(term: str) -> str:

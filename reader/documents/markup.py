@@ -7,7 +7,7 @@ from typing import Any
 import turbohtml
 from turbohtml import Element, Text
 
-from reader.documents.blocks import Block, Kind, Line, grouped, ordinal, raised
+from reader.documents.blocks import Block, Kind, Line, grouped, lowered, ordinal, raised
 from reader.documents.styles import Links, cascade
 from reader.documents.tables import Cell, row_blocks
 from reader.documents.visibility import draw_symbol_fonts, hidden
@@ -33,7 +33,6 @@ _NUMBERINGS = {
     "lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upper-latin": "A",
     **dict.fromkeys(("none", "disc", "circle", "square"), ""),
 }  # fmt: skip
-_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _ALL_ROWS = 1 << 16  # what rowspan=0 stands for
 _NOT_HTML = re.compile(rb"<(?!br\b)([\w:]++)((?:\s[^<>]*)?)/>|<!\[CDATA\[((?:[^\]]++|\](?!\]>))*+)(?:\]\]>)?")
 
@@ -136,7 +135,7 @@ class _Walk:
         if tag == "math" or tag in _FIELDS or element in self._raised:
             self._add(self._inline_text(element))
         elif tag == "sub" and self._paragraph.ends_in_digit():
-            self._add(self._inline_text(element).translate(_LOWERED))
+            self._add(lowered(self._inline_text(element)))
         elif tag == "table" and (rows := self._data_rows(element)):
             caption = [line for one in self._within(element, "caption") for line in self._cell(one).lines]
             self.blocks += row_blocks([[self._cell(cell) for cell in row] for row in rows], caption, self._depth)

@@ -37,7 +37,7 @@ def rst_blocks(text: str) -> Iterator[Block]:
     blocks = sorted(
         [*text_blocks(_numbered_items(_numbered_footnotes(prose))), *rows], key=lambda block: block.lines[0].place
     )
-    for block, body in _with_bodies(blocks):
+    for block, body in _with_bodies([part for whole in blocks for part in _parted(whole)]):
         first = block.lines[0].text
         if _UNSHOWN.match(first):
             continue
@@ -48,6 +48,19 @@ def rst_blocks(text: str) -> Iterator[Block]:
             yield block._replace(lines=_shown(block.lines, substitutions), kind=kind)
         if body:
             yield Block(body, Kind.CODE, block.depth)
+
+
+def _parted(block: Block) -> list[Block]:
+    """Part a block where a comment, a link's target or a directive ends or starts with no empty line between."""
+    parts = [block.lines[:1]]
+    for line in block.lines[1:]:
+        first = parts[-1][0]
+        if (_UNSHOWN.match(first.text) or line.text.lstrip().startswith(".. ")) and indent(line) <= indent(first):
+            parts.append([])
+        parts[-1].append(line)
+    if len(parts) == 1:
+        return [block]
+    return [block._replace(lines=lines, depth=min(map(indent, lines))) for lines in parts]
 
 
 def _with_bodies(blocks: list[Block]) -> Iterator[tuple[Block, list[Line]]]:

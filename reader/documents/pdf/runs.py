@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from reader.documents.blocks import raised
+from reader.documents.blocks import lowered, raised
 
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 LEADER = re.compile(r"(?:\. ?){5}")  # the dots that lead from an entry in the contents to its page
@@ -109,7 +109,12 @@ def joined(pieces: Sequence[Run], parts: Sequence[Run] = ()) -> Run:
         rise = (base.baseline - piece.baseline) / base.style.size
         is_script = piece.style.size < _SCRIPT_SIZE * base.style.size and abs(rise) > _SCRIPT_SHIFT / 2
         is_raised = is_script and rise > _SCRIPT_SHIFT and len(piece.text) <= _LONGEST_SCRIPT and not parts
-        text += raised(piece.text) if is_raised else piece.text
+        if is_raised:
+            text += raised(piece.text)
+        elif is_script and rise < 0 and text[-1:].isdecimal() and piece.text.isdecimal():
+            text += lowered(piece.text)
+        else:
+            text += piece.text
         if not is_script:
             on_baseline.append(base := piece)
     main = max(on_baseline, key=lambda piece: len(piece.text))

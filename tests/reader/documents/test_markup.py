@@ -179,6 +179,11 @@ def test_no_tag_in_markdown_swallows_what_follows(tmp_path, source, expected):
     assert texts(files.text(tmp_path / "a.mdx", f"{source}\n\n# Fees\n\nNine.")) == [expected, "Fees.\nNine."]
 
 
+def test_a_links_target_in_restructuredtext_hides_nothing_after_it(tmp_path):
+    source = ".. _loud:\n.. a comment\n   in two lines\n.. option:: -v\n\n   Says more.\n"
+    assert texts(files.text(tmp_path / "a.rst", source)) == ["option: -v\nSays more."]
+
+
 def test_restructuredtext_numbers_footnotes_and_drops_the_targets_of_links(tmp_path):
     source = "See :ref:`the fares\n<fares>` [#b]_ now [#]_.\n\n.. [#] One.\n\n.. [#b] Two.\n"
     assert texts(files.text(tmp_path / "a.rst", source)) == ["See the fares [2] now [1].\n[1] One.\n[2] Two."]

@@ -39,6 +39,11 @@ def test_a_raised_marker_is_no_digit_of_its_number(tmp_path):
     assert texts(path) == ["It costs $25¹, and H2O is free."]
 
 
+def test_a_subscript_is_no_digit_of_its_number(tmp_path):
+    story = [Paragraph("A space is 40<sub>8</sub>, and water is H<sub>2</sub>O.", BODY)]
+    assert texts(files.pdf(tmp_path / "a.pdf", story, has_footer=False)) == ["A space is 40₈, and water is H2O."]
+
+
 def test_what_is_covered_struck_out_blank_or_off_the_page_is_left_out(page):
     page.write(["Seen", "blacked", "struck", "retyped", "shaded", "underlined"])
     page.drawString(600, 300, "outside"), page.line(50, 379, 80, 379), page.line(50, 339, 100, 339)
