@@ -149,21 +149,17 @@ def _whole_row_plan(name: str, context: Tensor) -> tuple[Tiles, dict[str, int]]:
     """
     H, narrow = context.shape[2], context.element_size() == 2
     shrink = max(1 if narrow else 2, padded(H) * context.element_size() // _TUNED_ROW_BYTES)
-    tiles = _tiles(name, context, shrink)
+    tiles = tiles_for(name, context.device, as_timed=shrink == 1)
+    if not narrow:
+        tiles = replace(tiles, registers=255)  # or ptxas spills, to let more programs run at once
     block = {"H": H, "BH": padded(H), "BM": max(16, tiles.rows // shrink**2), "BN": max(16, _QUESTIONS // shrink)}
     return tiles, block
 
 
 def _column_plan(name: str, values: Tensor) -> tuple[Tiles, dict[str, int]]:
     P, shrink = values.shape[2], values.element_size() // 2
-    tiles = _tiles(name, values, shrink)
+    tiles = tiles_for(name, values.device, as_timed=shrink == 1)
     return tiles, {"P": P, "BP": min(padded(P), _COLUMNS // shrink), "BM": tiles.rows, "BN": _QUESTIONS // shrink}
-
-
-def _tiles(name: str, data: Tensor, shrink: int) -> Tiles:
-    """In fp32 a thread gets all its registers. Otherwise ptxas spills some, to let more programs run at once."""
-    tiles = tiles_for(name, data.device, as_timed=shrink == 1)
-    return replace(tiles, registers=255) if data.element_size() == 4 else tiles
 
 
 def _splits(programs: int, context_tiles: int, device: torch.device) -> int:
