@@ -74,7 +74,7 @@ def targets(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
         *((f"ask {load}, times its quiet time", le, 3, partial(waited, measure=load)) for load in LOADS),
         ("coattention, times eager", ge, 2.5, lambda: op("coattn")),
         ("char-CNN, times eager", ge, 10, lambda: op("charcnn")),
-        ("span scorer, times eager", ge, 10, lambda: op("spans")),
+        ("span scorer, times the best plain form", ge, 10, lambda: op("spans", None)),
         ("span scorer, share of eager's memory", le, 0.25, lambda: 1 / op("spans", "eager", "peak_MB")),
         *((f"{x}, times {RELEASE}", ge, goal, partial(gained, measure=x)) for x, goal in AGAINST_RELEASE.items()),
         ("answering, times the tuned plain version", ge, 1.7, lambda: step("vs_best_unpacked", "answering v7")),
