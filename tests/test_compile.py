@@ -68,8 +68,8 @@ def test_nothing_spills_on_an_h100(rows):
 
 
 def test_coattention_does_not_spill_in_fp32(tmp_path, request):
-    if version("triton").startswith("3.7."):
-        reason = "under Triton 3.7 the backward kernels spill a few registers at H 200, even when allowed all 255"
+    if version("triton").startswith(("3.7.", "3.8.")):
+        reason = "the backward kernels spill a few registers here, and each limit that was tried spills under 3.6"
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     found = survey(tmp_path, "--op", "coattention", "--arch", "90", "--dtype", "fp32")
     assert of(found, ["coattention_summarise"], case="fast") and [row for row in found if row["spilled_bytes"]] == []

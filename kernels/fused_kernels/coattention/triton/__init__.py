@@ -59,6 +59,8 @@ def summarise(
     """Affinity [B, N, M], values = cat([question, summary]) [B, N, 2H], and log-sum-exps over the context [B, N]."""
     (B, M, H), N = context.shape, question.shape[1]
     tiles, block = _whole_row_plan("coattention.summarise", context)
+    if context.element_size() == 4:
+        tiles = replace(tiles, registers=255)
     columns = B * cdiv(N, block["BN"])
     splits = _splits(columns, cdiv(M, block["BM"]), context.device)
 
@@ -150,8 +152,6 @@ def _whole_row_plan(name: str, context: Tensor) -> tuple[Tiles, dict[str, int]]:
     H, narrow = context.shape[2], context.element_size() == 2
     shrink = max(1 if narrow else 2, padded(H) * context.element_size() // _TUNED_ROW_BYTES)
     tiles = tiles_for(name, context.device, as_timed=shrink == 1)
-    if not narrow:
-        tiles = replace(tiles, registers=255)  # or ptxas spills, to let more programs run at once
     block = {"H": H, "BH": padded(H), "BM": max(16, tiles.rows // shrink**2), "BN": max(16, _QUESTIONS // shrink)}
     return tiles, block
 
