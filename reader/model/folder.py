@@ -24,7 +24,8 @@ from reader.model.config import ModelConfig
 
 FORMAT_VERSION = 3
 CONFIG, WEIGHTS, VECTORS = "config.json", "model.safetensors", "vectors.safetensors"
-CALIBRATION = "ask-calibration.json"  # which a model need not have
+CALIBRATION, FIELDS = "ask-calibration.json", "extract-fields.json"
+OPTIONAL_FILES = CALIBRATION, FIELDS  # each is fitted to the weights, and is void without them
 
 
 class Model(NamedTuple):
@@ -44,26 +45,35 @@ def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
     write_file(folder / VECTORS, arrays_as_bytes(vocabulary.arrays()))
 
 
-def save_model(model: Model, overwrite: bool, calibration: bytes | None = None) -> None:
-    """All the files are written before any replaces an old one."""
-    folder = model.folder
-    contents = {CONFIG: _config_bytes(model.config), WEIGHTS: arrays_as_bytes(model.weights)}
-    contents[VECTORS] = arrays_as_bytes(model.vocabulary.arrays())
-    contents |= {CALIBRATION: calibration} if calibration else {}
-    if present := [name for name in (*contents, CALIBRATION) if (folder / name).exists()]:
+def check_can_save(folder: Path, overwrite: bool) -> None:
+    """Refuse a folder in which saving a model would replace anything but an earlier model, or that without leave."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: expected a folder for the model, got a file")
+    own = CONFIG, WEIGHTS, VECTORS, *OPTIONAL_FILES
+    if present := [name for name in own if (folder / name).exists()]:
         if not overwrite:
             raise InputError(f"{folder} already holds {present[0]}: pass overwrite=True, or another folder")
         load_config(folder)  # refuses another program's model
-        if any(path.name not in contents for path in folder.glob("*.safetensors")):
+        if any(path.name not in own for path in folder.glob("*.safetensors")):
             raise InputError(f"{folder} holds a training run, which saving would spoil: pass another folder")
         wait_until_free(folder / name for name in present)
+
+
+def save_model(model: Model, overwrite: bool, calibration: bytes | None = None, fields: bytes | None = None) -> None:
+    """All the files are written before any replaces an old one."""
+    folder = model.folder
+    check_can_save(folder, overwrite)
+    contents = {CONFIG: _config_bytes(model.config), WEIGHTS: arrays_as_bytes(model.weights)}
+    contents[VECTORS] = arrays_as_bytes(model.vocabulary.arrays())
+    contents |= {name: content for name, content in ((CALIBRATION, calibration), (FIELDS, fields)) if content}
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as files:
         for name, content in contents.items():
             (file := files.enter_context(atomic_write(folder / name))).write(content)
             file.flush()
-    if not calibration:
-        (folder / CALIBRATION).unlink(missing_ok=True)  # it was the replaced model's
+    for name in OPTIONAL_FILES:
+        if name not in contents:
+            (folder / name).unlink(missing_ok=True)  # it was the replaced model's
 
 
 def _config_bytes(config: ModelConfig) -> bytes:
@@ -141,4 +151,4 @@ def locate(name: StrPath | None, revision: str | None = None) -> Path:
         raise InputError(f"{path}: expected a model folder, got a file")
     if not is_repository(name):
         raise InputError(f"{path}: no such model folder")
-    return fetch(str(name), [CONFIG, WEIGHTS, VECTORS, CALIBRATION], "model folder", revision)
+    return fetch(str(name), [CONFIG, WEIGHTS, VECTORS, *OPTIONAL_FILES], "model folder", revision)

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from reader.errors import InputError, one_line
 from reader.formats.migrations import current_settings
 from reader.formats.storage import InUse, erase, move, remove_partial_files, wait_until_free, write_file
-from reader.model.folder import CALIBRATION, CONFIG, VECTORS, WEIGHTS, reading
+from reader.model.folder import CONFIG, OPTIONAL_FILES, VECTORS, WEIGHTS, reading
 from reader.training.checkpoint import CHECKPOINT
 from reader.training.logs import CURVES, EVENTS_SUFFIX, METRICS, TENSORBOARD
 
@@ -86,10 +86,11 @@ def _move_in(folder: Path) -> None:
     proven = folder / _PROVEN
     names = [path.relative_to(proven) for path in proven.rglob("*") if path.is_file()]
     try:
-        wait_until_free(folder / name for name in (*_FILES, CALIBRATION) if name != CURVES)
+        wait_until_free(folder / name for name in (*_FILES, *OPTIONAL_FILES) if name != CURVES)
     except InUse as error:
         raise InputError(f"{one_line(error)}. The new run is kept: close the file, and pass --resume") from None
-    (folder / CALIBRATION).unlink(missing_ok=True)  # it was the old model's
+    for optional in OPTIONAL_FILES:
+        (folder / optional).unlink(missing_ok=True)  # it was the old model's
     for name in names:
         (folder / name).parent.mkdir(exist_ok=True)
         try:

@@ -1,0 +1,1 @@
+"""Filling in a table from documents, and learning from its corrected rows."""

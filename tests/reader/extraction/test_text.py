@@ -1,0 +1,19 @@
+from reader.documents.blocks import Block, Kind, Line
+from reader.documents.passages import passages
+from reader.extraction.text import DocumentText
+
+
+def test_headings_and_overlaps_are_read_once_and_each_span_is_cited_where_it_stands():
+    lines = [Line(f"Crate {number} holds a load of dried figs.", number) for number in range(2, 200)]
+    found = list(passages([Block([Line("Cargo", 1)], Kind.HEADING, 1), Block(lines)]))
+    document = DocumentText(found, lambda word: False)
+    assert len(found) > 3 and document.text == "Cargo.\n" + " ".join(line.text for line in lines)
+    for text, line in lines:
+        start = document.text.index(text)
+        place, passage, offset = document.cite(start, start + len(text) + 6 * (line < 199))
+        assert place == line and passage.startswith(text, offset) and passage.startswith("Cargo.\n")
+
+
+def test_equal_rows_are_both_kept():
+    row = Block([Line("One crate of dried figs, at 12.50", 1)], Kind.ROW)
+    assert DocumentText(passages([row, row]), lambda word: False).text.count("figs") == 2
