@@ -25,6 +25,13 @@ Row = tuple[int, list[str]]  # The line on which a row starts, and its cells.
 
 def csv_blocks(text: str) -> Iterator[Block]:
     """The first full row holds the titles, as is the custom in these files, unless it looks like data."""
+    rows = csv_rows(text)
+    titles = _title_line(rows)
+    return row_blocks([_cell(cell, line, line == titles) for cell in cells] for line, cells in rows)
+
+
+def csv_rows(text: str) -> list[Row]:
+    """Give the rows that are not blank, cut at the separator that the file states or that suits it best."""
     text = text.removeprefix("\ufeff")
     with long_cells():
         if stated := _STATED_SEPARATOR.match(text):
@@ -32,9 +39,7 @@ def csv_blocks(text: str) -> Iterator[Block]:
         else:
             separator = _separator(text[:_SAMPLE_CHARACTERS])
         sizes.check(text.count(separator) + text.count("\n"), limits.DOCUMENT_BOOK_CELLS, "cells")
-        rows = _checked_rows(text, separator)
-    titles = _title_line(rows)
-    return row_blocks([_cell(text, line, line == titles) for text in cells] for line, cells in rows)
+        return _checked_rows(text, separator)
 
 
 def _rows(text: str, separator: str, is_quoted: bool = True, is_strict: bool = False) -> Iterator[Row]:

@@ -11,6 +11,7 @@ class Number(NamedTuple):
 
     value: str  # It has all of its digits.
     shown: str | None  # It is None where the cell's format cannot show the value.
+    date: str | None = None  # The day as yyyy-mm-dd, where the cell is formatted as a date.
 
 
 Cell = str | Number

@@ -27,6 +27,8 @@ BUILT_IN = {
 
 _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*\]|general|am/pm|a/p|e[+-]|y+|m+|d+|h+|s+|e+|g+|a{3,4}|.', re.I | re.S)
 _DATE_CODE = re.compile(r"[ymdhs]+|\[(?:h+|m+|s+)\]|am/pm|a/p|e+|g+|a{3,4}")
+_CALENDAR_CODE = re.compile(r"y+|m+|d+")
+_ISO_DATE = ["yyyy", "-", "mm", "-", "dd"]
 _WHOLE_NUMBER = re.compile(r"-?[1-9]\d*")
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) *(-?\d*\.?\d+)\]")
 _COMPARISONS = {
@@ -61,7 +63,9 @@ def number(stored: str, pattern: str | None, from_1904: bool = False) -> Number:
         return Number(value, value)
     section, is_signed = _section_for(amount, _sections(pattern))
     if section.is_date:
-        return Number(value, _date(amount, section.tokens, from_1904))
+        shown = _date(amount, section.tokens, from_1904)
+        has_day = shown is not None and amount >= 0 and any(map(_CALENDAR_CODE.fullmatch, section.tokens))
+        return Number(value, shown, _date(amount, _ISO_DATE, from_1904) if has_day else None)
     shown = _figure(value.removeprefix("-"), section.tokens).strip()
     return Number(value, f"-{shown}" if is_signed and re.search("[1-9]", shown) else shown)
 

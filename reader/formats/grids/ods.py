@@ -118,8 +118,9 @@ def _value(cell: Element, text: str) -> Cell:
     if kind == "boolean":
         return str(cell.get(f"{OFFICE}boolean-value", "").lower() == "true")
     if (stored := cell.get(f"{OFFICE}value")) is None:  # It is a date or a time.
-        text = text or cell.get(f"{OFFICE}date-value", "")
-        return Number(text, text) if text else ""
+        moment = cell.get(f"{OFFICE}date-value", "")
+        text = text or moment
+        return Number(text, text, moment.partition("T")[0] or None) if text else ""
     value = number(stored, None).value
     if text in ("", stored) or (value.isdecimal() and len(value) > _EXACT_DIGITS):  # It has no format, or is an id.
         return Number(value, value)

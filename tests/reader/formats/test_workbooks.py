@@ -37,6 +37,11 @@ def test_files_as_people_save_them(name, expected):
     assert answers(SHEETS / name) == expected
 
 
+def test_a_cell_that_is_formatted_as_a_date_tells_its_day():
+    assert number("43954.6", "dd/mm/yy h:mm").date == number("42492", "d-mmm", from_1904=True).date == "2020-05-03"
+    assert [number("43954.6", pattern).date for pattern in ("0.0", "h:mm", "[h]:mm")] == [None] * 3
+
+
 def test_a_long_id_keeps_its_digits():
     assert load_examples(SHEETS / "long-ids.xlsx")[0].id == "2024061700001236"
     assert number("2.024061700001236E+15", "0.00E+00").value == "2024061700001236"
