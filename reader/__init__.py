@@ -20,11 +20,11 @@ if _is_command():
 
 TYPE_CHECKING = False  # importing it from `typing` would take longer than all the rest of this file
 if TYPE_CHECKING:
+    from reader.api import Reader
     from reader.documents.collection import Documents
     from reader.errors import InputError
     from reader.formats.load import load_examples
     from reader.formats.vectors import load_vectors
-    from reader.inference.api import Reader
 
 __version__ = "0.3.0.dev0"
 __all__ = ["Documents", "InputError", "Reader", "load_examples", "load_vectors"]
@@ -33,7 +33,7 @@ __all__ = ["Documents", "InputError", "Reader", "load_examples", "load_vectors"]
 _MODULES = {
     "Documents": "reader.documents.collection",
     "InputError": "reader.errors",
-    "Reader": "reader.inference.api",
+    "Reader": "reader.api",
     "load_examples": "reader.formats.load",
     "load_vectors": "reader.formats.vectors",
 }

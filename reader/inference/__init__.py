@@ -1,6 +1,5 @@
 """Answering. docs/tour.md follows one question through these files.
 
-api.py        `Reader`, the public call
 opening.py    chooses the scorer for a model, a device and a precision
 scorer.py     the one interface to a model: logits for a chunk of questions
 chunks.py     from questions to chunks

@@ -1,4 +1,4 @@
-"""The call that answers questions."""
+"""`Reader`, the public call: answering from a passage, asking documents, and filling in a table from them."""
 
 import warnings
 from collections.abc import Iterator
