@@ -24,7 +24,7 @@ from reader.documents.reading import Content, Mishap, kind_of
 from reader.formats import limits
 from reader.formats.collector import collector_paused
 
-_MOST_WORKERS, _AHEAD = 8, 6  # the second is the files for each that may be read and not yet indexed
+_MOST_WORKERS, _AHEAD = 8, 6  # the second is the files for each that may be read and not yet taken
 # No traceback for a crash, which is reported as one line. No buffers for threads that would never run.
 _ENVIRONMENT = {"PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}
 _ONE_START_AT_A_TIME = threading.Lock()  # a start changes the settings of the whole process
@@ -38,23 +38,25 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def read_all(paths: Sequence[Path], read: Callable[[Path], T]) -> Generator[T | Content, None, None]:
+def read_all(
+    paths: Sequence[str | Path], read: Callable[[Path], T], most_workers: int | None = None
+) -> Generator[T | Content, None, None]:
     """What `read` gives for each file in a worker, in order, or a `Content` that says why it gave nothing.
 
     A worker's death does not say whose file caused it, so the first is tried again alone.
     """
-    done, alone = 0, False
+    done, alone, workers = 0, False, min(most_workers or cores(), cores(), _MOST_WORKERS)
     while done < len(paths):
         failure = None
         try:
-            with closing(_in_one_pool(paths[done : done + 1] if alone else paths[done:], read)) as results:
+            with closing(_in_one_pool(paths[done : done + 1] if alone else paths[done:], read, workers)) as results:
                 for result in results:
                     done += 1
                     yield result
         except TimeoutError:
             failure = Content([], f"reading it took over the limit of {limits.DOCUMENT_SECONDS} seconds")
         except MemoryError:
-            failure = Content([], f"indexing it ran out of memory; the limit is {limits.DOCUMENT_MEMORY_BYTES:,} bytes")
+            failure = Content([], f"reading it ran out of memory; the limit is {limits.DOCUMENT_MEMORY_BYTES:,} bytes")
         except BrokenExecutor:
             if not alone:
                 alone = True
@@ -66,8 +68,8 @@ def read_all(paths: Sequence[Path], read: Callable[[Path], T]) -> Generator[T | 
             done += 1
 
 
-def _in_one_pool(paths: Sequence[Path], read: Callable[[Path], T]) -> Generator[T, None, None]:
-    count, waiting, pool = min(cores(), _MOST_WORKERS, len(paths)), deque[Future[T]](), None
+def _in_one_pool(paths: Sequence[str | Path], read: Callable[[Path], T], workers: int) -> Generator[T, None, None]:
+    count, waiting, pool = min(workers, len(paths)), deque[Future[T]](), None
     try:
         with _starting():
             setup = os.getpid(), limits.DOCUMENT_MEMORY_BYTES
@@ -79,7 +81,7 @@ def _in_one_pool(paths: Sequence[Path], read: Callable[[Path], T]) -> Generator[
             if len(waiting) <= _AHEAD * count // 2:  # several at a time, as `_starting` has its cost
                 with _starting():
                     for path in paths[done + len(waiting) : done + _AHEAD * count]:
-                        waiting.append(pool.submit(_read_in_worker, read, path.absolute()))
+                        waiting.append(pool.submit(_read_in_worker, read, Path(path).absolute()))
             result = waiting[0].result(limits.DOCUMENT_SECONDS)
             waiting.popleft()
             yield result
