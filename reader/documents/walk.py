@@ -2,10 +2,10 @@
 
 import os
 import stat
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reader.documents.reading import KINDS, OTHERS
 from reader.errors import InputError
@@ -29,6 +29,31 @@ def current_stamp(path: str) -> str | None:
 
 def _stamp(path: str, status: os.stat_result) -> str:
     return f"{stamp_of(status)} {os.access(path, os.R_OK)}"
+
+
+def checked_roots(paths: object) -> list[Path]:
+    """The files and folders that a caller gave, as one path or several. They need not exist."""
+    given = _listed(paths)
+    if not given or not all(path and isinstance(path, str | os.PathLike) for path in given):
+        raise InputError("paths must name one or more files or folders")
+    return [Path(path).expanduser() for path in given]
+
+
+def checked_patterns(exclude: object) -> list[str]:
+    """The globs that a caller gave: none, one or several."""
+    patterns = [] if exclude is None else _listed(exclude)
+    if not all(pattern and isinstance(pattern, str | os.PathLike) for pattern in patterns):
+        raise InputError(f'exclude must be globs such as "*.draft.md", got {exclude!r:.80}')
+    return [os.path.expanduser(pattern) for pattern in patterns]
+
+
+def _listed(given: object) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def folders_of(roots: Iterable[str]) -> list[str]:
+    """The folders from which a page's style sheets may be read. A file stands for the folder that holds it."""
+    return sorted({os.path.dirname(root) if os.path.isfile(root) else root for root in roots})
 
 
 def check_roots(roots: Sequence[Path]) -> None:
