@@ -3,6 +3,7 @@
 import torch
 
 from fused_kernels import BiLSTM, char_cnn, coattention, span_scores
+from fused_kernels.backend import preferred
 from fused_kernels.masks import real_positions
 from fused_kernels.occurrences import Occurrences, list_occurrences
 from tests.kernels.parity import DEVICE
@@ -22,7 +23,9 @@ def coattention_case(backend, projected=False, device=DEVICE):
     def function(context, question, projection=None):
         return coattention(context, question, *masks, scale=0.5, projection=projection, backend=backend)
 
-    return function, [torch.randn(shape, device=device) for shape in shapes], "coattention_summarise_backward"
+    in_one_launch = not projected and preferred(backend, torch.device(device)) == "numba"
+    kernel = "coattention_backward" if in_one_launch else "coattention_summarise_backward"
+    return function, [torch.randn(shape, device=device) for shape in shapes], kernel
 
 
 def projected_case(backend, device=DEVICE):

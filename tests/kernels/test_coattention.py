@@ -19,6 +19,7 @@ from tests.kernels.parity import (
 )
 
 KERNELS = [f"coattention_{name}" for name in ("summarise", "attend", "attend_backward", "summarise_backward")]
+WHOLE_KERNELS = ["coattention_forward", "coattention_backward"]  # Numba's, where there is no projection
 SHAPES = [(1, 1, 1, 1), (3, 7, 5, 9), (2, 65, 33, 17), (2, 70, 12, 200), (1, 129, 70, 65)]
 if ON_GPU:
     SHAPES += [(32, 600, 60, 200), (200, 143, 12, 200), (2, 3000, 20, 512)]
@@ -60,7 +61,8 @@ def check(backend, inputs, masks, gradients, scale):
     exact = differentiate(partial(reference, masks=masks, scale=scale), doubles, gradients)
     eager = partial(call, masks=masks, scale=scale, backend="eager")
     assert_exact(differentiate(eager, doubles, gradients), exact)
-    with launches(*KERNELS, backend=backend):
+    kernels = WHOLE_KERNELS if backend == "numba" and len(inputs) == 2 else KERNELS
+    with launches(*kernels, backend=backend):
         fused = differentiate(partial(call, masks=masks, scale=scale, backend=backend), inputs, gradients)
     assert_parity(fused, differentiate(eager, inputs, gradients), exact, inputs[0].dtype)
 
@@ -77,6 +79,9 @@ class TestParity:
     @pytest.mark.parametrize("projection", [(18, 1), (18, 129), (3, 18, 5)], ids=str)
     def test_projection(self, backend, projection, dtype):
         check(backend, *make(3, 20, 6, 9, dtype, projection), scale=-0.4)
+
+    def test_projection_of_a_context_of_several_blocks(self, backend, dtype):
+        check(backend, *make(2, 110, 11, 9, dtype, (18, 40)), scale=0.3)
 
     def test_long_context_is_split_and_merged(self, backend, dtype):
         inputs, masks, gradients = make(3, 1100, 5, 8, dtype)

@@ -1,7 +1,10 @@
-"""Coattention on a CPU: two launches each way, with any projection between them. A task owns one example.
+"""Coattention on a CPU. A task owns one example.
 
-Its n real question rows are moved to the front, and its context is read in place, a run of real rows at a time. The
-softmaxes are [M, row], with a vector's lanes along the question. Both are saved, so backward takes no exponential.
+Without a projection it is one launch each way. With one, it is two, and the projection of the whole batch lies between.
+
+An example's n real question rows are moved to the front. Its context is read in place, a block of real rows at a time,
+while the next block is fetched. The softmaxes are [M, row], with a vector's lanes along the question. Both are saved,
+so backward takes no exponential.
 """
 
 import torch
@@ -10,8 +13,16 @@ from torch import Tensor
 from fused_kernels.constants import softmax_row
 from fused_kernels.cpu import launch
 from fused_kernels.cpu.compiler import Kernel, helper
-from fused_kernels.cpu.routines.coattention import add_over_rows, coattention_summarise, for_each_row, real_rows
-from fused_kernels.cpu.rows import copy, fill, transpose
+from fused_kernels.cpu.routines.coattention import (
+    add_over_rows,
+    as_columns,
+    block_at,
+    coattention_summarise,
+    each_row_times,
+    next_block,
+    real_rows,
+)
+from fused_kernels.cpu.rows import copy, fill
 from fused_kernels.cpu.vectors import LANES, Flags, Floats, load, splat, store, total
 from fused_kernels.linear.cpu import outer_sum, product
 
@@ -23,17 +34,20 @@ def forward(
     (B, M, H), N = context.shape, question.shape[1]
     row = softmax_row(N)
     sizes = context_mask, question_mask, M, N, row
-    attended = values = context.new_empty(B, N, 2 * H)
+    values = context.new_empty(B, N, 2 * H)
     over_context, over_question = context.new_empty(B, M, row), context.new_empty(B, M, row)
-    launch.run(
-        coattention_summarise, B, H * row, context, question, values, over_context, over_question, scale, H, *sizes
-    )
-    if projection is not None:
-        attended = _projected(values, projection, question_mask, transposed=False)
+    saved = [values, over_context, over_question]
+    if projection is None:
+        result = context.new_empty(B, M, 2 * H)
+        launch.run(coattention_forward, B, H * row, context, question, *saved, result, scale, H, *sizes)
+        return [result, *saved]
+
+    launch.run(coattention_summarise, B, H * row, context, question, *saved, scale, H, *sizes)
+    attended = _projected(values, projection, question_mask, transposed=False)
     P = attended.shape[2]
     result = context.new_empty(B, M, P)
     launch.run(coattention_attend, B, 0, over_question, attended, result, P, *sizes)
-    return [result, values, over_context, over_question] + ([] if projection is None else [attended])
+    return [result, *saved, attended]
 
 
 def backward(
@@ -42,27 +56,31 @@ def backward(
     projection: Tensor | None,
 ) -> list[Tensor | None]:  # fmt: skip
     values, over_context, over_question = saved[:3]
-    attended = values if projection is None else saved[3]
-    (B, M, H), (N, P), row = context.shape, attended.shape[1:], over_context.shape[2]
+    (B, M, H), N, row = context.shape, question.shape[1], over_context.shape[2]
     sizes = context_mask, question_mask, M, N, row
-    d_values = d_attended = torch.empty_like(attended)
-    d_affinity, d_projection = torch.empty_like(over_question), None
+    d_context, d_question = torch.empty_like(context), torch.empty_like(question)
+    d_affinity = torch.empty_like(over_question)
+    summary_operands = d_affinity, over_context, context, values, d_context, d_question, scale, H, *sizes
+    if projection is None:
+        scratch = max(2 * H, H + M) * row
+        d_values = torch.empty_like(values)
+        launch.run(coattention_backward, B, scratch, d_results[0], over_question, d_values, *summary_operands)
+        return [d_context, d_question, None, None, None, None]
+
+    attended = saved[3]
+    P, d_attended = attended.shape[2], torch.empty_like(attended)
     launch.run(
         coattention_attend_backward, B, P * row,
         d_results[0], over_question, attended, d_attended, d_affinity, P, *sizes,
     )  # fmt: skip
-    if projection is not None:
-        d_values = _projected(d_attended, projection, question_mask, transposed=True)
-        if wanted[5]:
-            batched = projection.dim() == 3
-            d_projection = (
-                values.mT @ d_attended if batched else outer_sum(values, d_attended, _front(question_mask))[0]
-            )
-    d_context, d_question = torch.empty_like(context), torch.empty_like(question)
-    launch.run(
-        coattention_summarise_backward, B, (H + M) * row,
-        d_values, d_affinity, over_context, context, values, d_context, d_question, scale, H, *sizes,
-    )  # fmt: skip
+    d_values = _projected(d_attended, projection, question_mask, transposed=True)
+    launch.run(coattention_summarise_backward, B, (H + M) * row, d_values, *summary_operands)
+    if not wanted[5]:
+        d_projection = None
+    elif projection.dim() == 3:
+        d_projection = values.mT @ d_attended
+    else:
+        d_projection = outer_sum(values, d_attended, _front(question_mask))[0]
     return [d_context, d_question, None, None, None, d_projection]
 
 
@@ -91,8 +109,23 @@ def coattention_attend(
 ) -> None:  # fmt: skip
     real, m, n = real_rows(context_mask, question_mask, b, M, N)
     weights, values = (over_question + b * M * row, row), (attended + b * N * P, P)
-    for_each_row((result + b * M * P, P), weights, values, real, m, P, n, False)
-    _zero_the_rest(result + b * M * P, real, m, M, P)
+    own = result + b * M * P, P
+    begin, end = next_block(real, 0, m)
+    while begin < m:
+        each_row_times(own, False, weights, values, begin, end, P, n, block_at(own, end, m))
+        begin, end = next_block(real, end, m)
+    _zero_the_rest(own[0], real, m, M, P)
+
+
+@helper
+def _through_softmax(d: Floats, weights: Floats, n: int) -> None:
+    """In place, from the gradient of one row's weights to that of its scores."""
+    mean = splat(0.0)
+    for j in range(0, n, LANES):
+        mean += load(weights + j, LANES) * load(d + j, LANES)
+    mean = splat(total(mean))
+    for j in range(0, n, LANES):
+        store(d + j, load(weights + j, LANES) * (load(d + j, LANES) - mean), LANES)
 
 
 @Kernel
@@ -107,16 +140,16 @@ def coattention_attend_backward(
     over_question, d_affinity = all_over_question + b * M * row, all_d_affinity + b * M * row
     fill(d_attended + b * N * P, 0.0, N * P)
     fill(d_affinity, 0.0, m * row)
-    transpose((scratch, row), (attended + b * N * P, P), n, P)
-    for_each_row((d_affinity, row), d_result, (scratch, row), real, m, n, P, False)
-    add_over_rows((d_attended + b * N * P, P), (over_question, row), d_result, real, m, n, P)
-    for i in range(m):
-        weights, d, mean = over_question + i * row, d_affinity + i * row, splat(0.0)
-        for j in range(0, n, LANES):
-            mean += load(weights + j, LANES) * load(d + j, LANES)
-        mean = splat(total(mean))
-        for j in range(0, n, LANES):
-            store(d + j, load(weights + j, LANES) * (load(d + j, LANES) - mean), LANES)
+    columns = as_columns((scratch, row), (attended + b * N * P, P), n, P)
+    begin, end = next_block(real, 0, m)
+    while begin < m:
+        ahead = block_at((over_question, row), begin, m)
+        each_row_times((d_affinity, row), False, d_result, (scratch, row), begin, end, columns, P, ahead)
+        ahead = block_at(d_result, end, m)
+        add_over_rows((d_attended + b * N * P, P), (over_question, row), d_result, begin, end, n, P, ahead)
+        for i in range(begin, end):
+            _through_softmax(d_affinity + i * row, over_question + i * row, n)
+        begin, end = next_block(real, end, m)
 
 
 @Kernel
@@ -134,8 +167,13 @@ def coattention_summarise_backward(
         scratch + H * row,
     )
     fill(d_weights, 0.0, m * row)
-    transpose((scratch, row), (d_values + H, 2 * H), n, H)
-    for_each_row((d_weights, row), context, (scratch, row), real, m, n, H, False)
+    d_summary = d_values + H, 2 * H
+    columns = as_columns((scratch, row), d_summary, n, H)
+    begin, end = next_block(real, 0, m)
+    while begin < m:
+        ahead = block_at(context, end, m)
+        each_row_times((d_weights, row), False, context, (scratch, row), begin, end, columns, H, ahead)
+        begin, end = next_block(real, end, m)
     for j in range(0, n, LANES):
         mean = splat(0.0)
         for at in range(j, m * row, row):
@@ -144,11 +182,15 @@ def coattention_summarise_backward(
             d = load(d_affinity + at, LANES) + load(over_context + at, LANES) * (load(d_weights + at, LANES) - mean)
             store(d_affinity + at, d * scale, LANES)
 
-    own = d_context + b * M * H
-    for_each_row((own, H), (d_affinity, row), (values + b * N * 2 * H, 2 * H), real, m, H, n, False)
-    for_each_row((own, H), (over_context, row), (d_values + H, 2 * H), real, m, H, n, True)
-    _zero_the_rest(own, real, m, M, H)
-    add_over_rows((d_values, 2 * H), (d_affinity, row), context, real, m, n, H)
+    own, question = (d_context + b * M * H, H), (values + b * N * 2 * H, 2 * H)
+    begin, end = next_block(real, 0, m)
+    while begin < m:
+        add_over_rows((d_values, 2 * H), (d_affinity, row), context, begin, end, n, H, block_at(own, begin, m))
+        ahead = block_at((over_context, row), begin, m)
+        each_row_times(own, False, (d_affinity, row), question, begin, end, H, n, ahead)
+        each_row_times(own, True, (over_context, row), d_summary, begin, end, H, n, block_at(context, end, m))
+        begin, end = next_block(real, end, m)
+    _zero_the_rest(own[0], real, m, M, H)
     moved = 0
     for j in range(b * N, (b + 1) * N):
         if n and question_mask[j]:
@@ -156,3 +198,34 @@ def coattention_summarise_backward(
             moved += 1
         else:
             fill(d_question + j * H, 0.0, H)
+
+
+_summarise, _attend = helper(coattention_summarise.function), helper(coattention_attend.function)
+_attend_backward = helper(coattention_attend_backward.function)
+_summarise_backward = helper(coattention_summarise_backward.function)
+
+
+@Kernel
+def coattention_forward(
+    b: int, scratch: Floats, context: Floats, question: Floats, values: Floats, over_context: Floats,
+    over_question: Floats, result: Floats, scale: float, H: int,
+    context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
+) -> None:  # fmt: skip
+    """Both halves, the second while the weights of the first are still in the cache."""
+    sizes = context_mask, question_mask, M, N, row
+    _summarise(b, scratch, context, question, values, over_context, over_question, scale, H, *sizes)
+    _attend(b, scratch, over_question, values, result, 2 * H, *sizes)
+
+
+@Kernel
+def coattention_backward(
+    b: int, scratch: Floats, d_result: Floats, over_question: Floats, d_values: Floats, d_affinity: Floats,
+    over_context: Floats, context: Floats, values: Floats, d_context: Floats, d_question: Floats, scale: float, H: int,
+    context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
+) -> None:  # fmt: skip
+    """Both halves of backward. `d_values` and `d_affinity` carry what the first passes to the second."""
+    sizes = context_mask, question_mask, M, N, row
+    _attend_backward(b, scratch, d_result, over_question, values, d_values, d_affinity, 2 * H, *sizes)
+    _summarise_backward(
+        b, scratch, d_values, d_affinity, over_context, context, values, d_context, d_question, scale, H, *sizes
+    )
