@@ -16,6 +16,7 @@ def install():
     from triton.runtime import interpreter
 
     patch_once_a_launch(interpreter)
+    remember_types(interpreter)
     # It would compute a test of each integer operation for overflow, a fifth of its time, and then ignore the result.
     interpreter.interpreter_builder.options = replace(interpreter.interpreter_builder.options, sanitize_overflow=False)
     mend_bf16(interpreter)
@@ -37,6 +38,45 @@ def patch_once_a_launch(interpreter):
         return launch(*args, **kwargs)
 
     interpreter._patch_lang, interpreter.GridExecutor.__call__ = patch_if_new, launch_afresh
+
+
+def remember_types(interpreter):
+    """For each value it works out a type and a shape from nothing, which is half of its time. Few of them differ."""
+    from triton.language import core, semantic
+
+    block, tensor, numpy_dtype = core.block_type.__init__, core.tensor.__init__, interpreter._get_np_dtype
+    broadcast = semantic.TritonSemantic.broadcast_impl_value
+    blocks, tensors, dtypes = {}, {}, {}
+
+    def remembered_block(self, element, shape):
+        key = element.name, *map(int, shape)
+        if key not in blocks:
+            block(self, element, shape)
+            blocks[key] = dict(vars(self))
+        vars(self).update(blocks[key])
+
+    def remembered_tensor(self, handle, kind):
+        name = getattr(kind, "name", None)
+        if name not in tensors:
+            tensor(self, handle, kind)
+            if name is not None:
+                tensors[name] = vars(self) | {"handle": None}
+        else:
+            vars(self).update(tensors[name], handle=handle)
+
+    def remembered_dtype(kind):
+        if kind.name not in dtypes:
+            dtypes[kind.name] = numpy_dtype(kind)
+        return dtypes[kind.name]
+
+    def broadcast_unless_alike(self, left, right):
+        if left.type.is_block() and right.type.is_block() and left.type.shape.values == right.type.shape.values:
+            return left, right
+        return broadcast(self, left, right)
+
+    core.block_type.__init__, core.tensor.__init__ = remembered_block, remembered_tensor
+    interpreter._get_np_dtype = remembered_dtype
+    semantic.TritonSemantic.broadcast_impl_value = broadcast_unless_alike
 
 
 def mend_bf16(interpreter):
