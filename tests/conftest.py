@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,8 @@ from tests import interpreter
 # So that the commands which tests start run this checkout, installed or not.
 _ROOT = Path(__file__).parents[1]
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_ROOT / "kernels"), os.environ.get("PYTHONPATH")]))
+# They may keep their bytecode, as an installed package has it. Otherwise each compiles the project's source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 _DATA = Path(os.environ.get("FUSED_READER_DATA") or _ROOT.parent / "shared" / "data")
 
@@ -48,6 +51,14 @@ def pytest_collection_modifyitems(config, items):
         from tests.kernels.parity import needs_triton
 
         items[:] = [item for item in items if needs_triton.mark in item.iter_markers()]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Each full collection would otherwise walk all that torch, Numba and Triton have imported.
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # Triton reports what is still alive at exit as a leak.
 
 
 def pytest_terminal_summary(terminalreporter, config):
