@@ -33,15 +33,11 @@ BENCHMARKS = {
     "startup": ("model.startup.rows", "time to the first training step, and peak memory"),
     "documents": ("model.step.documents", "one question over 10,000 and 100,000 words"),
     "indexing": ("model.indexing.rows", "indexing and asking a collection, and one ten times as large"),
-    "waiting": (
-        "model.waiting.rows",
-        "whole commands and calls against the last release, and asking on a busy machine",
-    ),
+    "waiting": ("model.waiting.rows", "whole commands and calls, and asking on a busy machine"),
     "reading": (
         "fidelity.speed.rows",
         "indexing real documents against the last release, and files of ten times the size",
     ),
-    "release": ("model.release.rows", "the users' commands and calls, against the last release or --base"),
     "rival": ("model.rival.save", "a reader against DistilBERT, in PyTorch and as int8 ONNX"),
     "pipeline": ("model.pipeline.rows", "thorough asking against the usual pipeline in PyTorch"),
     "accuracy": ("quality.accuracy.run", "train presets on one budget and score them; other flags go to reader.train"),

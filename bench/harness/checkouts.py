@@ -17,7 +17,7 @@ from statistics import median
 from bench.harness.results import HERE, Row
 from reader.errors import InputError
 
-RELEASE = "cf50fee"
+RELEASE = "41abb2e"
 _COMPARED = {"ms", "per_second", "seconds", "whole_seconds", "F1", "value", "launches"}  # or else every float
 
 

@@ -31,6 +31,7 @@ def _anywhere(name: str) -> str:
 _PATH, _SOURCE = {"type": lambda name: Path(name).absolute(), "metavar": "PATH"}, {"type": _anywhere, "metavar": "NAME"}
 _SWITCH = {"action": "store_true"}
 _COUNT, _MANY = {"type": positive(int), "metavar": "N"}, {"nargs": "+", "metavar": "NAME"}
+_WAITS = "predict", "ask", "thorough", "file", "lists", "question", "step", "first", "busy"
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "base": ("also run it at this commit, and compare", {"metavar": "REF"}),
     "turns": ("times that each of the two runs, unless the benchmark has --rounds for that; 2 if unset", _COUNT),
@@ -40,7 +41,6 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "vectors": ("word vectors or a token table, as for reader.train", _SOURCE),
     "questions": ("questions about manuals, as bench/quality/manuals.py describes them", _PATH),
     "manuals": ("holds a folder for each manual", _PATH),
-    "documents": ("also time indexing and asking this folder", _PATH),
     "folder": ("where to save it", _PATH),
     "split": ("the files to read; mend nothing by the fresh ones", {"choices": ("seen", "unseen", "fresh")}),
     "only": ("formats, or parts of files' names", _MANY),
@@ -59,6 +59,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "batch_size": ("rows in a batch", _COUNT),
     "batches": ("training batches in a round", _COUNT),
     "rounds": ("in each of which every provider takes a turn", _COUNT),
+    "measures": ("what to time", {"nargs": "+", "choices": _WAITS}),
     "task": ("what to time", {"nargs": "+", "choices": ("training", "answering")}),
     "batch": ("batch sizes", _COUNT | {"nargs": "+"}),
     "hidden_size": ("hidden sizes", _COUNT | {"nargs": "+"}),

@@ -51,7 +51,7 @@ _COLUMNS = {
     "times_ONNX_Runtime": "the median over the turns of its time divided by ours",
     "share_of_peak": "multiply-adds a second, as a share of what the same instructions do on registers alone",
     "times_quiet": "the median over the rounds of this time divided by that on a quiet machine",
-    "speed_up": "the median over the rounds of the release's time divided by ours",
+    "speed_up": "the median over the rounds of the base commit's time divided by ours",
 }
 
 

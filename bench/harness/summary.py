@@ -8,20 +8,20 @@ import json
 import tarfile
 from pathlib import Path
 
+from bench.harness.headlines import headlines
 from bench.harness.parts import PARTS, SKIPPED, files
 from bench.harness.results import FORWARD, Row, legend, markdown_table
-from bench.harness.targets import targets
 from reader.extras import missing
 from reader.formats.storage import atomic_write, write_file
 
 # Those that are not parts take minutes each, so they are run by hand.
-_SHOWN = (*PARTS, "lstm", "lstm-onnx", "waiting", "indexing", "release", "rival", "pipeline")
+_SHOWN = (*PARTS, "lstm", "lstm-onnx", "waiting", "indexing", "rival", "pipeline")
 _OURS = "triton", "numba", "kernels", "reader", "fused-reader"
 _LOG_BYTES = 1 << 19  # of each end of a log, in the archive
 
 
 def write(folder: Path, archive: Path) -> str:
-    """Returns the report's head: each part's outcome, and the targets."""
+    """Returns the report's head: each part's outcome, and the main figures."""
     stored = {part: json.loads(path.read_text()) for part in _SHOWN if (path := folder / f"{part}.json").exists()}
     devices = {part: content["environment"]["device"] for part, content in stored.items()}
     results = {part: content["rows"] for part, content in stored.items() if content["rows"]}
@@ -32,8 +32,8 @@ def write(folder: Path, archive: Path) -> str:
     blank = dict.fromkeys(("outcome", "seconds", "log", "cause"))
     outcomes = [{"part": part} | blank | _outcome(part, stored.get(part), folder) for part in PARTS]
     head += ["## Parts", markdown_table(outcomes)]
-    head += ["## Targets on a CPU", markdown_table(targets(on_cpu, False))] if on_cpu else []
-    head += ["## Targets on a GPU", markdown_table(targets(on_gpu, True))]
+    head += ["## Main figures on a CPU", markdown_table(headlines(on_cpu, False))] if on_cpu else []
+    head += ["## Main figures on a GPU", markdown_table(headlines(on_gpu, True))]
     text = [*head, "## Columns", legend([row for rows in results.values() for row in rows])]
     for part, rows in results.items():
         about = stored[part]["environment"]

@@ -6,7 +6,7 @@ import pytest
 
 from bench.__main__ import main
 from bench.harness.articles import scores_of
-from bench.harness.targets import targets
+from bench.harness.headlines import headlines
 from bench.quality import accuracy, chart
 from reader import InputError, Reader, load_examples
 from reader.metric import score
@@ -71,7 +71,7 @@ def test_a_run_that_cannot_be_compared_is_refused(tmp_path, colours, more, messa
         main(["accuracy", "--epochs", "1", "--train", str(colours), "--vectors", "none", "--out", str(tmp_path), *more])
 
 
-def test_f1_by_seconds_of_training_feeds_its_target(colours):
+def test_f1_by_seconds_of_training_is_a_main_figure(colours):
     (row,) = accuracy.learning(colours, colours, toy.INPUTS / "vectors-clean.txt", [0.5])
     assert row["questions"] == 45 and row["examples"] > 0 and "error" not in row
     for rows, expected in (
@@ -79,4 +79,4 @@ def test_f1_by_seconds_of_training_feeds_its_target(colours):
         ([row | {"budget_seconds": 30, "error": "eager PyTorch trained"}], {"not measured"}),
         ([], {"not measured"}),
     ):
-        assert {target["measured"] for target in targets({"learning": rows}, on_gpu=True)} == expected
+        assert {figure["measured"] for figure in headlines({"learning": rows}, on_gpu=True)} == expected

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from bench.harness import machine, results, timing, workloads
+from bench.harness.headlines import headlines
 from bench.harness.results import BOTH, FORWARD
-from bench.harness.targets import targets
 from bench.model import inside, step
 from bench.ops import lstm, public
 from fused_kernels.cases import Benchmark
@@ -57,33 +57,28 @@ def test_peak_memory_counts_what_is_alive_at_once():
     assert machine.peak_bytes(run) == pytest.approx(1 << 20, rel=0.01)
 
 
-def test_the_step_benchmark_feeds_the_targets(monkeypatch):
+def test_the_step_benchmark_gives_main_figures(monkeypatch):
     few = workloads.examples(8, context_words=12)
     monkeypatch.setattr(workloads, "examples", lambda count: few)
     rows = list(step.rows(batch_size=2, batches=1, rounds=2))
     assert [row for row in rows if "error" in row] == []
     assert all(row["share_of_FLOPs"] > 0 for row in rows if row["task"].startswith("training"))
     assert {row["task"] for row in rows} >= {"training fast, batch 2", "answering fast"}
-    measured = {row["measure"]: row["measured"] for row in targets({"step": rows}, DEVICE.type == "cuda")}
-    assert measured["training, times the tuned plain version"] > 0
-    assert measured["first step, seconds"] == "not measured"
+    measured = {row["measure"]: row["measured"] for row in headlines({"step": rows}, DEVICE.type == "cuda")}
+    assert measured["training v7, times the tuned plain version"] > 0
+    assert measured["coattention, times plain PyTorch"] == "not measured"
 
 
-def test_the_lstm_grid_feeds_the_targets():
+def test_the_lstm_grid_is_timed_against_nn_lstm():
     rows = list(lstm.rows([2], [4]))
     assert len(rows) == 8 and all(row["times_nn.LSTM"] > 0 for row in rows)
-    assert sum(row["measured"] != "not measured" for row in targets({"lstm": rows}, on_gpu=False)) == 2
 
 
-def test_gpu_targets_are_ratios_within_one_case():
+def test_main_figures_are_ratios_within_one_case():
     times = {"eager": 8.0, "torch.compile": 2.0, "triton": 1.6}
     rows = [{"case": "SQuAD, batch 128", "pass": BOTH, "provider": name, "ms": ms} for name, ms in times.items()]
-    found = targets({"coattn": [*rows, {"case": "other", "provider": "x", "error": "failed"}]}, on_gpu=True)
-    assert [(row["measured"], row.get("met")) for row in found[:3]] == [
-        (5, "yes"),
-        (1.25, "no"),
-        ("not measured", None),
-    ]
+    found = headlines({"coattn": [*rows, {"case": "other", "provider": "x", "error": "failed"}]}, on_gpu=True)
+    assert [row["measured"] for row in found[:3]] == [5, 1.25, "not measured"]
 
 
 def test_the_table_explains_its_columns(tmp_path, capsys):

@@ -132,7 +132,7 @@ def test_without_a_gpu_its_parts_are_skipped_and_its_figures_not_measured(visit,
     status, shown = visit("--only", "compile", "tests", "sanitizer", "learning", "coattn", coattn=f"save(*{TIMES})")
     assert status == 0 and "--train" in shown["learning"]
     assert {shown[name] for name in ("compile", "tests", "sanitizer")} == {"skipped there is no CUDA GPU"}
-    table = (tmp_path / "out" / "README.md").read_text().split("## Targets on a GPU\n\n")[1].split("\n\n")[0]
+    table = (tmp_path / "out" / "README.md").read_text().split("## Main figures on a GPU\n\n")[1].split("\n\n")[0]
     assert all("not measured" in line for line in table.splitlines()[2:])
 
 
@@ -150,7 +150,7 @@ def test_archives_of_several_machines_add_up_on_one_with_no_gpu(visit, tmp_path)
     assert outcomes == {"compile": "done", "coattn": "done", "learning": "done", "spans": "failed", "sweep": "done"}
     assert status == 0 and shown["tests"] == "not run"
     text = " ".join((tmp_path / "h100" / "README.md").read_text().split())
-    assert text.startswith("# H100 ") and "coattention, times eager | at least 4 | 4.5 | yes" in text
+    assert text.startswith("# H100 ") and "coattention, times plain PyTorch | 4.5 |" in text
     assert "--train /t --dev /d --vectors v --seconds 5" in text and "## spans" not in text
     assert rows_of(tmp_path / "h100" / "compile.json") == [{"flags": "--parts compile spans sweep"}]
     with tarfile.open(tmp_path / "h100" / "report.tar.gz") as packed:
