@@ -8,6 +8,7 @@ from reader.errors import run_command
 
 COMMANDS = {
     "ask": "answer questions over files and folders",
+    "extract": "fill in a table from documents, and learn from its corrected rows",
     "predict": "answer questions about given passages",
     "train": "train or fine-tune a reader",
     "evaluate": "score predictions",

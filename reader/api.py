@@ -1,11 +1,13 @@
 """`Reader`, the public call: answering from a passage, asking documents, and filling in a table from them."""
 
+import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from reader.errors import InputError
+from reader.extras import require_torch
 from reader.formats import limits
 from reader.formats.files import StrPath
 from reader.formats.memory import as_rows, is_list
@@ -16,19 +18,41 @@ from reader.inference.opening import open_scorer
 from reader.inference.scorer import Scorer
 from reader.model import bundled
 from reader.model.calibration import Calibration, Weights, bundled_calibration, own_calibration
+from reader.model.fields import Field, fields_as_bytes, own_fields
 from reader.model.folder import Model, load_model, save_model
 
 if TYPE_CHECKING:
     from reader.documents.collection import Documents
+    from reader.extraction.examples import Examples
     from reader.inference.asking import Candidate
     from reader.model.runtime import Device
+
+
+class _Options(NamedTuple):
+    """How a reader was opened. One that it learns is opened in the same way."""
+
+    device: "Device" = None
+    backend: str = "auto"
+    precision: str = "auto"
+    threads: int | None = None
+
+
+_DEFAULT_OPTIONS = _Options()
 
 
 class Reader:
     """Points at the answer to a question in a text. Open one with `Reader.from_pretrained`."""
 
-    def __init__(self, scorer: Scorer, calibration: Calibration | None = None, is_bundled: bool = False) -> None:
+    def __init__(
+        self,
+        scorer: Scorer,
+        calibration: Calibration | None = None,
+        is_bundled: bool = False,
+        fields: tuple[Field, ...] = (),
+        options: _Options = _DEFAULT_OPTIONS,
+    ) -> None:
         self._scorer, self._calibration, self._is_bundled = scorer, calibration, is_bundled
+        self._fields, self._options = fields, options
 
     @classmethod
     def from_pretrained(
@@ -51,15 +75,19 @@ class Reader:
         CPU. "bf16" is faster on a GPU, and only there can a result depend on what shares its batch. `revision` is a
         repository's branch, tag or commit.
         """
-        stored = load_model(model, revision)
-        scorer = open_scorer(stored, device, backend, precision, threads)
-        return cls(scorer, own_calibration(stored.folder), is_bundled=stored.folder == bundled.FOLDER)
+        stored, options = load_model(model, revision), _Options(device, backend, precision, threads)
+        scorer, folder = open_scorer(stored, *options), stored.folder
+        return cls(scorer, own_calibration(folder), folder == bundled.FOLDER, own_fields(folder), options)
 
     def save_pretrained(self, folder: StrPath, *, overwrite: bool = False) -> None:
-        """Write a folder that `from_pretrained` opens with no network. `overwrite` lets it replace an earlier one."""
+        """Write a folder that `from_pretrained` opens with no network, with any questions that the model has learned.
+
+        `overwrite` lets it replace an earlier model.
+        """
         calibration = self._calibration.as_bytes() if self._calibration else None
-        scorer = self._scorer
-        save_model(Model(Path(folder), scorer.config, scorer.vocabulary, scorer.weights()), overwrite, calibration)
+        scorer, fields = self._scorer, fields_as_bytes(self._fields) if self._fields else None
+        model = Model(Path(folder), scorer.config, scorer.vocabulary, scorer.weights())
+        save_model(model, overwrite, calibration, fields)
 
     def __call__(
         self,
@@ -97,6 +125,55 @@ class Reader:
         decoding = Decoding(top_k or 1, max_answer_len, threshold, overlap)
         results = [found[0] if top_k is None else found for found in answer(self._scorer, pairs, decoding, cutting)]
         return results if many else results[0]
+
+    def extract(
+        self,
+        questions: str | Iterable[str] | None,
+        paths: StrPath | Iterable[StrPath],
+        *,
+        exclude: str | Iterable[str] | None = None,
+        follow_links: bool = False,
+    ) -> Iterator[dict[str, Any]]:
+        """Read the whole of each document under `paths`, and give a dict of `file` and `fields` for each in turn.
+
+        `fields` maps each of the `questions` to a list of values, which is empty if the document does not say. None
+        stands for the questions that this reader has learned. A value is a dict of `answer`, `score`, `page`, `line`,
+        `anchor`, `passage`, `start` and `end`, with `answer == passage[start:end]`. A file that could not be wholly
+        read also has the key `problem`, with the reason, and a warning names it.
+
+        Whatever matches a glob in `exclude` is left out. A symbolic link that leads out of the paths is followed only
+        with `follow_links`.
+        """
+        from reader.extraction.columns import checked_questions
+        from reader.extraction.rows import each_row, fields_for
+        from reader.extraction.sources import find_sources
+
+        if questions is None and not self._fields:
+            raise InputError("this model has learned no questions: pass some, or first learn from examples")
+        fields = self._fields if questions is None else fields_for(checked_questions(questions), self._fields)
+        return each_row(self._scorer, fields, find_sources(paths, exclude, follow_links))
+
+    def learn(self, examples: StrPath) -> "Reader":
+        """A new reader that has learned from a corrected table. This one is unchanged. It needs PyTorch.
+
+        `examples` is a CSV file or a workbook with a column `file`, a column for each question, and five rows or more.
+        An empty cell means that the document does not say. A warning names each value that is not in its document,
+        and each question's expected accuracy is printed on stderr.
+        """
+        from reader.extraction.examples import read_examples
+
+        require_torch("learning from examples")
+        tuned, report = self._learn(read_examples(examples, self._scorer.threads))
+        print(report, file=sys.stderr)
+        return tuned
+
+    def _learn(self, examples: "Examples") -> tuple["Reader", str]:
+        from reader.extraction.learning import learn
+
+        options = self._options
+        learned = learn(self._scorer, examples, fields=self._fields, device=options.device, backend=options.backend)
+        tuned = type(self)(open_scorer(learned.model, *options), fields=learned.fields, options=options)
+        return tuned, learned.report()
 
     def ask(
         self,

@@ -12,19 +12,21 @@ FILE, CHECKED, NOT_READ = OWN_COLUMNS = "file", "checked", "not read"
 BETWEEN_VALUES = "; "
 
 # What a spreadsheet takes for the start of a formula. Apostrophes before it count too, so that a guard can be undone.
-_FORMULA = re.compile(r"'*\s*[-=+@－＝＋＠]")
+_FORMULA = "'*[-=+@－＝＋＠]"
+# Where the system's separator is not the comma, Excel begins a new cell at any of these, even between quotes.
+_CELL_START = r"(^\s*|[;\t\r\n])"
+_UNGUARDED, _GUARDED = re.compile(f"{_CELL_START}(?={_FORMULA})"), re.compile(f"{_CELL_START}'(?={_FORMULA})")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 
 
 def guarded(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    is_formula = _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text)
-    return f"'{text}" if is_formula else text
+    return text if _NEGATIVE_NUMBER.fullmatch(text) else _UNGUARDED.sub(r"\1'", text)
 
 
 def unguarded(text: str) -> str:
     """Undo `guarded`. Some spreadsheets save the apostrophe, and others drop it."""
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    return _GUARDED.sub(r"\1", text)
 
 
 def single_spaced(text: str) -> str:

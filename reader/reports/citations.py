@@ -61,15 +61,19 @@ def _closest(answers: Answers, others: Answers) -> tuple[str, Answers]:
     return ("The next closest passages are:", others) if others and answers[0]["score"] < SURE else ("", ())
 
 
+def shown_score(score: float) -> str:
+    """It is rounded down, so that no guess shows as 0.50."""
+    return f"{math.floor(score * 100 + 1e-9) / 100:.2f}"
+
+
 def _verdict(one: Mapping[str, Any], answer: str) -> str:
-    score = f"(score {math.floor(one['score'] * 100 + 1e-9) / 100:.2f})"  # so that no guess shows as 0.50
+    score = f"(score {shown_score(one['score'])})"
     return f"Answer: {answer} {score}" if one["score"] >= SURE else f"The marked words are only a guess {score}."
 
 
 def _item(one: Mapping[str, Any], is_answer: bool) -> str:
     before, answer, after = map(escaped, _parts(one, is_answer))
-    within = f"page={one['page']}" if unit_of(one["file"]) == "page" else quote(one["anchor"] or "")
-    link = escaped(Path(one["file"]).absolute().as_uri() + f"#{within}" * bool(within))
+    link = escaped(link_to(one))
     passage = f"{before}<mark>{answer}</mark>{after}" if is_answer else before
     verdict = f"<p>{_verdict(one, f'<strong><bdi>{answer}</bdi></strong>')}</p>" if is_answer else ""
     return f"""<li><h2><a href="{link}"><bdi>{escaped(citation(one))}</bdi></a></h2>
@@ -83,7 +87,18 @@ def _parts(one: Mapping[str, Any], is_answer: bool) -> tuple[str, str, str]:
     return one["passage"][: one["start"]], one["answer"], one["passage"][one["end"] :]
 
 
+def link_to(one: Mapping[str, Any]) -> str:
+    """The URL of a cited file, which opens at the page or the section where a browser can."""
+    within = f"page={one['page']}" if unit_of(one["file"]) == "page" else quote(one["anchor"] or "")
+    url = Path(one["file"]).absolute().as_uri()
+    return f"{url}#{within}" if within else url
+
+
 def citation(one: Mapping[str, Any]) -> str:
+    return f"{one['file']}, {place_of(one)}"
+
+
+def place_of(one: Mapping[str, Any]) -> str:
     if (unit := unit_of(one["file"])) == "row":  # the sheet's name is the passage's heading
         unit = f"sheet {one['passage'].splitlines()[0].removesuffix('.')}, row"
-    return f"{one['file']}, {unit} {one['page'] or one['line']}"
+    return f"{unit} {one['page'] or one['line']}"
