@@ -6,7 +6,7 @@ OLDER_TRITONS := 3.6 3.7 3.8
 TRITONS := $(OLDER_TRITONS) newest
 PTX_ARCHS := 80 90
 
-.PHONY: setup demo bundled test test-oldest test-arm lint compile-older compile-all test-ptx test-ptx-quick train-ptx check-install
+.PHONY: setup demo bundled reference test test-oldest test-arm lint compile-older compile-all test-ptx test-ptx-quick train-ptx check-install
 
 setup: $(READY)
 
@@ -25,6 +25,9 @@ bundled: $(READY)
 	$(STAGE) --minutes 90 --negatives 0.5 --unrelated 0 --keep runs/bundled/first
 	$(STAGE) --examples 200000 --init runs/bundled/first/* --lr 0.001 --negatives 1 --lower-case 0.35 --keep runs/bundled/second
 	cp runs/bundled/second/*/config.json runs/bundled/second/*/model.safetensors reader/bundled/
+
+reference: $(READY)
+	$(BIN)/python scripts/reference.py
 
 # Two processes share the cores, so an idle thread of one must not spin.
 test: $(READY)

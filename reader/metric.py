@@ -10,6 +10,8 @@ from typing import NamedTuple
 from reader.errors import InputError
 from reader.formats.examples import Example, Examples
 
+__all__ = ["score", "score_each"]
+
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
 
@@ -26,7 +28,7 @@ class Scored(NamedTuple):
 def score(
     examples: Sequence[Example], predictions: Mapping[str, str], *, version2: bool | None = None
 ) -> dict[str, float]:
-    """Percentages over the examples of `score_each`.
+    """Exact match and F1 over the labelled examples, as percentages. `predictions` maps ids to answers.
 
     The keys are v1.1's `exact_match` and `f1`, or v2.0's `exact`, `f1` and `total`, also with the prefixes `HasAns_`
     and `NoAns_`. Unless `version2` says otherwise, v2.0 applies when any question is unanswerable.
@@ -51,7 +53,11 @@ def score(
 def score_each(
     examples: Sequence[Example], predictions: Mapping[str, str], *, version2: bool | None = None
 ) -> list[Scored]:
-    """A score for every labelled example. It is 0 with no prediction, and for one skipped when its file was read."""
+    """A named tuple of `example`, `prediction`, `exact` and `f1` for each labelled example, with scores from 0 to 1.
+
+    `predictions` maps ids to answers. An example scores 0 if it has no prediction, or if `load_examples` skipped it.
+    `version2` chooses SQuAD v2.0's rules, which by default apply when any question is unanswerable.
+    """
     version2 = has_unanswerable(examples) if version2 is None else version2
     pairs = [(example, predictions.get(example.id)) for example in examples if example.answers is not None]
     pairs += [(example, None) for example in _skipped(examples)]
