@@ -2,7 +2,7 @@
 
 import struct
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -57,18 +57,27 @@ class Pieces(Vocabulary):
 
     @cached_property
     def _splitter(self) -> Any:
-        from tokenizers import Tokenizer
+        return open_tokenizer(self.tokenizer)
 
-        try:
-            splitter: Any = Tokenizer.from_str(self.tokenizer)
-            if hasattr(splitter, "compile"):  # from the library's version 1.0
-                splitter.padding = splitter.truncation = None
-                return splitter.compile()
-            splitter.no_padding()
-            splitter.no_truncation()
-            return splitter
-        except Exception as error:  # the library raises nothing more exact
-            raise InputError(f"the tokenizer cannot be read ({one_line(error)})") from None
+
+@lru_cache(4)
+def open_tokenizer(stored: str) -> Any:
+    """A tokenizer from the JSON of the `tokenizers` library. It neither pads a text nor cuts it short.
+
+    Models with the same tokenizer share one.
+    """
+    from tokenizers import Tokenizer
+
+    try:
+        splitter: Any = Tokenizer.from_str(stored)
+        if hasattr(splitter, "compile"):  # from the library's version 1.0
+            splitter.padding = splitter.truncation = None
+            return splitter.compile()
+        splitter.no_padding()
+        splitter.no_truncation()
+        return splitter
+    except Exception as error:  # the library raises nothing more exact
+        raise InputError(f"the tokenizer cannot be read ({one_line(error)})") from None
 
 
 def load_table(folder: Path) -> Pieces:

@@ -43,7 +43,7 @@ _ROWS = {PAIRS: 2, VNNI: 3}.get(FORM, 2) if LANES == 8 else 4  # as many sums as
 
 
 def emit_dot(builder: Any, form: str, sums: Any, inputs: list[Any], weights: list[Any]) -> Any:
-    """All are vectors of 32 bits. `inputs` and `weights` have two each."""
+    """All are vectors of 32 bits. `inputs` and `weights` have two each, or in any form but PAIRS one each."""
     lanes = sums.type.count
 
     def vector(bits: int, count: int = 0) -> Any:
@@ -119,7 +119,7 @@ def _emit_tile(builder: Any, operands: list[Any], height: int) -> None:
 
 
 @instruction(types.none, FLOATS, None, None)
-def _store_rounded(builder: Any, pointer: Any, value: Any, factor: Any) -> None:
+def store_rounded(builder: Any, pointer: Any, value: Any, factor: Any) -> None:
     """LANES bytes. The product is rounded by itself first, as it is where nothing fuses."""
     shifted = builder.fadd(builder.fmul(value, factor), REGISTER([ROUND + INPUT_SHIFT] * LANES))
     narrow = builder.trunc(builder.bitcast(shifted, INTEGERS), ir.VectorType(ir.IntType(8), LANES))
@@ -139,7 +139,7 @@ def _round_row(words: Floats, x: Floats, depth: int) -> float:
     top = largest(peak)
     factor = splat(LARGEST) / top
     for k in range(0, depth, LANES):
-        _store_rounded(words + k // 4, load(x + k, depth - k), factor)
+        store_rounded(words + k // 4, load(x + k, depth - k), factor)
     return top * (1 / LARGEST) + total(poison)
 
 

@@ -73,6 +73,10 @@ def emit_store(builder: Any, pointer: Any, value: Any, mask: Any = None) -> None
         emit_call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), value, pointer, _INT(4), mask)
 
 
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
+
+
 def emit_call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
@@ -166,7 +170,7 @@ def store(builder: Any, pointer: Any, value: Any, count: Any) -> None:
 @instruction(types.none, FLOATS)
 def prefetch(builder: Any, pointer: Any) -> None:
     """Ask for a cache line. This is a hint and no access, so any address will do."""
-    emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(2), _INT(1))
+    emit_prefetch(builder, pointer)
 
 
 @intrinsic
