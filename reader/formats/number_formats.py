@@ -43,6 +43,7 @@ _SMALLEST_PLAIN, _LARGEST_ID, _WIDEST_GENERAL = 1e-4, 1e17, 11
 _LONGEST_FORMAT = 255  # This is Excel's own limit.
 _EPOCH, _DAYS_TO_1904, _DAYS_TO_10000, _SECONDS_A_DAY = datetime.datetime(1899, 12, 30), 1462, 2_958_465, 86_400
 _FALSE_LEAP_DAY = 60  # Excel counts a 29 February 1900.
+_DAY_ZERO = {"d": '"0"', "dd": '"00"'}
 
 
 class _Section(NamedTuple):
@@ -64,7 +65,9 @@ def number(stored: str, pattern: str | None, from_1904: bool = False) -> Number:
     section, is_signed = _section_for(amount, _sections(pattern))
     if section.is_date:
         shown = _date(amount, section.tokens, from_1904)
-        has_day = shown is not None and amount >= 0 and any(map(_CALENDAR_CODE.fullmatch, section.tokens))
+        has_day = (
+            shown is not None and amount >= _first_day(from_1904) and any(map(_CALENDAR_CODE.fullmatch, section.tokens))
+        )
         return Number(value, shown, _date(amount, _ISO_DATE, from_1904) if has_day else None)
     shown = _figure(value.removeprefix("-"), section.tokens).strip()
     return Number(value, f"-{shown}" if is_signed and re.search("[1-9]", shown) else shown)
@@ -249,19 +252,28 @@ def _fraction(amount: Decimal, before: list[str], after: list[str]) -> str:
     return f"{shown}{numerator}/{denominator}{ending}" if numerator else (shown.strip() or "0") + ending
 
 
+def _first_day(from_1904: bool) -> int:
+    """Give the number of the first real day. Excel's usual calendar starts with a "0 January 1900"."""
+    return 0 if from_1904 else 1
+
+
 def _date(days: float, tokens: list[str], from_1904: bool) -> str | None:
-    sign = "-" if days < 0 else ""
+    """Show a date, a time or a duration, or give None where Excel would fill the cell with # signs."""
+    start = _DAYS_TO_1904 if from_1904 else 0
+    if days < _FALSE_LEAP_DAY and not from_1904:
+        start = 1
     is_duration = any(token[:2] in ("[h", "[m", "[s") and _DATE_CODE.fullmatch(token) for token in tokens)
-    if abs(days) >= _DAYS_TO_10000 - _DAYS_TO_1904 * from_1904 or (sign and not (is_duration or from_1904)):
+    if start + abs(days) >= _DAYS_TO_10000 or (days < 0 and not (is_duration or from_1904)):
         return None
     decimals = tokens.count("0")
     seconds, fraction = divmod(round(abs(days) * _SECONDS_A_DAY * 10**decimals), 10**decimals)
-    start = 1 if days < _FALSE_LEAP_DAY else 0
-    when = _EPOCH + datetime.timedelta(days=_DAYS_TO_1904 if from_1904 else start, seconds=seconds)
+    if seconds < _first_day(from_1904) * _SECONDS_A_DAY:
+        start, tokens = start + 1, [_DAY_ZERO.get(token, token) for token in tokens]
+    when = _EPOCH + datetime.timedelta(days=start, seconds=seconds)
     is_twelve_hours = "am/pm" in tokens or "a/p" in tokens
     digits = iter(str(fraction).zfill(decimals))
     parts = [next(digits) if token == "0" else _date_part(token, when, seconds, is_twelve_hours) for token in tokens]
-    return sign + "".join(parts).strip()
+    return ("-" if days < 0 else "") + "".join(parts).strip()
 
 
 def _date_part(token: str, when: datetime.datetime, seconds: int, is_twelve_hours: bool) -> str:

@@ -37,7 +37,7 @@ _PARAGRAPH_END = re.compile("[\r\x07\x0c]")
 _MARKS = "\x01\x02\x08\x13\x14\x15"
 _MARK_OR_TEXT = re.compile(f"[{_MARKS}]|[^{_MARKS}]+")
 _CHARACTERS = {0x0B: "\n", 0x0C: "\n", 0x0E: "\n", 0x1E: "-", 0x1F: None}
-_SHAPE_ANCHOR_SIZE, _BOX_SIZE, _CELL_SIZE, _FORM_OFFSET = 26, 22, 20, 0x48
+_SHAPE_ANCHOR_SIZE, _CELL_SIZE, _FORM_OFFSET = 26, 20, 0x48
 _CHECK_BOX, _DROP_DOWN, _DEFAULT_RESULT = 1, 2, 25
 
 
@@ -61,8 +61,9 @@ class _Reader:
         self._asides = dict(_notes(file))  # Each is kept by the position of its anchor.
         self._loose_boxes: list[_Aside] = []
         anchors = {number(x): at for at, _, x in stretches(file.part(Part.SHAPE_ANCHORS), _SHAPE_ANCHOR_SIZE)}
-        for shape, box in _boxes(file):
-            if shape in anchors:
+        for shape, start, end in file.boxes():
+            box = _Aside(start, end)
+            if shape is not None and shape in anchors:
                 self._asides[anchors.pop(shape)] = box
             else:
                 self._loose_boxes.append(box)  # It is part of a group, which has the anchor.
@@ -156,14 +157,6 @@ def _notes(file: DocFile) -> Iterator[tuple[int, _Aside]]:
         for anchor, text in zip(stretches(file.part(anchors), 2), stretches(file.part(texts), 0), strict=False):
             is_numbered = number(anchor[2]) != 0
             yield anchor[0], _Aside(first + text[0], first + text[1], style if is_numbered else "")
-
-
-def _boxes(file: DocFile) -> Iterator[tuple[int, _Aside]]:
-    """Give each text box with its shape's id. The last entry, and any that is marked for reuse, holds none."""
-    first = file.starts[Part.BOXES]
-    for start, end, entry in stretches(file.part(Part.BOXES), _BOX_SIZE)[:-1]:
-        if not number(entry, 8, 2):
-            yield number(entry, 14), _Aside(first + start, first + end)
 
 
 def _slots(row: Properties) -> Iterator[Slot]:

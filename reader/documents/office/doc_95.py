@@ -1,15 +1,17 @@
 """A .doc file of Word 6 or 95, which has the structures of later versions in narrower forms.
 
-A file is refused if it has what would be lost or misread: automatic numbers, text boxes, a form, changes from a fast
-save, or text whose code page is not known for sure.
+A file is refused if it has what would be lost or misread: automatic numbers, a form, or text whose code page is not
+known for sure.
 """
 
 import struct
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from reader.documents.office.doc_file import (
     FLAGS_OFFSET,
     TABLE_DEFINITION,
+    Box,
     DocFile,
     Part,
     Streams,
@@ -24,7 +26,7 @@ _WORD_6, _IS_FAST_SAVED = 101, 0x4
 _LANGUAGE_OFFSET, _MAC_TEXT_OFFSET, _TEXT_OFFSET, _PARTS_OFFSET, _PAGES_OFFSET = 0x06, 0x14, 0x18, 0x58, 0x18A
 _LATER_PARTS, _LATER_PARTS_SHIFT, _DRAWINGS = 38, 10, 38  # The header has five numbers in the midst of its parts.
 _WESTERN_LANGUAGES = {0x00, 0x03, 0x06, 0x07, 0x09, 0x0A, 0x0B, 0x0C, 0x0F, 0x10, 0x13, 0x14, 0x16, 0x1D}
-_WESTERN_CHARSETS, _FONT_CHARSET_OFFSET, _FONT_NAME_OFFSET = (0, 1, 2, 255), 3, 5
+_WESTERN_CHARSETS, _FONT_CHARSET_OFFSET, _FONT_NAME_OFFSET = (0, 1, 2, 77, 255), 3, 5
 # A font tells its code page by its character set or, as in Windows 3.1, by the last word of its name.
 _CHARSET_PAGES = {238: "cp1250", 204: "cp1251", 161: "cp1253", 162: "cp1254", 186: "cp1257"}
 _NAME_PAGES = {"CE": "cp1250", "Cyr": "cp1251", "Greek": "cp1253", "Tur": "cp1254", "Baltic": "cp1257"}
@@ -47,28 +49,71 @@ _NUMBERING, _FORM_DATA, _SYMBOL, _NEW_SYMBOL, _TABLE_DEFINITIONS = 13, 71, 74, 0
 _NUMBERED_LEVELS = range(1, 11)  # The level after these is a bullet.
 
 
+class _Font(NamedTuple):
+    name: str
+    charset: int
+    code_page: str | None  # A Western font, or one whose code page is not known, has none.
+
+
 class Word95File(DocFile):
     lengths_offset, paragraph_entry_size = 0x34, 7
 
     def __init__(self, streams: Streams) -> None:
         main = streams.main
-        is_western = number(main, _LANGUAGE_OFFSET, 1) in _WESTERN_LANGUAGES and not number(main, _MAC_TEXT_OFFSET, 2)
-        if streams.version < _WORD_6 or not is_western or number(main, FLAGS_OFFSET, 2) & _IS_FAST_SAVED:
+        if streams.version < _WORD_6:
             raise too_old()
         super().__init__(Streams(main, main, b""))
-        if self.boxes_length:
+        if not (self.text.isascii() or self._has_known_code_pages()):
             raise too_old()
 
+    def _has_known_code_pages(self) -> bool:
+        """Whether a Western edition saved the file, and each font's code page is known.
+
+        The first font must be Western, because text that names no font is taken to be.
+        """
+        if number(self.main, _LANGUAGE_OFFSET, 1) not in _WESTERN_LANGUAGES:
+            return False
+        fonts = list(self._font_entries())
+        if any(font.code_page for font in fonts[:1]):
+            return False
+        return all(font.code_page or font.charset in _WESTERN_CHARSETS for font in fonts)
+
+    def _font_entries(self) -> Iterator[_Font]:
+        for entry in sized_entries(self.part(Part.FONTS)[2:]):
+            name = entry[_FONT_NAME_OFFSET:].decode("latin-1").partition("\0")[0]
+            charset = number(entry, _FONT_CHARSET_OFFSET, 1)
+            yield _Font(name, charset, _CHARSET_PAGES.get(charset) or _NAME_PAGES.get(name.rpartition(" ")[2]))
+
+    def fonts(self) -> Iterator[str]:
+        """Give each font's name, or its code page if that is not Western."""
+        return (font.code_page or font.name for font in self._font_entries())
+
+    def narrow_text(self, stored: bytes) -> str:
+        return stored.decode("mac_roman") if number(self.main, _MAC_TEXT_OFFSET, 2) else super().narrow_text(stored)
+
+    def boxes(self) -> Iterator[Box]:
+        """Give the text of all boxes as that of one, which is anchored nowhere."""
+        yield Box(None, self.starts[Part.BOXES], self.boxes_end)
+
     def extent(self, part: Part) -> tuple[int, int]:
-        if part >= Part.BOXES:
+        if part >= Part.BOXES:  # Lists came with Word 97, and boxes had another form.
             return 0, 0
         index = _DRAWINGS if part is Part.SHAPE_ANCHORS else part
         offset = _PARTS_OFFSET + 8 * index + (_LATER_PARTS_SHIFT if index >= _LATER_PARTS else 0)
         return struct.unpack_from("<II", self.main, offset)
 
     def pieces(self) -> Iterator[TextPiece]:
+        """Give the pieces of the text. Only a fast save makes more than one."""
+        if number(self.main, FLAGS_OFFSET, 2) & _IS_FAST_SAVED:
+            return super().pieces()
         start, end = struct.unpack_from("<II", self.main, _TEXT_OFFSET)
-        yield TextPiece(0, max(0, end - start), start, 1, b"")
+        return iter([TextPiece(0, max(0, end - start), start, 1, b"")])
+
+    def storage(self, stated_offset: int) -> tuple[int, int]:
+        return stated_offset, 1
+
+    def short_modifier(self, code: int, operand: int) -> bytes:
+        return self.modifiers(bytes([code, operand])) if _SIZES.get(code) == 1 else b""
 
     def pages(self, part: Part) -> list[int]:
         """The list may name only the first pages. The header has their count, and the others follow in order."""
@@ -83,16 +128,6 @@ class Word95File(DocFile):
     def style_name(self, stored: bytes, offset: int) -> tuple[str, int]:
         end = offset + 1 + number(stored, offset, 1)
         return stored[offset + 1 : end].decode("latin-1"), end + 1
-
-    def fonts(self) -> Iterator[str]:
-        """Give each font's name, or its code page if that is not Western. Text that names no font is in the first."""
-        for index, entry in enumerate(sized_entries(self.part(Part.FONTS)[2:])):
-            name = entry[_FONT_NAME_OFFSET:].decode("latin-1").partition("\0")[0]
-            charset = number(entry, _FONT_CHARSET_OFFSET, 1)
-            page = _CHARSET_PAGES.get(charset) or _NAME_PAGES.get(name.rpartition(" ")[2])
-            if (page and index == 0) or (not page and charset not in _WESTERN_CHARSETS):
-                raise too_old()
-            yield page or name
 
     def modifiers(self, stored: bytes) -> bytes:
         found = b""

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import olefile
 
 from reader.documents import sizes
+from reader.documents.office.runs import western_text
 from reader.formats import limits
 from reader.formats.refusals import encrypted, misnamed
 
@@ -28,8 +29,9 @@ _OPERAND_SIZES = (1, 1, 2, 4, 2, 2, None, 3)  # The top three bits of a code cho
 # A fast save can change a piece of text by one modifier, which it names by a shorter code.
 _SHORT_CODES = {0x18: 0x2416, 0x19: 0x2417, 0x41: 0x0800, 0x55: 0x0835, 0x57: 0x0837, 0x5C: 0x083C, 0x68: 0x2A48}
 _IS_ENCRYPTED, _USES_SECOND_TABLE, _IS_COMPRESSED = 0x100, 0x200, 0x4000_0000
-_PARTS_OFFSET, _FONT_NAME_OFFSET, _PAGE = 0x9A, 39, 512
-_WINDOWS_1252 = {code: bytes([code]).decode("cp1252", "ignore") or chr(code) for code in range(0x80, 0xA0)}
+_PARTS_OFFSET, _FONT_NAME_OFFSET = 0x9A, 39
+_PAGE, _BOX_SIZE = 512, 22
+_LIST_OF_CHANGES = 1  # This byte starts each list of modifiers that stands before the table of pieces.
 
 
 class Part(IntEnum):
@@ -59,6 +61,14 @@ class TextPiece(NamedTuple):
     offset: int
     width: int  # The bytes of each character.
     changes: bytes
+
+
+class Box(NamedTuple):
+    """A text box, with the id of its shape and the positions between which its text lies."""
+
+    shape: int | None
+    start: int
+    end: int
 
 
 class Spans(NamedTuple):
@@ -106,7 +116,7 @@ class DocFile:
         self.main, self.table, self.data = streams
         # The text holds the body, and then the footnotes, headers, macros, comments, endnotes and text boxes.
         starts = list(accumulate(struct.unpack_from("<7I", self.main, self.lengths_offset)))
-        self.body_end, self.boxes_length = starts[0], starts[6] - starts[5]
+        self.body_end, self.boxes_end = starts[0], starts[6]
         self.starts = {Part.FOOTNOTES: starts[0], Part.ENDNOTES: starts[4], Part.BOXES: starts[5]}
         pieces = list(self.pieces())
         sizes.check(sum(piece.end - piece.start for piece in pieces), limits.DOCUMENT_CHARACTERS, "characters")
@@ -135,6 +145,18 @@ class DocFile:
         for entry in sized_entries(self.part(Part.FONTS)[4:]):
             yield entry[_FONT_NAME_OFFSET:].decode("utf-16-le", "replace").partition("\0")[0]
 
+    def narrow_text(self, stored: bytes) -> str:
+        """Decode text that has one byte for each character."""
+        return western_text(stored)
+
+    def boxes(self) -> Iterator[Box]:
+        """Give the text boxes. The last entry of their list, and any that is marked for reuse, holds none."""
+        first = self.starts[Part.BOXES]
+        for start, end, entry in stretches(self.part(Part.BOXES), _BOX_SIZE)[:-1]:
+            is_for_reuse = number(entry, 8, 2)
+            if not is_for_reuse:
+                yield Box(number(entry, 14), first + start, first + end)
+
     def pages(self, part: Part) -> list[int]:
         """List the pages of the main stream that hold the properties of runs or of paragraphs."""
         return [number(entry) & 0x3F_FFFF for _, _, entry in stretches(self.part(part), 4)]
@@ -154,24 +176,30 @@ class DocFile:
         return found
 
     def pieces(self) -> Iterator[TextPiece]:
-        stored, at, changes = self.part(Part.PIECES), 0, []
-        while stored[at] == 1:
+        """Give the pieces of the text in order, each with the changes that a fast save has made to its properties."""
+        stored, at = self.part(Part.PIECES), 0
+        changes: list[bytes] = []
+        while stored[at] == _LIST_OF_CHANGES:
             end = at + 3 + number(stored, at + 1, 2)
             changes.append(self.modifiers(stored[at + 3 : end]))
             at = end
         for start, end, entry in stretches(stored[at + 5 :], 8):
-            offset, change = number(entry, 2, 4), number(entry, 6, 2)
-            if change & 1:
-                own = changes[change >> 1]
-            else:
-                code = _SHORT_CODES.get(change >> 1 & 0x7F)
-                own = struct.pack("<HB", code, change >> 8) if code else b""
             if end < start:
                 raise ValueError("its pieces are out of order")
-            if offset & _IS_COMPRESSED:
-                yield TextPiece(start, end, (offset - _IS_COMPRESSED) // 2, 1, own)
-            else:
-                yield TextPiece(start, end, offset, 2, own)
+            change = number(entry, 6, 2)
+            is_listed = change & 1
+            own = changes[change >> 1] if is_listed else self.short_modifier(change >> 1 & 0x7F, change >> 8)
+            yield TextPiece(start, end, *self.storage(number(entry, 2, 4)), own)
+
+    def storage(self, stated_offset: int) -> tuple[int, int]:
+        """Give the true offset of a piece's text, and the bytes of each of its characters."""
+        if stated_offset & _IS_COMPRESSED:
+            return (stated_offset - _IS_COMPRESSED) // 2, 1
+        return stated_offset, 2
+
+    def short_modifier(self, code: int, operand: int) -> bytes:
+        """Give the one modifier that a piece names by a short code, in the form that `properties` reads."""
+        return struct.pack("<HB", _SHORT_CODES[code], operand) if code in _SHORT_CODES else b""
 
     def _text(self, piece: TextPiece) -> str:
         """Give one character for each position, so the two halves of a surrogate pair stay apart."""
@@ -180,7 +208,7 @@ class DocFile:
         if len(stored) < length * piece.width:
             raise ValueError("its text is cut short")
         if piece.width == 1:
-            return str(stored.decode("latin-1").translate(_WINDOWS_1252))
+            return self.narrow_text(stored)
         text = stored.decode("utf-16-le", "surrogatepass")
         return str(text) if len(text) == length else "".join(map(chr, array("H", stored)))
 

@@ -37,8 +37,9 @@ _FIRST_ROW = 0x20  # The bit of a table's look that turns on its style for title
 
 
 def docx_pieces(package: Package, name: str, document: Element) -> list[Piece]:
+    """Read the main part, which has the name and the root that are given. Merging programs leave several bodies."""
     reader = _Reader(package, name, document)
-    return reader.content(document.find(f"{W}body"), reader.paper)
+    return [piece for body in document.iterchildren(f"{W}body") for piece in reader.content(body, reader.paper)]
 
 
 def _children(parent: Element) -> Iterator[Element]:
@@ -67,7 +68,7 @@ class _Reader:
     def _lists(self) -> Lists:
         return Lists(self._package.parse(self._parts.get("numbering")), self._counters)
 
-    @property
+    @cached_property
     def paper(self) -> str | None:
         """The page is known to be white only if no shape, picture or colour can lie behind the text."""
         headers = {part for part in self._parts.values() if "header" in part or "footer" in part}

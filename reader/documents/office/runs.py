@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from reader.documents.blocks import raised
+from reader.documents.blocks import lowered, raised
 from reader.formats.looks import LOWERED, PLAIN, RAISED, Run, symbol_font
 
 RAISED_HALF_POINTS = 5  # Text that Word lifts by this much or more is a superscript.
@@ -29,16 +29,18 @@ _PICTURES = {
 }
 _FONTS = {"symbol": _SYMBOL} | {name: dict.fromkeys(range(0x21, 0x100), " ") | kept for name, kept in _PICTURES.items()}
 _TRANSLATIONS = {name: table | {_PRIVATE + code: x for code, x in table.items()} for name, table in _FONTS.items()}
+# Windows shows the five codes that Windows-1252 leaves out as control characters, where Python's codec refuses them.
+_WINDOWS_1252 = "".join(bytes([code]).decode("cp1252", "ignore") or chr(code) for code in range(0x100))
 # Before Unicode, a font could draw the characters of another code page in the places of Windows-1252's.
 CODE_PAGES = "cp1250", "cp1251", "cp1253", "cp1254", "cp1257"
 _TRANSLATIONS |= {
-    page: {
-        ord(bytes([code]).decode("cp1252", "ignore") or chr(code)): bytes([code]).decode(page, "replace")
-        for code in range(0x80, 0x100)
-    }
-    for page in CODE_PAGES
+    page: str.maketrans(_WINDOWS_1252, bytes(range(0x100)).decode(page, "replace")) for page in CODE_PAGES
 }
-_LOWERED_DIGITS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+
+
+def western_text(stored: bytes) -> str:
+    """Decode Windows-1252 so that no byte is lost, since `in_font` may yet take the text to another code page."""
+    return stored.decode("latin-1").translate(_WINDOWS_1252)
 
 
 def in_font(text: str, font: str) -> str:
@@ -85,7 +87,7 @@ def text_of_runs(runs: list[Run]) -> str:
         if script == RAISED and not _is_prose(text):
             text = raised(text)
         elif script == LOWERED and parts and parts[-1][-1:].isdigit():
-            text = text.translate(_LOWERED_DIGITS)
+            text = lowered(text)
         parts.append(text)
     return _plain("".join(parts))
 

@@ -7,7 +7,7 @@ from copy import deepcopy
 from reader.formats.cells import Cell, Number, Sheet, text_of
 from reader.formats.looks import PLAIN, WHITE, Look, Run
 from reader.formats.number_formats import number
-from reader.formats.odf import DRAW, OFFICE, TABLE, TEXT, Styles, check_repeats, check_unlocked, count
+from reader.formats.odf import DRAW, OFFICE, STYLE, TABLE, TEXT, Styles, check_repeats, check_unlocked, count
 from reader.formats.packages import Element, Package
 
 REPEATED_CELLS = 1_000_000  # The most filled cells that a file's counts may stand for.
@@ -73,20 +73,28 @@ class _Reader:
             down, across = count(cell, f"{TABLE}number-rows-spanned"), count(cell, f"{TABLE}number-columns-spanned")
             if down > 1 or across > 1:
                 sheet.merged[top, columns.start] = top + down - 1, columns.start + across - 1
-            look = self._look(cell.get(f"{TABLE}style-name") or self._column_style(columns.start))
-            runs = self._runs(cell, look)
-            if value := _value(cell, "".join([text for text, _ in runs])):
+            value, runs = self._read_cell(cell, cell.get(f"{TABLE}style-name") or self._column_style(columns.start))
+            if value:
                 self._repeats += (columns.stop - columns.start) * (rows.stop - rows.start) - 1
                 check_repeats(self._repeats, REPEATED_CELLS, "cells")
                 cells |= dict.fromkeys(columns, value)
-                if not len(cell) or (runs and isinstance(value, Number)):
-                    runs = [(text_of(value), look)]
                 if runs != [(text_of(value), PLAIN)]:
                     sheet.runs |= {(row, at): runs for row in rows for at in columns}
         if cells:
             sheet.rows.update(dict.fromkeys(rows, cells))
         if element.get(f"{TABLE}visibility") == "collapse":
             sheet.hidden_rows.update(rows if cells else rows[:1])
+
+    def _read_cell(self, cell: Element, style: str | None) -> tuple[Cell, list[Run]]:
+        """Give a cell's value, and the runs that it shows. An empty paragraph tells that a format hides the value."""
+        look = self._look(style)
+        runs = self._runs(cell, look)
+        value = _value(cell, "".join([text for text, _ in runs]))
+        if runs and not isinstance(value, Number):
+            return value, runs
+        if not runs and len(cell) and f"{STYLE}data-style-name" in self._styles.properties("table-cell", style):
+            return value, []
+        return value, [(text_of(value), look)]
 
     def _column_style(self, column: int) -> str | None:
         at = bisect(self._column_ends, column)

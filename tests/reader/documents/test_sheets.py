@@ -17,6 +17,10 @@ from reader.errors import InputError
 from reader.formats import limits
 from tests.reader.documents.files import place_of, texts
 
+ODF_NAMESPACES = " ".join(
+    f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "text", "table", "style")
+)
+
 
 def workbook(rows):
     book = openpyxl.Workbook()
@@ -132,10 +136,7 @@ def test_so_does_open_document(tmp_path):
         inner = "".join(f"<table:table-cell><text:p>{text}</text:p></table:table-cell>" for text in cells)
         return f"<table:table-row {more}>{inner}</table:table-row>"
 
-    spaces = (
-        f'xmlns:{x}="urn:oasis:names:tc:opendocument:xmlns:{x}:1.0"' for x in ("office", "text", "table", "style")
-    )
-    content = f"""<a {" ".join(spaces)}><office:automatic-styles>
+    content = f"""<a {ODF_NAMESPACES}><office:automatic-styles>
         <style:style style:name="out" style:family="text"><style:p style:text-line-through-style="solid"/></style:style>
         <style:style style:name="off" style:family="table"><style:p table:display="false"/></style:style>
         </office:automatic-styles><table:table table:name="Sheet">
@@ -146,6 +147,17 @@ def test_so_does_open_document(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as file:
         file.writestr("content.xml", content)
     assert shown(sheet_blocks(path.read_bytes())) == ["Name: Ann. Fee: 55.", "Name: Bo. Fee: 7."]
+
+
+def test_open_document_shows_a_value_with_no_text_unless_a_format_hides_it(tmp_path):
+    cell = '<table:table-cell office:value-type="float" office:value="{}" {}><text:p/></table:table-cell>'.format
+    content = f"""<a {ODF_NAMESPACES}><office:automatic-styles>
+        <style:style style:name="blank" style:family="table-cell" style:data-style-name="N1"/>
+        </office:automatic-styles><table:table table:name="Sheet"><table:table-row>
+        {cell(55, "")}{cell(40, 'table:style-name="blank"')}</table:table-row></table:table></a>"""
+    with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as file:
+        file.writestr("content.xml", content)
+    assert shown(sheet_blocks(path.read_bytes())) == ["55"]
 
 
 @pytest.mark.parametrize(

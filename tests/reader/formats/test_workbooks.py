@@ -86,6 +86,8 @@ def test_a_long_id_keeps_its_digits():
         ("0", '0;-0;"none"', "none"),
         ("43954", "[$-F800]dddd", "Sunday"),
         ("43954", 'yyyy"年"m"月"d"日"', "2020年5月3日"),
+        ("0", "yyyy-mm-dd", "1900-01-00"),
+        ("1", "d mmm yyyy", "1 Jan 1900"),
         ("-3e17", "yyyy", None),
         ("1e999", "0", None),
     ],
