@@ -5,6 +5,7 @@ from typing import Any
 
 from reader.documents import sizes
 from reader.documents.blocks import LINE_END, Block, Kind, Line
+from reader.documents.latex import with_plain_formulas
 from reader.documents.markdown import markdown_blocks
 from reader.documents.markup import generated_blocks
 from reader.errors import InputError
@@ -42,8 +43,8 @@ def _parts(cell: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _blocks(media_type: str, source: str) -> list[Block]:
-    if media_type == "text/markdown":
-        return markdown_blocks(source)
+    if media_type in ("text/markdown", "text/latex"):
+        return markdown_blocks(with_plain_formulas(source))
     if media_type == "text/html":
         return generated_blocks(source)
     return [Block([Line(line, 0) for line in LINE_END.split(source)], Kind.CODE)]

@@ -81,6 +81,7 @@ BOX = f"<w:txbxContent><w:p>{run('Box')}</w:p></w:txbxContent>"
         ),
         (f'<w:pPr><w:framePr w:dropCap="drop"/></w:pPr>{run("O")}</w:p><w:p>{run("nce")}', "Once"),
         (f'{field(code("AUTONUM"))}{run(" Pay")}</w:p><w:p><w:fldSimple w:instr="AUTONUMLGL"/>', "1. Pay\n2."),
+        (f"{run('One')}</w:p></w:body><w:body><w:p>{run('Two')}", "One\nTwo"),
         (WHITE, "Fee"),
         (WHITE + run("55"), "Fee 55"),
         (run("A", '<w:sz w:val="2"/>') + run("no", '<w:sz w:val="1"/>') + run("B", '<w:sz w:val="0"/>'), "AB"),
@@ -140,6 +141,7 @@ def test_a_clause_in_a_heading_style_heads_nothing(tmp_path):
         (r"{\field{\*\fldinst FORMCHECKBOX {\*\formfield{\fftype1\ffres25\ffdefres1}}}{\fldrslt}}Tea", "☒ Tea"),
         (r"A{\shp{\*\shpinst{\sp{\sn a}{\sv 1}}{\shptxt Box\par}}{\shprslt no}} line", "A line\nBox"),
         (r"A\chftn{\footnote\ftnalt\chftn Last.}, B\chftn{\footnote\chftn Foot.}", "A^i, B¹\n^i Last.\n¹ Foot."),
+        (r"{\*\moMath{\mf{\mnum{\mr a}}{\mden{\mr 2}}}{\mr 5}}", "a/2 5"),
         (r"A{\fs1 no\fs2 B}{\fs0 C}", "ABC"),
         (r"\intbl A{\cf1 no}\cell\trowd\clcbpat1\cellx900\row\pard", "A"),
         (r"\trowd\clcbpat1\clshdng10000\cellx900\intbl A{\cf1 B}\cell\row\pard", "AB"),
@@ -193,11 +195,12 @@ def test_text_in_the_colour_of_its_cell_and_tiny_type_are_left_out():
     assert texts(SAVED / "shaded.doc") == ["Fees\nWhite on black\nBlack on white"]
 
 
-def word_95(path, paragraph_modifiers, font=b"\0\0Arial"):
+def word_95(path, paragraph_modifiers, font=b"\0\0Arial", word=b"Caf\xe9", is_from_mac=False):
     """Put a document of Word 95 into another file's container. Its second run is hidden, and its third is raised."""
     with olefile.OleFileIO(shutil.copy(SAVED / "terms.doc", path), write_mode=True) as file:
-        main, text, start = bytearray(file.get_size("WordDocument")), b"Caf\xe9 10no6\r", 0x300
+        main, text, start = bytearray(file.get_size("WordDocument")), word + b" 10no6\r", 0x300
         struct.pack_into("<HHHH", main, 0, 0xA5DC, 104, 0, 0x409)
+        struct.pack_into("<H", main, 0x14, 0x100 if is_from_mac else 0)
         struct.pack_into("<II", main, 0x18, start, start + len(text))
         struct.pack_into("<I", main, 0x34, len(text))
         struct.pack_into("<4H", main, 0x18A, 2, 3, 1, 1)  # One page holds the runs, and one the paragraph.
@@ -224,6 +227,11 @@ def test_a_font_of_word_95_tells_the_code_page_of_its_text(tmp_path):
     for font in b"\xcc\0Arial", b"\0\0Arial Cyr":
         assert texts(word_95(tmp_path / "a.doc", b"", font)) == ["Caf\u0439 10⁶"]
     assert read_document(word_95(tmp_path / "b.doc", b"", b"\x80\0Mincho")).problem.startswith("it is from Word 95")
+
+
+def test_word_95_is_read_from_a_mac_and_with_an_asian_font_that_no_text_needs(tmp_path):
+    assert texts(word_95(tmp_path / "a.doc", b"", b"\x4d\0Geneva", b"Caf\x8e", is_from_mac=True)) == ["Café 10⁶"]
+    assert texts(word_95(tmp_path / "b.doc", b"", b"\x80\0Mincho", b"Cafe")) == ["Cafe 10⁶"]
 
 
 def test_open_document_leaves_out_comments_deletions_hidden_sections_and_tiny_type(tmp_path):
