@@ -11,7 +11,7 @@ from reader.documents.tables import Cell, is_figure, reads_as_titles, row_blocks
 from reader.formats import limits
 from reader.formats.cells import Sheet, text_of
 from reader.formats.grids import sheets_in
-from reader.formats.looks import WHITE
+from reader.formats.looks import sets_apart
 
 Grid = dict[int, dict[int, Cell]]  # The cells that show something, by row and then by column, both in order.
 
@@ -67,7 +67,7 @@ def _mark_shaded_titles(grid: Grid, sheet: Sheet) -> None:
 
     for row, cells in grid.items():
         is_first = len(cells) > 1 and len(grid.get(row - 1, ())) < 2
-        if is_first and fills(row).isdisjoint({None, WHITE, *fills(row + 1), *fills(row + 2)}):
+        if is_first and sets_apart(fills(row), fills(row + 1) | fills(row + 2)):
             grid[row] = {column: cell._replace(is_marked=True) for column, cell in cells.items()}
 
 

@@ -1,6 +1,10 @@
 """How a run of text looks in an office file, as far as that decides whether it is seen and what it says."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+K = TypeVar("K")
+S = TypeVar("S")
 
 BLACK, WHITE = "000000", "FFFFFF"
 RAISED, LOWERED = 1, -1
@@ -9,7 +13,10 @@ _SYMBOL_FONTS = {"symbol", "wingdings", "wingdings 2", "wingdings 3", "webdings"
 
 
 class Look(NamedTuple):
-    """A colour is six hex digits in capitals, or a name from the file's theme. It is None where it is automatic."""
+    """The formatting of a run.
+
+    A colour is six hex digits in capitals, or a name from the file's theme. It is None where it is automatic.
+    """
 
     is_hidden: bool = False
     is_deleted: bool = False  # A tracked change has removed it.
@@ -18,7 +25,7 @@ class Look(NamedTuple):
     is_tiny: bool = False
     is_bold: bool = False
     has_edge: bool = False  # An outline, a shadow or a relief shows its letters whatever their colour.
-    script: int = 0  # It is RAISED, LOWERED or neither.
+    script: int = 0  # RAISED, LOWERED, or 0 for text on the line.
     font: str = ""  # Only a font of symbols is named.
     colour: str | None = None
     fill: str | None = None
@@ -53,8 +60,27 @@ def symbol_font(name: str) -> str:
     return name.lower() if name.lower() in _SYMBOL_FONTS else ""
 
 
+def patterned(pattern: object, background: str | None) -> str:
+    """Name a fill that mixes two colours. No text has that colour, so such a fill hides none."""
+    return f"pattern {pattern} on {background}"
+
+
+def sets_apart(fills: set[str | None], others: set[str | None]) -> bool:
+    """Whether the cells of a row are all shaded, and none as those of other rows are."""
+    return fills.isdisjoint({None, WHITE, *others})
+
+
+def lineage(name: K, styles: Mapping[K, S], parent_of: Callable[[S], K]) -> list[S]:
+    """List the styles that one inherits from, the farthest first, and then the style itself. A circle is cut."""
+    found: dict[K, S] = {}
+    while name in styles and name not in found:
+        found[name] = styles[name]
+        name = parent_of(styles[name])
+    return list(reversed(found.values()))
+
+
 def is_tiny(points: float) -> bool:
-    """A size of zero stands for none, and so for the usual one."""
+    """Whether type is too small to read. A size of zero stands for the usual one."""
     return 0 < points < _SMALLEST
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from reader.errors import InputError
-from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, Run, is_tiny, script_of, symbol_font
+from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, Run, is_tiny, lineage, script_of, symbol_font
 from reader.formats.packages import Element, Package, integer
 from reader.formats.refusals import encrypted
 
@@ -15,6 +15,8 @@ DRAW, FO = map(_NAMESPACE, ("drawing", "xsl-fo-compatible"))
 REPEATED_SPACES = 100_000_000  # The most spaces that a file's counts may stand for.
 
 _POINTS = re.compile(r"(\d*\.?\d+)pt")
+_SCRIPTS = {"super": RAISED, "sub": LOWERED}
+_LEAST_SCRIPT_OFFSET = 20  # Text that was pasted from a PDF is often off its line by a few percent.
 _TEXT_BACKGROUND = "text-background"
 _EDGES = f"{STYLE}text-outline", f"{STYLE}font-relief", f"{FO}text-shadow"
 _BREAKS = {f"{TEXT}tab": "\t", f"{TEXT}line-break": "\n"}
@@ -36,19 +38,18 @@ class Styles:
         for style in root.iter(f"{STYLE}style"):
             self._elements[style.get(f"{STYLE}family"), style.get(f"{STYLE}name")] = style
 
-    def lineage(self, family: str, name: str | None) -> list[str]:
-        """List the style's name and those of the styles that it inherits from, nearest first."""
-        names: list[str] = []
-        while name is not None and name not in names and (family, name) in self._elements:
-            names.append(name)
-            name = self._elements[family, name].get(f"{STYLE}parent-style-name")
-        return names
+    def lineage(self, family: str, name: str | None) -> list[Element]:
+        """List the styles that one inherits from, the farthest first, and then the style itself."""
+        if name is None:
+            return []
+        return lineage((family, name), self._elements, lambda style: (family, style.get(f"{STYLE}parent-style-name")))
 
     def properties(self, family: str, name: str | None) -> dict[str, str]:
+        """Give all that a style sets or inherits, by the names of the attributes."""
         if (family, name) not in self._properties:
             found = self._properties[family, name] = {}
-            for ancestor in reversed(self.lineage(family, name)):
-                found |= _own_properties(self._elements[family, ancestor])
+            for style in self.lineage(family, name):
+                found |= _own_properties(style)
         return self._properties[family, name]
 
     def look(self, family: str, name: str | None, outer: Look = PLAIN) -> Look:
@@ -68,7 +69,8 @@ class Styles:
             if tag == f"{TEXT}span":
                 found += self.runs(child, self.look("text", child.get(f"{TEXT}style-name"), look), other)
             elif tag == f"{TEXT}s":
-                self._spaces += (spaces := count(child, f"{TEXT}c"))
+                spaces = count(child, f"{TEXT}c")
+                self._spaces += spaces
                 check_repeats(self._spaces, REPEATED_SPACES, "spaces")
                 found.append((" " * spaces, look))
             elif tag in _BREAKS:
@@ -83,6 +85,7 @@ class Styles:
 
 
 def check_unlocked(package: Package) -> None:
+    """Refuse a file that is encrypted."""
     if package.parse("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
         raise encrypted()
 
@@ -93,12 +96,13 @@ def count(element: Element, name: str) -> int:
 
 
 def check_repeats(repeats: int, limit: int, what: str) -> None:
+    """Refuse a file whose counts of repeats stand for more than a limit."""
     if repeats > limit:
         raise InputError(f"it repeats {repeats:,} {what} or more; the limit is {limit:,}")
 
 
 def _collapsed(text: str) -> str:
-    """A line break in the XML is only white space."""
+    """Make a space of each line break in the XML, which is only white space."""
     return text.replace("\n", " ")
 
 
@@ -133,8 +137,7 @@ def _changes(properties: dict[str, str]) -> Changes:
         points = _POINTS.fullmatch(size)
         changes["is_tiny"] = points is not None and is_tiny(float(points[1]))
     if position := properties.get(f"{STYLE}text-position", "").split():
-        offset = position[0].removesuffix("%")
-        changes["script"] = {"super": RAISED, "sub": LOWERED}.get(offset) or script_of(_clear_offset(integer(offset)))
+        changes["script"] = _script(position[0].removesuffix("%"))
     if font := properties.get(f"{STYLE}font-name") or properties.get(f"{FO}font-family"):
         changes["font"] = symbol_font(font.strip("'").removesuffix("1"))  # A font that is declared twice gets a 1.
     if properties.get(f"{STYLE}use-window-font-color") == "true":
@@ -147,6 +150,8 @@ def _changes(properties: dict[str, str]) -> Changes:
     return changes
 
 
-def _clear_offset(percent: int) -> int:
-    """Text that was pasted from a PDF is often off its line by a little, which makes it no superscript."""
-    return percent if abs(percent) >= 20 else 0
+def _script(offset: str) -> int:
+    """Tell the script from a text's position, which is a word or a percentage of its height."""
+    if offset in _SCRIPTS:
+        return _SCRIPTS[offset]
+    return script_of(integer(offset)) if abs(integer(offset)) >= _LEAST_SCRIPT_OFFSET else 0

@@ -56,6 +56,8 @@ class _Font(NamedTuple):
 
 
 class Word95File(DocFile):
+    """Gives the parts of an old file in the forms that later ones have."""
+
     lengths_offset, paragraph_entry_size = 0x34, 7
 
     def __init__(self, streams: Streams) -> None:
@@ -116,7 +118,7 @@ class Word95File(DocFile):
         return self.modifiers(bytes([code, operand])) if _SIZES.get(code) == 1 else b""
 
     def pages(self, part: Part) -> list[int]:
-        """The list may name only the first pages. The header has their count, and the others follow in order."""
+        """List the pages of properties. The file may name only the first, which the others then follow in order."""
         named = [number(entry) for _, _, entry in stretches(self.part(part), 2)]
         offset = _PAGES_OFFSET + (0 if part is Part.RUN_PAGES else 2)
         first, count = number(self.main, offset, 2), number(self.main, offset + 4, 2)

@@ -31,6 +31,7 @@ _SHORT_CODES = {0x18: 0x2416, 0x19: 0x2417, 0x41: 0x0800, 0x55: 0x0835, 0x57: 0x
 _IS_ENCRYPTED, _USES_SECOND_TABLE, _IS_COMPRESSED = 0x100, 0x200, 0x4000_0000
 _PARTS_OFFSET, _FONT_NAME_OFFSET = 0x9A, 39
 _PAGE, _BOX_SIZE = 512, 22
+_BEYOND_ALL = 1 << 40  # This is greater than any position or offset.
 _LIST_OF_CHANGES = 1  # This byte starts each list of modifiers that stands before the table of pieces.
 
 
@@ -80,7 +81,7 @@ class Spans(NamedTuple):
     def at(self, position: int) -> tuple[int, bytes]:
         """Give the end and the properties of the stretch that holds a position."""
         index = bisect(self.ends, position)
-        return (self.ends[index], self.properties[index]) if index < len(self.ends) else (1 << 32, b"")
+        return (self.ends[index], self.properties[index]) if index < len(self.ends) else (_BEYOND_ALL, b"")
 
 
 class Streams(NamedTuple):
@@ -94,6 +95,7 @@ class Streams(NamedTuple):
 
 
 def streams_of(content: bytes) -> Streams:
+    """Open the container. A stream that it lacks, other than the main one, is given as empty."""
     try:
         with olefile.OleFileIO(io.BytesIO(content)) as file:
             if not file.exists("WordDocument"):
@@ -108,7 +110,7 @@ def streams_of(content: bytes) -> Streams:
 
 
 class DocFile:
-    """A file of Word 97 or later."""
+    """The text and the properties of a file of Word 97 or later. `Word95File` overrides what differed before that."""
 
     lengths_offset, paragraph_entry_size = 0x4C, 13
 
@@ -142,6 +144,7 @@ class DocFile:
         return name, end + 2
 
     def fonts(self) -> Iterator[str]:
+        """Give the names of the fonts, which runs refer to by their index."""
         for entry in sized_entries(self.part(Part.FONTS)[4:]):
             yield entry[_FONT_NAME_OFFSET:].decode("utf-16-le", "replace").partition("\0")[0]
 
@@ -167,7 +170,7 @@ class DocFile:
         return page[start + 1 : start + 2 * size] if size else page[start + 2 : start + 2 + 2 * page[start + 1]]
 
     def paragraph_properties(self, stored: bytes) -> Properties:
-        """A long list of properties, such as a table row's, is kept in the data stream."""
+        """Parse a paragraph's modifiers. A long list of them, such as a table row's, is kept in the data stream."""
         found = properties(stored)
         for code in _MORE_PROPERTIES:
             if code in found:
@@ -215,9 +218,10 @@ class DocFile:
     def _formatted(self, part: Part) -> list[tuple[int, bytes]]:
         """List the offset at which each run or each paragraph ends, with its properties."""
         found = []
+        step = 1 if part is Part.RUN_PAGES else self.paragraph_entry_size
         for index in dict.fromkeys(self.pages(part)):
             page = self.main[index * _PAGE : (index + 1) * _PAGE]
-            count, step = number(page, _PAGE - 1, 1), 1 if part is Part.RUN_PAGES else self.paragraph_entry_size
+            count = number(page, _PAGE - 1, 1)
             for at in range(count):
                 start = 2 * number(page, 4 * (count + 1) + at * step, 1)
                 if not start:
@@ -232,6 +236,7 @@ class DocFile:
 
 
 def number(stored: bytes, offset: int = 0, size: int = 4, signed: bool = False) -> int:
+    """Read a little-endian integer. Bytes past the end count as zero."""
     return int.from_bytes(stored[offset : offset + size], "little", signed=signed)
 
 
@@ -251,6 +256,7 @@ def stretches(stored: bytes, entry_size: int) -> list[tuple[int, int, bytes]]:
 
 @lru_cache(maxsize=4096)
 def properties(stored: bytes) -> Properties:
+    """Parse a list of property modifiers. Of two with one code, the later wins."""
     found, at = {}, 0
     while at + 2 < len(stored):
         code, at = stored[at] | stored[at + 1] << 8, at + 2
@@ -282,7 +288,7 @@ def _spans(pieces: list[TextPiece], formatted: list[tuple[int, bytes]]) -> Spans
     for piece in pieces:
         at, end = bisect(offsets, piece.offset), piece.start
         while end < piece.end:
-            offset, stored = formatted[at] if at < len(formatted) else (1 << 33, b"")
+            offset, stored = formatted[at] if at < len(formatted) else (_BEYOND_ALL, b"")
             end = min(piece.end, piece.start + (offset - piece.offset) // piece.width)
             spans.ends.append(end)
             spans.properties.append(stored + piece.changes)

@@ -12,10 +12,10 @@ from reader.documents.office.doc_file import (
     number,
     properties,
 )
-from reader.documents.office.numbering import NUMERAL_CODES, Counters, Level, NumberedList, pattern_of
+from reader.documents.office.numbering import DEEPEST_LEVEL, NUMERAL_CODES, Counters, Level, NumberedList, pattern_of
 from reader.documents.office.runs import CODE_PAGES, RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
-from reader.formats.looks import LOWERED, PLAIN, RAISED, Changes, Look, is_tiny, symbol_font
+from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, Changes, Look, is_tiny, lineage, patterned, symbol_font
 
 # These are the codes of the property modifiers that are read.
 _SWITCHES = {
@@ -26,7 +26,7 @@ _RUN_STYLE, _FONT, _SCRIPT, _LIFT, _SIZE = 0x4A30, 0x4A4F, 0x2A48, 0x4845, 0x4A4
 _OLD_COLOUR, _COLOUR, _HIGHLIGHT, _OLD_RUN_SHADING, _RUN_SHADING = 0x2A42, 0x6870, 0x2A0C, 0x4866, 0xCA71
 _OUTLINE, _LIST, _LIST_DEPTH, _OLD_SHADING, _SHADING = 0x2640, 0x460B, 0x260A, 0x442D, 0xC64D
 
-_AS_STYLE, _UNLIKE_STYLE = 0x80, 0x81
+_AS_STYLE, _UNLIKE_STYLE = 0x80, 0x81  # A switch can keep or reverse the setting of its style.
 _PALETTE = dict(enumerate(
     """000000 0000FF 00FFFF 00FF00 FF00FF FF0000 FFFF00 FFFFFF 000080 008080 008000 800080 800000 808000 808080
     C0C0C0""".split(), 1  # noqa: SIM905
@@ -35,6 +35,7 @@ _CLEAR, _SOLID, _NO_SHADING = 0, 1, (0x3F, 0xFFFF)
 _OF_PARAGRAPHS = 1  # This is the kind of a paragraph style.
 _BUILT_IN_STYLES = {62: "title"} | {level: f"heading {level}" for level in range(1, 10)}
 _LIST_SIZE, _LEVEL_SIZE, _OVERRIDE_SIZE = 28, 28, 16
+_IS_LEGAL, _LIMITS_RESTARTS = 0x4, 0x8  # These are flags of a level.
 
 
 class _Style(NamedTuple):
@@ -54,6 +55,8 @@ class Format(NamedTuple):
 
 
 class Styles:
+    """Works out the format of a paragraph or a run from its stored properties and the styles that they name."""
+
     def __init__(self, file: DocFile) -> None:
         self._file, self._styles = file, dict(_styles(file))
         self.fonts = dict(enumerate(file.fonts()))
@@ -81,11 +84,7 @@ class Styles:
         return self._looks[inherited, stored]
 
     def _lineage(self, index: int) -> list[_Style]:
-        found: dict[int, _Style] = {}
-        while index in self._styles and index not in found:
-            found[index] = self._styles[index]
-            index = found[index].base
-        return list(reversed(found.values()))
+        return lineage(index, self._styles, lambda style: style.base)
 
     def _applied(self, look: Look, own: Properties) -> Look:
         changes: Changes = {}
@@ -113,11 +112,12 @@ class Styles:
 
 
 def shading(stored: bytes) -> str | None:
+    """Name the fill that two colours and a pattern make."""
     return _fill(_colour(stored[:4]), _colour(stored[4:8]), number(stored, 8, 2))
 
 
 def old_shading(stored: bytes) -> str | None:
-    """Word 97 packs two colours of its palette and a pattern into two bytes."""
+    """Name a fill in the form of Word 97, which packs two colours of its palette and a pattern into two bytes."""
     value = number(stored)
     return _fill(_PALETTE.get(value & 0x1F), _PALETTE.get(value >> 5 & 0x1F), value >> 10)
 
@@ -126,8 +126,8 @@ def _fill(front: str | None, back: str | None, pattern: int) -> str | None:
     if pattern in _NO_SHADING:
         return None
     if pattern == _SOLID:
-        return front or _PALETTE[1]
-    return back if pattern == _CLEAR else f"pattern {pattern} on {back}"
+        return front or BLACK
+    return back if pattern == _CLEAR else patterned(pattern, back)
 
 
 def _colour(stored: bytes) -> str | None:
@@ -146,9 +146,10 @@ def _styles(file: DocFile) -> Iterator[tuple[int, _Style]]:
         stored, at = sheet[at + 2 : end], end
         if not stored:
             continue
-        built_in, kind, base = number(stored, 0, 2) & 0xFFF, number(stored, 2, 2) & 0xF, number(stored, 2, 2) >> 4
+        built_in = number(stored, 0, 2) & 0xFFF
+        base, kind = divmod(number(stored, 2, 2), 0x10)
         name, offset = file.style_name(stored, fixed_size)
-        groups = []
+        groups = []  # A paragraph style has its paragraph's properties, and every style then has those of its runs.
         for _ in range(2 if kind == _OF_PARAGRAPHS else 1):
             offset += offset % 2
             size = number(stored, offset, 2)
@@ -161,6 +162,8 @@ def _styles(file: DocFile) -> Iterator[tuple[int, _Style]]:
 
 
 class Lists:
+    """The lists that a file's paragraphs can name."""
+
     def __init__(self, file: DocFile, counters: Counters) -> None:
         self._lists = dict(enumerate(_overrides(file.part(Part.LIST_OVERRIDES), _definitions(file)), 1))
         self._counters = counters
@@ -181,12 +184,13 @@ def _definitions(file: DocFile) -> dict[int, dict[int, Level]]:
     found: dict[int, dict[int, Level]] = {}
     for start in range(2, 2 + count * _LIST_SIZE, _LIST_SIZE):
         is_simple, levels = number(lists, start + 26, 1) & 1, found.setdefault(number(lists, start), {})
-        for depth in range(1 if is_simple else 9):
+        for depth in range(1 if is_simple else DEEPEST_LEVEL + 1):
             levels[depth], offset = _level(file.table, offset)
     return found
 
 
 def _overrides(stored: bytes, definitions: dict[int, dict[int, Level]]) -> Iterator[NumberedList]:
+    """Give the lists that paragraphs name by their index. The levels that each changes are stored after them all."""
     count = min(number(stored), len(stored) // _OVERRIDE_SIZE)
     offset = 4 + count * _OVERRIDE_SIZE
     for start in range(4, 4 + count * _OVERRIDE_SIZE, _OVERRIDE_SIZE):
@@ -199,14 +203,17 @@ def _overrides(stored: bytes, definitions: dict[int, dict[int, Level]]) -> Itera
                 found.levels[depth], offset = _level(stored, offset)
                 first = found.levels[depth].start
             if has_start:
-                found.restarts[depth] = first
-                found.levels[depth] = found.levels.get(depth, Level())._replace(start=first)
+                found.restart(depth, first)
         yield found
 
 
 def _level(stored: bytes, offset: int) -> tuple[Level, int]:
     """Read how a level is numbered, and give the offset after it."""
     fixed = stored[offset : offset + _LEVEL_SIZE].ljust(_LEVEL_SIZE, b"\0")
-    text, end = counted_text(stored, offset + _LEVEL_SIZE + fixed[24] + fixed[25])
-    level = Level(NUMERAL_CODES.get(fixed[4], "decimal"), pattern_of(text), number(fixed), bool(fixed[5] & 4))
-    return level._replace(restarts_under=fixed[26]) if fixed[5] & 8 else level, end
+    properties_size = fixed[24] + fixed[25]
+    text, end = counted_text(stored, offset + _LEVEL_SIZE + properties_size)
+    code, flags, restarts_under = fixed[4], fixed[5], fixed[26]
+    level = Level(NUMERAL_CODES.get(code, "decimal"), pattern_of(text), number(fixed), bool(flags & _IS_LEGAL))
+    if flags & _LIMITS_RESTARTS:
+        level = level._replace(restarts_under=restarts_under)
+    return level, end

@@ -7,14 +7,14 @@ from itertools import accumulate
 from reader.documents.office.docx_styles import VAL, Lists, Styles, W, fill_of, is_on, value_of
 from reader.documents.office.drawings import GRAPHICS, chosen_branch, graphic_pieces
 from reader.documents.office.equations import equation
-from reader.documents.office.fields import Fields, check_box
+from reader.documents.office.fields import Fields, check_box, chosen
 from reader.documents.office.grids import USUAL_WIDTH, Row, Slot, table_of
 from reader.documents.office.inserted import inserted_blocks
 from reader.documents.office.number_fields import NumberFields
-from reader.documents.office.numbering import Counters, numeral
+from reader.documents.office.numbering import ENDNOTE_NUMERALS, FOOTNOTE_NUMERALS, Counters, NoteCounter
 from reader.documents.office.runs import symbol
 from reader.documents.office.story import Draft, Inserted, Paragraph, Piece, Table
-from reader.formats.looks import PLAIN, RAISED, WHITE, Look
+from reader.formats.looks import PLAIN, WHITE, Look
 from reader.formats.packages import RELATION, TRUE, Element, Package, integer
 
 _MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
@@ -32,7 +32,7 @@ _WRAPPERS = {
 }
 _CHARACTERS = {f"{W}tab": "\t", f"{W}ptab": "\t", f"{W}br": "\n", f"{W}cr": "\n", f"{W}noBreakHyphen": "-"}
 _NOTE_KINDS = {f"{W}footnoteReference": "footnote", f"{W}endnoteReference": "endnote"}
-_NOTE_STYLES = {"footnote": "decimal", "endnote": "lowerRoman"}
+_NOTE_STYLES = {"footnote": FOOTNOTE_NUMERALS, "endnote": ENDNOTE_NUMERALS}
 _FIRST_ROW = 0x20  # The bit of a table's look that turns on its style for titles.
 
 
@@ -58,7 +58,8 @@ class _Reader:
     def __init__(self, package: Package, name: str, document: Element) -> None:
         self._package, self._document, self._parts = package, document, package.related(name)
         self._styles = Styles(package.parse(self._parts.get("styles")))
-        self._fields, self._referred = Fields(), dict(self._parts)
+        self._fields = Fields()
+        self._referred = dict(self._parts)  # The parts that the story being read can refer to, and has not yet.
         self._notes: dict[str, _Notes] = {}
         self._note_mark = ""  # The number of the note that is being read.
         self._counters = Counters()
@@ -70,7 +71,7 @@ class _Reader:
 
     @cached_property
     def paper(self) -> str | None:
-        """The page is known to be white only if no shape, picture or colour can lie behind the text."""
+        """The page's colour, which is known only if no shape, picture or colour can lie behind the text."""
         headers = {part for part in self._parts.values() if "header" in part or "footer" in part}
         for root in (self._document, *map(self._package.parse, headers)):
             if next(root.iter(*_FLOATING), None) is not None:
@@ -78,26 +79,31 @@ class _Reader:
         return WHITE
 
     def content(self, parent: Element, background: str | None) -> list[Piece]:
+        """Read what a body, a cell, a note or a box holds. `background` is the colour behind it, if that is known."""
         pieces: list[Piece] = []
-        draft, label = Draft(), ""
+        draft = Draft()
         for child in _children(parent):
             tag = child.tag
             if tag == _PARAGRAPH:
-                style = self._styles.paragraph(next(child.iterchildren(_PARAGRAPH_PROPERTIES), None))
-                self._add_runs(child, style.look, draft)
-                if style.list_id and not label and (not (style.runs_on or style.has_hidden_mark) or draft.has_text):
-                    label = self._lists.label(style)
-                if not style.runs_on:
-                    self._number_fields.fill(draft, style.role, bool(label))
-                    pieces += draft.finish(style.fill or background, style.role, label)
-                    label = ""
+                pieces += self._paragraph(child, draft, background)
             elif tag == _TABLE:
                 pieces += [*draft.finish(background), self._table(child, background)]
             elif tag in _EQUATIONS:
                 draft.runs.append((f"{equation(child)} ", PLAIN))
             elif tag == f"{W}altChunk" and (part := self._referred.pop(child.get(f"{RELATION}id"), None)):
                 pieces.append(Inserted(inserted_blocks(self._package, part)))
-        return pieces + draft.finish(background, label=label)
+        return pieces + draft.finish(background)
+
+    def _paragraph(self, element: Element, draft: Draft, background: str | None) -> list[Piece]:
+        """Read a paragraph. One that the next joins stays in the draft."""
+        style = self._styles.paragraph(next(element.iterchildren(_PARAGRAPH_PROPERTIES), None))
+        self._add_runs(element, style.look, draft)
+        if style.list_id and draft.wants_label(is_mark_seen=not (style.runs_on or style.has_hidden_mark)):
+            draft.label = self._lists.label(style)
+        if style.runs_on:
+            return []
+        self._number_fields.fill(draft, style.role)
+        return draft.finish(style.fill or background, style.role)
 
     def _add_runs(self, parent: Element, look: Look, draft: Draft) -> None:
         for child in _children(parent):
@@ -105,7 +111,7 @@ class _Reader:
             if tag == _RUN:
                 self._add_run(child, look, draft)
             elif tag in _EQUATIONS:
-                draft.runs.append((equation(child), look._replace(font="")))
+                draft.add_drawn(equation(child), look)
             elif tag == f"{W}fldSimple":  # It is empty, and so has no result.
                 self._fields.begin()
                 self._fields.takes(child.get(f"{W}instr", ""))
@@ -130,14 +136,13 @@ class _Reader:
     def _add_object(self, element: Element, look: Look, draft: Draft) -> None:
         tag = element.tag
         if tag == f"{W}sym":
-            text = symbol(int(element.get(f"{W}char", "20"), 16), element.get(f"{W}font", ""))
-            draft.runs.append((text, look._replace(font="")))
+            draft.add_drawn(symbol(int(element.get(f"{W}char", "20"), 16), element.get(f"{W}font", "")), look)
         elif tag in _DRAWINGS:
             draft.add_aside(list(self._drawing(element)))
         elif tag in _NOTE_KINDS and look.is_seen():
             self._add_note(element, draft)
         elif tag in (f"{W}footnoteRef", f"{W}endnoteRef"):
-            draft.runs += [(self._note_mark, Look(script=RAISED)), (" ", PLAIN)]
+            draft.start_note(self._note_mark)
         elif tag == f"{W}ruby":
             for base in element.iterchildren(f"{W}rubyBase"):
                 self._add_runs(base, look, draft)
@@ -157,7 +162,7 @@ class _Reader:
         if kind not in self._notes:
             self._notes[kind] = _Notes(kind, self._package, self._parts.get(f"{kind}s"), self._document)
         notes = self._notes[kind]
-        self._note_mark = "" if reference.get(f"{W}customMarkFollows") in TRUE else notes.next_mark()
+        self._note_mark = "" if reference.get(f"{W}customMarkFollows") in TRUE else notes.counter.next_mark()
         draft.add_note_mark(self._note_mark)
         draft.add_aside(self._apart(notes.unread.pop(reference.get(f"{W}id"), ()), notes.parts))
 
@@ -170,6 +175,7 @@ class _Reader:
         return pieces
 
     def _drawing(self, drawing: Element) -> Iterator[Piece]:
+        """Read the text boxes, WordArt, charts and diagrams of a drawing that is not hidden."""
         if any(one.get("hidden") in TRUE for one in drawing.iterfind("*/{*}docPr")):
             return
         for found in drawing.iter(_BOX, f"{_VML}textpath", *GRAPHICS):
@@ -228,12 +234,8 @@ class _Notes:
         self.unread = {note.get(f"{W}id"): note for note in package.parse(name)}
         self.parts = package.related(name) if name else {}
         settings = next(document.iter(f"{W}{kind}Pr"), None)
-        self._style = value_of(settings, "numFmt") or _NOTE_STYLES[kind]
-        self._count = integer(value_of(settings, "numStart"), 1) - 1
-
-    def next_mark(self) -> str:
-        self._count += 1
-        return numeral(self._count, self._style)
+        style, start = value_of(settings, "numFmt") or _NOTE_STYLES[kind], integer(value_of(settings, "numStart"), 1)
+        self.counter = NoteCounter(style, start)
 
 
 def _settings(element: Element, tag: str) -> dict[str, Element]:
@@ -249,6 +251,7 @@ def _is_continued(merge: Element) -> bool:
 
 
 def _asks_for_titles(look: Element) -> bool:
+    """Whether a table's look turns on its style's formatting of the first row."""
     if look is None:
         return True
     if (switch := look.get(f"{W}firstRow")) is not None:
@@ -257,10 +260,11 @@ def _asks_for_titles(look: Element) -> bool:
 
 
 def _form_state(mark: Element) -> str:
+    """Give what a form's check box or drop-down list shows, by the mark that starts its field."""
     if (box := mark.find(f"{W}ffData/{W}checkBox")) is not None:
         checked = box.find(f"{W}checked")
         return check_box(is_on(box.find(f"{W}default") if checked is None else checked))
     if (choices := mark.find(f"{W}ffData/{W}ddList")) is not None:
-        entries = dict(enumerate(entry.get(VAL, "") for entry in choices.iterchildren(f"{W}listEntry")))
-        return str(entries.get(integer(value_of(choices, "result") or value_of(choices, "default")), ""))
+        entries = (entry.get(VAL, "") for entry in choices.iterchildren(f"{W}listEntry"))
+        return chosen(entries, integer(value_of(choices, "result") or value_of(choices, "default")))
     return ""

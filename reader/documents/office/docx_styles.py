@@ -2,11 +2,23 @@
 
 from typing import NamedTuple
 
-from reader.documents.office.numbering import Counters, Level
+from reader.documents.office.numbering import Counters, Level, NumberedList
 from reader.documents.office.runs import RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
-from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, WHITE, Changes, Look, is_tiny, symbol_font
-from reader.formats.packages import Element, integer
+from reader.formats.looks import (
+    BLACK,
+    LOWERED,
+    PLAIN,
+    RAISED,
+    WHITE,
+    Changes,
+    Look,
+    is_tiny,
+    lineage,
+    patterned,
+    symbol_font,
+)
+from reader.formats.packages import TRUE, Element, integer
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 VAL = f"{W}val"
@@ -46,43 +58,36 @@ def is_on(element: Element) -> bool:
 
 
 def value_of(parent: Element, name: str) -> str | None:
+    """Give the value of the setting with that name among an element's children, if there is one."""
     child = None if parent is None else parent.find(f"{W}{name}")
     return None if child is None else child.get(VAL)
 
 
 def fill_of(shading: Element) -> str | None:
+    """Name the fill that a shading makes, if it makes one."""
     if shading is None or (pattern := shading.get(VAL, "clear")) == "nil":
         return None
     if pattern == "solid":
         return str(shading.get(f"{W}color", "auto").upper().replace("AUTO", BLACK))
     fill = str(shading.get(f"{W}fill", "auto").upper())
     if pattern != "clear":
-        return f"{pattern} on {fill}"
+        return patterned(pattern, fill)
     return None if fill == "AUTO" else fill
 
 
 class Styles:
+    """Works out the format of a paragraph or a run from its own properties and the styles that they name."""
+
     def __init__(self, root: Element) -> None:
         self._elements = {style.get(f"{W}styleId"): style for style in root.iterchildren(f"{W}style")}
         self._formats: dict[str | None, Format] = {}
         self._run_styles: dict[str | None, Changes] = {}
         self._looks: dict[tuple[object, ...], Look] = {}
-        self._default = next(
-            (
-                name
-                for name, style in self._elements.items()
-                if style.get(f"{W}type") == "paragraph" and style.get(f"{W}default") in ("1", "true")
-            ),
-            None,
-        )
+        self._default = next((name for name, style in self._elements.items() if _is_default(style)), None)
 
     def lineage(self, name: str | None) -> list[Element]:
         """List the styles that one inherits from, the farthest first, and then the style itself."""
-        found: dict[str | None, Element] = {}
-        while name in self._elements and name not in found:
-            found[name] = self._elements[name]
-            name = value_of(found[name], "basedOn")
-        return list(reversed(found.values()))
+        return lineage(name, self._elements, lambda style: value_of(style, "basedOn"))
 
     def paragraph(self, properties: Element) -> Format:
         if properties is None:
@@ -107,10 +112,12 @@ class Styles:
         return self._looks[key]
 
     def sets_first_row_apart(self, table_style: str | None) -> bool:
+        """Whether a table's style formats the first row in a way of its own."""
         path = f"{W}tblStylePr[@{W}type='firstRow']/*/*"
         return any(style.find(path) is not None for style in self.lineage(table_style))
 
     def may_shade(self, table_style: str | None) -> bool:
+        """Whether a table's style gives a fill to any of its cells."""
         return any(fill_of(shading) for style in self.lineage(table_style) for shading in style.iter(_SHADING))
 
     def _of_style(self, name: str | None) -> Format:
@@ -134,6 +141,10 @@ class Styles:
             changes.pop("style", None)
             self._run_styles[name] = changes
         return self._run_styles[name]
+
+
+def _is_default(style: Element) -> bool:
+    return bool(style.get(f"{W}type") == "paragraph" and style.get(f"{W}default") in TRUE)
 
 
 def _with_properties(found: Format, children: dict[str, Element]) -> Format:
@@ -180,13 +191,13 @@ def _changes(properties: Element) -> Changes:
 
 
 class _List(NamedTuple):
-    key: str | None  # Lists that share a definition count together.
-    levels: dict[int, Level]
+    numbered: NumberedList
     depths: dict[str | None, int]  # The depth that each paragraph style is tied to.
-    restarts: dict[int, int]  # The number that the list's first item at a depth takes.
 
 
 class Lists:
+    """The lists that a file's paragraphs can name. Each is read when it is first used."""
+
     def __init__(self, root: Element, counters: Counters) -> None:
         self._definitions = {one.get(f"{W}abstractNumId"): one for one in root.iterchildren(f"{W}abstractNum")}
         self._by_style = {value_of(one, "styleLink"): key for key, one in self._definitions.items()}
@@ -202,24 +213,22 @@ class Lists:
             self._lists[paragraph.list_id] = self._read(self._elements[paragraph.list_id])
         found = self._lists[paragraph.list_id]
         depth = found.depths.get(paragraph.style, 0) if paragraph.depth is None else paragraph.depth
-        return self._counters.label(found.key, found.levels, depth, found.restarts.pop(depth, None))
+        return self._counters.next_in(found.numbered, depth)
 
     def _read(self, element: Element) -> _List:
         key = value_of(element, "abstractNumId")
         if style := value_of(self._definitions.get(key), "numStyleLink"):
             key = self._by_style.get(style, key)
-        found = _List(key, {}, {}, {})
+        found = _List(NumberedList(key, {}, {}), {})
         defined = self._definitions[key].findall(f"{W}lvl") if key in self._definitions else []
         for level in (*defined, *element.iter(f"{W}lvl")):
             depth = integer(level.get(f"{W}ilvl"))
-            found.levels[depth] = _level(level)
+            found.numbered.levels[depth] = _level(level)
             if style := value_of(level, "pStyle"):
                 found.depths[style] = depth
         for override in element.iterchildren(f"{W}lvlOverride"):
             if (start := value_of(override, "startOverride")) is not None:
-                depth = integer(override.get(f"{W}ilvl"))
-                found.restarts[depth] = integer(start)
-                found.levels[depth] = found.levels.get(depth, Level())._replace(start=integer(start))
+                found.numbered.restart(integer(override.get(f"{W}ilvl")), integer(start))
         return found
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from reader.documents.blocks import TITLE, cleaned
 from reader.documents.office.equations import equation
-from reader.documents.office.numbering import Counters, Level
+from reader.documents.office.numbering import DEEPEST_LEVEL, Counters, Level
 from reader.documents.office.positions import Area
 from reader.documents.office.runs import in_font
 from reader.documents.office.story import Draft, Paragraph, Piece, Table, TableCell
@@ -23,7 +23,7 @@ GRAPHICS = (f"{_CHART}chart", f"{_DIAGRAM}relIds")  # Each refers to a part of i
 
 _RUN, _FIELD, _TEXT, _RUN_PROPERTIES = (f"{A}{name}" for name in ("r", "fld", "t", "rPr"))
 _BULLETS = (f"{A}buNone", f"{A}buChar", f"{A}buBlip")
-_OPAQUE, _DEEPEST = 100_000, 8
+_OPAQUE = 100_000  # Opacity is given in thousandths of a percent.
 _NUMERALS = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter", "romanLc": "lowerRoman", "romanUc": "upperRoman"}
 _PATTERNS = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 
@@ -42,7 +42,9 @@ def text_pieces(body: Element, background: str | None = None, lists: tuple[Eleme
     for paragraph in body:
         if paragraph.tag == f"{A}p":
             _add_runs(paragraph, draft)
-            pieces += draft.finish(background, label=numbers.label(paragraph) if numbers and draft.runs else "")
+            if numbers and draft.runs:
+                draft.label = numbers.label(paragraph)
+            pieces += draft.finish(background)
     return pieces
 
 
@@ -164,7 +166,7 @@ class _Numbers:
 
     def label(self, paragraph: Element) -> str:
         own = child(paragraph, f"{A}pPr")
-        depth = 0 if own is None else min(max(integer(own.get("lvl")), 0), _DEEPEST)
+        depth = 0 if own is None else min(max(integer(own.get("lvl")), 0), DEEPEST_LEVEL)
         styles = (own, *(child(style, f"{A}lvl{depth + 1}pPr") for style in self._lists))
         settings = (one for style in styles if style is not None for one in style.iter(f"{A}buAutoNum", *_BULLETS))
         level, before = _level(next(settings, None), depth), self._levels.get(depth)

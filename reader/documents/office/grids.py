@@ -18,7 +18,7 @@ class Slot(NamedTuple):
 
     left: int
     right: int
-    is_continued: bool = False  # It is merged with the cell above, and shows nothing of its own.
+    is_continued: bool = False  # The cell is merged with the one above, and shows nothing of its own.
     fill: str | None = None
     is_title: bool = False
 
@@ -29,16 +29,13 @@ Row = list[tuple[Slot, list[Piece]]]
 def table_of(rows: list[Row]) -> Table:
     """Find the columns that the rows share, and the cells that span several of them."""
     rows = [row for row in rows if row]
-    borders: list[int] = []
-    for border in sorted({edge for row in rows for slot, _ in row for edge in (slot.left, slot.right)}):
-        if not borders or border - borders[-1] > _SAME_BORDER:
-            borders.append(border)
-    is_ragged = _is_ragged(rows)
+    borders, is_ragged = _shared_borders(rows), _is_ragged(rows)
     above: dict[int, TableCell] = {}
     table = Table([])
     for row in rows:
         column = 0 if is_ragged else bisect(borders, row[0][0].left) - 1
-        cells, reaching = [TableCell([]) for _ in range(column)], {}
+        cells = [TableCell([]) for _ in range(column)]
+        reaching = {}  # By column, the cells that the next row can go on with.
         for slot, content in row:
             across = 1 if is_ragged else bisect(borders, slot.right) - 1 - column
             if across < 1 and not content:
@@ -54,6 +51,14 @@ def table_of(rows: list[Row]) -> Table:
         table.rows.append(cells)
         above = reaching
     return table
+
+
+def _shared_borders(rows: list[Row]) -> list[int]:
+    borders: list[int] = []
+    for border in sorted({edge for row in rows for slot, _ in row for edge in (slot.left, slot.right)}):
+        if not borders or border - borders[-1] > _SAME_BORDER:
+            borders.append(border)
+    return borders
 
 
 def _is_ragged(rows: list[Row]) -> bool:
@@ -84,26 +89,30 @@ class Nesting:
     def __init__(self) -> None:
         self._open = [_OpenTable()]  # The first stands for the page.
 
-    def add(self, draft: Draft, background: str | None, role: Role, label: str, depth: int) -> None:
+    def add(self, draft: Draft, background: str | None, role: Role, depth: int) -> None:
         """Finish a paragraph. In a table, one with no background of its own has that of its cell."""
         content = self._at(depth).content
         if depth and background is None and any(look.colour for _, look in draft.runs):
-            content.append(partial(draft.take().finish, role=role, label=label))
+            content.append(partial(draft.take().finish, role=role))
         else:
-            content += draft.finish(background, role, label)
+            content += draft.finish(background, role)
 
     def end_cell(self, depth: int) -> None:
+        """End a cell of the table that lies at a depth."""
         table = self._at(max(1, depth))
         table.cells.append(table.content)
         table.content = []
 
     def end_row(self, depth: int, slots: list[Slot]) -> None:
+        """End a row, whose cells lie in the slots."""
         _end_row(self._at(max(1, depth)), slots)
 
     def finish(self) -> list[Piece]:
-        return _on(None, self._at(0).content)
+        """End the tables that are still open, and give all that was added."""
+        return _on_fill(None, self._at(0).content)
 
     def _at(self, depth: int) -> _OpenTable:
+        """Give the table at a depth, after opening those that are missing or ending those that lie deeper."""
         if depth == len(self._open) - 1:
             return self._open[-1]
         depth = min(max(depth, 0), _DEEPEST)
@@ -121,11 +130,12 @@ def _end_row(table: _OpenTable, slots: list[Slot]) -> None:
     while len(slots) < len(table.cells):
         left = slots[-1].right if slots else 0
         slots.append(Slot(left, left + USUAL_WIDTH))
-    table.rows.append([(slot, _on(slot.fill, content)) for slot, content in zip(slots, table.cells, strict=False)])
+    table.rows.append([(slot, _on_fill(slot.fill, content)) for slot, content in zip(slots, table.cells, strict=False)])
     table.cells = []
 
 
-def _on(fill: str | None, content: _Content) -> list[Piece]:
+def _on_fill(fill: str | None, content: _Content) -> list[Piece]:
+    """Finish the paragraphs that have waited for their cell's fill."""
     pieces: list[Piece] = []
     for one in content:
         pieces += one(fill) if callable(one) else [one]

@@ -5,6 +5,9 @@ from collections.abc import Hashable, Mapping
 from string import ascii_lowercase
 from typing import NamedTuple
 
+DEEPEST_LEVEL = 8  # A list has nine levels, whose depths are counted from 0.
+FOOTNOTE_NUMERALS, ENDNOTE_NUMERALS = "decimal", "lowerRoman"  # Word numbers notes so, unless a file says otherwise.
+
 _ROMAN = {
     1000: "m", 900: "cm", 500: "d", 400: "cd", 100: "c", 90: "xc", 50: "l", 40: "xl", 10: "x", 9: "ix", 5: "v", 4: "iv",
     1: "i",
@@ -16,6 +19,7 @@ _ORDINAL_ENDINGS = {
     "one": "first", "two": "second", "three": "third", "five": "fifth", "eight": "eighth", "nine": "ninth",
     "twelve": "twelfth", "y": "ieth", "": "th",
 }  # fmt: skip
+_ORDINAL_SUFFIXES = {1: "st", 2: "nd", 3: "rd"}
 _ALPHABETS = {"lowerLetter": ascii_lowercase, "russianLower": "абвгдежзиклмнопрстуфхцчшщыэюя", "chicago": "*†‡§"}
 _IN_CAPITALS = {"upperLetter": "lowerLetter", "upperRoman": "lowerRoman", "russianUpper": "russianLower"}
 # The binary format and RTF name a style by one of these codes.
@@ -39,12 +43,21 @@ class Level(NamedTuple):
 
 
 class NumberedList(NamedTuple):
+    """A list that paragraphs can name. It takes its levels from a definition, and may change them."""
+
     key: Hashable  # Lists that share a definition count together.
     levels: dict[int, Level]
     restarts: dict[int, int]  # The number that the list's first item at a depth takes.
 
+    def restart(self, depth: int, start: int) -> None:
+        """Start a level at a number, whatever other lists with this definition have counted."""
+        self.restarts[depth] = start
+        self.levels[depth] = self.levels.get(depth, Level())._replace(start=start)
+
 
 class Item(NamedTuple):
+    """Where a paragraph stands in a list."""
+
     key: Hashable
     levels: Mapping[int, Level]
     depth: int
@@ -55,9 +68,10 @@ class Counters:
 
     def __init__(self) -> None:
         self._lists: dict[Hashable, dict[int, int]] = {}
-        self.latest: Item | None = None  # It is the last item that was counted and is no bullet.
+        self.latest: Item | None = None  # The last item that was counted and is no bullet.
 
     def next_in(self, found: NumberedList, depth: int) -> str:
+        """Count an item of a list, and give its label."""
         return self.label(found.key, found.levels, depth, found.restarts.pop(depth, None))
 
     def label(self, key: Hashable, levels: Mapping[int, Level], depth: int, number: int | None = None) -> str:
@@ -82,9 +96,20 @@ class Counters:
         return _PLACEHOLDER.sub(fill, level.pattern[:_LONGEST_PATTERN]).strip()
 
 
+class NoteCounter:
+    """Numbers a document's footnotes, or its endnotes."""
+
+    def __init__(self, style: str, start: int = 1) -> None:
+        self._style, self.count = style, start - 1
+
+    def next_mark(self) -> str:
+        self.count += 1
+        return numeral(self.count, self._style)
+
+
 def pattern_of(stored: str) -> str:
-    """In the binary format and in RTF, a character with a code under 9 stands for the number at that depth."""
-    return stored.translate({depth: f"%{depth + 1}" for depth in range(9)})
+    """Read a level's pattern from a .doc or RTF file, where the character with a depth's code stands for its number."""
+    return stored.translate({depth: f"%{depth + 1}" for depth in range(DEEPEST_LEVEL + 1)})
 
 
 def numeral(number: int, style: str) -> str:
@@ -103,7 +128,8 @@ def numeral(number: int, style: str) -> str:
     if style == "lowerRoman":
         return _roman(number)
     if style == "ordinal":
-        return str(number) + ("th" if number // 10 % 10 == 1 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th"))
+        is_teen = number // 10 % 10 == 1
+        return f"{number}{'th' if is_teen else _ORDINAL_SUFFIXES.get(number % 10, 'th')}"
     if style in ("cardinalText", "ordinalText") and number < 100:
         return _in_words(number, style == "ordinalText").capitalize()
     return str(number)
@@ -119,7 +145,12 @@ def _roman(number: int) -> str:
 
 def _in_words(number: int, is_ordinal: bool) -> str:
     tens, ones = divmod(number, 10)
-    words = _ONES[number - 1] if tens < 2 else _TENS[tens - 2] + (f"-{_ONES[ones - 1]}" if ones else "")
+    if tens < 2:
+        words = _ONES[number - 1]
+    elif ones:
+        words = f"{_TENS[tens - 2]}-{_ONES[ones - 1]}"
+    else:
+        words = _TENS[tens - 2]
     if not is_ordinal:
         return words
     ending = next(ending for ending in _ORDINAL_ENDINGS if words.endswith(ending))

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from reader.documents.blocks import raised
 from reader.documents.office.equations import mathml
-from reader.documents.office.fields import check_box
+from reader.documents.office.fields import check_box, chosen
 from reader.documents.office.numbering import Counters, Level
 from reader.documents.office.story import (
     BODY,
+    NOTE_MARK,
     TITLE_LEVEL,
     Draft,
     Paragraph,
@@ -20,7 +21,7 @@ from reader.documents.office.story import (
     role_of_style,
 )
 from reader.formats import limits
-from reader.formats.looks import PLAIN, RAISED, WHITE, Look, Run
+from reader.formats.looks import PLAIN, WHITE, Look, Run
 from reader.formats.odf import DRAW, FO, OFFICE, STYLE, TABLE, TEXT, Styles, check_repeats, check_unlocked, count
 from reader.formats.packages import Element, Package, integer, local_name
 from reader.formats.refusals import misnamed
@@ -32,6 +33,7 @@ _STYLE_NAME, _HEADING = f"{TEXT}style-name", f"{TEXT}h"
 _NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman", "": "none"}
 _OUTLINE = "the outline"  # This names the list that numbers the headings.
 _ROW_GROUPS = {f"{TABLE}table-{name}" for name in ("header-rows", "rows", "row-group")}
+_CHARACTERS_PER_CELL = 100
 _OTHER_BODIES = {"spreadsheet": ".ods", "presentation": ".odp", "drawing": ".odg"}
 
 
@@ -45,6 +47,7 @@ class _Item(NamedTuple):
 
 
 def odt_pieces(package: Package) -> list[Piece]:
+    """Read an OpenDocument text, and refuse any other kind of OpenDocument file by its name."""
     check_unlocked(package)
     content = package.parse("content.xml")
     body = content.find(f"{OFFICE}body/*")
@@ -55,7 +58,7 @@ def odt_pieces(package: Package) -> list[Piece]:
 
 
 def _paper(styles: Element, content: Element) -> str | None:
-    """The page is known to be white only if no shape, picture or colour can lie behind the text."""
+    """Give the colour of the page, which is known only if no shape, picture or colour can lie behind the text."""
     for root in (styles, content):
         if any(shape.get(f"{TEXT}anchor-type") not in (None, "as-char") for shape in root.iter(f"{DRAW}*")):
             return None
@@ -66,6 +69,7 @@ def _paper(styles: Element, content: Element) -> str | None:
 
 
 def _fill(properties: dict[str, str]) -> str | None:
+    """Name the fill that a style's properties give, if they give one."""
     if (kind := properties.get(f"{DRAW}fill", "none")) != "none":
         return properties.get(f"{DRAW}fill-color", kind).lstrip("#").upper() if kind == "solid" else kind
     colour = properties.get(f"{FO}background-color", "")
@@ -111,32 +115,38 @@ class _Reader:
             is_numbered = is_numbered and name not in ("p", "h", "list")
         return pieces
 
-    def _paragraph(self, element: Element, background: str | None, item: _Item | None, is_first: bool) -> list[Piece]:
-        look, role, list_style = self._format(element.get(_STYLE_NAME))
+    def _paragraph(
+        self, element: Element, background: str | None, item: _Item | None, is_numbered: bool
+    ) -> list[Piece]:
+        """Read a paragraph or a heading. `is_numbered` tells that it takes the number of its list's item."""
         if element in self._hidden:
             return []
+        look, role, list_style = self._format(element.get(_STYLE_NAME))
         if element.tag == _HEADING:
             level = integer(element.get(f"{TEXT}outline-level"), 1)
-            role = role if role.level == TITLE_LEVEL else Role(TITLE_LEVEL + max(level, 1))
-            if item is None and list_style != "":
-                start = element.get(f"{TEXT}start-value") if element.get(f"{TEXT}restart-numbering") == "true" else None
-                item = _Item(_OUTLINE, _OUTLINE, level - 1, None if start is None else integer(start))
-                is_first = element.get(f"{TEXT}is-list-header") != "true"
-        label = ""
-        if item and is_first:
-            style = item.style or list_style
-            if style not in self._levels:
-                self._levels[style] = dict(map(_level, self._list_styles.get(style, ())))
-            label = self._counters.label(item.key, self._levels[style], item.depth, item.start)
+            if role.level != TITLE_LEVEL:
+                role = Role(TITLE_LEVEL + max(level, 1))
+            if item is None and list_style != "":  # An empty name takes a heading out of the outline's numbering.
+                is_restarted = element.get(f"{TEXT}restart-numbering") == "true"
+                item = _Item(_OUTLINE, _OUTLINE, level - 1, _start(element) if is_restarted else None)
+                is_numbered = element.get(f"{TEXT}is-list-header") != "true"
         draft = Draft()
+        if item and is_numbered:
+            draft.label = self._label(item, item.style or list_style)
         draft.runs = self._styles.runs(element, look, partial(self._anchored, draft))
-        return draft.finish(background, role, label)
+        return draft.finish(background, role)
+
+    def _label(self, item: _Item, style: str | None) -> str:
+        if style not in self._levels:
+            self._levels[style] = dict(map(_level, self._list_styles.get(style, ())))
+        return self._counters.label(item.key, self._levels[style], item.depth, item.start)
 
     def _format(self, style: str | None) -> tuple[Look, Role, str | None]:
         """Give the look, the role and the list style that a paragraph's style sets."""
         if style not in self._formats:
             properties = self._styles.properties("paragraph", style)
-            roles = (role_of_style(name.replace("_20_", " ")) for name in self._styles.lineage("paragraph", style))
+            names = (one.get(f"{STYLE}name", "") for one in reversed(self._styles.lineage("paragraph", style)))
+            roles = (role_of_style(name.replace("_20_", " ")) for name in names)
             role = next(filter(None, roles), BODY)
             look = self._styles.look("paragraph", style)
             look = look._replace(fill=look.fill or _fill(properties))
@@ -152,10 +162,7 @@ class _Reader:
             item = _Item(self._list_keys.get(element.get(f"{TEXT}continue-list", previous), object()), style, 0)
             self._list_keys[style] = self._list_keys[element.get(_ID, style)] = item.key
         for child in element:
-            start = child.get(f"{TEXT}start-value")
-            own = item._replace(
-                style=child.get(f"{TEXT}style-override", item.style), start=None if start is None else integer(start)
-            )
+            own = item._replace(style=child.get(f"{TEXT}style-override", item.style), start=_start(child))
             yield from self.content(child, background, own)
 
     def _anchored(self, draft: Draft, element: Element, look: Look) -> list[Run]:
@@ -167,7 +174,7 @@ class _Reader:
             mark = element.findtext(f"{TEXT}note-citation", "")
             pieces = [x for body in element.iterchildren(f"{TEXT}note-body") for x in self.content(body, None)]
             draft.add_aside(_led_by(mark, pieces))
-            runs.append((mark, Look(script=RAISED)))
+            runs.append((mark, NOTE_MARK))
         elif name == "control" and (control := self._controls.get(element.get(f"{DRAW}control"))) is not None:
             runs.append((_control_text(control), look))
         elif name == "fieldmark":
@@ -214,8 +221,9 @@ class _Reader:
         return [TableCell(self.content(element, fill or background), across, down, fill, is_title)] * times
 
     def _count_repeats(self, times: int, element: Element, cells: int) -> None:
+        """Refuse a file whose counts stand for too many cells. Long text counts as more of them."""
         if times > 1:
-            self._repeats += (times - 1) * (1 + cells + sum(map(len, element.itertext())) // 100)
+            self._repeats += (times - 1) * (1 + cells + sum(map(len, element.itertext())) // _CHARACTERS_PER_CELL)
             check_repeats(self._repeats, limits.DOCUMENT_MERGED_CELLS, "cells")
 
 
@@ -228,7 +236,14 @@ def _holds_text(element: Element) -> bool:
     return is_index or name == "numbered-paragraph"
 
 
+def _start(element: Element) -> int | None:
+    """Give the number that an item or a heading takes in place of the next one, if it names one."""
+    start = element.get(f"{TEXT}start-value")
+    return None if start is None else integer(start)
+
+
 def _level(element: Element) -> tuple[int, Level]:
+    """Read one level of a list style, and give it after its depth."""
     depth = min(integer(element.get(f"{TEXT}level"), 1), 10)
     if local_name(element) not in ("list-level-style-number", "outline-level-style"):
         return depth - 1, Level("bullet")
@@ -240,6 +255,7 @@ def _level(element: Element) -> tuple[int, Level]:
 
 
 def _led_by(mark: str, pieces: list[Piece]) -> list[Piece]:
+    """Start a note's text with its mark, which the file stores only at the anchor."""
     if pieces and isinstance(first := pieces[0], Paragraph):
         return [first._replace(text=f"{raised(mark)} {first.text}"), *pieces[1:]]
     return pieces
@@ -250,8 +266,8 @@ def _field_text(field: Element) -> str:
     settings = [(one.get(f"{_FIELD}name"), one.get(f"{_FIELD}value", "")) for one in field]
     if field.get(f"{_FIELD}type", "").endswith("FORMCHECKBOX"):
         return check_box(("Checkbox_Checked", "true") in settings)
-    choices = dict(enumerate(value for name, value in settings if name == "Dropdown_ListEntry"))
-    return str(choices.get(integer(dict(settings).get("Dropdown_Selected")), ""))
+    choices = (value for name, value in settings if name == "Dropdown_ListEntry")
+    return chosen(choices, integer(dict(settings).get("Dropdown_Selected")))
 
 
 def _control_text(control: Element) -> str:
@@ -262,5 +278,7 @@ def _control_text(control: Element) -> str:
         return f" {check_box(state in ('checked', 'true'))}{label} "
     if name in ("password", "hidden"):
         return ""
-    chosen = [option.get(f"{_FORM}label", "") for option in control if option.get(f"{_FORM}current-selected") == "true"]
-    return f" {control.get(f'{_FORM}current-value') or ', '.join(chosen) or label} "
+    selected = [
+        option.get(f"{_FORM}label", "") for option in control if option.get(f"{_FORM}current-selected") == "true"
+    ]
+    return f" {control.get(f'{_FORM}current-value') or ', '.join(selected) or label} "

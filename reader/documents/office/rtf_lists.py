@@ -4,21 +4,18 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from reader.documents.office.numbering import NUMERAL_CODES, Counters, Level, NumberedList, pattern_of
-from reader.documents.office.rtf_tokens import Tokens
+from reader.documents.office.rtf_tokens import Tokens, code_unit, words_in
 from reader.documents.office.runs import whole_characters
+
+LIST_TABLES = "listtable", "listoverridetable"
 
 _OLD_NUMERALS = {
     "pnucrm": "upperRoman", "pnlcrm": "lowerRoman", "pnucltr": "upperLetter", "pnlcltr": "lowerLetter",
     "pnord": "ordinal", "pncard": "cardinalText", "pnordt": "ordinalText",
 }  # fmt: skip
 _TEXTS = "leveltext", "pntxtb", "pntxta"
-_WORDS = (
-    *_TEXTS, *_OLD_NUMERALS, "u", "uc", "list", "listid", "listlevel", "levelnfc", "levelstartat", "levellegal",
-    "levelnorestart", "listoverridestartat", "lfolevel", "ls", "pnlvl", "pnlvlbody", "pnlvlcont",
-    "pnstart", "pnprev",
-)  # fmt: skip
 
-Setting = tuple[str, Any]
+Setting = tuple[str, Any]  # A control word, with its number or its text.
 
 
 class Membership(NamedTuple):
@@ -33,15 +30,18 @@ UNLISTED = Membership()
 
 
 class Lists:
+    """Counts the items of a file's lists, but not before a label is asked for."""
+
     def __init__(self, counters: Counters) -> None:
         self.tables: dict[str, bytes] = {}  # Each is kept as it is stored, by its control word.
         self._counters = counters
         self._lists: dict[int, NumberedList] | None = None
         self._uncounted: list[Membership] = []
         self._old_levels: dict[int, Level] = {}
-        self._simple_level: Level | None = None  # It is that of the old list of one level that is going on.
+        self._simple_level: Level | None = None  # The old list of one level that is going on has this.
 
     def add(self, paragraph: Membership) -> None:
+        """Note a paragraph, in a list or not, which `count` will count."""
         self._uncounted.append(paragraph)
 
     def count(self, encoding: str) -> str:
@@ -59,7 +59,10 @@ class Lists:
         return label
 
     def _old_label(self, settings: dict[str, Any]) -> str:
-        """An old list of one level ends at the first paragraph outside it. An outline goes on through the file."""
+        """Count a paragraph by its own definition, as before Word 97.
+
+        A list of one level ends at the first paragraph outside it. An outline goes on through the file.
+        """
         if "pnlvlcont" in settings:
             return ""
         before, self._simple_level = self._simple_level, None
@@ -76,22 +79,21 @@ class Lists:
 def _settings(stored: bytes, encoding: str) -> Iterator[Setting]:
     """Give each control word with its number, or with the text of its group if it has one."""
     name, text, fallback_length, to_skip = "", "", 1, 0
-    for token in Tokens(b"{" + stored, _WORDS) if stored else ():
-        if isinstance(token, bytes):
-            text, to_skip = text + token[to_skip:].decode(encoding, "replace"), 0
-        elif isinstance(token, tuple):
-            for word, value in token:
-                if word in _TEXTS:
-                    name, text = word, ""
-                elif word == "u":
-                    text, to_skip = text + chr((value or 0) % 0x10000), fallback_length
-                elif word == "uc":
-                    fallback_length = value or 0
-                else:
-                    yield word, value
-        elif token == "}" and name:
+    for brace, words, stored_text in Tokens(b"{" + stored) if stored else ():
+        if brace == b"}" and name:
             yield name, whole_characters(text)
             name, to_skip = "", 0
+        for word, value in words_in(words):
+            if word in _TEXTS:
+                name, text = word, ""
+            elif word == "u":
+                text, to_skip = text + code_unit(value), fallback_length
+            elif word == "uc":
+                fallback_length = value or 0
+            else:
+                yield word, value
+        if stored_text:
+            text, to_skip = text + stored_text[to_skip:].decode(encoding, "replace"), 0
 
 
 def _definitions(settings: Iterator[Setting]) -> dict[int, dict[int, Level]]:
@@ -126,7 +128,7 @@ def _overrides(settings: Iterator[Setting], definitions: dict[int, dict[int, Lev
         elif depth in current.levels:
             current.levels[depth] = _with_setting(current.levels[depth], word, value)
             if word == "levelstartat" and restarts:
-                current.restarts[depth] = value or 0
+                current.restart(depth, value or 0)
     return found
 
 

@@ -1,81 +1,91 @@
-"""The tokens of an RTF file."""
+"""The tokens of an RTF file: braces, control words and text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
-# A token is a brace, a run of control words, a run of text, or a control symbol. Line ends mean nothing.
-_TOKEN = re.compile(
-    rb"([{}])[\r\n]*+"
-    rb"|((?:\\(?!bin\d)(?:[a-zA-Z]++(?:-?\d++)? ?|\*)[\r\n]*+)++)"
-    rb"|((?:[^\\{}]++|\\'[0-9a-fA-F]{2}|\\[\\{}])++)"
-    rb"|\\bin(\d{1,10}) ?|\\(.)",
-    re.S,
+# A line's end means nothing, unless a backslash makes it a control symbol.
+_STRETCH = re.compile(
+    rb"""
+    (?: \\bin(?P<binary>\d{1,10})[ ]? | \\'(?![0-9a-fA-F]{2}) |
+        (?P<brace>[{}]?) [\r\n]*+
+        (?P<words>(?: \\ (?: (?!bin\d)[a-zA-Z]++(?:-?\d++)?[ ]? | [^a-zA-Z'\\{}] ) [\r\n]*+ )*+)
+        (?P<text>(?: [^\\{}]++ | \\'[0-9a-fA-F]{2} | \\[\\{}] )*+)
+    )
+    """,
+    re.X,
 )
-_WORD = re.compile(r"\\([a-zA-Z]+|\*)(-?\d{1,10})?")
-_ESCAPE = re.compile(rb"\\'(..)|\\(.)")
+_WORD = re.compile(rb"([a-zA-Z]+|.)(-?\d{1,10})?", re.S)
+_ESCAPE = re.compile(rb"\\'(..)|\\(.)", re.S)
 _FLAT = rb"[^\\{}]++|\\(?!bin\d)."
 # This matches what a group holds, up to binary data or a group that has others in it.
 CONTENT = rb"(?:%b|\{(?:%b)*+\})*+" % (_FLAT, _FLAT)
-_NESTING = re.compile(CONTENT + rb"(?:([{}])|\\bin(\d{1,10}) ?)", re.S)
-_SYMBOLS = {b"~": "nonbreakingspace", b"_": "nonbreakinghyphen", b"\n": "par", b"\r": "par", b"\t": "tab"}
+_NESTING = re.compile(CONTENT + rb"(?:(?P<brace>[{}])|\\bin(?P<binary>\d{1,10}) ?)", re.S)
 
-Word = tuple[str, int | None]
-Token = str | bytes | tuple[Word, ...]  # These are a brace, text that is not yet decoded, and control words.
+Word = tuple[str, int | None]  # A control word or a control symbol, without its backslash, and its number.
 
 
 class Tokens:
-    """Of a run of control words, only the first two, which may name a group, and those that are wanted are given."""
+    """Goes through a file in stretches, each of a brace, control words and text. Any of the three may be empty.
 
-    def __init__(self, content: bytes, wanted: Iterable[str]) -> None:
-        self._wanted = frozenset(wanted)
-        self._content, self._position = content, content.index(b"{")
-        self._brace = 0  # The offset of the latest brace.
+    Taking them together more than halves the steps that Python makes for a file.
+    """
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+        self._start = self._end = content.index(b"{")  # The latest stretch lies between these offsets.
         self._last_brace = content.rfind(b"}")
 
     @property
     def is_past_last_brace(self) -> bool:
-        return self._position > self._last_brace
+        return self._end > self._last_brace
 
-    def __iter__(self) -> Iterator[Token]:
-        while found := _TOKEN.search(self._content, self._position):
-            self._position, kind = found.end(), found.lastindex
-            if kind == 1:
-                self._brace = found.start()
-                yield "{" if found[1] == b"{" else "}"
-            elif kind == 2:
-                yield _words(found[2], self._wanted)
-            elif kind == 3:
-                if text := found[3].translate(None, b"\r\n\0"):
-                    yield _ESCAPE.sub(_unescaped, text) if b"\\" in text else text
-            elif kind == 4:
-                self._position += int(found[4])
-            elif found[5] in _SYMBOLS:
-                yield ((_SYMBOLS[found[5]], None),)
+    def __iter__(self) -> Iterator[tuple[bytes, bytes, bytes]]:
+        """Give each stretch's brace, its control words as they are stored, and its text, which is not yet decoded."""
+        content, match = self._content, _STRETCH.match
+        while (found := match(content, self._end)) and found.end() > self._end:
+            self._start, self._end = found.span()
+            binary, brace, words, text = found.groups(b"")
+            if binary:
+                self._end += int(binary)
+            if text:
+                text = text.translate(None, b"\r\n\0")
+                if b"\\" in text:
+                    text = _ESCAPE.sub(_unescaped, text)
+            yield brace, words, text
 
     def skip_group(self) -> None:
-        """Move on to the brace that closes the current group."""
+        """Move past the end of the group that the latest stretch has opened."""
         depth = 1
-        while found := _NESTING.match(self._content, self._position):
-            depth += {b"{": 1, b"}": -1}.get(found[1], 0)
-            if not depth:
-                self._position = found.start(1)
-                return
-            self._position = found.end() + int(found[2] or 0)
-        self._position = len(self._content)
+        while depth and (found := _NESTING.match(self._content, self._end)):
+            self._end = found.end()
+            if found["binary"]:
+                self._end += int(found["binary"])
+            else:
+                depth += 1 if found["brace"] == b"{" else -1
+        if depth:
+            self._end = len(self._content)
 
-    def rest_of_group(self) -> bytes:
-        """Move on to the brace that closes the current group, and give the group's content as it is stored."""
-        start = self._brace + 1
+    def take_group(self) -> bytes:
+        """Skip the group that the latest stretch has opened, and give what it holds as that is stored."""
         self.skip_group()
-        return self._content[start : self._position]
+        return self._content[self._start + 1 : self._end].removesuffix(b"}")
+
+
+def words_in(stored: bytes) -> list[Word]:
+    """Parse the control words of a stretch."""
+    return list(map(_word, stored.split(b"\\")[1:]))
+
+
+def code_unit(number: int | None) -> str:
+    """Give the UTF-16 unit that a control word for Unicode stands for. Its number is signed."""
+    return chr((number or 0) % 0x10000)
 
 
 @lru_cache(maxsize=4096)
-def _words(run: bytes, wanted: frozenset[str]) -> tuple[Word, ...]:
-    words = _WORD.findall(run.decode())
-    words[2:] = [word for word in words[2:] if word[0] in wanted]
-    return tuple([(name, int(value) if value else None) for name, value in words])
+def _word(stored: bytes) -> Word:
+    name, number = _WORD.findall(stored)[0]
+    return name.decode("latin-1"), int(number) if number else None
 
 
 def _unescaped(found: re.Match[bytes]) -> bytes:

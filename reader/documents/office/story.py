@@ -9,9 +9,10 @@ from typing import NamedTuple
 from reader.documents.blocks import TITLE, Block, Kind, Line
 from reader.documents.office.runs import is_bold, seen, text_of_runs
 from reader.documents.tables import Cell, row_blocks
-from reader.formats.looks import RAISED, WHITE, Look, Run
+from reader.formats.looks import PLAIN, RAISED, Look, Run, sets_apart
 
 TITLE_LEVEL = 1  # A document's title stands over its headings, whose levels therefore start at 2.
+NOTE_MARK = Look(script=RAISED)
 
 _CODE_STYLES = {"source code", "html preformatted", "preformatted text", "code", "code block"}
 _HEADING_STYLE = re.compile(r"heading ([1-9])")
@@ -22,7 +23,7 @@ _LONGEST_CELL = 1500  # A cell with more characters than this, in several paragr
 class Role(NamedTuple):
     """What a paragraph's style makes of it."""
 
-    level: int = 0  # It is 0 for a paragraph that is no heading.
+    level: int = 0  # A paragraph that is no heading has 0.
     is_code: bool = False
 
 
@@ -60,43 +61,61 @@ class Draft:
     """The paragraph that is being read, with the notes and text boxes that are anchored in it."""
 
     def __init__(self) -> None:
+        self.label = ""  # The paragraph's automatic number.
         self.runs: list[Run] = []
         self.asides: list[Piece] = []
         self.number_fields: list[tuple[int, str]] = []  # Each has the index of the run that awaits it, and its code.
 
-    def finish(self, background: str | None, role: Role = BODY, label: str = "") -> list[Piece]:
-        """Give the paragraph after its automatic number, and then its asides. The draft is then empty."""
-        if not (self.runs or self.asides or label):
+    def finish(self, background: str | None, role: Role = BODY) -> list[Piece]:
+        """Give the paragraph after its label, and then its asides. The draft is then empty."""
+        if not (self.runs or self.asides or self.label):
             return []
         runs = seen(self.runs, background)
         text = text_of_runs(runs)
         is_blank = not text.strip()
-        if label and not (is_blank and runs != self.runs):
-            text, is_blank = f"{label} {text}", False
+        is_left_out = is_blank and runs != self.runs
+        if self.label and not is_left_out:
+            text, is_blank = f"{self.label} {text}", False
         pieces = self.asides if is_blank else [Paragraph(text, role, is_bold(runs)), *self.asides]
-        self.runs, self.asides, self.number_fields = [], [], []
+        self.label, self.runs, self.asides, self.number_fields = "", [], [], []
         return pieces
 
     def take(self) -> "Draft":
         """Move what the draft holds to a new one."""
         taken = Draft()
-        taken.runs, taken.asides = self.runs, self.asides
-        self.runs, self.asides = [], []
+        taken.label, taken.runs, taken.asides = self.label, self.runs, self.asides
+        self.label, self.runs, self.asides = "", [], []
         return taken
 
     @property
     def has_text(self) -> bool:
         return any(text.strip() for text, _ in seen(self.runs))
 
+    def wants_label(self, is_mark_seen: bool) -> bool:
+        """Whether to count a paragraph of a list. Word counts none that has neither seen text nor a seen end mark."""
+        return not self.label and (is_mark_seen or self.has_text)
+
+    def add_drawn(self, text: str, look: Look) -> None:
+        """Add characters that are already those drawn, so that no font of symbols changes them again."""
+        self.runs.append((text, look._replace(font="")))
+
     def add_note_mark(self, mark: str) -> None:
-        """A comma keeps the marks of two notes from being read as one number."""
+        """Refer to a note. A comma keeps the marks of two notes from being read as one number."""
         if mark:
-            is_after_mark = bool(self.runs) and self.runs[-1][1].script == RAISED and self.runs[-1][0][-1:].isalnum()
-            self.runs.append((f",{mark}" if is_after_mark else mark, Look(script=RAISED)))
+            last_text, last_look = self.runs[-1] if self.runs else ("", PLAIN)
+            is_after_mark = last_look.script == RAISED and last_text[-1:].isalnum()
+            self.runs.append((f",{mark}" if is_after_mark else mark, NOTE_MARK))
+
+    def start_note(self, mark: str) -> None:
+        """Add the mark that a note's own text starts with."""
+        self.runs += [(mark, NOTE_MARK), (" ", PLAIN)]
 
     def add_aside(self, pieces: list[Piece]) -> None:
-        """A heading in a box or a note does not stand over the text that goes on around it."""
-        self.asides += [x._replace(role=BODY) if isinstance(x, Paragraph) and x.role.level else x for x in pieces]
+        """Add a note or a text box. A heading in it does not stand over the text that goes on around it."""
+        for piece in pieces:
+            if isinstance(piece, Paragraph) and piece.role.level:
+                piece = piece._replace(role=BODY)
+            self.asides.append(piece)
 
 
 def role_of_style(name: str) -> Role | None:
@@ -110,11 +129,12 @@ def role_of_style(name: str) -> Role | None:
 
 
 def role_of_outline(level: int) -> Role:
-    """Word counts the levels of its outline from 0, and gives 9 to body text."""
+    """Tell a role from a level of Word's outline, which counts from 0 and gives 9 to body text."""
     return Role(TITLE_LEVEL + 1 + level) if 0 <= level < 9 else BODY
 
 
 def blocks(pieces: list[Piece], place: int = 0) -> Iterator[Block]:
+    """Turn pieces into blocks whose lines are all at one place. Paragraphs of code that follow each other are one."""
     for is_code, group in groupby(pieces, lambda piece: isinstance(piece, Paragraph) and piece.role.is_code):
         if is_code:
             yield Block([line for piece in group for line in _lines(piece, place)], Kind.CODE)
@@ -176,7 +196,7 @@ def _shaded_title_rows(rows: list[list[TableCell]]) -> range:
     end = at + max((cell.down for cell in rows[at][:1]), default=1)
     fills = {cell.fill for row in rows[at:end] for cell in row if cell.content}
     below = {cell.fill for row in rows[end : end + 2] for cell in row[1:]}
-    return range(at, end if fills.isdisjoint({None, WHITE, *below}) else at)
+    return range(at, end) if sets_apart(fills, below) else range(0)
 
 
 def _is_stressed(cell: TableCell) -> bool:
