@@ -24,7 +24,9 @@ from reader.documents.reading import Content, Mishap, kind_of
 from reader.formats import limits
 from reader.formats.collector import collector_paused
 
-_MOST_WORKERS, _AHEAD = 8, 6  # the second is the files for each that may be read and not yet taken
+_USUAL_WORKERS = 8  # unless the caller asks for another number
+_MOST_WORKERS = 60  # Windows can wait for no more processes at once
+_AHEAD = 6  # files for each worker that may be read and not yet taken
 # No traceback for a crash, which is reported as one line. No buffers for threads that would never run.
 _ENVIRONMENT = {"PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}
 _ONE_START_AT_A_TIME = threading.Lock()  # a start changes the settings of the whole process
@@ -45,7 +47,7 @@ def read_all(
 
     A worker's death does not say whose file caused it, so the first is tried again alone.
     """
-    done, alone, workers = 0, False, min(most_workers or cores(), cores(), _MOST_WORKERS)
+    done, alone, workers = 0, False, min(most_workers or _USUAL_WORKERS, cores(), _MOST_WORKERS)
     while done < len(paths):
         failure = None
         try:

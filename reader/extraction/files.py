@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from fused_kernels.cpu import threads
 from reader.documents.linked import LinkedFiles
 from reader.documents.passages import Passage
 from reader.documents.reading import Content, Mishap, read_document
@@ -21,11 +22,14 @@ class Document(NamedTuple):
 def read_documents(
     paths: Sequence[str], folders: Sequence[str], most_workers: int | None = None
 ) -> Generator[Document, None, None]:
-    """Each file's document, in order. A page's style sheets may be read from `folders`."""
+    """Each file's document, in order. A page's style sheets may be read from `folders`.
+
+    By default there are as many workers as the model has threads.
+    """
     from reader.documents import workers  # it is slow to import
 
     read = partial(_read_one, [Path(folder) for folder in folders])
-    with closing(workers.read_all(paths, read, most_workers)) as results:
+    with closing(workers.read_all(paths, read, most_workers or threads.count())) as results:
         for result in results:
             yield _document(result, {}) if isinstance(result, Content) else result
 
