@@ -11,7 +11,8 @@ from reader.documents.reading import KINDS, OTHERS
 from reader.errors import InputError
 from reader.formats.storage import stamp_of
 
-_UNSEEN = (".", "~$", "__MACOSX", "node_modules")  # hidden, the lock beside a file that Word has open, and tools' own
+# A walk passes over hidden names, the lock beside a file that Word has open, and folders that tools make.
+_UNSEEN = (".", "~$", "__MACOSX", "node_modules")
 
 
 class Found(NamedTuple):
@@ -107,7 +108,10 @@ def walk(
 
 
 def _is_excluded(path: str, whole: str, roots: set[Path], patterns: Sequence[str]) -> bool:
-    """A glob may match the path as cited, in full, or in any run of names from a root's own down. So may a link's."""
+    """A glob may match the path as it is cited, the absolute path, or any run of names from a root's own down.
+
+    A link is also excluded if what it leads to is.
+    """
     runs = {os.path.normpath(path), os.path.abspath(path)}
     for place in {Path(whole), Path(os.path.realpath(path))}:
         for root in roots.intersection((place, *place.parents)):
@@ -121,7 +125,7 @@ def _is_excluded(path: str, whole: str, roots: set[Path], patterns: Sequence[str
 
 
 def check_apart(written: Path, roots: Sequence[Path], what: str) -> None:
-    """Nothing of ours goes where the walk would look."""
+    """Refuse to write a file or a folder where a walk of the roots would find it."""
     whole = written.resolve()
     for root in roots:
         if whole.is_relative_to(root.resolve()):

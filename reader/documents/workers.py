@@ -27,8 +27,11 @@ from reader.formats.collector import collector_paused
 _USUAL_WORKERS = 8  # unless the caller asks for another number
 _MOST_WORKERS = 60  # Windows can wait for no more processes at once
 _AHEAD = 6  # files for each worker that may be read and not yet taken
-# No traceback for a crash, which is reported as one line. No buffers for threads that would never run.
-_ENVIRONMENT = {"PYTHONFAULTHANDLER": "", "OPENBLAS_NUM_THREADS": "1"}
+_ENVIRONMENT = {
+    "PYTHONFAULTHANDLER": "",  # A crash is reported in one line, with no traceback.
+    "OPENBLAS_NUM_THREADS": "1",  # Its threads would never run, but would each take a buffer.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # Beside psutil, loky would replace a large worker, outside `_starting`.
+}
 _ONE_START_AT_A_TIME = threading.Lock()  # a start changes the settings of the whole process
 # Reading these makes millions of objects and hardly a cycle. Other kinds' libraries make cycles, which must be freed.
 _KINDS_WITHOUT_GARBAGE = "CSV", "a workbook"
@@ -45,7 +48,7 @@ def read_all(
 ) -> Generator[T | Content, None, None]:
     """What `read` gives for each file in a worker, in order, or a `Content` that says why it gave nothing.
 
-    A worker's death does not say whose file caused it, so the first is tried again alone.
+    A worker's death does not say which file caused it, so the first unfinished file is tried again alone.
     """
     done, alone, workers = 0, False, min(most_workers or _USUAL_WORKERS, cores(), _MOST_WORKERS)
     while done < len(paths):
@@ -120,7 +123,7 @@ def _interrupt_postponed() -> Iterator[None]:
     """Ctrl-C takes effect when this block ends. A worker that was left half started would print a traceback."""
     handler = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield  # nothing can be raised here
+        yield  # Ctrl-C raises nothing in this thread.
         return
     frames = []
     signal.signal(signal.SIGINT, lambda _, frame: frames.append(frame))
@@ -150,6 +153,8 @@ def _children_deaf_to_interrupt() -> Iterator[None]:
 
 
 def _prepare(parent: int, memory: int) -> None:
+    """A worker ends when its parent does, even if that was killed, and may take no more than `memory` bytes."""
+
     def end_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)

@@ -39,7 +39,7 @@ def open_scorer(model: Model, device: "Device", backend: str, precision: str, th
 
 
 def _is_fast(config: ModelConfig) -> bool:
-    """By its parts, as `config.model` is only a name."""
+    """A model is `fast` if it has the same parts. `config.model` is only a name."""
     return all(getattr(config, part) == PRESETS["fast"][part] for part in ("encoder", "mixer", "decoder"))
 
 
@@ -49,7 +49,7 @@ def _prefers_the_cpu(config: ModelConfig, backend: str, precision: str) -> bool:
 
 
 def _open_native(model: Model, precision: str, threads: int | None) -> Scorer | None:
-    """None if its kernels do not compute this model, or cannot run here."""
+    """The scorer that needs no PyTorch, or None if its kernels do not compute this model or cannot run here."""
     if not _is_fast(model.config) or os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
         return None
     try:

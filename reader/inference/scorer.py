@@ -23,9 +23,9 @@ class Scorer(Protocol):
 
     config: ModelConfig
     vocabulary: Vocabulary
-    layout: Layout  # of the logits
-    chunk_tokens: int  # about how many it is best given at once
-    threads: int | None  # how many the caller asked for
+    layout: Layout  # how the logits stand for spans
+    chunk_tokens: int  # about how many tokens it is best given at once
+    threads: int | None  # the most threads that the caller allows, or None for the default
     near_tie: float  # a lead, in logits, that its rounding could overturn. It is 0 if no second reading is wanted
 
     def logits(self, chunk: Chunk) -> Logits:
@@ -38,7 +38,7 @@ class Scorer(Protocol):
         """The same model, for reading a near-tie again."""
 
     def weights(self) -> dict[str, NDArray[np.float32]]:
-        """As a model folder stores them."""
+        """The model's weights, under the names that a model folder stores."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Reading:
 
 
 def chunks(scorer: Scorer, pairs: Iterable[tuple[str, str]], cutting: Cutting | None = None) -> Iterator[Chunk]:
-    """All the work that does not depend on the weights, for a bounded number of tokens at a time."""
+    """Tokenise the (question, context) pairs and cut them into windows, a bounded number of tokens at a time."""
     cutting = cutting or Cutting()
     builder = ChunkBuilder(scorer.config, scorer.vocabulary, cutting)
     for question, context in pairs:
