@@ -33,6 +33,8 @@ BENCHMARKS = {
     "startup": ("model.startup.rows", "time to the first training step, and peak memory"),
     "documents": ("model.step.documents", "one question over 10,000 and 100,000 words"),
     "indexing": ("model.indexing.rows", "indexing and asking a collection, and one ten times as large"),
+    "extracting": ("model.extracting.speed", "filling in a table from long texts, against predict"),
+    "scaling": ("model.extracting.memory", "the memory of filling in a table, by the number of files"),
     "waiting": ("model.waiting.rows", "whole commands and calls, and asking on a busy machine"),
     "reading": (
         "fidelity.speed.rows",

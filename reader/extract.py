@@ -114,11 +114,12 @@ def _fill_table(args: argparse.Namespace, outputs: Outputs, sources: Sources, wo
     qa = Reader.from_pretrained(args.model, device=args.device, backend=args.backend)
     questions, corrections, marks_examples = args.question or [field.question for field in qa._fields], None, False
     if args.examples:
-        from reader.extraction.corrections import Corrections
         from reader.extraction.examples import read_examples
 
         examples = read_examples(args.examples)
         outputs.check_spare((example.path for example in examples.rows), "the document of an example")
+        from reader.extraction.corrections import Corrections
+
         qa = _learned(qa, examples, args, work)
         questions, marks_examples = [*examples.questions, *args.question], examples.unmarked is not None
         corrections = Corrections(examples, qa._scorer.vocabulary.knows)

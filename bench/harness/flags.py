@@ -61,6 +61,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "rounds": ("in each of which every provider takes a turn", _COUNT),
     "measures": ("what to time", {"nargs": "+", "choices": _WAITS}),
     "task": ("what to time", {"nargs": "+", "choices": ("training", "answering")}),
+    "files": ("numbers of files", _COUNT | {"nargs": "+"}),
     "batch": ("batch sizes", _COUNT | {"nargs": "+"}),
     "hidden_size": ("hidden sizes", _COUNT | {"nargs": "+"}),
     "scale": ("sizes, as multiples of the data", _COUNT | {"nargs": "+"}),
