@@ -1,4 +1,4 @@
-"""Two of our libraries report on their use unless they are told not to. Nothing of ours lets them."""
+"""Hugging Face's client, and the benchmarks' ONNX Runtime, report on their use unless they are told not to."""
 
 import os
 import sys

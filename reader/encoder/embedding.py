@@ -7,7 +7,7 @@ import numpy as np
 from fused_kernels.cpu.packing import Floats
 from reader.data.pieces import TOKENIZER, WEIGHTS
 from reader.encoder.plain import Shape, Text
-from reader.encoder.pretrained import Pretrained, Source
+from reader.encoder.pretrained import Source, opened
 
 SOURCE = Source(
     "sentence-transformers/all-MiniLM-L6-v2",
@@ -32,7 +32,7 @@ class Embedder:
     """Opening it raises InputError if the model is not in the cache, and cannot be downloaded."""
 
     def __init__(self) -> None:
-        self._model = Pretrained(SOURCE)
+        self._model = opened(SOURCE)
 
     def embed(self, texts: Sequence[str], tokens: int = 128, threads: int | None = None) -> Floats:
         """Vectors [texts, DIMENSIONS] of length 1, each from a text's first `tokens`, of which two are special.

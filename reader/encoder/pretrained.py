@@ -61,6 +61,16 @@ class Pretrained:
         return self._tokenizer.encode(text, add_special_tokens=False).ids[:most]
 
 
+_opened: dict[tuple[str, str], Pretrained] = {}
+
+
+def opened(source: Source) -> Pretrained:
+    """The model, which then stays open. It raises InputError if that takes a download that fails."""
+    if (key := (source.repository, source.revision)) not in _opened:
+        _opened[key] = Pretrained(source)
+    return _opened[key]
+
+
 def _converted(source: Source) -> Arrays:
     folder = _checked_folder(source)
     print(f"Converting {source.repository} to int8, which takes some seconds, once.", file=sys.stderr)

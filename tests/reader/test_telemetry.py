@@ -23,8 +23,7 @@ sys.addaudithook(hear)
     [
         ("huggingface_hub", "from reader.data.hub import fetch; fetch('a/b', [], 'model')"),
         ("huggingface_hub", "from reader.data.download import fetch_defaults; fetch_defaults(squad=True, glove=False)"),
-        ("huggingface_hub", "from reader.inference import thorough; thorough._folder(thorough.READER, [])"),
-        ("onnxruntime", "from reader.inference import transformer; transformer._session(b'')"),
+        ("huggingface_hub", "from reader.encoder.embedding import Embedder; Embedder()"),
         ("onnxruntime", "import bench, onnxruntime"),
         ("onnxruntime", "import tests, onnxruntime"),
     ],
