@@ -15,7 +15,7 @@ from bench.harness.timing import Run
 from fused_kernels.selfcheck import compare
 from reader.data.batches import Batcher
 from reader.data.corpus import training_corpus
-from reader.data.crops import ladder_with_crops, rows_for_step
+from reader.data.crops import buckets_with_crops, rows_for_step
 from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
 from reader.data.vocabulary import Vocabulary
@@ -132,11 +132,11 @@ class Models:
         if step.working and not own:
             network.flatten(step.working)
         if graphs and own:
-            batcher = replace(batcher, ladder=ladder_with_crops(batcher, self.plan, self.settings.crop))
+            batcher = replace(batcher, buckets=buckets_with_crops(batcher, self.plan, self.settings.crop))
         built = [batcher.of_rows(rows) for rows in self.chosen]
         batches = [Parcel.of(batch, pinned=True) if runtime.device.type == "cuda" else batch for batch in built]
-        # cuDNN would pay for a ladder's padding, so a plain model gets a graph for each batch's exact shape.
-        shapes = batcher.ladder or [batch.shape for batch in batches]
+        # cuDNN would pay for the buckets' padding, so a plain model gets a graph for each batch's exact shape.
+        shapes = batcher.buckets or [batch.shape for batch in batches]
         run = GraphedStep(step, shapes, CudaRecorder(runtime.device)) if graphs else step
         return lambda: [run(batch) for batch in batches]
 

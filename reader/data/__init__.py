@@ -1,1 +1,1 @@
-"""From examples to tokens and batches, with the caches and downloads that training uses."""
+"""Tokenising and batching of examples, with the caches and downloads that training uses."""

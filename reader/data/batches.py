@@ -1,4 +1,4 @@
-"""Rows of a corpus to tensors. A batch holds each distinct word once, and its texts as indices into those."""
+"""Turns rows of a corpus into tensors. A batch holds each distinct word once, and its texts as indices into those."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -36,10 +36,10 @@ class Batch(NamedTuple):
     weight: Tensor  # [B]: each row's share of the loss; 0 for rows that only fill the shape
     context_forms: Tensor  # [B, M, forms]: equal numbers for words that match
     question_forms: Tensor  # [B, N, forms]
-    # These follow from the above, but would cost a GPU launches.
+    # The fields below can be derived from those above. They are made on the host to save kernel launches on a GPU.
     context_mask: Tensor  # [B, M] bool: False in the padding
     question_mask: Tensor  # [B, N]
-    places: Tensor  # the two fields of `Occurrences`
+    places: Tensor  # `places` and `ends` are the two fields of `Occurrences`
     ends: Tensor
 
     @property
@@ -61,10 +61,13 @@ class Batcher:
     corpus: Corpus
     table: WordTable
     weighs_absence: bool = False
-    ladder: tuple[Shape, ...] = ()  # shapes to pad to, smallest first; a batch that fits none keeps its own
+    buckets: tuple[Shape, ...] = ()  # shapes to pad to, smallest first; a batch that fits none keeps its own
 
     def batch(self, indices: Indices, weight: float | None = None) -> Batch:
-        """`weight` is each row's share of the loss, by default that of a mean. No indices give one filler row."""
+        """The batch of the corpus's rows at `indices`. With no indices, it has one row of padding.
+
+        `weight` is each row's share of the loss. By default the loss is the mean over the rows.
+        """
         return self.of_rows(self.corpus.rows[indices], weight)
 
     def of_rows(self, rows: NDArray[np.void], weight: float | None = None) -> Batch:
@@ -72,7 +75,7 @@ class Batcher:
         words, slots = _distinct(np.concatenate([context, question]), len(self.corpus.words))
         longest = (int(rows[f"{text}_length"].max(initial=1)) for text in ("context", "question"))
         needed = Shape(max(len(rows), 1), next(longest), next(longest), max(len(words), 1))
-        B, M, N, U = next((rung for rung in self.ladder if np.less_equal(needed, rung).all()), needed)
+        B, M, N, U = next((bucket for bucket in self.buckets if np.less_equal(needed, bucket).all()), needed)
 
         context_lengths, question_lengths = _fill(rows["context_length"], B), _fill(rows["question_length"], B)
         masks = np.arange(M) < context_lengths[:, None], np.arange(N) < question_lengths[:, None]
@@ -98,13 +101,13 @@ class Batcher:
         return Batch(*map(torch.from_numpy, arrays))
 
     def _tokens(self, offsets: Indices, lengths: Indices) -> NDArray[np.int32]:
-        """Several stretches of the corpus's tokens, end to end."""
+        """The runs of the corpus's tokens that have these offsets and lengths, concatenated."""
         shift = offsets - (lengths.cumsum() - lengths)
         return self.corpus.tokens[np.repeat(shift, lengths) + np.arange(lengths.sum())]
 
 
 def _distinct(tokens: NDArray[np.int32], count: int) -> tuple[Indices, Indices]:
-    """`np.unique` with its inverse, for values below `count`, and without the sort."""
+    """What `np.unique(tokens, return_inverse=True)` gives for values below `count`, computed without a sort."""
     present, slots = np.zeros(count, bool), np.empty(count, np.int64)
     present[tokens] = True
     words = np.flatnonzero(present)

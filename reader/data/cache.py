@@ -20,7 +20,7 @@ from reader.formats.vectors import load_vectors
 # Raise this whenever reading, tokenising or the arrays' layout changes.
 _VERSION = 4
 
-Loading = Callable[[], tuple[str, Vocabulary]]  # waits for the result
+Loading = Callable[[], tuple[str, Vocabulary]]  # a function that waits for a background load, and returns its result
 
 
 def vectors_fingerprint(path: Path) -> str:
@@ -30,7 +30,7 @@ def vectors_fingerprint(path: Path) -> str:
 def cached_corpus(
     path: Path, digest: str, size: int, overlap: int, plain: bool = False, negatives: bool = False, check: bool = True
 ) -> tuple[Corpus, list[str]]:
-    """The training corpus of a file with that fingerprint, and the account of its repairs, skips and filters."""
+    """The training corpus of a file whose fingerprint is `digest`, and notes on its repairs, skips and filters."""
 
     def build() -> Arrays:
         examples = load_examples(path)
@@ -46,7 +46,9 @@ def cached_corpus(
             "account": account,
         }
 
-    options = "-plain" * plain + ("-negatives" + "-checked" * check) * negatives
+    options = "-plain" if plain else ""
+    if negatives:
+        options += "-negatives-checked" if check else "-negatives"
     arrays = _cached_copy(path, "corpus", f"{digest}-{size}-{overlap}{options}", build)
     return Corpus(unpack_strings(arrays["words"]), arrays["tokens"], arrays["rows"]), unpack_strings(arrays["account"])
 
@@ -66,16 +68,22 @@ def cached_vocabulary(path: Path, dimensions: int | None) -> tuple[str, Vocabula
 
 
 def start_loading(path: Path, dimensions: int | None) -> Loading:
-    """The same on a thread, while the caller imports torch and tokenises. An error there need not wait for it."""
+    """Run `cached_vocabulary` on a thread, while the caller imports torch and tokenises.
+
+    An error in the caller does not wait for the thread.
+    """
     with closing(ThreadPool(1)) as pool:
         return pool.apply_async(cached_vocabulary, (path, dimensions)).get
 
 
 def _cached_copy(source: Path, kind: str, key: str, build: Callable[[], Arrays]) -> Arrays:
-    """What is made of a user's file. Only they can read it, and it does not outlast that version of the file."""
+    """Cache arrays that are derived from a user's file.
+
+    Only that user can read the entry. Entries of this kind whose source has since changed or gone are erased.
+    """
     name, origin = f"{kind}-{key}-v{_VERSION}", pack_strings([str(source.absolute()), stamp_of(source.stat())])
     for other in prepared_folder().glob(f"{kind}-*.npz"):
-        with suppress(OSError):  # another user's, or in a cache that cannot be written
+        with suppress(OSError):  # the entry is another user's, or the cache is read-only
             if other.stem != name and not _is_current(other):
                 erase(other)
     return cached(name, lambda: build() | {"origin": origin}, private=True)
@@ -87,5 +95,5 @@ def _is_current(entry: Path) -> bool:
             with np.load(file, allow_pickle=False) as stored:
                 source, stamp = unpack_strings(stored["origin"])
             return stamp_of(Path(source).stat()) == stamp
-        except Exception:  # its source is gone, or it is damaged or of an older version
+        except Exception:  # the source is gone, or the entry is damaged or of an older version
             return False

@@ -26,7 +26,7 @@ ROW = np.dtype(
         ("first", np.int64),  # the answer's first and last token within the window, or NO_ANSWER
         ("last", np.int64),
         ("windowed", np.int64),  # whether the context has other windows too
-        ("decoy", np.int64),  # in a mined passage, the token where it looks most like an answer; else NO_ANSWER
+        ("decoy", np.int64),  # in a mined negative, the token that looks most like an answer; otherwise NO_ANSWER
     ]
 )
 
@@ -103,7 +103,10 @@ def training_span(example: Example, context: Tokens, size: float = math.inf) -> 
 
 
 def _labelled_windows(starts: list[int], width: int, first: int, last: int) -> list[tuple[int, int, int]]:
-    """Windows that hold the whole answer, and those that hold none of it. A part would teach the wrong span."""
+    """The windows to train on, each as (start, first, last), with the answer's tokens counted from its start.
+
+    A window that holds only part of the answer is left out, because it would teach the wrong span.
+    """
     empty = [(start, NO_ANSWER, NO_ANSWER) for start in starts if last < start or first >= start + width]
     if first == NO_ANSWER:
         return empty
@@ -114,7 +117,7 @@ def _labelled_windows(starts: list[int], width: int, first: int, last: int) -> l
 
 
 def with_lower_case(corpus: Corpus) -> Corpus:
-    """Its tokens are followed by the same in lower case."""
+    """The corpus with a lower-case copy of all its tokens appended to them."""
     numbers = {word: number for number, word in enumerate(corpus.words)}
     lowered = np.array([numbers.setdefault(word.lower(), len(numbers)) for word in corpus.words], np.int32)
     return Corpus(list(numbers), np.concatenate([corpus.tokens, lowered[corpus.tokens]]), corpus.rows)
@@ -126,6 +129,6 @@ def has_unanswerable(corpus: Corpus) -> bool:
 
 
 def answer_room(corpus: Corpus) -> int:
-    """Tokens enough for answers like these: a quarter more than all but the longest one in a hundred."""
+    """A limit on an answer's tokens that suits the corpus: 1.25 times the 99th percentile of its answers' lengths."""
     rows = corpus.rows[corpus.rows["first"] != NO_ANSWER]
     return math.ceil(1.25 * np.quantile(rows["last"] - rows["first"] + 1, 0.99)) if len(rows) else 0

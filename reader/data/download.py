@@ -13,7 +13,7 @@ from reader.formats.storage import cache_folder
 from reader.telemetry import turn_off_telemetry
 
 _SQUAD_SITE = "https://rajpurkar.github.io/SQuAD-explorer/dataset"
-_SQUAD = {  # each file's address and SHA-256
+_SQUAD = {  # each file's URL and SHA-256
     "train": (f"{_SQUAD_SITE}/train-v1.1.json", "3527663986b8295af4f7fcdff1ba1ff3f72d07d61a20f487cb238a6ef92fd955"),
     "dev": (f"{_SQUAD_SITE}/dev-v1.1.json", "95aa6a52d5d6a735563366753ca50492a658031da74f301ac5238b03966972c9"),
 }
@@ -39,7 +39,11 @@ def fetch_defaults(*, squad: bool, glove: bool) -> dict[str, Path]:
 
 
 def _is_whole(key: str, path: Path) -> bool:
-    """Only the hub knows GloVe's checksum. The zip's own CRC finds other damage than a cut when it is read."""
+    """Whether a downloaded file is present and complete.
+
+    Only the hub knows GloVe's checksum, so its zip is checked only for truncation. The zip's own CRC finds any other
+    damage when it is read.
+    """
     return path.is_file() and (fingerprint(path) == _SQUAD[key][1] if key in _SQUAD else zipfile.is_zipfile(path))
 
 
@@ -59,9 +63,8 @@ def _glove_source() -> tuple[str, str]:
 
     endpoint = os.environ.get("HF_ENDPOINT", "").rstrip("/") or None
     url = hf_hub_url(_GLOVE_REPOSITORY, _NAMES["vectors"], endpoint=endpoint)
-    tag = get_hf_file_metadata(
-        url, token=False, timeout=SILENT_SECONDS
-    ).etag  # the hub's tag for a large file is its SHA-256
+    # The hub's ETag for a large file is its SHA-256.
+    tag = get_hf_file_metadata(url, token=False, timeout=SILENT_SECONDS).etag
     if tag is None or not re.fullmatch("[0-9a-f]{64}", tag):
         raise ValueError("the hub reports no SHA-256 for it")
     return url, tag

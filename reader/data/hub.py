@@ -12,11 +12,11 @@ from pathlib import Path
 from reader.errors import InputError
 from reader.telemetry import turn_off_telemetry
 
-SILENT_SECONDS = 30  # after which a server is given up
+SILENT_SECONDS = 30  # how long to wait for a server that does not respond
 
 
 def fetch(name: str, files: Sequence[str], what: str, revision: str | None = None, afresh: bool = False) -> Path:
-    """The folder in the hub's cache that holds those of the files that the repository has."""
+    """Download those of `files` that a repository has, and return their folder in the hub's cache."""
     try:
         return Path(_snapshot(name, revision, list(files), afresh))
     except Exception as error:  # the hub's releases use different HTTP libraries, with no base error in common
@@ -30,7 +30,8 @@ def _snapshot(name: str, revision: str | None, files: list[str], afresh: bool) -
 
     download = partial(snapshot_download, name, revision=revision, allow_patterns=files, force_download=afresh)
     try:
-        HfApi().model_info(name, revision=revision, timeout=SILENT_SECONDS)  # the download would wait for ever
+        # Probe first, because the download has no timeout.
+        HfApi().model_info(name, revision=revision, timeout=SILENT_SECONDS)
     except Exception:
         with suppress(Exception):
             return download(local_files_only=True)
@@ -41,4 +42,4 @@ def _snapshot(name: str, revision: str | None, files: list[str], afresh: bool) -
         if error.errno not in (errno.EACCES, errno.EROFS):
             raise
     atexit.register(shutil.rmtree, scratch := tempfile.mkdtemp(), ignore_errors=True)
-    return download(cache_dir=scratch)  # the hub's cache cannot be written
+    return download(cache_dir=scratch)  # the hub's cache is read-only

@@ -10,18 +10,22 @@ from numpy.typing import NDArray
 from reader.data.corpus import NO_ANSWER, Corpus
 from reader.data.vocabulary import word_forms
 
-_BLOCK = 1000  # passages that compete. Neighbours in a file are the likeliest, and this keeps the time linear
-_TRIED = 8  # passages for each question, if the best ones hold its answer
+# Passages ranked together. Neighbours in a file are the likeliest negatives, and a bound keeps the time linear.
+_BLOCK = 1000
+_TRIED = 8  # passages tried for each question, since the best ones may hold its answer
 _REACH = 24  # tokens over which a passage's matches with the question add up
 _K1, _B = 1.2, 0.75
-_HEADINGS, _HEADING_TOKENS = 0.25, 6  # the share of unrelated passages that are as short as a heading, and how short
+_HEADINGS, _HEADING_TOKENS = 0.25, 6  # the share of unrelated passages cut to a heading's length, and that length
 
 Rows = NDArray[np.void]
 Numbers = NDArray[Any]
 
 
 class Answers:
-    """Where each question's answers stand. A sheet may ask one question of many contexts, which all answer it."""
+    """The positions of each question's answers in a corpus.
+
+    A spreadsheet may ask the same question of many contexts, each of which then answers it.
+    """
 
     def __init__(self, corpus: Corpus) -> None:
         self._lowered = lowered = word_forms(corpus.words)[:, 1][corpus.tokens]
@@ -38,7 +42,7 @@ class Answers:
             places.sort()
 
     def within(self, example: int, start: int, length: int) -> bool:
-        """Whether those tokens hold the example's answer, or any part of one that was labelled for its question."""
+        """Whether `length` tokens from `start` hold the example's answer, or overlap one labelled for its question."""
         text, places = self._own[example]
         overlaps = bisect_left(places, start) < bisect_left(places, start + length)
         return overlaps or text in self._lowered[start : start + length].tobytes()
@@ -51,10 +55,10 @@ def mined(corpus: Corpus, answers: Answers | None = None) -> Rows:
     if not len(rows):
         return rows
     starts, first, owner = np.unique(rows["context"], return_index=True, return_inverse=True)
-    lengths, forms, count = rows["context_length"][first], word_forms(corpus.words), -(-len(starts) // _BLOCK)
+    lengths, forms = rows["context_length"][first], word_forms(corpus.words)
     lowered, stems = forms[:, 1][corpus.tokens], forms[:, 2][corpus.tokens]
     order = np.argsort(owner, kind="stable")
-    blocks = np.array_split(np.arange(len(starts)), count)
+    blocks = np.array_split(np.arange(len(starts)), -(-len(starts) // _BLOCK))
     asked = np.split(rows[order], owner[order].searchsorted([block[0] for block in blocks[1:]]))
     return np.concatenate(
         [_mine(x, starts[at], lengths[at], lowered, stems, answers) for at, x in zip(blocks, asked, strict=True)]
@@ -64,9 +68,10 @@ def mined(corpus: Corpus, answers: Answers | None = None) -> Rows:
 def with_unrelated(
     rows: Rows, corpus: Corpus, share: float, random: np.random.Generator, answers: Answers | None = None
 ) -> Rows:
-    """About `share` of the mined passages give way to a stretch of a random one, no longer and clear of `answers`.
+    """Replace about `share` of the mined negatives by a stretch of a random passage.
 
-    A model that has only seen passages that look relevant is lost in one that does not.
+    The stretch is no longer than what it replaces, and avoids `answers`. A model that has only seen passages that look
+    relevant scores an irrelevant one unpredictably.
     """
     rows = rows.copy()
     for at in np.flatnonzero((rows["decoy"] != NO_ANSWER) & (random.random(len(rows)) < share)):
@@ -85,7 +90,7 @@ def _mine(
     passages = [stems[start : start + length] for start, length in zip(starts, lengths, strict=True)]
     questions = [stems[start : start + length] for start, length in rows[["question", "question_length"]].tolist()]
     terms = np.unique(np.concatenate(questions))
-    weights = np.zeros((len(terms) + 1, len(passages)), np.float32)  # the last row takes every other stem
+    weights = np.zeros((len(terms) + 1, len(passages)), np.float32)  # the last row is for all stems in no question
     place = np.full(stems.max() + 1, len(terms))
     place[terms] = np.arange(len(terms))
     np.add.at(weights, (place[np.concatenate(passages)], np.repeat(np.arange(len(passages)), lengths)), 1)
@@ -96,10 +101,12 @@ def _mine(
     found, wanted = [], np.zeros(len(terms) + 1, np.float32)
     for row, question in zip(rows.copy(), questions, strict=True):
         own = np.unique(place[question])
-        scores, answer = weights[own].sum(0), lowered[row["context"] + row["first"] : row["context"] + row["last"] + 1]
+        scores = weights[own].sum(0)
+        answer = lowered[row["context"] + row["first"] : row["context"] + row["last"] + 1]
         for _ in range(min(_TRIED, len(passages))):
             best = int(scores.argmax())
-            start, length, scores[best] = starts[best], lengths[best], -1
+            start, length = starts[best], lengths[best]
+            scores[best] = -1
             if answers and answers.within(row["example"], start, length):
                 continue
             if answer.tobytes() not in lowered[start : start + length].tobytes():

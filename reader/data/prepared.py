@@ -31,11 +31,11 @@ def cached(name: str, build: Callable[[], Arrays], private: bool = False) -> Arr
     path = prepared_folder() / f"{name}.npz"
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            # Each array has a CRC, but a damaged index can hide one.
+            # Each array has a CRC, but a damaged zip index can hide a whole array, so the names are stored too.
             return {name: stored[name] for name in unpack_strings(stored["names"])}
-    except Exception:  # not there, or damaged, for which zipfile and numpy have a dozen errors
+    except Exception:  # the entry is missing or damaged, for which zipfile and numpy have a dozen errors
         arrays = build()
-    from filelock import FileLock  # which a start with a filled cache need not wait for
+    from filelock import FileLock  # imported late, so that a cache hit does not pay for it
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,17 +9,17 @@ from reader.data.batches import Batcher, Indices, Shape
 from reader.data.corpus import NO_ANSWER, Corpus
 
 _JITTER = 4  # tokens of noise in the sort, so that batches differ between epochs; costs about 1.5% padding
-_RUNGS = (32, 64, 96, 128, 160, 192, 256, 320, 384, 512)
-_SAMPLES_PER_RUNG = 16
+_BUCKET_LENGTHS = (32, 64, 96, 128, 160, 192, 256, 320, 384, 512)
+_SAMPLES_PER_BUCKET = 16
 
 
 def epoch_batches(
     corpus: Corpus, batch_size: int, empty_windows: int, seed: int, epoch: int, negatives: float = 0.0
 ) -> list[Indices]:
-    """Batches of similar context length in random order. They depend on nothing but the arguments.
+    """An epoch's batches, each of similar context lengths, in a random order that depends only on the arguments.
 
-    Every window with an answer is used, and a fresh draw of up to `empty_windows` of each question's others, and of
-    the share `negatives` of the mined passages. So every epoch has the same number of batches.
+    Every window with an answer is used. Each epoch also draws up to `empty_windows` of each question's other windows,
+    and the share `negatives` of the mined negatives. So every epoch has the same number of batches.
     """
     random, rows = np.random.default_rng([seed, epoch]), corpus.rows
     empty = np.flatnonzero((rows["first"] == NO_ANSWER) & (rows["decoy"] == NO_ANSWER))
@@ -35,21 +35,21 @@ def epoch_batches(
     return [batches[index] for index in random.permutation(len(batches))]
 
 
-def ladder(batcher: Batcher, batches: list[Indices]) -> tuple[Shape, ...]:
-    """A shape for each context length on the ladder, with room for nearly every batch like those given."""
+def shape_buckets(batcher: Batcher, batches: list[Indices]) -> tuple[Shape, ...]:
+    """Shape buckets: one padded shape for each range of context lengths, with room for nearly every such batch."""
     rows = batcher.corpus.rows
     longest = int(rows["context_length"].max())
-    rungs = [rung for rung in _RUNGS if rung < longest] + [longest]
+    lengths = [length for length in _BUCKET_LENGTHS if length < longest] + [longest]
     question = _round_up(np.quantile(rows["question_length"], 0.9999), 8)
 
-    by_rung = defaultdict(list)
+    by_length = defaultdict(list)
     for indices in batches:
-        by_rung[rungs[bisect_left(rungs, rows["context_length"][indices].max())]].append(indices)
+        by_length[lengths[bisect_left(lengths, rows["context_length"][indices].max())]].append(indices)
     shapes = []
-    for rung, members in sorted(by_rung.items()):
+    for length, members in sorted(by_length.items()):
         members.sort(key=lambda indices: -rows["context_length"][indices].sum())
-        words = max(batcher.batch(indices).shape.words for indices in members[:_SAMPLES_PER_RUNG])
-        shapes.append(Shape(max(map(len, batches)), rung, question, _round_up(1.1 * words, 128)))
+        words = max(batcher.batch(indices).shape.words for indices in members[:_SAMPLES_PER_BUCKET])
+        shapes.append(Shape(max(map(len, batches)), length, question, _round_up(1.1 * words, 128)))
     return tuple(shapes)
 
 

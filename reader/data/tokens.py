@@ -1,4 +1,4 @@
-"""Text to tokens that keep their character offsets, and answers to token spans."""
+"""Splits text into tokens that keep their character offsets, and maps answers to token spans."""
 
 from dataclasses import dataclass
 from itertools import accumulate
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from reader.formats.words import token_pattern
 
-# The paper's three filters, and the one that a label without a place needs.
+# Reasons to filter out an answer: the paper's three, and one for a label that has no offset.
 END_BEFORE_START = "answer ends before it starts"
 PAST_CONTEXT = "answer lies past the context"
 SHORT_CONTEXT = "context has two tokens or fewer"

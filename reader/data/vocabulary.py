@@ -39,7 +39,7 @@ class Vocabulary:
         return np.array([find(word) or find(word.lower(), 0) for word in words], np.int64)
 
     def knows(self, word: str) -> bool:
-        """Whether it has a row of its own."""
+        """Whether the word has a vector of its own."""
         return bool(self.rows([word])[0])
 
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -67,19 +67,25 @@ class WordTable:
         plain: bool = False,
         numbers: dict[str, int] | None = None,
     ) -> "WordTable":
-        """Characters are the ASCII codes among a word's first `width`, so a word's length costs nothing."""
-        is_ascii = all(map(str.isascii, words))
-        words = straightened(words) if plain and not is_ascii else words
-        rows, words = vocabulary.rows(words), unaccented(words) if plain and not is_ascii else words
+        """Look up each word's vector row, characters and forms.
+
+        Its characters are the ASCII codes among its first `width`, so a long word costs no more than a short one.
+        """
+        normalise = plain and not all(map(str.isascii, words))
+        if normalise:
+            words = straightened(words)
+        rows = vocabulary.rows(words)
+        if normalise:  # only the characters and forms lose their accents
+            words = unaccented(words)
         codes = np.array([word[:width].encode("ascii", "ignore") for word in words], f"S{width}")
         forms = word_forms(words, numbers) if with_forms else np.zeros((len(words), 0), np.int32)
         return WordTable(rows, codes.view(np.uint8).reshape(len(words), width), forms)
 
 
 def word_forms(words: list[str], numbers: dict[str, int] | None = None) -> NDArray[np.int32]:
-    """Numbers that are equal for words that are the same as written, in lower case, and in a rough stem.
+    """Three ids for each word: of the word as written, of its lower case, and of a rough stem.
 
-    `numbers` holds those of earlier words, and gains these.
+    `numbers` maps the strings seen so far to their ids, and is extended in place.
     """
     lowered = [word.lower() for word in words]
     stems = [word[:5].removesuffix("s") if word.isalpha() else word for word in lowered]
@@ -89,7 +95,7 @@ def word_forms(words: list[str], numbers: dict[str, int] | None = None) -> NDArr
 
 
 def pack_strings(strings: list[str]) -> NDArray[np.uint8]:
-    """As JSON bytes, which array files can hold without pickling."""
+    """Encode strings as JSON bytes, which array files can hold without pickling."""
     return np.frombuffer(json.dumps(strings, separators=(",", ":")).encode(), np.uint8)
 
 

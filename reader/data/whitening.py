@@ -1,6 +1,6 @@
 """Word vectors, recentred and rescaled so that the dot product of two of them says whether they are the same word.
 
-Those of running text share a large mean and a few strong directions, which a model otherwise has to learn to ignore.
+The vectors of running text share a large mean and a few strong directions, which a model would have to learn to ignore.
 """
 
 import numpy as np
@@ -9,14 +9,14 @@ from reader.data.corpus import Corpus
 from reader.data.vocabulary import Vocabulary
 
 _PRIOR = 10_000  # tokens spread evenly over the vocabulary, so that a small corpus cannot distort words that it lacks
-_RIDGE = 1e-3  # of the mean variance. It bounds the gain in a direction that holds only rounding errors
+_RIDGE = 1e-3  # as a share of the mean variance. It bounds the gain in a direction that holds only rounding errors
 _BLOCK = 1 << 14  # rows in double precision at once
 
 
 def whitened(vocabulary: Vocabulary, corpus: Corpus) -> Vocabulary:
-    """Over the corpus's tokens the vectors get mean 0 and equal variance in every direction, and then one length.
+    """Whiten the vectors over the corpus's tokens (mean 0, equal variance in every direction), then normalise each.
 
-    Their entries end with a mean square of 1. Rows of zeros stay so, and vectors that do not vary are left alone.
+    Each vector ends with a mean square of 1. Rows of zeros stay zero, and vectors that are all equal are left alone.
     """
     vectors, width = vocabulary.vectors, vocabulary.vectors.shape[1]
     known = np.count_nonzero(vectors, 1) > 0

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 @dataclass(frozen=True)
 class Window:
-    """Token positions. Of the windows that hold a token, the one where it is most central owns it."""
+    """A window's token positions. Of the windows that hold a token, the one where it is most central owns it."""
 
     start: int
     end: int

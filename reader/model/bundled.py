@@ -1,4 +1,7 @@
-"""The model in the package. Its token table is not ours and is large, so that comes from the hub on first use."""
+"""The model that ships in the package.
+
+Its token table is large and is not ours, so the table is downloaded from the hub on first use.
+"""
 
 import sys
 from pathlib import Path
@@ -24,7 +27,7 @@ class NoTable(InputError):
 
 
 def token_table() -> Pieces:
-    """Once it is in the cache, no network is needed."""
+    """The bundled model's token table. It is downloaded once, and then read from the cache with no network."""
     arrays = cached(f"table-{_SHA256[WEIGHTS]}-v3", lambda: _download().arrays())
     return Pieces([], arrays["vectors"], unpack_strings(arrays["tokenizer"])[0])
 

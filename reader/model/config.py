@@ -10,16 +10,16 @@ from reader.model.presets import PRESETS
 
 MODELS = tuple(PRESETS)
 COMBINATIONS, ACTIVATIONS = ("concat", "sum", "gate"), ("relu", "maxout")
-WORD_LENGTH = 8  # of the vector of a word from a token table. 14 learned a little less
+WORD_LENGTH = 8  # the norm of a word's vector from a token table. A norm of 14 learned a little less
 
-# Each is far above real use. Layers and loops cost time even where the weights then prove not to fit.
+# Upper limits, each far above real use. Building layers takes time even if the weights then prove not to fit.
 _WIDEST, _DEEPEST, _MOST_ROWS = 8192, 64, 1_000_000
 
 
 # fmt: off
 @dataclass(frozen=True)
 class ModelConfig:
-    """The defaults are the paper's V7. `model` is only the name of the preset that the other fields came from."""
+    """A model's architecture. The defaults are the paper's V7, and `model` only names the preset that set the rest."""
 
     model: str = setting("model", str, "v7", "the preset; it changes some defaults", choices=MODELS)
     vector_size: int = setting("model", int, 300, "width from GloVe's zip or a token table (64); a file sets its own")
@@ -78,9 +78,9 @@ class ModelConfig:
 
     @property
     def weighs_absence(self) -> bool:
-        """Whether "no answer here" competed with the spans in all of its training."""
+        """Whether the model was trained throughout with "no answer here" competing against the spans."""
         return self.abstains or self.calibrated
 
     @property
     def word_size(self) -> int:
-        return self.vector_size + self.char_filters * (self.combine == "concat")
+        return self.vector_size + self.char_filters if self.combine == "concat" else self.vector_size

@@ -15,7 +15,7 @@ from reader.model.spans import BySpan
 
 
 def pointers(logits: Tensor, lengths: Tensor) -> Pointers:
-    """From [B, M, 2]."""
+    """Split logits [B, M, 2] into start and end logits, and mask their padding."""
     return Pointers(*masked_logits(logits.permute(2, 0, 1).contiguous(), lengths).unbind())
 
 
@@ -24,7 +24,8 @@ class Dense(nn.Module):
 
     def __init__(self, config: ModelConfig, outputs: int) -> None:
         super().__init__()
-        self.dropout, self.pool_size = config.dropout, config.pool_size if config.activation == "maxout" else None
+        self.dropout = config.dropout
+        self.pool_size = config.pool_size if config.activation == "maxout" else None
         self.hidden = nn.Linear(2 * config.hidden_size, (self.pool_size or 1) * config.hidden_size)
         self.output = nn.Linear(config.hidden_size, outputs)
 
@@ -38,7 +39,8 @@ class Linear(Decoder):
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
-        self.backend, self.dropout, self.score = backend, config.dropout, nn.Linear(2 * config.hidden_size, 2)
+        self.backend, self.dropout = backend, config.dropout
+        self.score = nn.Linear(2 * config.hidden_size, 2)
 
     def forward(self, mixed: Mixed) -> Pointers:
         x, score = sequence_dropout(mixed.states, self.dropout, self.training), self.score
@@ -69,12 +71,12 @@ class Pointer(nn.Module):
         if mark is None:
             hidden, _ = self.lstm(mixed.states, mixed.lengths, dropout=self.dropout)
         else:
-            x = sequence_dropout(mixed.states, self.dropout, self.training)  # which spares the mark
+            # Applied here, so that the mark is never dropped.
+            x = sequence_dropout(mixed.states, self.dropout, self.training)
             one_hot = x.new_zeros(*x.shape[:2], 1).scatter_(1, mark[:, None, None], 1)
             hidden, _ = self.lstm(torch.cat([x, one_hot], 2), mixed.lengths)
-        return pointer_logits(hidden, self.score.weight, self.score.bias, mixed.lengths, backend=self.backend).squeeze(
-            0
-        )
+        logits = pointer_logits(hidden, self.score.weight, self.score.bias, mixed.lengths, backend=self.backend)
+        return logits.squeeze(0)
 
 
 class Recurrent(Decoder):
@@ -98,7 +100,7 @@ class Marked(Recurrent):
 
 
 class SpanScorer(Decoder):
-    """RaSoR's: span (i, j) scores w . relu(W_s h[i] + W_e h[j] + b)."""
+    """RaSoR's decoder: span (i, j) scores w . relu(W_s h[i] + W_e h[j] + b)."""
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
@@ -118,7 +120,7 @@ class SpanScorer(Decoder):
 
 
 class Flow(Decoder):
-    """BiDAF's: the start reads [G; M], and the end [G; M2], where M2 is one more BiLSTM on M."""
+    """BiDAF's decoder: the start reads [G; M], and the end [G; M2], where M2 is one more BiLSTM on M."""
 
     reads = WithFlow
 
@@ -137,7 +139,7 @@ class Flow(Decoder):
 
 
 class Bilinear(Decoder):
-    """Each pointer's weight vector is computed from the summary of the question."""
+    """The decoder of `fast`: each pointer's weight vector is computed from the summary of the question."""
 
     reads = WithSummary
 

@@ -1,4 +1,4 @@
-"""DCN's decoder, which guesses a span and then revises it. U [B, M, 2L] is the mixer's states, and P the pool."""
+"""DCN's decoder, which guesses a span and then revises it. U [B, M, 2L] is the mixer's states, P the pool size."""
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,7 @@ ITERATIONS = 4
 
 
 class HighwayMaxout(nn.Module):
-    """Scores each position for one pointer. W_1 is in two parts, as the one for U[t] serves every iteration."""
+    """Scores each position for one pointer. W_1 is split, so that its product with U is computed only once."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -24,14 +24,17 @@ class HighwayMaxout(nn.Module):
         self.second, self.third = nn.Linear(L, self.pool_size * L), nn.Linear(2 * L, self.pool_size)
 
     def forward(self, positions: Tensor, state: Tensor) -> Tensor:
-        """`first_for_position` of U, [B, M, PL], and [h; U[s]; U[e]], [B, 5L], give scores [B, M]."""
+        """Scores [B, M], from `positions` = first_for_position(U) [B, M, PL] and `state` = [h; U[s]; U[e]] [B, 5L]."""
         first = maxout(positions + self.first_for_state(self.state(state).tanh())[:, None], self.pool_size)
         second = maxout(self.second(first), self.pool_size)
         return self.third(torch.cat([first, second], 2)).amax(2)
 
 
 class Dynamic(Decoder):
-    """Every iteration always runs, so that shapes stay fixed. Those after an example has settled are not counted."""
+    """Revises a guessed span for a fixed number of iterations, so that shapes stay fixed.
+
+    The iterations after an example's guess has stopped changing are left out of its loss and its answer.
+    """
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
@@ -41,7 +44,7 @@ class Dynamic(Decoder):
     def forward(self, mixed: Mixed) -> Guesses:
         states = sequence_dropout(mixed.states, self.dropout, self.training)
         pointers = [(net, net.first_for_position(states)) for net in (self.start, self.end)]
-        guess = mixed.lengths.new_zeros(2, len(states))  # the first token, for both
+        guess = mixed.lengths.new_zeros(2, len(states))  # start and end both begin at the first token
         counted, memory, rounds = torch.ones_like(mixed.lengths, dtype=torch.bool), None, []
         for iteration in range(ITERATIONS):
             ends = torch.cat([at(states, guess[0]), at(states, guess[1])], 1)
@@ -50,6 +53,6 @@ class Dynamic(Decoder):
             start, end = (masked_logits(net(positions, state), mixed.lengths) for net, positions in pointers)
             rounds.append((start, end, counted))
             previous, guess = guess, torch.stack([start.argmax(1), end.argmax(1)])
-            if iteration:  # the opening guess is nobody's, so agreeing with it settles nothing
+            if iteration:  # the initial guess is arbitrary, so agreeing with it does not end the search
                 counted = counted & (guess != previous).any(0)
         return Guesses(*map(torch.stack, zip(*rounds, strict=True)))

@@ -1,4 +1,4 @@
-"""From a batch's U distinct words to their vectors. D is the pretrained width and F the char-CNN's."""
+"""Embeds a batch's U distinct words. D is the pretrained vectors' width, and F the char-CNN's."""
 
 import torch
 import torch.nn.functional as F
@@ -53,7 +53,7 @@ class Embedding(Part):
             self.projection.weight.data.copy_(components[: self.config.vector_size])
 
     def forward(self, vector_ids: Tensor, char_ids: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
-        """Each word's vector, in parts to be joined. Kept apart, a frozen part needs no gradient."""
+        """Each word's vector, as parts for the caller to concatenate. Kept apart, a frozen part needs no gradient."""
         parts = self._combined(vector_ids, char_ids, dtype)
         if self.highway:
             parts = (self.highway(torch.cat(parts, 1)),)
@@ -79,6 +79,6 @@ class Embedding(Part):
         return (torch.lerp(word, spelling, self.gate(torch.cat([word, spelling], 1)).sigmoid()),)
 
     def _special_ids(self, char_ids: Tensor) -> Tensor:
-        """A hash of the spelling, blind to case, so that an unknown word is the same token in both texts."""
+        """A case-insensitive hash of each word's spelling, so that an unknown word is the same token in both texts."""
         position = torch.arange(1, char_ids.shape[1] + 1, device=char_ids.device)
         return ((char_ids.long() & ~32) * position**3).sum(1) % 8191 % self.config.special_tokens

@@ -22,10 +22,10 @@ def _texts(words: Tensor, batch: Batch, backend: str) -> tuple[Tensor, Tensor]:
 
 
 class Words(Encoder):
-    """No encoding: the texts as their word vectors."""
+    """An encoder that only looks up each text's word vectors."""
 
     gives_states = False
-    reads_forms = True  # for the hint of `Aligned`
+    reads_forms = True  # the auxiliary loss of the `Aligned` mixer needs them
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
@@ -41,8 +41,8 @@ class Words(Encoder):
 class Recurrent(Encoder):
     """One BiLSTM reads the question, then the context from the question's final state.
 
-    The direct form is the paper's. The other has the same value and projects each distinct word once. It needs an
-    LSTM that takes precomputed gates, which cuDNN does not.
+    With `direct`, it computes this as the paper does. Otherwise it applies the input projection once to each distinct
+    word, which gives the same value. That needs an LSTM that takes precomputed gates, which cuDNN does not.
     """
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
@@ -51,7 +51,7 @@ class Recurrent(Encoder):
         self.lstm = BiLSTM(config.word_size, config.hidden_size, backend)
 
     def per_word(self, *parts: Tensor) -> Tensor:
-        """Each word's gates [U, 8L], or in the direct form its vector."""
+        """Each word's input gates [U, 8L], or its vector if the LSTM does its own projection."""
         if not self._projects(parts[0]):
             return torch.cat(parts, 1)
         weight, bias = self.lstm.input_projection()
@@ -83,7 +83,7 @@ class Matching(Encoder):
         self.lstm = BiLSTM(config.word_size + FORMS + 2, config.hidden_size, backend)
 
     def per_word(self, *parts: Tensor) -> Tensor:
-        """Each word's vector, then its key."""
+        """Each word's vector, concatenated with its key for `match`."""
         x = torch.cat(parts, 1) if len(parts) > 1 else parts[0]
         return torch.cat([x, self.key(x)], 1)
 

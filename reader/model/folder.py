@@ -29,7 +29,7 @@ OPTIONAL_FILES = CALIBRATION, FIELDS  # each is fitted to the weights, and is vo
 
 
 class Model(NamedTuple):
-    """What a folder holds. Whatever computes with the weights first checks them, with `check_shapes`."""
+    """The contents of a model folder. Code that computes with the weights first checks them with `check_shapes`."""
 
     folder: Path
     config: ModelConfig
@@ -46,7 +46,7 @@ def save_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
 
 
 def check_can_save(folder: Path, overwrite: bool) -> None:
-    """Refuse a folder in which saving a model would replace anything but an earlier model, or that without leave."""
+    """Refuse a folder in which saving would replace other files, or would replace a model without `overwrite`."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: expected a folder for the model, got a file")
     own = CONFIG, WEIGHTS, VECTORS, *OPTIONAL_FILES
@@ -60,7 +60,7 @@ def check_can_save(folder: Path, overwrite: bool) -> None:
 
 
 def save_model(model: Model, overwrite: bool, calibration: bytes | None = None, fields: bytes | None = None) -> None:
-    """All the files are written before any replaces an old one."""
+    """Write a model to its folder. All the files are written before any of them replaces an old one."""
     folder = model.folder
     check_can_save(folder, overwrite)
     contents = {CONFIG: _config_bytes(model.config), WEIGHTS: arrays_as_bytes(model.weights)}
@@ -69,11 +69,12 @@ def save_model(model: Model, overwrite: bool, calibration: bytes | None = None, 
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as files:
         for name, content in contents.items():
-            (file := files.enter_context(atomic_write(folder / name))).write(content)
+            file = files.enter_context(atomic_write(folder / name))
+            file.write(content)
             file.flush()
     for name in OPTIONAL_FILES:
         if name not in contents:
-            (folder / name).unlink(missing_ok=True)  # it was the replaced model's
+            (folder / name).unlink(missing_ok=True)  # it belonged to the replaced model
 
 
 def _config_bytes(config: ModelConfig) -> bytes:
@@ -105,7 +106,8 @@ def load_vocabulary(folder: Path) -> Vocabulary:
     with reading(folder / VECTORS):
         arrays = load_arrays(folder / VECTORS)
         tokenizer = unpack_strings(arrays["tokenizer"]) if "tokenizer" in arrays else None
-        words, vectors = [] if tokenizer else unpack_strings(arrays["words"]), arrays["vectors"]
+        words = [] if tokenizer else unpack_strings(arrays["words"])
+        vectors = arrays["vectors"]
         if tokenizer and vectors.dtype == np.float16 and vectors.ndim == 2:
             return Pieces([], vectors, tokenizer[0])
         if vectors.dtype != np.float16 or vectors.ndim != 2 or len(vectors) != len(words) + 1:
@@ -139,7 +141,10 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def locate(name: StrPath | None, revision: str | None = None) -> Path:
-    """A user's own model folder keeps its meaning, even if it has the bundled model's name."""
+    """The folder of a model that is named by a path, a Hugging Face repository or "bundled" (also None).
+
+    A local model folder named "bundled" takes precedence over the bundled model.
+    """
     if name is None or (name == bundled.NAME and not Path(name, CONFIG).exists()):
         name = bundled.FOLDER
     path = Path(name)

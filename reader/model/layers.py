@@ -14,7 +14,7 @@ def masks(batch: Batch) -> tuple[Tensor, Tensor]:
 
 
 def sequence_dropout(x: Tensor, dropout: float, training: bool) -> Tensor:
-    """One mask for each sequence of x [B, T, width], as `BiLSTM` draws it."""
+    """Dropout on x [B, T, width], with one mask for all the steps of a sequence, as in `BiLSTM`."""
     if not (training and dropout):
         return x
     return x * x.new_empty(x.shape[0], 1, x.shape[2]).bernoulli_(1 - dropout).div_(1 - dropout)
@@ -26,7 +26,7 @@ def at(x: Tensor, positions: Tensor) -> Tensor:
 
 
 class Affine(nn.Linear):
-    """`nn.Linear` on the backend's product, for the wide layers that every word or token goes through."""
+    """An `nn.Linear` that uses the backend's matrix product, for the wide layers that every token goes through."""
 
     def __init__(self, inputs: int, outputs: int, backend: str, bias: bool = True) -> None:
         super().__init__(inputs, outputs, bias)
@@ -37,7 +37,7 @@ class Affine(nn.Linear):
 
 
 class Stack(nn.Module):
-    """BiLSTMs, one on another, with dropout on each one's input."""
+    """Stacked BiLSTMs, with dropout on each one's input."""
 
     def __init__(self, width: int, layers: int, config: ModelConfig, backend: str) -> None:
         super().__init__()
@@ -69,5 +69,5 @@ class Summary(nn.Module):
 
 
 def maxout(x: Tensor, pool_size: int) -> Tensor:
-    """[..., pool * width] to [..., width]. With the pool outermost the maximum is over whole vectors, so is fast."""
+    """Maxout, from [..., pool * width] to [..., width]. The pool is the outer axis, so that the maximum vectorises."""
     return x.unflatten(-1, (pool_size, -1)).amax(-2)

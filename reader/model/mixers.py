@@ -1,4 +1,4 @@
-"""Mixers: from an encoded context and question to a context that knows the question. L is the hidden size.
+"""Mixers: from an encoded context and question to a question-aware context. L is the hidden size.
 
 `attention` gives a mixer's two softmaxes, over the context [B, N, M] and over the question [B, M, N], for display.
 """
@@ -19,8 +19,9 @@ from reader.model.layers import Affine, Stack, Summary, masks, sequence_dropout
 from reader.model.part import Mixed, Mixer
 from reader.model.scores import Marks
 
-_HINT_UNITS, _HINT_WEIGHT = 8, 5.0  # of each direction; and of its loss, beside the answer's
-_HINT_PRIOR = -1.5  # the logit of idle units: about one word in five occurs in the question
+# Units in each direction that the auxiliary loss reads, and its weight beside the answer's.
+_HINT_UNITS, _HINT_WEIGHT = 8, 5.0
+_HINT_PRIOR = -1.5  # the logit when those units are 0: about one word in five occurs in the question
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class WithSummary(Mixed):
 class Coattention(Mixer):
     """Coattention, then a BiLSTM over [context; coattention].
 
-    The direct form is the paper's. The other has the same value and applies the BiLSTM's projection to the question's
-    few rows. It needs an LSTM that takes precomputed gates.
+    With `direct`, it computes this as the paper does. Otherwise it applies the BiLSTM's input projection to the
+    question's few rows, which gives the same value. That needs an LSTM that takes precomputed gates.
     """
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
@@ -46,12 +47,12 @@ class Coattention(Mixer):
         self.lstm = BiLSTM(6 * config.hidden_size, config.hidden_size, backend)
 
     def texts(self, context: Tensor, question: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """What coattention reads. Any rows that it adds to a text come last."""
+        """The two texts and their masks, as coattention reads them. A subclass may append rows to a text."""
         return context, question, *masks(batch)
 
     def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Mixed:
         texts, lengths, M = self.texts(context, question, batch), batch.context_lengths, context.shape[1]
-        # Coattention reads the texts whole: noise in the affinity slows learning.
+        # Coattention reads the texts without dropout, because noise in the affinity slows learning.
         context = sequence_dropout(context, self.dropout, self.training)
         if self.direct or not self.lstm.takes_gates(context):
             attended = _first(coattention(*texts, backend=self.backend), M)  # [B, M, 4L]
@@ -69,7 +70,7 @@ class Coattention(Mixer):
 
 
 class SentinelCoattention(Coattention):
-    """DCN's: each text gains a learned vector to attend to when no word fits, and the question a tanh layer."""
+    """DCN's mixer: each text gains a learned vector to attend to when no word fits, and the question a tanh layer."""
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__(config, backend)
@@ -77,9 +78,9 @@ class SentinelCoattention(Coattention):
         self.question = nn.Linear(2 * config.hidden_size, 2 * config.hidden_size)
 
     def initialise(self) -> None:
-        """As a plain dot product, under which a word already attends to itself in the other text.
+        """Start the question's layer as the identity, so that a word already attends to itself in the other text.
 
-        Through random weights the model has to discover matching, which takes tens of thousands of examples.
+        From random weights, the model has to discover matching, which takes tens of thousands of examples.
         """
         nn.init.eye_(self.question.weight)
 
@@ -93,14 +94,15 @@ class SentinelCoattention(Coattention):
 
 
 class Aligned(Mixer):
-    """RaSoR's: two BiLSTMs over each word, the question's words aligned to it, and one summary of the question."""
+    """RaSoR's mixer: two BiLSTMs over each word, the question's words aligned to it, and a summary of the question."""
 
     reads_states = False
 
     def __init__(self, config: ModelConfig, backend: str) -> None:
         super().__init__()
         self.key = nn.Linear(config.word_size, config.hidden_size)
-        self.question, self.summary = Stack(config.word_size, 1, config, backend), Summary(config.hidden_size, backend)
+        self.question = Stack(config.word_size, 1, config, backend)
+        self.summary = Summary(config.hidden_size, backend)
         self.context = Stack(2 * config.word_size + 2 * config.hidden_size, 2, config, backend)
 
     def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Mixed:
@@ -112,7 +114,10 @@ class Aligned(Mixer):
 
     @staticmethod
     def _hint(states: Tensor, batch: Batch) -> Marks:
-        """Some units are asked whether their word occurs in the question, in any letter case. That takes no weights."""
+        """An auxiliary loss that asks some units whether their word occurs in the question, in any letter case.
+
+        It adds no weights.
+        """
         context, question = batch.context_forms[:, :, 1], batch.question_forms[:, :, 1]
         occurs = ((context[:, :, None] == question[:, None]) & masks(batch)[1][:, None]).any(2)
         units = states.unflatten(2, (2, -1))[..., :_HINT_UNITS]
@@ -123,7 +128,7 @@ class Aligned(Mixer):
 
 
 class AttentionFlow(Mixer):
-    """BiDAF's: attention in both directions gives G [B, M, 8L], and two BiLSTMs read it."""
+    """BiDAF's mixer: attention in both directions gives G [B, M, 8L], and two BiLSTMs read it."""
 
     gives = WithFlow
 
@@ -136,7 +141,7 @@ class AttentionFlow(Mixer):
         nn.init.ones_(self.similarity[2])  # near a dot product, for the same reason as in `SentinelCoattention`
 
     def _affinity(self, context: Tensor, question: Tensor) -> Tensor:
-        """w . [c; q; c * q] as [B, N, M], with no vector for each pair."""
+        """The similarity w . [c; q; c * q] as [B, N, M], computed without a vector for each pair of words."""
         for_context, for_question, for_product = self.similarity
         return (question * for_product + for_context) @ context.mT + question @ for_question[:, None]
 
@@ -154,7 +159,7 @@ class AttentionFlow(Mixer):
 
 
 class Fusion(Mixer):
-    """Coattention, one dense layer over all that it gives, and BiLSTMs, each added to its input.
+    """The mixer of `fast`: coattention, one dense layer over all its outputs, and residual BiLSTMs.
 
     The dense layer makes the BiLSTM's input a third as wide as the paper's.
     """
@@ -165,8 +170,10 @@ class Fusion(Mixer):
         super().__init__()
         width, self.backend = 2 * config.hidden_size, backend
         self.summary = Summary(config.hidden_size, backend)
-        self.own, self.attended = Affine(width, width, backend), nn.Linear(2 * width, width, bias=False)
-        self.product, self.asked = Affine(width, width, backend, bias=False), nn.Linear(width, width, bias=False)
+        self.own = Affine(width, width, backend)
+        self.attended = nn.Linear(2 * width, width, bias=False)
+        self.product = Affine(width, width, backend, bias=False)
+        self.asked = nn.Linear(width, width, bias=False)
         self.layers = nn.ModuleList(Stack(width, 1, config, backend) for _ in range(config.fusion_layers))
 
     def forward(self, context: Tensor, question: Tensor, batch: Batch) -> Mixed:
@@ -175,7 +182,7 @@ class Fusion(Mixer):
         weight = self.attended.weight.T
         projection = torch.cat([torch.eye(*weight.shape, dtype=weight.dtype, device=weight.device), weight], 1)
         mixed = coattention(context, question, *masks(batch), projection=projection, backend=self.backend)
-        # On flat rows a dense layer's result is no view, so adding to it in place costs backward no copies.
+        # On flat rows a dense layer's result is not a view, so adding to it in place costs no copy in backward.
         rows, (aligned, attended) = context.flatten(0, 1), mixed.flatten(0, 1).chunk(2, 1)  # [BM, 2L] each
         fused = self.own(rows).add_(attended).add_(self.product(rows * aligned)).view(context.shape)
         states = context + (fused + self.asked(summary)[:, None]).relu_()
@@ -188,5 +195,5 @@ class Fusion(Mixer):
 
 
 def _first(x: Tensor, rows: int) -> Tensor:
-    """A slice's backward pass copies the gradient, even if the slice is everything."""
+    """The first `rows` rows of each text. A slice of everything is skipped, as its backward would copy the gradient."""
     return x if x.shape[1] == rows else x[:, :rows]

@@ -21,7 +21,8 @@ class Network(nn.Module):
         self.encoder: Any = ENCODERS[config.encoder](config, backend)
         self.mixer: Any = MIXERS[config.mixer](config, backend)
         self.decoder = DECODERS[config.decoder](config, backend)
-        if next(self.parameters()).is_meta:  # there PyTorch would import its compiler, which takes two seconds
+        # Initialising on the meta device imports PyTorch's compiler, for two seconds.
+        if next(self.parameters()).is_meta:
             return
         # Every bias starts at zero. The customary forget bias of 1 makes these models learn more slowly.
         for parameter in self.parameters():
@@ -35,7 +36,7 @@ class Network(nn.Module):
         return self.encoder.per_word(*self.embedding(vector_ids, char_ids, dtype))
 
     def forward(self, batch: Batch, words: Tensor | None = None) -> Scores:
-        """Batches can share one result of `self.words` for their whole corpus."""
+        """Score a batch. `words` may be the result of `self.words` for the whole corpus, which batches can share."""
         if words is None:
             words = self.words(batch.vector_ids, batch.char_ids)
         else:

@@ -1,4 +1,4 @@
-"""What each kind of part can say about itself. B is the batch, M the context's length and L the hidden size."""
+"""The base classes of a network's parts. B is the batch, M the context's length and L the hidden size."""
 
 from dataclasses import dataclass, field
 
@@ -15,18 +15,18 @@ class Mixed:
 
     states: Tensor  # [B, M, 2L]
     lengths: Tensor  # [B]
-    hint: Marks | None = field(default=None, kw_only=True)  # in training, a second task for the mixer's own units
+    hint: Marks | None = field(default=None, kw_only=True)  # in training, an auxiliary task for the mixer's units
 
 
 class Part(nn.Module):
     tables: tuple[str, ...] = ()  # parameters whose rows are looked up, which an optimiser must not take for matrices
 
     def initialise(self) -> None:
-        """Change any parameter that should not start from Xavier's draw, or a bias from zero."""
+        """Override the default initialisation, which is Xavier's for weights and zero for biases."""
 
 
 class Encoder(Part):
-    gives_states = True  # 2L wide, and not bare word vectors
+    gives_states = True  # whether it gives states 2L wide, and not bare word vectors
     reads_forms = False  # whether its batches must say which words match
 
 
@@ -37,10 +37,10 @@ class Mixer(Part):
 
 class Decoder(Part):
     reads: type[Mixed] = Mixed
-    fixes: tuple[str, ...] = ()  # settings that shape its weights, though other models may change them
+    fixes: tuple[str, ...] = ()  # settings that shape this decoder's weights, so that fine-tuning may not change them
 
     def initialise_mixer(self, mixer: nn.Module) -> None:
-        """Change any of the mixer's starting values that this decoder needs otherwise."""
+        """Override the mixer's initialisation, if this decoder needs that."""
 
     @staticmethod
     def layout(config: ModelConfig) -> Layout:

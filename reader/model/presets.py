@@ -25,5 +25,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     "bidaf": {"highway_layers": 2, "mixer": "attention_flow", "decoder": "flow"},
     "fast": _SMALL | {"encoder": "matching", "mixer": "fusion", "decoder": "bilinear", "plain_text": True},
 }
-# The default table is the smallest download of three that learned alike, and all beat 50-dimensional GloVe.
-WITH_TOKEN_TABLE = ("fast",)  # by default. The others have GloVe, as they were published
+# These presets use a token table by default, and the others GloVe, as they were published. The default table is the
+# smallest download of three that learned alike. All three beat 50-dimensional GloVe.
+WITH_TOKEN_TABLE = ("fast",)

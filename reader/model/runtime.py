@@ -15,7 +15,7 @@ from reader.errors import InputError
 _DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
 PRECISIONS = ("auto", *_DTYPES)
 
-Device = str | int | torch.device | None  # a number is a GPU's, or -1 for the CPU
+Device = str | int | torch.device | None  # a number is a GPU's index, or -1 for the CPU
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Runtime:
         for name, value, choices in (("precision", precision, PRECISIONS), ("backend", backend, BACKENDS)):
             if value not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
-        threads.count()  # before any operator, so that a forked child cannot hang in one
+        threads.count()  # called before any operator, so that a forked child cannot hang in one
         chosen = _device(device)
         dtype = training_dtype(chosen) if precision == "auto" else _DTYPES[precision]
         if backend not in ("auto", "eager") and (reason := obstacle(backend, chosen, dtype)):
@@ -38,7 +38,7 @@ class Runtime:
 
     @property
     def has_graphs(self) -> bool:
-        """Whether steps can be replayed from CUDA graphs. Nothing shows that ROCm's LSTM survives a capture."""
+        """Whether steps can be replayed from CUDA graphs. ROCm is left out, as capturing its LSTM is untested."""
         return self.device.type == "cuda" and not torch.version.hip
 
     def autocast(self) -> AbstractContextManager[object]:

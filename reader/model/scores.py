@@ -27,7 +27,7 @@ class Pointers(NamedTuple):
 
 
 class Marks(NamedTuple):
-    """A yes or no for each token. Its loss is the mean over a row's real tokens, times `weight`."""
+    """A binary prediction for each token. Its loss is the mean over a row's real tokens, times `weight`."""
 
     logits: Tensor  # [B, M], and anything finite in the padding
     truth: Tensor  # [B, M] bool
@@ -40,7 +40,7 @@ class Marks(NamedTuple):
 
 
 class Hinted(NamedTuple):
-    """Scores, and a *hint*: a second task, read from some hidden units, that only adds to the loss in training."""
+    """Scores with a *hint*: an auxiliary task, read from some hidden units, that only adds to the training loss."""
 
     own: "Scores"
     hint: Pointers | Marks
@@ -77,7 +77,7 @@ class Spans(NamedTuple):
     def losses(self, batch: Batch, backend: str = "auto") -> Tensor:
         K, extent = self.logits.shape[2], batch.last - batch.first
         target = (batch.first * K + extent.clamp(max=K - 1)).clamp(min=-1)
-        # A part of the answer would teach the wrong end.
+        # An answer longer than K has no loss, because its truncated span would teach the wrong end.
         return cross_entropy(self.logits.flatten(1), target, batch.may_be_empty) * (extent < K)
 
 

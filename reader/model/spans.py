@@ -1,4 +1,4 @@
-"""How a decoder lays out a context's logits, as [tokens, columns], and the search of them for the best spans.
+"""The layouts of a decoder's logits, as [tokens, columns], and the search for the best spans in them.
 
 Time and memory are linear in the document. Ties go to the earlier span, then to the shorter.
 """
@@ -18,8 +18,8 @@ Logits = NDArray[np.float32]
 Rows = Callable[[slice], Logits]  # the logits of the spans from some first tokens, as [first, last - first]
 
 _BLOCK = 1 << 18  # spans scored at once
-_SHORT_LIST = 10  # spans, past which many tokens can begin or end one
-_FEW = 400  # pairs of tokens, which Python tries in the time that NumPy takes to start on all the spans
+_SHORT_LIST = 10  # the most spans for which `_best_of_few` is tried. For more, too many tokens are candidates
+_FEW = 400  # pairs of tokens that Python tries in the time that NumPy takes to start on all the spans
 
 
 class Span(NamedTuple):
@@ -37,14 +37,14 @@ class ByEnds:
         """Up to `count` spans with first <= last < first + max_length, best first."""
         start, end = logits.T
         if count == 1 and (first := int(start.argmax())) <= (last := int(end.argmax())) < first + max_length:
-            return [Span(float(start[first]) + float(end[last]), first, last)]  # as it mostly is, and found far sooner
+            return [Span(float(start[first]) + float(end[last]), first, last)]  # the usual case, and far faster
         return _best_of_few(start, end, count, max_length) or _best(*self.scores(logits, max_length), len(start), count)
 
     def leader(self, logits: Logits, max_length: int, margin: float) -> Span | None:
-        """The best span, if it leads the next by the margin."""
+        """The best span, if its logit exceeds the next best's by at least `margin`. Otherwise None."""
         best = next(iter(self.best(logits, 1, max_length)), None)
         if best and (logits > logits[(best.first, best.last), (0, 1)] - margin).sum() == 2:
-            return best  # no other start or end is near, as mostly, which is found far sooner
+            return best  # the usual case, and far faster: no other start or end is within the margin
         return _leader(self.best(logits, 2, max_length), margin)
 
     def scores(self, logits: Logits, max_length: int) -> tuple[Rows, int]:
@@ -58,7 +58,7 @@ class ByEnds:
         return _log_total(logits[:, 0], with_nothing) + _log_total(logits[:, 1], with_nothing)
 
     def of_extent(self, columns: "Tensor", k: int) -> "Tensor":
-        """From logits as [columns, tokens], those of the spans from each token to the one k further on."""
+        """The logits of the spans from each token to the one k further on, given logits as [columns, tokens]."""
         return columns[0, : columns.shape[1] - k] + columns[1, k:]
 
 
@@ -115,7 +115,8 @@ def _leader(spans: list[Span], margin: float) -> Span | None:
 def _best_of_few(start: Logits, end: Logits, count: int, max_length: int) -> list[Span] | None:
     """The best spans, if only a few tokens can begin or end one of them, as is usual. Otherwise None.
 
-    The spans from the best first token set a floor. A token matters only if it reaches that with the best partner.
+    The spans from the best first token give a lower bound. A token is a candidate only if it reaches that bound when
+    paired with the best token for the other end.
     """
     if count > _SHORT_LIST:
         return None

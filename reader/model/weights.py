@@ -1,4 +1,4 @@
-"""Stored weights and PyTorch: the network of a model folder, and files of tensors."""
+"""Builds the PyTorch network of a model folder, and saves and loads files of tensors."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +17,7 @@ from reader.model.parts import check_parts
 
 
 def build_network(model: Model, backend: str = "auto") -> Network:
-    """It is on the CPU, and shares the model's arrays."""
+    """The network of a stored model. It is on the CPU, and its weights share memory with the model's arrays."""
     with reading(model.folder / CONFIG):
         check_parts(model.config)
     with reading(model.folder / WEIGHTS):
@@ -47,7 +47,10 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[st
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """Copies: what the library gives is mapped from the file, and would change with it."""
+    """A file's tensors and metadata.
+
+    The tensors are copied, since safetensors maps them from a file that may change.
+    """
     with safe_open(path, "pt") as file:
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         metadata = file.metadata() or {}

@@ -20,7 +20,7 @@ CHECKPOINT = "checkpoint.safetensors"
 
 @dataclass
 class Progress:
-    """With the seed, `step` also fixes the position in the data, the learning rate and the random state."""
+    """How far a run has come. With the seed, `step` also fixes the data order, learning rate and random state."""
 
     step: int = 0
     examples: int = 0

@@ -17,9 +17,9 @@ from reader.training.settings import MODEL_SHAPE, Settings, owned_by
 # Chosen so that the sample is learned in about a minute on two cores.
 _SAMPLE: dict[str, Any] = {"vectors": "none", "batch_size": 16, "lr": 0.002}
 _SAMPLE_EPOCHS, _EPOCHS = 24, 10
-_TUNING_NEGATIVES = 0.5  # with none, a model soon answers what it used to decline
+_TUNING_NEGATIVES = 0.5  # with no negatives, a fine-tuned model soon answers what it used to decline
 _LENGTHS = ("epochs", "max_steps", "minutes")
-# These fix the model, the optimiser's state or the order of the data.
+# These settings fix the model, the optimiser's state or the order of the data.
 _FIXED_ON_RESUME = (
     *MODEL_SHAPE, "max_context", "window_overlap", "empty_windows", "negatives", "check_negatives", "recipe",
     "batch_size", "optimizer", "seed", "whiten",
@@ -32,7 +32,8 @@ def new_values(given: Mapping[str, Any], device: str) -> dict[str, Any]:
     recipe = RECIPES[name].on(device)
     values = {"recipe": name, "batch_size": 128 if device == "cuda" else 32} | (_SAMPLE if given.get("sample") else {})
     values |= recipe | dict(given)
-    values.setdefault("hints", "init" not in given)  # a trained model may have other uses for those units
+    # A trained model may use the auxiliary loss's units for something else.
+    values.setdefault("hints", "init" not in given)
     if values.get("vectors") == "none" and "init" not in given and PRESETS[model].get("char_filters") == 0:
         values.setdefault("char_filters", ModelConfig.char_filters)  # characters are all there is to read
     if model in WITH_TOKEN_TABLE and "init" not in given:
@@ -40,7 +41,7 @@ def new_values(given: Mapping[str, Any], device: str) -> dict[str, Any]:
     if "max_context" in given:
         values.setdefault("window_overlap", min(ModelConfig.window_overlap, given["max_context"] // 4))
     if "lr_schedule" in recipe and "max_minutes" in given and not given.keys() & _LENGTHS:
-        values["minutes"] = values.pop("max_minutes")  # the only budget that the schedule was given
+        values["minutes"] = values.pop("max_minutes")  # it is the only length given, and the schedule needs one
     return values
 
 
@@ -57,7 +58,7 @@ def resumed_values(stored: Mapping[str, Any], given: Mapping[str, Any], folder: 
 
 
 def configuration(values: Mapping[str, Any], base: ModelConfig | None) -> ModelConfig:
-    """A model that exists keeps its parts, whatever its preset has become."""
+    """The configuration for these settings. An existing model, `base`, keeps its parts even if its preset changed."""
     own = owned_by(ModelConfig, values)
     if base is None:
         return ModelConfig.of(**{"model": ModelConfig.model} | own)
@@ -67,7 +68,7 @@ def configuration(values: Mapping[str, Any], base: ModelConfig | None) -> ModelC
 
 
 def inherited(settings: Settings, values: Mapping[str, Any], base: ModelConfig) -> Settings:
-    """A new run that fine-tunes `base` goes on teaching it to decline, if it can."""
+    """Turn on negatives when fine-tuning a model that can decline to answer, unless the user has set them."""
     needs_negatives = base.weighs_absence and "negatives" not in values
     return replace(settings, negatives=_TUNING_NEGATIVES) if needs_negatives else settings
 

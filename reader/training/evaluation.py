@@ -1,4 +1,7 @@
-"""Scoring dev during a run. It is tokenised once, decoded a chunk at a time, and no answer is scored twice."""
+"""Evaluation on the dev set during a run.
+
+The set is tokenised once and decoded a chunk at a time, and no answer is scored twice.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -18,7 +21,7 @@ from reader.training.ranks import Ranks
 
 
 class Evaluation:
-    """Each question is on one rank. The scores are those of `reader.evaluate` on the reader's answers."""
+    """Scores the dev set as `reader.evaluate` would score the reader's answers. The ranks share out the questions."""
 
     def __init__(self, dev: Examples, scorer: NetworkScorer, ranks: Ranks) -> None:
         labelled, version2 = [example for example in dev if example.answers is not None], has_unanswerable(dev)

@@ -8,7 +8,7 @@ import numpy as np
 
 from reader.data.batches import Batch, Batcher, Indices, Shape
 from reader.data.corpus import with_lower_case
-from reader.data.crops import grown, ladder_with_crops, rows_for_step
+from reader.data.crops import buckets_with_crops, grown, rows_for_step
 from reader.data.negatives import Answers, with_unrelated
 from reader.data.parcels import Parcel
 from reader.data.sampling import epoch_batches
@@ -27,11 +27,11 @@ class Feed:
         self._answers = Answers(setup.corpus) if setup.settings.negatives and setup.settings.check_negatives else None
         self.epoch_steps = len(self._epoch(0))
 
-    def pad_to_ladder(self) -> tuple[Shape, ...]:
-        """From here on, pad batches to the few shapes that are returned."""
+    def pad_to_buckets(self) -> tuple[Shape, ...]:
+        """Pad all later batches to a few shape buckets, and return the buckets."""
         shares = [indices[:: self._ranks.count] for indices in self._epoch(0)]
-        self.batcher = replace(self.batcher, ladder=ladder_with_crops(self.batcher, shares, self._settings.crop))
-        return self.batcher.ladder
+        self.batcher = replace(self.batcher, buckets=buckets_with_crops(self.batcher, shares, self._settings.crop))
+        return self.batcher.buckets
 
     def batches(self, done: int, last_step: int) -> Iterator[tuple[Batch | Parcel, int]]:
         """For each step after `done`, this rank's batch and the number of rows over all ranks."""

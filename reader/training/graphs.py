@@ -1,4 +1,4 @@
-"""Replay the training step from CUDA graphs: forward and backward for each shape on the ladder, and one update.
+"""Replays the training step from CUDA graphs: forward and backward for each shape bucket, and one update.
 
 The ranks average their gradients between the two, so no graph holds a collective, and ranks may differ in shape.
 """
@@ -21,7 +21,7 @@ _Result = TypeVar("_Result")
 
 
 class CudaRecorder:
-    """Captures on a stream of its own. Every graph shares one memory pool, as no two ever run at once."""
+    """Captures CUDA graphs on a stream of its own. They share one memory pool, as no two ever run at once."""
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -40,7 +40,10 @@ class CudaRecorder:
         return loss
 
     def capture(self, work: Callable[[], _Result]) -> Callable[[], _Result]:
-        """Record without running. The result replays the work. The next graph may reuse its output's memory."""
+        """Record `work` without running it, and return a function that replays it.
+
+        The next graph may reuse the memory of its output.
+        """
         graph, generator = torch.cuda.CUDAGraph(), torch.cuda.default_generators[self.device.index]
         untouched = generator.clone_state()
         self.wait()
@@ -65,22 +68,26 @@ class CudaRecorder:
 
 
 class GraphedStep:
-    """A shape's first batch runs as it is, which is the warm-up. Its second is captured, and the rest replay.
+    """A training step that runs a shape's first batch ungraphed as a warm-up, captures its second, and replays the
+    rest.
 
-    So every batch updates the weights exactly once. A batch off the ladder runs ungraphed, as all do after a failure.
+    So every batch updates the weights exactly once. A batch that fits no bucket runs ungraphed, as all do after a
+    capture has failed.
     """
 
-    def __init__(self, step: Step, ladder: Iterable[Shape], recorder: CudaRecorder) -> None:
-        self._step, self._ladder, self._recorder = step, set(ladder), recorder
+    def __init__(self, step: Step, buckets: Iterable[Shape], recorder: CudaRecorder) -> None:
+        self._step, self._buckets, self._recorder = step, set(buckets), recorder
         self._warm: set[Shape] = set()
-        self._graphs: dict[Shape, tuple[Tensor, Callable[[], Tensor]]] = {}  # each one's input, and its replay
+        # Each shape's input buffer and replay function.
+        self._graphs: dict[Shape, tuple[Tensor, Callable[[], Tensor]]] = {}
         self._update: Callable[[], None] = step.optimizer.update
         self.replays, self.setup_seconds = 0, 0.0
 
     def __call__(self, batch: Batch | Parcel) -> Tensor:
-        parcel, shape = batch if isinstance(batch, Parcel) else Parcel.of(batch), batch.shape
-        if shape in self._ladder and shape not in self._graphs:
-            self._recorder.wait()  # the steps still queued are training time
+        parcel = batch if isinstance(batch, Parcel) else Parcel.of(batch)
+        shape = batch.shape
+        if shape in self._buckets and shape not in self._graphs:
+            self._recorder.wait()  # the steps still queued count as training time, and not as setup
             began = time.perf_counter()
             try:
                 if shape not in self._warm:
@@ -108,5 +115,5 @@ class GraphedStep:
             self._graphs[parcel.shape] = inputs.buffer, backward
         except RuntimeError as error:
             warnings.warn(f"training without CUDA graphs, as capture failed: {one_line(error)[:300]}", stacklevel=2)
-            self._ladder.clear()
+            self._buckets.clear()
             self._graphs.clear()

@@ -31,11 +31,14 @@ _ADVICE = "lower --batch-size, or else --max-context or --hidden-size, and start
 
 
 def train(given: Mapping[str, Any], resume: bool, overwrite: bool, loading: Loading | None, began: float) -> int:
-    """Returns the exit status: 0, or 128 plus the signal that stopped the run. `began` is a `time.perf_counter`."""
+    """Run training, and return the exit status: 0, or 128 plus the signal that stopped it.
+
+    `began` is the `time.perf_counter` at which the command started.
+    """
     with join() as ranks:
         with ranks.leader_first():
             setup = prepare(resolve(given, resume, overwrite, ranks), loading)
-        ranks.wait()  # every rank has seen the folder before the first changes it
+        ranks.wait()  # every rank must see the folder before the first rank changes it
         keep_freed_memory()
         if setup.runtime.device.type == "cuda":
             torch.cuda.set_device(setup.runtime.device)
@@ -53,7 +56,7 @@ def train(given: Mapping[str, Any], resume: bool, overwrite: bool, loading: Load
                 if ranks.leads:
                     say(*_opening(trainer, time.perf_counter() - began))
                 reason = trainer.run()
-                ranks.wait()  # torchrun ends the others when one exits with a signal's status
+                ranks.wait()  # torchrun ends the other ranks when one exits with a signal's status
         if ranks.leads:
             say(*_closing(trainer, reason))
     return 128 + trainer.signal if trainer.signal else 0
@@ -66,7 +69,8 @@ def _start_folder(place: Path, setup: Setup, ranks: Ranks) -> None:
     run_folder.write_record(place, settings, setup.fingerprints, f"{ranks.count} x {setup.runtime}")
     if not setup.checkpoint:
         save_vocabulary(place, setup.vocabulary)
-    if not setup.checkpoint or setup.checkpoint.progress.best_step != 0:  # a starting model that is kept has its own
+    # While the starting model is the best, the folder keeps its configuration.
+    if not setup.checkpoint or setup.checkpoint.progress.best_step != 0:
         save_config(place, setup.config)
 
 
@@ -79,7 +83,8 @@ def _stopping_on_signals(trainer: Trainer) -> Iterator[None]:
             raise KeyboardInterrupt
         trainer.signal = number
 
-    heard = [x for x in STOP_SIGNALS if x.name != "SIGHUP" or signal.getsignal(x) != signal.SIG_IGN]  # as under nohup
+    # SIGHUP stays ignored if it already is, as under nohup.
+    heard = [x for x in STOP_SIGNALS if x.name != "SIGHUP" or signal.getsignal(x) != signal.SIG_IGN]
     before = {number: signal.signal(number, handle) for number in heard}
     try:
         yield

@@ -21,11 +21,14 @@ from reader.training.optimizer import Optimizer
 from reader.training.ranks import Ranks
 from reader.training.setup import Setup
 
-_EVALUATION_SHARE = 0.2  # of the training time, at most, in a run given in minutes
+_EVALUATION_SHARE = 0.2  # the largest share of the training time that evaluation takes in a run given in minutes
 
 
 class Keeper:
-    """`abandoned` says whether to give up an evaluation. An epoch's is then made up on resume."""
+    """Evaluates a run, and saves its checkpoints and its best model.
+
+    `abandoned` says whether to give up an evaluation. One that is given up at an epoch's end is repeated on resume.
+    """
 
     def __init__(
         self, setup: Setup, place: Path, ranks: Ranks, feed: Feed, network: Network, optimizer: Optimizer,
@@ -43,7 +46,7 @@ class Keeper:
         return None if dev is None else Evaluation(dev, scorer, self._ranks)
 
     def score_start(self, log: Silent) -> None:
-        """Fine-tuning has to beat the model that it starts from, which answers as it did before it met this data."""
+        """When fine-tuning, score the starting model under its original configuration. Later weights must beat that."""
         setup, progress, evaluation = self._setup, self._progress, self._evaluation
         if not setup.settings.init or evaluation is None or progress.step or progress.evaluated_step == 0:
             return
@@ -56,13 +59,16 @@ class Keeper:
             log.evaluation({"step": 0, "dev_em": scores[0], "dev_f1": scores[1]}, " (the starting model)")
 
     def end_epoch(self, log: Silent) -> None:
-        """Evaluate and save. A run given in minutes skips that while it would take over its share of the time."""
+        """Evaluate and save.
+
+        A run given in minutes skips both while they would take more than their share of its time.
+        """
         progress, dev, began = self._progress, self._setup.dev, time.perf_counter()
         if self._setup.settings.minutes is not None and dev is not None:
-            # Until one has been timed, a question is taken to cost as much as it does in training.
+            # Until an evaluation has been timed, a question is taken to cost as much as it does in training.
             cost = self._last_pause or len(dev) * progress.seconds / progress.examples
             spare = _EVALUATION_SHARE * (progress.seconds - self._trained_before) - self._pauses
-            if self._ranks.total([spare < 2 * cost])[0]:  # the second is the one that ends the run
+            if self._ranks.total([spare < 2 * cost])[0]:  # leave room for the final evaluation too
                 return
         self.evaluate(log)
         self.save(log)
@@ -76,16 +82,18 @@ class Keeper:
         self._check_state()
         if (scores := self._evaluation(self._abandoned)) is None:
             return
-        (exact, f1), before = scores, progress.evaluated_step or 0
-        improved, progress.evaluated_step = f1 > progress.best_f1, progress.step
+        exact, f1 = scores
+        before = progress.evaluated_step or 0
+        progress.evaluated_step = progress.step
+        improved = f1 > progress.best_f1
         if improved:
             progress.best_step, progress.best_f1, progress.stale_epochs = progress.step, f1, 0
         elif progress.step % epoch == 0:
             progress.stale_epochs += progress.step // epoch - before // epoch
-        log.evaluation({"step": progress.step, "dev_em": exact, "dev_f1": f1}, " (best so far)" * improved)
+        log.evaluation({"step": progress.step, "dev_em": exact, "dev_f1": f1}, " (best so far)" if improved else "")
 
     def save(self, log: Silent, force: bool = False) -> None:
-        """The checkpoint goes first. If a kill parts it from the model, resuming writes the model again."""
+        """Save the checkpoint and then, if it is the best, the model. After a kill between them, resuming writes it."""
         setup, progress = self._setup, self._progress
         if force or self._saved != (progress.step, progress.evaluated_step):
             self._check_state()
@@ -103,7 +111,7 @@ class Keeper:
         self._saved, self.saved_at = (progress.step, progress.evaluated_step), time.perf_counter()
 
     def settle(self, log: Silent) -> None:
-        """Move into the run's folder, if an earlier run still has it."""
+        """Move this run into its folder, if it began beside an earlier run that it replaces."""
         if self.place != self._setup.folder:
             with log.moving_to(self._setup.folder):
                 run_folder.replace_run(self._setup.folder)
@@ -118,13 +126,16 @@ class Keeper:
         )
 
     def _check_state(self) -> None:
-        """A step's loss comes before its update, so a finite loss does not vouch for the weights after it."""
+        """Raise if the weights, the optimiser's state or the output are not finite.
+
+        A step's loss is computed before its update, so a finite loss says nothing of the weights after it.
+        """
         if self._progress.step == self._saved[0]:
             return
         tensors, runtime = [*self._network.parameters(), *self._optimizer.state.values()], self._setup.runtime
         with torch.no_grad(), runtime.autocast():
             logits = self._network.eval()(self._feed.batcher.batch(np.arange(1)).to(runtime.device)).by_token()
-            # Squaring overflows for weights so large that the next step would.
-            sound = torch.stack([tensor.square().sum() for tensor in tensors] + [logits[0, 0].max()]).isfinite()
-        if not sound.all():
+            # The squares overflow for weights so large that the next step would overflow too.
+            finite = torch.stack([tensor.square().sum() for tensor in tensors] + [logits[0, 0].max()]).isfinite()
+        if not finite.all():
             raise self.diverged(f"the weights or their output are not finite after step {self._progress.step}")

@@ -20,7 +20,7 @@ from reader.training.checkpoint import Progress
 METRICS, CURVES, TENSORBOARD = "metrics.jsonl", "curves.png", "tensorboard"
 EVENTS_SUFFIX = ".fused-reader"  # tells our files in TensorBoard's folder from other programs'
 
-NO_LAST_STEP = sys.maxsize  # of a run whose length is in minutes
+NO_LAST_STEP = sys.maxsize  # the last step of a run whose length is in minutes
 
 _SECONDS_BETWEEN_PICTURES = 60
 
@@ -28,7 +28,7 @@ Line = dict[str, float]
 
 
 def say(*lines: str) -> None:
-    """If the terminal or the pipe has gone, the run goes on unseen."""
+    """Print lines to stderr. If the terminal or pipe has closed, output is discarded and the run goes on."""
     try:
         tqdm.write("\n".join(map(printable, lines)), file=sys.stderr)
     except OSError:
@@ -36,7 +36,7 @@ def say(*lines: str) -> None:
 
 
 class Silent:
-    """The log of every rank but the first."""
+    """A log that does nothing, for every rank but the first."""
 
     def advance(self) -> None: ...
     def training(self, line: Line, rate: float, seconds_left: float) -> None: ...
@@ -51,7 +51,8 @@ class Silent:
 class Log(Silent):
     def __init__(self, folder: Path, progress: Progress, last_step: int) -> None:
         total = None if last_step == NO_LAST_STEP else last_step
-        self._folder, self._first_step, self._of_total = folder, progress.step, "" if total is None else f"/{total}"
+        self._folder, self._first_step = folder, progress.step
+        self._of_total = "" if total is None else f"/{total}"
         self._lines = _lines_up_to(folder / METRICS, progress)
         write_file(folder / METRICS, b"".join(map(_encode, self._lines)))
         self._file = (folder / METRICS).open("ab", buffering=0)
@@ -80,7 +81,7 @@ class Log(Silent):
 
     @contextmanager
     def moving_to(self, folder: Path) -> Iterator[None]:
-        """For the time in which the files are moved there."""
+        """Close the log's files while the caller moves them to `folder`, and reopen them there."""
         self._file.close()
         if self._board:
             self._board.close()
@@ -89,7 +90,7 @@ class Log(Silent):
         self._first_step = int(self._lines[-1]["step"]) if self._lines else self._first_step
 
     def sync(self) -> None:
-        """Before a checkpoint, so that the log on disk is never behind it."""
+        """Flush the log to disk before a checkpoint, so that it is never behind. Redraw the curves if they are due."""
         os.fsync(self._file.fileno())
         if time.monotonic() - self._drawn > _SECONDS_BETWEEN_PICTURES:
             self._draw()
@@ -116,11 +117,13 @@ class Log(Silent):
                 flush_secs=10,
                 filename_suffix=EVENTS_SUFFIX,
             )
-        for name in sorted(line.keys() & {"loss", "lr", "dev_em", "dev_f1"}) if self._board else ():
-            self._board.add_scalar(name, line[name], line["step"])
+        if self._board:
+            for name in sorted(line.keys() & {"loss", "lr", "dev_em", "dev_f1"}):
+                self._board.add_scalar(name, line[name], line["step"])
 
     def _draw(self) -> None:
-        if self._lines and self._folder.exists() and find_spec("matplotlib"):  # a move that failed has renamed it
+        # A failed move may have renamed the folder.
+        if self._lines and self._folder.exists() and find_spec("matplotlib"):
             try:
                 write_file(self._folder / CURVES, draw_curves(self._lines))
             except InUse as error:
@@ -133,7 +136,7 @@ def _encode(line: Line) -> bytes:
 
 
 def _lines_up_to(path: Path, progress: Progress) -> list[Line]:
-    """The lines that a checkpoint accounts for. Later steps will be run again, and a line may be cut or foreign."""
+    """The logged lines that a checkpoint covers. Later steps will run again, and malformed lines are dropped."""
     lines = []
     for text in path.read_bytes().splitlines() if path.exists() else ():
         try:

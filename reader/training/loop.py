@@ -39,10 +39,10 @@ class Stop(Enum):
 
 
 class Trainer:
-    """Every rank runs the same calls in the same order. Only the first writes."""
+    """The training loop. Every rank makes the same calls in the same order, and only the first writes files."""
 
     def __init__(self, setup: Setup, ranks: Ranks, place: Path) -> None:
-        """`place` is the folder that it writes to at first."""
+        """`place` is the folder that the run writes to until it replaces any earlier run."""
         self.setup, self.settings, self.ranks, self.device = setup, setup.settings, ranks, setup.runtime.device
         self.progress = setup.checkpoint.progress if setup.checkpoint else Progress()
         self.signal: int | None = None  # set by a handler, acted on between steps
@@ -69,7 +69,7 @@ class Trainer:
         step = Step(self.network, self.optimizer, setup.runtime, ranks, setup.settings.hints)
         self.step: Callable[[Batch | Parcel], Tensor] = step
         if setup.runtime.has_graphs and self.settings.cuda_graphs:
-            self.step = GraphedStep(step, self.feed.pad_to_ladder(), CudaRecorder(self.device))
+            self.step = GraphedStep(step, self.feed.pad_to_buckets(), CudaRecorder(self.device))
         self._keeper = Keeper(
             setup, place, ranks, self.feed, self.network, self.optimizer, self.progress, lambda: bool(self.signal)
         )
@@ -91,7 +91,7 @@ class Trainer:
             with self._paused():
                 self._keeper.evaluate(self.log)
                 self._keeper.save(self.log)
-                if not self.signal:  # even a run of no steps has now done what was asked
+                if not self.signal:  # even a run of no steps now replaces the earlier one
                     self._keeper.settle(self.log)
         return Stop.SIGNAL if self.signal else reason
 
@@ -118,9 +118,10 @@ class Trainer:
             seed_step(self.device, settings.seed, progress.step, self.ranks.rank)
             if not self.network.training:
                 self.network.train()
-            compiled, (batch, rows) = self._compiling(), next(batches)
+            compiled = self._compiling()
+            batch, rows = next(batches)
             self._losses.append(self.step(batch))
-            self._clock += self._compiling() - compiled  # or a machine's first run would train for less
+            self._clock += self._compiling() - compiled  # leave out compiling, or a first run would train for less
             progress.examples += rows
             self.log.advance()
             if progress.step % settings.log_every == 0:
@@ -136,15 +137,18 @@ class Trainer:
             )
 
     def _compiling(self) -> float:
-        """Seconds so far."""
+        """The seconds spent so far on compiling kernels and capturing graphs."""
         return sum(compiling.values()) + (self.step.setup_seconds if isinstance(self.step, GraphedStep) else 0)
 
     def _agree(self) -> tuple[Stop | None, bool, float]:
-        """Why to stop, whether a checkpoint is due, and the seconds trained. Clocks and signals differ by rank."""
+        """Why to stop, whether a checkpoint is due, and the seconds trained, as agreed between the ranks.
+
+        They have to agree because each has its own clock and signals.
+        """
         settings, progress, now = self.settings, self.progress, time.perf_counter()
         out_of_time = settings.max_minutes is not None and now - self._began >= 60 * settings.max_minutes
         due = now - self._keeper.saved_at >= 60 * settings.checkpoint_minutes
-        trained = (progress.seconds + now - self._clock) * self.ranks.leads
+        trained = progress.seconds + now - self._clock if self.ranks.leads else 0.0
         signals = [self.signal == number for number in STOP_SIGNALS]
         *votes, late, save, seconds = self.ranks.total([*signals, out_of_time, due, trained])
         if any(votes):

@@ -7,7 +7,7 @@ from fused_kernels.orthogonalise import orthogonalise
 from reader.model.runtime import Runtime
 
 _MOMENTUM = 0.9
-_ADAM_RMS = 0.2  # of a typical Adam update, so that one learning rate serves both
+_ADAM_RMS = 0.2  # the RMS of a typical Adam update, so that one learning rate serves both optimisers
 
 
 def matrices(network: nn.Module) -> list[str]:
@@ -23,7 +23,7 @@ def matrices(network: nn.Module) -> list[str]:
 def muon(
     parameters: list[Tensor], gradients: list[Tensor], means: list[Tensor], lr: Tensor, l2: float, runtime: Runtime
 ) -> None:
-    """One update, in place."""
+    """Apply one Muon update in place. `means` holds the momentum, and `gradients` is overwritten."""
     if l2:
         torch._foreach_add_(gradients, parameters, alpha=l2)
     torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)

@@ -1,6 +1,6 @@
 """Adam, SGD and Muon, with the learning rate and the step count on the device, where a CUDA graph can read them.
 
-These call PyTorch's functional optimisers. Its optimiser classes import the compiler, which takes two seconds.
+These call PyTorch's functional optimisers, because its optimiser classes import the compiler, which takes two seconds.
 """
 
 from collections.abc import Mapping
@@ -15,11 +15,14 @@ from reader.model.runtime import Runtime
 from reader.training.muon import matrices, muon
 from reader.training.settings import Settings
 
-_ALIGNMENT = 16  # entries. The fused kernels are fastest on whole vectors
+_ALIGNMENT = 16  # elements. The fused kernels are fastest on whole SIMD vectors
 
 
 class Optimizer:
-    """`gradients` has a view of `flat` for each parameter, so that clipping and averaging each take one tensor."""
+    """Updates a network's parameters.
+
+    `gradients` holds a view of `flat` for each parameter, so that clipping and averaging each work on one tensor.
+    """
 
     def __init__(self, network: nn.Module, settings: Settings, runtime: Runtime) -> None:
         self._settings, self._runtime = settings, runtime
@@ -36,7 +39,9 @@ class Optimizer:
             for (name, x), room in zip(self._parameters.items(), self.flat.split(rooms), strict=True)
         }
         self.state: dict[str, Tensor] = {}
-        for name, parameter in self._parameters.items() if settings.optimizer != "sgd" else ():
+        if settings.optimizer == "sgd":
+            return
+        for name, parameter in self._parameters.items():
             self.state[f"mean.{name}"] = torch.zeros_like(parameter)
             if name in self._others:
                 self.state[f"square.{name}"] = torch.zeros_like(parameter)
@@ -48,7 +53,7 @@ class Optimizer:
 
     @torch.no_grad()
     def update(self) -> None:
-        """Clip and apply the gradients, which are spoiled by it."""
+        """Clip the gradients and apply them. They are overwritten in the process."""
         settings, gradients = self._settings, self.gradients
         if settings.clip_norm:  # `clip_grad_norm_` takes twice the launches
             self.flat.div_(torch.linalg.vector_norm(self.flat).div_(settings.clip_norm).clamp_(min=1))
@@ -75,7 +80,10 @@ def _pick(tensors: Mapping[str, Tensor], names: list[str], prefix: str = "") -> 
 
 
 def learning_rate(settings: Settings, step: int, last_step: int, seconds: float = 0.0) -> float:
-    """For a step counted from 1, after `seconds` of training. It falls with whichever budget has less left."""
+    """The learning rate for a step counted from 1, after `seconds` of training.
+
+    It decays with the budget of steps or that of time, whichever has less left.
+    """
     time_spent = seconds / (60 * settings.minutes) if settings.minutes else 0.0
     rising, falling = step / max(settings.warmup_steps, 1), 1.0
     if settings.lr_schedule == "linear" and step > settings.warmup_steps:

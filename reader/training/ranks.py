@@ -10,12 +10,15 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-_TIMEOUT = timedelta(hours=3)  # the others wait while the first downloads GloVe
+_TIMEOUT = timedelta(hours=3)  # the other ranks wait while the first downloads GloVe
 
 
 @dataclass(frozen=True)
 class Ranks:
-    """Agreement goes through gloo on the host, so that it never waits for a GPU. Gradients there go through NCCL."""
+    """This process's rank, and the collectives that a run needs.
+
+    Decisions go through gloo on the host, so that they never wait for a GPU. Gradients on a GPU go through NCCL.
+    """
 
     rank: int = 0
     count: int = 1
@@ -42,9 +45,10 @@ class Ranks:
         return average
 
     def adopt(self, tensors: Iterable[Tensor]) -> None:
-        """Give every rank the first one's values of these CPU tensors. Unlike processors may draw unlike numbers."""
-        for tensor in tensors if self.count > 1 else ():
-            dist.broadcast(tensor.detach(), 0)
+        """Broadcast these CPU tensors from the first rank, since processors may draw different random numbers."""
+        if self.count > 1:
+            for tensor in tensors:
+                dist.broadcast(tensor.detach(), 0)
 
     def total(self, values: Sequence[float]) -> list[float]:
         """Each entry summed over the ranks."""
@@ -59,7 +63,7 @@ class Ranks:
 
     @contextmanager
     def leader_first(self) -> Iterator[None]:
-        """The others find downloads and prepared data in the cache."""
+        """Run the body on the first rank before the others, which then find its downloads and data in the cache."""
         if not self.leads:
             self.wait()
         yield
@@ -77,4 +81,4 @@ def join() -> Iterator[Ranks]:
         return
     dist.init_process_group("gloo", timeout=_TIMEOUT)
     yield Ranks(dist.get_rank(), dist.get_world_size())
-    dist.destroy_process_group()  # after an error torchrun ends the others, and this would wait for them
+    dist.destroy_process_group()  # skipped after an error, when it would wait for ranks that torchrun is ending

@@ -1,4 +1,4 @@
-"""Ways of training, which suit any architecture. A recipe is how it differs from the default settings."""
+"""Training recipes, which suit any architecture. A recipe lists how it differs from the default settings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 class Length(NamedTuple):
     examples: int  # a run with no length takes the whole epochs nearest to this, and 10 at most
-    most_epochs: int  # past this, it overfits
+    most_epochs: int  # past this many epochs, the recipe overfits
 
 
 @dataclass(frozen=True)
 class Recipe:
     settings: Mapping[str, Any] = field(default_factory=dict)
-    on_a_gpu: Mapping[str, Any] = field(default_factory=dict)  # there a run sees each question many more times
+    on_a_gpu: Mapping[str, Any] = field(default_factory=dict)  # a GPU's run sees each question many more times
     lengths: Mapping[str, Length] = field(default_factory=dict)  # by the type of device
 
     def on(self, device: str) -> dict[str, Any]:
@@ -41,5 +41,5 @@ RECIPES = {
 
 
 def usual_recipe(model: str, fine_tuning: bool) -> str:
-    """A preset has the recipe of its own name, if there is one. Those are too rough for a model already trained."""
+    """The recipe that has the preset's name, if any. Fine-tuning gets "plain", as the others are too aggressive."""
     return model if model in RECIPES and not fine_tuning else "plain"

@@ -22,7 +22,7 @@ class Request(NamedTuple):
     values: dict[str, Any]  # also those of the recipe, or of the run that is resumed
     settings: Settings
     folder: Path
-    stamp: object  # of the folder, as it was when the request was checked
+    stamp: object  # `run_folder.stamp` of the folder when the request was checked
     runtime: Runtime
     checkpoint: Checkpoint | None
 

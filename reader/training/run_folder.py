@@ -21,13 +21,13 @@ from reader.training.logs import CURVES, EVENTS_SUFFIX, METRICS, TENSORBOARD
 RECORD, LOCK = "run.json", "run.lock"
 _FILES = (CHECKPOINT, WEIGHTS, CONFIG, VECTORS, METRICS, CURVES, RECORD)
 
-# A run that replaces another begins in the first of these. It takes the second name once it has something to keep.
+# A run that replaces another begins in the subfolder _UNPROVEN, which becomes _PROVEN once it has something to keep.
 _UNPROVEN, _PROVEN = ".new-run", ".proven-run"
-_COPY = ".copied-run"  # of the first, where Windows will not rename that
+_COPY = ".copied-run"  # a copy of _UNPROVEN, for when Windows will not rename it
 
 
 def holds_run(folder: Path) -> bool:
-    """Refuses a folder in which files with a run's names are some other program's."""
+    """Whether the folder holds a run. It raises if files with a run's names belong to some other program."""
     present = [name for name in _FILES if (folder / name).exists()]
     keys = {CONFIG: b'"format_version"', RECORD: b'"sha256"', CHECKPOINT: b"format_version"}
     ours = {name: key in _head(folder / name) for name, key in keys.items() if name in present}
@@ -45,7 +45,7 @@ def _head(path: Path) -> bytes:
 
 
 def stamp(folder: Path) -> list[tuple[int, int]]:
-    """It changes whenever a run writes to the folder."""
+    """A value that changes whenever a run writes to the folder."""
     return [(found.st_ino, found.st_mtime_ns) for name in _FILES for found in map(Path.stat, folder.glob(name))]
 
 
@@ -82,7 +82,7 @@ def finish_replacing(folder: Path) -> None:
 
 
 def _move_in(folder: Path) -> None:
-    """If a file of the old run is in use, both runs stay whole."""
+    """Move the new run's files over the old run's. If one of the old files is in use, both runs stay whole."""
     proven = folder / _PROVEN
     names = [path.relative_to(proven) for path in proven.rglob("*") if path.is_file()]
     try:
@@ -90,20 +90,20 @@ def _move_in(folder: Path) -> None:
     except InUse as error:
         raise InputError(f"{one_line(error)}. The new run is kept: close the file, and pass --resume") from None
     for optional in OPTIONAL_FILES:
-        (folder / optional).unlink(missing_ok=True)  # it was the old model's
+        (folder / optional).unlink(missing_ok=True)  # it belonged to the old model
     for name in names:
         (folder / name).parent.mkdir(exist_ok=True)
         try:
             move(proven / name, folder / name)
         except InUse:
-            if name != Path(CURVES):  # which is drawn again
+            if name != Path(CURVES):  # the curves are drawn again later
                 raise
     shutil.rmtree(proven)
 
 
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
-    """Keep a second run out. The lock dies with the process."""
+    """Lock the folder against a second run. The lock is released when the process dies."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / LOCK).acquire(timeout=0)
@@ -119,7 +119,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 
 def _remove_unproven(folder: Path) -> None:
-    """A file that another program has open is left for the next run to remove."""
+    """Remove what an unfinished replacement left. A file that another program has open is left for the next run."""
     for name in (_UNPROVEN, _COPY):
         shutil.rmtree(folder / name, ignore_errors=True)
 

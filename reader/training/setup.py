@@ -1,4 +1,4 @@
-"""From a request to all that a run starts from. Nothing is written to the run's folder here."""
+"""Builds everything that a run starts from, given a request. Nothing is written to the run's folder here."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,35 +26,35 @@ from reader.training.request import Request
 from reader.training.settings import Settings
 from reader.training.sources import Sources, gather
 
-_PROJECTED_SIZE = 64  # 96 learned no more
+_PROJECTED_SIZE = 64  # the width that a token table is projected to. 96 learned no more
 
 
 @dataclass(frozen=True)
 class Setup:
     settings: Settings  # with every default resolved
     folder: Path
-    stamp: object  # of the folder, as it was when the request was checked
+    stamp: object  # `run_folder.stamp` of the folder when the request was checked
     runtime: Runtime
     config: ModelConfig
     vocabulary: Vocabulary
     corpus: Corpus
     dev: Examples | None
     fingerprints: dict[str, str | None]
-    weights: Mapping[str, Tensor] | None  # to start from
+    weights: Mapping[str, Tensor] | None  # the weights to start from, or None for a new model
     untuned: ModelConfig | None  # in a new fine-tuning run, `config` before the data changed it
     checkpoint: Checkpoint | None
-    notes: list[str]  # the account of the data
+    notes: list[str]  # lines that tell the user how the data was read
 
 
 class _Start(NamedTuple):
     settings: Settings
     config: ModelConfig
-    vocabulary: Vocabulary | None = None  # these two are None for a new model
+    vocabulary: Vocabulary | None = None  # `vocabulary` and `weights` are None for a new model
     weights: Mapping[str, Tensor] | None = None
 
 
 def prepare(request: Request, loading: Loading | None) -> Setup:
-    """`loading` is the user's vector file, if it is already on its way."""
+    """Load a run's model, data and vectors. `loading` is the load of the user's vector file, if it has begun."""
     settings, config, vocabulary, weights = _start(request)
     sources, checkpoint = gather(request, vocabulary is None, loading), request.checkpoint
     corpus, account = _corpus(sources, settings, config)
@@ -69,7 +69,8 @@ def prepare(request: Request, loading: Loading | None) -> Setup:
         config = _for_vectors(config, vocabulary, request.values.get("vector_size"))
     config, changes = _for_labels(config, corpus, request.values)
     notes = [f"train: {line}" for line in account + changes + _unscored(corpus, config)]
-    notes += _without_lost_best(checkpoint.progress, request.folder) if checkpoint else []
+    if checkpoint:
+        notes += _without_lost_best(checkpoint.progress, request.folder)
     notes += [f"dev: {line}" for line in (sources.dev or Examples()).describe()]
     settings = with_length(settings, request.runtime.device.type, len(corpus.rows) - _negatives(corpus))
     return Setup(
@@ -93,7 +94,7 @@ def _start(request: Request) -> _Start:
 
 
 def _corpus(sources: Sources, settings: Settings, config: ModelConfig) -> tuple[Corpus, list[str]]:
-    """With the account of how it was read."""
+    """The training corpus, and notes on how it was read."""
     read_as = config.max_context, config.window_overlap, config.plain_text, settings.negatives > 0
     digest = str(sources.fingerprints["train"])
     corpus, account = cached_corpus(sources.train, digest, *read_as, settings.check_negatives)
@@ -109,7 +110,7 @@ def _negatives(corpus: Corpus) -> int:
 
 
 def _for_labels(config: ModelConfig, corpus: Corpus, values: Mapping[str, Any]) -> tuple[ModelConfig, list[str]]:
-    """Whether the model may decline, and how long its answers may be. Then what the user should hear of that."""
+    """Set from the labels whether the model may decline and how long its answers may be. Also returns notes."""
     calibrated = config.calibrated if config.weighs_absence else _negatives(corpus) > 0
     config = replace(config, abstains=has_unanswerable(corpus) or config.abstains, calibrated=calibrated)
     if "max_answer_len" in values or (room := answer_room(corpus)) <= config.max_answer_len:
@@ -126,7 +127,7 @@ def _for_vectors(config: ModelConfig, vocabulary: Vocabulary, asked: int | None)
 
 
 def _without_lost_best(progress: Progress, folder: Path) -> list[str]:
-    """If the best weights are gone, no later ones should have to beat their score."""
+    """Forget the best score if its weights are gone, so that later ones need not beat it. Returns any warning."""
     if progress.best_step in (None, progress.step):
         return []  # the checkpoint holds them
     try:

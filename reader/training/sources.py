@@ -23,12 +23,12 @@ from reader.training.settings import Settings
 class Sources(NamedTuple):
     train: Path
     dev: Examples | None
-    loading: Loading | None  # the vectors, if the model has none yet
-    fingerprints: dict[str, str | None]  # that of vectors which are loading comes with them
+    loading: Loading | None  # the load of the vectors, if the model has none yet
+    fingerprints: dict[str, str | None]  # that of the vectors is None until `loading` gives it
 
 
 def gather(request: Request, needs_vectors: bool, loading: Loading | None) -> Sources:
-    """`loading` is the user's vector file, if it is already on its way."""
+    """Find and fingerprint a run's files. `loading` is the load of the user's vector file, if it has begun."""
     train, dev, vectors = _files(request.settings, needs_vectors)
     loading = (loading or start_loading(vectors, request.values.get("vector_size"))) if vectors else None
     fingerprints = {"train": fingerprint(train), "dev": fingerprint(dev) if dev else None, "vectors": None}
@@ -45,7 +45,7 @@ def _files(settings: Settings, needs_vectors: bool) -> tuple[Path, Path | None, 
     """The training, dev and vector files, downloaded where the user named none."""
     paths = {name: Path(path) for name in ("train", "dev") if (path := getattr(settings, name))}
     for path in paths.values():
-        path.stat()  # a slip in a name should not wait for a download
+        path.stat()  # report a mistyped name before any download
     glove = needs_vectors and settings.vectors in (None, "glove")
     if needs_vectors and not glove and settings.vectors != "none":
         paths["vectors"] = _vectors(str(settings.vectors))

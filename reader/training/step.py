@@ -22,8 +22,11 @@ _BATCHES_AHEAD = 4
 
 
 class Step:
-    """In bf16 the network runs on working copies of its weights: one launch makes them all, where autocast needs one
-    for each weight and one more for its gradient."""
+    """One training step.
+
+    In bf16 the network runs on working copies of its weights. One launch makes them all, where autocast would need one
+    for each weight and one more for its gradient.
+    """
 
     def __init__(
         self, network: nn.Module, optimizer: Optimizer, runtime: Runtime, ranks: Ranks = ALONE, hints: bool = True
@@ -38,7 +41,7 @@ class Step:
         self.average = ranks.averaging(optimizer.flat)
 
     def __call__(self, batch: Batch | Parcel) -> Tensor:
-        """Returns the loss, still on the device."""
+        """Run forward, backward and the update, and return the loss, still on the device."""
         loss = self.backward(batch)
         self.average()
         self.optimizer.update()
@@ -56,20 +59,23 @@ class Step:
         if isinstance(scores, Hinted) and not self.hints:
             scores = scores.own
         loss = span_loss(scores, batch, self.runtime.backend)
-        # One strided gradient would make the copy take a launch for each.
+        # A single strided gradient would make `_foreach_copy_` launch one kernel for each tensor.
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, leaves)]
         torch._foreach_copy_(list(self.optimizer.gradients.values()), gradients)
         return loss.detach()
 
 
 def seed_step(device: torch.device, seed: int, step: int, rank: int) -> None:
-    """Dropout depends on these numbers alone, so they are all the random state that a checkpoint needs."""
+    """Seed dropout from these numbers alone, so that they are all the random state that a checkpoint needs."""
     generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
     generator.manual_seed(int(np.random.SeedSequence([seed, step, rank]).generate_state(1, np.uint64)[0]))
 
 
 def prepared(items: Iterable[_Item], build: Callable[[_Item], Batch], device: torch.device) -> Iterator[Batch | Parcel]:
-    """For a GPU, a thread builds batches ahead, in pinned memory. A CPU has no idle core to do that on."""
+    """Build a batch from each item.
+
+    For a GPU, a thread builds them ahead in pinned memory. A CPU has no idle core to do that on.
+    """
     if device.type != "cuda":
         return map(build, items)
 

@@ -11,7 +11,7 @@ from bench.harness import workloads
 from reader import load_examples
 from reader.data import cache
 from reader.data.corpus import NO_ANSWER, has_unanswerable, training_corpus
-from reader.data.sampling import epoch_batches, ladder
+from reader.data.sampling import epoch_batches, shape_buckets
 from reader.data.vocabulary import Vocabulary, WordTable
 from reader.data.windows import windows
 from reader.errors import InputError
@@ -101,7 +101,7 @@ def test_words_are_looked_up_as_written_then_lowercased_and_cut_to_width():
         Vocabulary.of(["big"], np.full((1, 2), -1e5, np.float32))
 
 
-def test_an_epoch_has_each_row_once_with_little_padding_and_fits_its_ladder():
+def test_an_epoch_has_each_row_once_with_little_padding_and_fits_its_buckets():
     batcher, _ = toy.batcher_of(workloads.examples(4000), toy.SMALL)
     first, again, second = (epoch_batches(batcher.corpus, 32, 2, 0, epoch) for epoch in (0, 0, 1))
     assert sorted(np.concatenate(first)) == list(range(4000))
@@ -110,9 +110,9 @@ def test_an_epoch_has_each_row_once_with_little_padding_and_fits_its_ladder():
     lengths = batcher.corpus.rows["context_length"]
     assert lengths.sum() > 0.95 * sum(len(rows) * lengths[rows].max() for rows in first)
 
-    padded = replace(batcher, ladder=ladder(batcher, first))
-    assert np.mean([padded.batch(rows).shape in padded.ladder for rows in second]) > 0.95
-    assert padded.batch(np.arange(33)).shape == batcher.batch(np.arange(33)).shape  # too many rows for any rung
+    padded = replace(batcher, buckets=shape_buckets(batcher, first))
+    assert np.mean([padded.batch(rows).shape in padded.buckets for rows in second]) > 0.95
+    assert padded.batch(np.arange(33)).shape == batcher.batch(np.arange(33)).shape  # too many rows for any bucket
 
 
 def test_empty_windows_are_drawn_anew_each_epoch():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bench.harness import workloads
 from reader.data.corpus import NO_ANSWER, ROW
-from reader.data.crops import cropped, ladder_with_crops, rows_for_step
+from reader.data.crops import buckets_with_crops, cropped, rows_for_step
 from reader.data.sampling import epoch_batches
 from tests.reader import toy
 
@@ -33,9 +33,9 @@ def test_crops_put_the_answer_anywhere_and_some_steps_stay_whole():
     assert [rows_for_step(rows, 8, 0, step)["context_length"][0] for step in range(1, 9)] == [8] * 7 + [100]
 
 
-def test_cropped_batches_have_a_rung_of_their_own():
+def test_cropped_batches_have_a_bucket_of_their_own():
     batcher, _ = toy.batcher_of(workloads.examples(640), toy.SMALL)
     batches = epoch_batches(batcher.corpus, 32, 2, 0, 0)
-    padded = replace(batcher, ladder=ladder_with_crops(batcher, batches, 32))
+    padded = replace(batcher, buckets=buckets_with_crops(batcher, batches, 32))
     shapes = [padded.of_rows(rows_for_step(batcher.corpus.rows[rows], 32, 0, 1)).shape for rows in batches]
-    assert set(shapes) == {padded.ladder[0]} and padded.ladder[0].context == 32
+    assert set(shapes) == {padded.buckets[0]} and padded.buckets[0].context == 32

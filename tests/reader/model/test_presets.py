@@ -44,7 +44,7 @@ def test_logits_are_the_same_alone_and_in_any_batch(examples, name):
     batcher, vocabulary = toy.batcher_of(examples, config)
     network, order = toy.network_of(config, vocabulary).double().eval(), np.array([5, 0, 7, 3, 1])
     words = network.words(torch.from_numpy(batcher.table.vector_ids), torch.from_numpy(batcher.table.char_ids))
-    padded = replace(batcher, ladder=(Shape(12, 90, 30, 400),)).batch(order)
+    padded = replace(batcher, buckets=(Shape(12, 90, 30, 400),)).batch(order)
     together = [
         scores.by_token() for scores in (network(batcher.batch(order)), network(padded), network(padded, words))
     ]
@@ -59,7 +59,7 @@ def test_logits_are_the_same_alone_and_in_any_batch(examples, name):
 def test_filler_rows_change_no_gradient(examples, name):
     batcher, vocabulary = toy.batcher_of(examples, small(name))
     network, rows = toy.network_of(small(name), vocabulary).double(), np.arange(3)
-    padded = replace(batcher, ladder=(Shape(6, 90, 30, 400),)).batch(rows)
+    padded = replace(batcher, buckets=(Shape(6, 90, 30, 400),)).batch(rows)
     assert padded.shape == (6, 90, 30, 400)
     torch.testing.assert_close(toy.gradients(network, padded), toy.gradients(network, batcher.batch(rows)))
     assert not any(gradient.any() for gradient in toy.gradients(network, batcher.batch(rows[:0])).values())

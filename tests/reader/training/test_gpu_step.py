@@ -21,8 +21,8 @@ from reader.training.step import Step, ahead, seed_step
 from tests.kernels.parity import DEVICE, assert_identical, launches, needs_bf16, needs_graphs, needs_triton
 from tests.reader import toy
 
-LADDER = (Shape(4, 64, 24, 256),)
-PLAN = [np.arange(4), np.arange(4, 7), np.arange(5), np.arange(2, 6), np.arange(1)]  # the third is off the ladder
+BUCKETS = (Shape(4, 64, 24, 256),)
+PLAN = [np.arange(4), np.arange(4, 7), np.arange(5), np.arange(2, 6), np.arange(1)]  # the third fits no bucket
 
 
 class Replaying:
@@ -54,9 +54,9 @@ def run(runtime, recorder=None, waits=False, strict=False, preset="v7", ranks=AL
     recipe = {"optimizer": "muon", "weight_decay": 0.1} if preset == "fast" else {}
     optimizer = Optimizer(network, Settings(optimizer="sgd") if waits else Settings(**recipe), runtime)
     step = Step(network, optimizer, runtime, ranks)
-    step = GraphedStep(step, LADDER, recorder) if recorder else step
+    step = GraphedStep(step, BUCKETS, recorder) if recorder else step
     losses = []
-    for number, batch in enumerate(ahead(plan * 2, replace(batcher, ladder=LADDER).batch)):
+    for number, batch in enumerate(ahead(plan * 2, replace(batcher, buckets=BUCKETS).batch)):
         batch = Parcel.of(batch, pinned=runtime.device.type == "cuda")
         if strict and number >= len(PLAN):
             torch.cuda.set_sync_debug_mode("error")
