@@ -1,4 +1,4 @@
-"""Which backend runs, and why. Nothing else in the project decides that."""
+"""Decides which backend runs each call, and says why. Nothing else in the project decides that."""
 
 import sys
 import warnings
@@ -10,9 +10,10 @@ import torch
 from fused_kernels.internals import mark_constant, transforming
 
 BACKENDS = ("auto", "triton", "numba", "eager")
-MODULES = {"triton": "triton", "numba": "cpu"}  # in an op's folder
+MODULES = {"triton": "triton", "numba": "cpu"}  # each backend's module in an op's folder
 KERNEL_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
-INTERPRETED_DTYPES: tuple[torch.dtype, ...] = (torch.float32, torch.float16)  # the tests mend bf16, and add it
+# The tests patch the interpreter's bf16, and add it here.
+INTERPRETED_DTYPES: tuple[torch.dtype, ...] = (torch.float32, torch.float16)
 
 _FOR_DEVICE = {"cuda": "triton", "cpu": "numba"}
 # In fp32 the LSTM's weights do not fit on chip, so its kernel rereads them at each step, with no tensor cores.
@@ -21,7 +22,7 @@ _announced: set[tuple[str, str]] = set()
 
 
 class KernelUnavailable(RuntimeError):
-    """A backend was asked for by name where its kernel cannot run."""
+    """Raised when a backend is asked for by name and its kernel cannot run. The message gives the reason."""
 
 
 def check_backend(backend: str) -> None:
@@ -30,17 +31,18 @@ def check_backend(backend: str) -> None:
 
 
 def preferred(backend: str, device: torch.device) -> str:
-    """What `backend` stands for on this device, if nothing is in the way."""
+    """The backend that `backend` resolves to on this device, before checking that it can run."""
     return _FOR_DEVICE.get(device.type, "eager") if backend == "auto" else backend
 
 
 def choose(op: str, backend: str, device: torch.device, dtype: torch.dtype, too_large: str | None = None) -> str:
-    """The backend of one call, never "auto". `too_large` says why the op's tiles would not fit a GPU."""
+    """The backend that runs one call, which is never "auto". `too_large` says why the op would not fit on a GPU."""
     check_backend(backend)
     wanted = preferred(backend, device)
     if wanted == "eager":
         return wanted
-    # A recorded graph should load where this package is absent, and float64 on a CPU is asked for to check numbers.
+    # "auto" takes eager for a traced or exported graph, which should load where this package is absent, and for float64
+    # on a CPU, which is used to check numbers.
     recording = torch.jit.is_tracing() or torch.compiler.is_exporting()
     if backend == "auto" and (transforming() or recording or (wanted == "numba" and dtype == torch.float64)):
         return "eager"
@@ -81,7 +83,7 @@ def obstacle(backend: str, device: torch.device, dtype: torch.dtype, too_large: 
 
 def _unsuited_gpu(device: torch.device) -> str | None:
     """Why this is not an NVIDIA GPU with tensor cores for bf16, or None if it is."""
-    if torch.version.hip:  # such a card has a capability too, but its numbers are AMD's
+    if torch.version.hip:  # an AMD card reports a capability too, but in AMD's numbering
         return "the kernels are written for NVIDIA GPUs"
     major, minor = torch.cuda.get_device_capability(device)
     if major < 8:
@@ -90,7 +92,7 @@ def _unsuited_gpu(device: torch.device) -> str | None:
 
 
 def training_dtype(device: torch.device) -> torch.dtype:
-    """bf16 where it is known to be fast, with or without our kernels. Anywhere else, fp32."""
+    """The default dtype for training: bf16 where it is known to be fast, with or without our kernels, else fp32."""
     return torch.bfloat16 if device.type == "cuda" and not _unsuited_gpu(device) else torch.float32
 
 
@@ -104,6 +106,8 @@ def _import_failure(backend: str) -> str | None:
     try:
         package = import_module(backend)
     except ImportError as error:
-        advice = '; pip install "fused-reader[triton]" adds it' * (error.name == "triton" and sys.platform == "linux")
-        return f"{backend.title()} cannot be imported ({error}){advice}"
+        reason = f"{backend.title()} cannot be imported ({error})"
+        if error.name == "triton" and sys.platform == "linux":
+            reason += '; pip install "fused-reader[triton]" adds it'
+        return reason
     return "NUMBA_DISABLE_JIT is set" if backend == "numba" and package.config.DISABLE_JIT else None

@@ -20,7 +20,7 @@ from torch import Tensor
 from fused_kernels.backend import MODULES
 from fused_kernels.occurrences import Occurrences, list_occurrences
 
-# The ops' folders. A name in `tuning.py` begins with one.
+# The ops' folders. Each kernel's name in `tuning.py` begins with one of them.
 PUBLIC = "coattention", "char_cnn", "lstm", "span_scores"
 OPS = *PUBLIC, "match", "chains", "linear", "orthogonalise"
 
@@ -29,7 +29,7 @@ Launches = Callable[[torch.dtype], None]
 
 @dataclass(frozen=True)
 class Sizes:
-    """Of the model that a self-check is for."""
+    """The sizes of the model that a self-check is for."""
 
     hidden_size: int = 100
     characters: tuple[int, int, int, int] = (250, 8, 5, 100)  # V, E, K and F
@@ -38,15 +38,15 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Benchmark:
-    """The least work is for forward, and then for forward and backward together."""
+    """One op's benchmark. `least_bytes` and `least_flops` are for forward, and for forward plus backward."""
 
     inputs: list[Tensor]
-    ours: Callable[[str], Callable[..., Tensor]]  # a backend's name to a function of the inputs
+    ours: Callable[[str], Callable[..., Tensor]]  # maps a backend's name to a function of the inputs
     plain: dict[str, Callable[..., Tensor]]  # what a skilled user would write. "eager" is the reference
     least_bytes: tuple[int, int]  # each real input read once and each result written once
     least_flops: tuple[int, int]
     traceable: bool = True  # whether `torch.compile` can take the plain versions
-    inexact: Mapping[str, str] = field(default_factory=dict)  # plain versions that compute something else, and what
+    inexact: Mapping[str, str] = field(default_factory=dict)  # the plain versions that differ in value, and how
 
 
 def of(folder: str) -> Any:
@@ -59,7 +59,7 @@ def served_by(backend: str) -> list[str]:
 
 
 def texts(U: int, device: torch.device) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor], Occurrences]:
-    """A small context and question, as indices into U words and lengths. No word is twice in a row of either."""
+    """A small context and question, each as indices into U words and lengths. No word is twice in one row."""
     lengths = torch.tensor([9, 4, 6]), torch.tensor([2, 5, 3])
     indices = [torch.rand(3, U).argsort(1)[:, : int(each.max())] for each in lengths]
     real = torch.cat([mask(each, each.device).flatten() for each in lengths]).numpy()

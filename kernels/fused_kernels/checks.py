@@ -18,7 +18,10 @@ def check_tensor(
     dtypes: tuple[torch.dtype, ...],
     device: torch.device | None = None,
 ) -> None:
-    """A letter in `shape` accepts any size. None accepts any shape, or any device."""
+    """Raise unless `tensor` has this shape, one of these dtypes, and this device.
+
+    A letter in `shape` accepts any size. None accepts any shape, or any device.
+    """
     if not isinstance(tensor, Tensor):
         raise TypeError(f"{name} must be a tensor, got {type(tensor).__name__}")
     if shape is not None and not _has_shape(tensor, shape):
@@ -39,7 +42,7 @@ def _has_shape(tensor: Tensor, shape: tuple[int | str, ...]) -> bool:
 
 
 def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    """`tensor.to(dtype)`, which takes microseconds even with nothing to do."""
+    """Convert `tensor` to `dtype`, skipping `Tensor.to`, which takes microseconds even with nothing to do."""
     return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 

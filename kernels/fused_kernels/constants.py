@@ -1,7 +1,7 @@
 """Numbers that an op's definition shares with kernels that are compiled where PyTorch may be absent."""
 
-KEY_SIZE = 32  # of `match`: the last columns of a word, whose cosines say how alike two words are
-FEATURE_SCALE = 2  # of `match`, so that five features hold their own beside a whole word vector
+KEY_SIZE = 32  # the last columns of a word in `match`, whose cosine says how alike two words are
+FEATURE_SCALE = 2  # the scale of `match`'s five features, so that they count beside a whole word vector
 
 
 def softmax_row(N: int) -> int:

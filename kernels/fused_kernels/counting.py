@@ -1,4 +1,4 @@
-"""What the launchers of both backends count. This needs no PyTorch."""
+"""Launch counts and compile times, which the launchers of both backends share. This module needs no PyTorch."""
 
 from collections import Counter
 
@@ -9,5 +9,5 @@ compiling: dict[str, float] = {}
 
 
 def cdiv(size: int, tile: int) -> int:
-    """The tiles that cover `size`."""
+    """The number of tiles that cover `size`: division, rounded up."""
     return -(-size // tile)

@@ -1,4 +1,4 @@
-"""An op's derivatives: the first by its backend, and any other by its definition, or else a clear error."""
+"""An op's derivatives. The backend gives the first; others come from the eager definition, or raise a clear error."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -25,7 +25,10 @@ def wants_gradient(values: Sequence[Any]) -> bool:
 
 
 def save(op: Differentiable, ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-    """The last of `inputs` is the backend that was asked for. `output` is the results, then what the backend saved."""
+    """Save what backward needs in `ctx`.
+
+    The last of `inputs` is the backend that was asked for. `output` is the results, then what the backend saved.
+    """
     ctx.mark_non_differentiable(*output[op.results :])
     ctx.set_materialize_grads(False)
     ctx.constants = [None if isinstance(x, Tensor) else x for x in inputs]
@@ -58,7 +61,7 @@ def _through_definition(op: Differentiable, d_results: list[Any], wanted: list[b
     """Gradients that can be differentiated again, at the price of an eager forward pass."""
     again = torch.is_grad_enabled()
     with torch.enable_grad(), without_autocast(inputs[0].device):
-        # An alias keeps out what reaches one input through another, or through being passed twice.
+        # Aliases keep out a gradient that reaches one input through another, or through its being passed twice.
         inputs = [x.view_as(x) if on else x for x, on in zip(inputs, wanted, strict=True)]
         pairs = [(x, d) for x, d in zip(op.defined(*inputs), d_results, strict=True) if d is not None]
         if not (pairs := [(x, d) for x, d in pairs if x.requires_grad]):
@@ -69,7 +72,7 @@ def _through_definition(op: Differentiable, d_results: list[Any], wanted: list[b
 
 
 class Refusal(torch.autograd.Function):
-    """Passes on the first `count` tensors, and raises if they are differentiated by any of the rest."""
+    """Returns the first `count` tensors unchanged, and raises `error` if backward goes through them."""
 
     @staticmethod
     def forward(ctx: Any, error: Exception, count: int, *tensors: Tensor) -> tuple[Tensor, ...]:

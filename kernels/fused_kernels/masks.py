@@ -1,4 +1,7 @@
-"""Masks for padding and for dropout. Padding is selected away, never multiplied: zero times NaN is NaN."""
+"""Masks for padding and for dropout.
+
+Padding is removed with a select and not a product, since zero times NaN is NaN.
+"""
 
 import torch
 from torch import Tensor
@@ -8,12 +11,12 @@ from fused_kernels.internals import transforming, unobserved
 
 
 def real_positions(x: Tensor, lengths: Tensor) -> Tensor:
-    """[B, T] for x [B, T, ...]: True before each row's length."""
+    """The mask [B, T] of x [B, T, ...], which is True before each row's length."""
     return torch.arange(x.shape[1], device=x.device) < lengths[:, None]
 
 
 def readable(*tensors: Tensor) -> bool:
-    """Whether a shortcut may depend on their values: no GPU is waited for, and no graph would keep the choice."""
+    """Whether code may branch on these tensors' values, without waiting for a GPU or fixing the branch in a trace."""
     return tensors[0].is_cpu and not transforming() and unobserved(tensors)
 
 
@@ -28,25 +31,25 @@ def zero_padding(x: Tensor, real: Tensor) -> Tensor:
         return torch.where(real[..., None], x, 0)
     if real.all():
         return x
-    # On a CPU `where` takes one number at a time. ReLU's derivative makes the same selection, a vector at a time.
+    # On a CPU `where` is not vectorised. ReLU's derivative makes the same selection, and is.
     return torch.ops.aten.threshold_backward.default(x, real.unsqueeze(-1).to(x.dtype), 0)
 
 
 def masked_logits(logits: Tensor, lengths: Tensor) -> Tensor:
-    """[..., B, T] in at least fp32, with -inf in the padding."""
+    """Logits [..., B, T] in at least fp32, with -inf in the padding."""
     logits = cast(logits, torch.promote_types(logits.dtype, torch.float32))
     return logits.masked_fill(torch.arange(logits.shape[-1], device=logits.device) >= lengths[:, None], float("-inf"))
 
 
 def masked_softmax(scores: Tensor, real: Tensor, dim: int) -> Tensor:
-    """Over nothing real it is uniform, where -inf would give NaN."""
+    """A softmax over the real positions. With no real position it is uniform, where -inf would give NaN."""
     if all_real(real):
         return scores.softmax(dim)
     return torch.where(real, scores, torch.finfo(scores.dtype).min).softmax(dim)
 
 
 def draw_kept(x: Tensor, dropout: float) -> tuple[Tensor | None, float]:
-    """Which features of x [B, T, I] each sequence keeps, as [B, I] or None for all, and the gain that makes up for it.
+    """Draw a dropout mask [B, I] for x [B, T, I], or None without dropout, and the gain that compensates for it.
 
     One mask for each sequence is far cheaper to draw than one for each token.
     """

@@ -1,4 +1,4 @@
-"""Where each of a batch's U distinct words stands in its two texts.
+"""The positions of each of a batch's U distinct words in its two texts.
 
 With this list, which the host makes with the batch, one launch sums a gradient by word in a fixed order. Without it a
 GPU has to sort the tokens first, which takes PyTorch a dozen launches.
@@ -23,7 +23,7 @@ class Occurrences(NamedTuple):
 def list_occurrences(
     words: NDArray[np.integer], real: NDArray[np.bool_], U: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """The fields of `Occurrences`, from whether each position is real [B * (M + N)] and the word at each that is."""
+    """The fields of `Occurrences`, from the mask `real` [B * (M + N)] and the word at each real position."""
     order = words.astype(np.min_scalar_type(U)).argsort(kind="stable")  # in 16 bits it is a radix sort
     places = np.zeros(len(real), np.int32)
     places[: len(words)] = np.flatnonzero(real)[order]
@@ -31,7 +31,7 @@ def list_occurrences(
 
 
 def check_occurrences(occurrences: Occurrences, words: Tensor, context: Tensor, question: Tensor) -> None:
-    """Only backward reads them."""
+    """Check the shapes of `occurrences`, if a gradient is wanted. Only backward reads them."""
     if wants_gradient([words]):
         check_tensor("places", occurrences.places, (context.numel() + question.numel(),), (torch.int32,), words.device)
         check_tensor("ends", occurrences.ends, (len(words),), (torch.int32,), words.device)

@@ -1,4 +1,4 @@
-"""From an op's backends to one differentiable PyTorch operator.
+"""Makes one differentiable PyTorch operator from an op's backends.
 
 A backend is a module in the op's folder, imported only when it runs: `triton` for a GPU and `cpu` for Numba. Where a
 folder has several operators, each backend is a folder with a module for each.
@@ -6,7 +6,7 @@ folder has several operators, each backend is a folder with a module for each.
     forward(*inputs)                            -> the results, then what it saves for backward
     backward(d_results, saved, wanted, *inputs) -> a gradient for each input, or None where it is not wanted
 
-Both get contiguous tensors. Numba's get fp32, so their callers round the results to a narrower dtype.
+Both get contiguous tensors. Numba's backend gets fp32, so its callers round the results to a narrower dtype.
 """
 
 from collections.abc import Callable, Sequence
@@ -38,11 +38,12 @@ recorded: ContextVar[list[Call] | None] = ContextVar("recorded", default=None)  
 
 
 class Op:
-    """`definition` gives the `results` in plain PyTorch. `shapes` gives empty tensors like a backend's `forward` does.
+    """A differentiable operator, made from an op's eager definition and the backends in its folder.
 
-    Both take the op's inputs, and `shapes` then the backend's name. Its annotations are the operator's schema.
-    `part` names the module, where the backends are folders. Below, `arguments` are the inputs and then the backend
-    that was asked for.
+    `definition` computes the `results` outputs in plain PyTorch. `shapes` returns empty tensors like those of a
+    backend's `forward`. Both take the op's inputs, and `shapes` also takes the backend's name. Its annotations are the
+    operator's schema. Where the backends are folders, `part` names the module in them. In the methods, `arguments` are
+    the inputs followed by the backend that was asked for.
     """
 
     def __init__(
@@ -55,7 +56,7 @@ class Op:
         self.function = _function(self)
 
     def __call__(self, chosen: str, asked: str, *inputs: Any) -> Sequence[Tensor]:
-        """The results, from the backend that `choose` gave for the one that was asked for."""
+        """Run the op on the backend `chosen`, which `choose` gave for the backend `asked`, and return its results."""
         with without_autocast(inputs[0].device):
             if chosen == "eager":
                 return self.defined(*inputs)
@@ -72,7 +73,7 @@ class Op:
         return [results] if isinstance(results, Tensor) else results
 
     def backward(self, d_results: list[Any], saved: list[Tensor], wanted: list[bool], *arguments: Any) -> Any:
-        """The gradients that are wanted."""
+        """The gradient of each input that `wanted` marks."""
         if unobserved((*d_results, *arguments)):
             return _backward(self, d_results, saved, wanted, *arguments)
         return self.backward_operator(d_results, saved, wanted, *arguments)
@@ -97,10 +98,11 @@ def _backward(op: Op, d_results: list[Any], saved: list[Tensor], wanted: list[bo
 
 
 def _function(op: Op) -> Any:
-    """Autograd without the dispatcher."""
+    """A `torch.autograd.Function` for the op, which avoids the dispatcher's overhead."""
 
     def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, ...]:
-        derivatives.save(op, ctx, arguments, output := _forward(op, arguments[:-1], arguments[-1]))
+        output = _forward(op, arguments[:-1], arguments[-1])
+        derivatives.save(op, ctx, arguments, output)
         return tuple(output)
 
     methods = {"forward": forward, "backward": lambda ctx, *gradients: derivatives.differentiate(op, ctx, gradients)}
@@ -108,7 +110,7 @@ def _function(op: Op) -> Any:
 
 
 def _operators(op: Op, shapes: Callable[..., list[Tensor]]) -> tuple[Any, Any]:
-    """Forward and backward, as tracers and `torch.compile` see them."""
+    """Register the op's forward and backward as the operators that tracers and `torch.compile` see."""
     schema = torch.library.infer_schema(shapes, mutates_args=())
     forward = register(
         op.name + schema,
@@ -126,7 +128,7 @@ def _operators(op: Op, shapes: Callable[..., list[Tensor]]) -> tuple[Any, Any]:
 
 
 def register(schema: str, run: Callable[..., Any], shapes: Callable[..., Any]) -> Any:
-    """An operator of this package, which tracers record as one call."""
+    """Register an operator of this package, which tracers record as one call."""
     name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     _LIBRARY.impl(name, untraced(run), "CompositeExplicitAutograd")
     torch.library.register_fake(f"fused_reader::{name}", shapes, lib=_LIBRARY)
@@ -134,7 +136,7 @@ def register(schema: str, run: Callable[..., Any], shapes: Callable[..., Any]) -
 
 
 def _dense(values: Sequence[Any], dtype: torch.dtype | None = None) -> list[Any]:
-    """With `dtype`, floats also become that."""
+    """The values with every tensor made contiguous. Floating tensors are also converted to `dtype`, if it is given."""
     return [
         (x if dtype in (None, x.dtype) or not x.is_floating_point() else x.to(dtype)).contiguous()
         if isinstance(x, Tensor)

@@ -22,13 +22,13 @@ def product(a: Tensor, b: Tensor, real: Tensor | None = None) -> Tensor:
 def _multiply(a: Tensor, b: Tensor, real: Tensor | None) -> Tensor:
     if real is None or all_real(real):
         return torch.bmm(a, b)
-    if b.sum().isfinite():  # then zeros in a give zeros in the result, which is the larger of the two
+    if b.sum().isfinite():  # with b finite, masking a is enough, and a is smaller than the result
         return torch.bmm(zero_padding(a, real), b)
     return zero_padding(torch.bmm(a, b), real)
 
 
 class _Product(torch.autograd.Function):
-    """Each gradient has its operand's layout. Those of `bmm` do not, and the operators after it then run strided."""
+    """A `bmm` whose gradients have their operands' layouts, so that later operators do not run on strided tensors."""
 
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor, real: Tensor | None) -> Tensor:

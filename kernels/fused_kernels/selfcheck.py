@@ -28,14 +28,14 @@ class Comparison:
 
 
 def compare(actual: Iterable[Tensor], reference: Iterable[Tensor], dtype: torch.dtype) -> Comparison:
-    """A coarse test that tells a wrong kernel from a right one. The test suite holds the tight rule."""
+    """Compare results coarsely, to tell a wrong kernel from a right one. The test suite has the tight tolerances."""
     pairs = [(ours.double(), truth.to(ours.device).double()) for ours, truth in zip(actual, reference, strict=True)]
     errors = torch.stack([(ours - truth).norm() / truth.norm().clamp(min=1e-12) for ours, truth in pairs])
     return Comparison(float(errors.max()), max(8 * torch.finfo(dtype).eps, 5e-3))  # TF32 keeps 10 bits
 
 
 def check(op: str, sizes: cases.Sizes, kernels: str, device: torch.device, dtype: torch.dtype) -> Comparison:
-    """A backend's kernels in `dtype` on `device` against eager in fp32 on the CPU: the result and every gradient."""
+    """Compare an op's result and gradients, from `kernels` in `dtype` on `device`, with eager fp32 on the CPU."""
     found = []
     for backend, where, precision in ((kernels, device, dtype), ("eager", torch.device("cpu"), torch.float32)):
         with torch.random.fork_rng(devices=[]):
@@ -49,7 +49,7 @@ def check(op: str, sizes: cases.Sizes, kernels: str, device: torch.device, dtype
 
 @contextmanager
 def recording() -> Iterator[list[Call]]:
-    """The calls of kernels that this thread makes meanwhile."""
+    """Record the kernel calls that this thread makes inside the `with` block."""
     calls: list[Call] = []
     before = recorded.set(calls)
     try:
@@ -59,7 +59,9 @@ def recording() -> Iterator[list[Call]]:
 
 
 def repeat(call: Call, with_gradients: bool) -> Comparison:
-    """The call's worst tensor against its definition in float64, allowing twice the definition's own rounding.
+    """Repeat a recorded call against its definition in float64, and return the comparison of its worst tensor.
+
+    The allowed error is twice the definition's own rounding error.
 
     Definitions run on the CPU, so they need nothing of the GPU. Each call gets the same inputs in all three runs, so
     errors do not add up through a network, and a near-tie cannot send two runs different ways.
@@ -82,7 +84,8 @@ def repeat(call: Call, with_gradients: bool) -> Comparison:
     on_cpu = [x.cpu() if isinstance(x, Tensor) else x for x in call.inputs]
     wide = [x.double() if _is_float(x) else torch.float64 if isinstance(x, torch.dtype) else x for x in on_cpu]
     tf32 = device.type == "cuda" and dot_precision(dtype) == "tf32"
-    floor, comparisons = 5e-3 if tf32 else max(torch.finfo(dtype).eps, 1e-4), []
+    floor = 5e-3 if tf32 else max(torch.finfo(dtype).eps, 1e-4)
+    comparisons = []
     for ours, plain, exact in zip(run(call.inputs, True), run(on_cpu, False), run(wide, False), strict=True):
         error, own = (float((x - exact).norm() / exact.norm().clamp(min=1e-6)) for x in (ours, plain))
         comparisons.append(Comparison(error, max(2 * own, floor)))

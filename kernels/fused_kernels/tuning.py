@@ -22,8 +22,8 @@ class Tiles:
     rows: int  # context positions, words or sequences per tile
     warps: int
     stages: int
-    steps: int = 1  # of a recurrence, in each turn of its loop
-    registers: int | None = None  # a thread's most. Unless told, ptxas may spill to let more programs run at once
+    steps: int = 1  # steps of a recurrence in each iteration of its loop
+    registers: int | None = None  # a thread's limit. Without one, ptxas may spill to run more programs at once
     planned_for: str | None = None  # an older architecture, whose instructions and layouts Triton is to choose
 
     def __str__(self) -> str:
@@ -32,7 +32,7 @@ class Tiles:
 
 
 def _recurrence(units: int) -> list[Tiles]:
-    """Planned for sm_80, whose only product is `mma.sync`. Every later GPU runs that too.
+    """Candidate tiles for an LSTM's recurrence, planned for sm_80, whose `mma.sync` every later GPU runs too.
 
     Left to itself, Triton gives a step's small dots to `wgmma` on an H100 and to `tcgen05` on a B200. Those take their
     operands from shared or tensor memory, which adds spills, or 40 barriers to a step.
@@ -57,7 +57,10 @@ _tried: dict[str, Tiles] = {}
 
 
 def tiles_for(name: str, device: torch.device, as_timed: bool = True) -> Tiles:
-    """`as_timed` is False for data that takes more room than the sweep's did, with which a winner might not fit."""
+    """The tiles that a kernel uses on a device.
+
+    `as_timed` is False for data that takes more room than the sweep's did, with which the winner might not fit.
+    """
     if name in _tried:
         return _tried[name]
     first = CANDIDATES[name][0]
@@ -65,13 +68,13 @@ def tiles_for(name: str, device: torch.device, as_timed: bool = True) -> Tiles:
 
 
 def architecture(device: torch.device) -> str:
-    """Off a GPU the launchers plan for an H100."""
+    """A GPU's architecture, such as "sm_90". For any other device the launchers plan for an H100."""
     return "sm_{}{}".format(*torch.cuda.get_device_capability(device)) if device.type == "cuda" else "sm_90"
 
 
 @cache
 def winners(arch: str) -> dict[str, Tiles]:
-    """One that is no longer a candidate is passed over."""
+    """The tiles that a sweep chose for each kernel on `arch`. One that is no longer a candidate is ignored."""
     stored = json.loads(WINNERS.read_bytes()).get(arch, {})
     return {name: tiles for name, listed in CANDIDATES.items() for tiles in listed if str(tiles) == stored.get(name)}
 

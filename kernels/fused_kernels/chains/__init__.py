@@ -1,4 +1,4 @@
-"""Short chains of PyTorch operators, each as one Triton launch each way. On a GPU their time is mostly launches.
+"""Short chains of PyTorch operators, each fused into one Triton launch each way, since launches dominate their time.
 
 The reader uses them; they are not part of the public interface. A CPU has no kernels for them, and runs `eager.py`.
 """
@@ -18,7 +18,7 @@ Text = tuple[Tensor, Tensor]  # indices into the words [B, T], and lengths [B]
 def look_up(
     words: Tensor, context: Text, question: Text, occurrences: Occurrences, *, backend: str = "auto"
 ) -> tuple[Tensor, Tensor]:
-    """Each text's rows of `words` [U, P], as [B, T, P]. The padding is finite, and must get no gradient."""
+    """Gather each text's rows of `words` [U, P], as [B, T, P]. The padding is finite, and must get no gradient."""
     if not _fused("look_up", backend, words):
         return F.embedding(context[0], words), F.embedding(question[0], words)
     check_occurrences(occurrences, words, context[0], question[0])
@@ -37,7 +37,7 @@ def highway(x: Tensor, projected: Tensor, *, backend: str = "auto") -> Tensor:
 def pool(states: Tensor, hidden: Tensor, weight: Tensor, lengths: Tensor, *, backend: str = "auto") -> Tensor:
     """`states` [B, N, H] averaged under the softmax of `relu(hidden) @ weight`, for [B, N, L] and [L], as [B, H].
 
-    The padding has no weight, except in a text of length 0, where all of it has the same.
+    Padding gets no weight, except in a text of length 0, whose positions are all weighted equally.
     """
     if not _fused("pool", backend, states):
         return eager.pool(states, hidden, weight, lengths)

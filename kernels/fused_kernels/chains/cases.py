@@ -10,7 +10,7 @@ from fused_kernels.cases import Sizes, meta, texts
 
 
 def check(sizes: Sizes, backend: str, device: torch.device) -> tuple[Tensor, list[Tensor]]:
-    """Each chain feeds the next, as in a network."""
+    """A small call in which each chain feeds the next, as in a network."""
     (context, question, occurrences), H = texts(11, device), sizes.hidden_size
     inputs = [(torch.randn(shape) / 3).to(device).requires_grad_() for shape in ((11, H), (11, 2 * H), (H,))]
     words = chains.highway(inputs[0], inputs[1], backend=backend)

@@ -35,7 +35,7 @@ def pointer_losses(start: Tensor, end: Tensor, first: Tensor, last: Tensor, may_
 
 
 def cross_entropy(logits: Tensor, target: Tensor, may_be_empty: Tensor) -> Tensor:
-    """Where a row may be empty, "no answer here" competes with a fixed logit of 0, and its target is -1.
+    """Each row's cross-entropy. Where a row may be empty, "no answer here" is target -1, with a fixed logit of 0.
 
     That puts the logits of every window and every question on one scale, at no cost in parameters.
     """

@@ -26,7 +26,7 @@ def _highway(x: Tensor, projected: Tensor, backend: str) -> list[Tensor]:
 
 
 def _pool(states: Tensor, hidden: Tensor, weight: Tensor, lengths: Tensor, backend: str) -> list[Tensor]:
-    """The result. Then in fp32 the result again, the scores and their log-sum-exps."""
+    """Shapes of the result and of what is saved in fp32: the unrounded result, the scores and their log-sum-exps."""
     B, N, H = states.shape
     return [states.new_empty(B, H), *(states.new_empty(shape, dtype=torch.float32) for shape in ((B, H), (B, N), (B,)))]
 
@@ -38,9 +38,12 @@ def _pointer_logits(states: Tensor, weight: Tensor, bias: Tensor | None, lengths
 def _pointer_losses(
     start: Tensor, end: Tensor, first: Tensor, last: Tensor, may_be_empty: Tensor, backend: str
 ) -> list[Tensor]:
-    """The losses, then each softmax's peak and total."""
+    """Shapes of the losses, and of each softmax's saved maximum and sum."""
     return [start.new_empty(start.shape[0]), start.new_empty(start.shape[0], 2, 2)]
 
 
-look_up, highway, pool = _op(eager.look_up, _look_up, 2), _op(eager.highway, _highway), _op(eager.pool, _pool)
-pointer_logits, pointer_losses = _op(eager.pointer_logits, _pointer_logits), _op(eager.pointer_losses, _pointer_losses)
+look_up = _op(eager.look_up, _look_up, 2)
+highway = _op(eager.highway, _highway)
+pool = _op(eager.pool, _pool)
+pointer_logits = _op(eager.pointer_logits, _pointer_logits)
+pointer_losses = _op(eager.pointer_losses, _pointer_losses)

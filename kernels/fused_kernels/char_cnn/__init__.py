@@ -11,7 +11,7 @@ MAX_FILTER_SIZE = 256
 
 
 def char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, *, backend: str = "auto") -> Tensor:
-    """relu(max over windows of the convolution of each word's character vectors), as [..., F].
+    """Embed words by their characters: relu(max over windows of the convolution), as [..., F].
 
     `char_ids` is [..., W], right-padded with 0; `embedding` is [V, E]; `weight` is [F, E, K] as in `nn.Conv1d`; `bias`
     is [F]. A word of n characters has the windows that start at 0..max(n - K, 0), and padding counts as a zero vector,
@@ -21,8 +21,8 @@ def char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, 
     Windows that start in the padding are left out of the maximum. A plain `Conv1d` and `max` count them, so weights
     trained that way give other values here.
 
-    An id outside the table counts as a character whose vector is zero: raising would make the host wait for the GPU.
-    On a GPU the kernels take E * K up to 256.
+    An id outside the table counts as a character whose vector is zero, because raising would make the host wait for the
+    GPU. On a GPU the kernels take E * K up to 256. `backend` is "auto", "triton", "numba" or "eager".
     """
     check_tensor("embedding", embedding, ("V", "E"), FLOATS)
     device, dtypes = embedding.device, partner_dtypes(embedding)

@@ -58,7 +58,7 @@ def plain_char_cnn(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Te
 
 
 def benchmark(contexts: Tensor, questions: Tensor, device: torch.device, dtype: torch.dtype) -> Benchmark:
-    """Every token of both texts is a word."""
+    """The benchmark in which every token of both texts is one word, with lengths drawn as in SQuAD."""
     real, W = torch.cat([mask(lengths, torch.device("cpu")) for lengths in (contexts, questions)], 1), 16
     drawn = torch.multinomial(torch.tensor(_WORD_LENGTHS).float(), real.numel(), replacement=True)
     characters = (1 + drawn.view(real.shape)) * real

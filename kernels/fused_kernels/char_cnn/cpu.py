@@ -1,4 +1,4 @@
-"""The char-CNN on a CPU, as look-ups.
+"""The char-CNN on a CPU, computed by table look-ups.
 
 A character's vector times the filters is a table [K, F], and a window's scores are the sum of K rows of such tables.
 A task builds a character's table when it first meets the character, so a large alphabet costs nothing. Backward adds
@@ -15,7 +15,7 @@ from fused_kernels.cpu.rows import fill, relu
 from fused_kernels.cpu.vectors import LANES, Floats, Integers, load, splat, store, total, where
 from fused_kernels.launch import cdiv
 
-# The split depends on the number of words alone, so the order of the gradient's sums does too.
+# The split into tasks depends only on the number of words, so the gradient's order of summation does too.
 _MOST_TASKS, _FEWEST_WORDS = 8, 512
 
 
@@ -41,12 +41,12 @@ def backward(
 def _plan(
     char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, dtype: torch.dtype
 ) -> tuple[int, int, tuple[Tensor | int, ...]]:
-    """The number of tasks, the floats that the tables of one may take, and the arguments of both kernels."""
+    """The number of tasks, the most floats that one task's tables take, and the arguments that both kernels share."""
     (words, W), V, (F, E, K) = char_ids.shape, len(embedding), weight.shape
     tasks = min(_MOST_TASKS, cdiv(words, _FEWEST_WORDS))
     share, row = cdiv(words, max(tasks, 1)), cdiv(F, LANES) * LANES
     embedding, filters, bias = (x.to(dtype).float() for x in (embedding, weight.permute(1, 2, 0).contiguous(), bias))
-    # For each task: where each character's table is, or 0 for none yet, and then the same for one word's places.
+    # Each task's row holds the offset of each code's table, or 0 until it is built, then those of the current word.
     places = char_ids.new_zeros(tasks, V + max(W, K), dtype=torch.int64)
     arguments = char_ids.long(), embedding, filters, bias, places, words, share, W, V, E, K, F, row
     return tasks, min(V, share * W + 1) * K * row, arguments
@@ -54,7 +54,10 @@ def _plan(
 
 @helper
 def _build(table: Floats, embedding: Floats, code: int, filters: Floats, E: int, K: int, F: int, row: int) -> int:
-    """Returns the table's size. Code 0 stands for padding and unknown ids: zero times the filters, so a NaN shows."""
+    """Build one character's table [K, row], and return its size.
+
+    Code 0 stands for padding and unknown ids. Its table is zero times the filters, so that a NaN in them shows.
+    """
     for k in range(K):
         for f in range(0, F, LANES):
             score = splat(0.0)
@@ -69,7 +72,10 @@ def _look_up(
     ids: Integers, places: Integers, tables: Floats, used: int, embedding: Floats, filters: Floats,
     W: int, V: int, E: int, K: int, F: int, row: int,
 ) -> tuple[int, int]:  # fmt: skip
-    """Put the place of each character's table after the first V. Returns the word's windows and the floats in use."""
+    """Write the offset of each of a word's tables to `places[V:]`, building any that are missing.
+
+    Returns the word's number of windows, and the floats of `tables` now in use.
+    """
     length = W
     while length and not ids[length - 1]:
         length -= 1
@@ -103,7 +109,10 @@ def char_cnn_backward(
     ids: Integers, embedding: Floats, filters: Floats, bias: Floats, all_places: Integers,
     words: int, share: int, W: int, V: int, E: int, K: int, F: int, row: int,
 ) -> None:  # fmt: skip
-    """A task owns the same words and a share of each gradient. It finds the winners again, as fast as loading."""
+    """A task owns the same words as in forward, and a partial sum of each gradient.
+
+    It finds the winning windows again, which is as fast as loading saved ones.
+    """
     places, used = all_places + task * (V + max(W, K)), _build(tables, embedding, 0, filters, E, K, F, row)
     d_tables, own_bias, cleared = tables + size, d_bias + task * F, 0
     for word in range(task * share, min(words, (task + 1) * share)):

@@ -14,7 +14,7 @@ def winner_dtype(char_ids: Tensor) -> torch.dtype:
 def _shapes(
     char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, dtype: torch.dtype, backend: str
 ) -> list[Tensor]:
-    """The result. Triton also saves each entry's winning window counted from 1, or 0 where the ReLU is off."""
+    """Shapes of the result and, for Triton, of each entry's winning window (from 1, or 0 where the ReLU is off)."""
     result = weight.new_empty(char_ids.shape[0], weight.shape[0], dtype=dtype)
     return [result, torch.empty_like(result, dtype=winner_dtype(char_ids))] if backend == "triton" else [result]
 

@@ -20,7 +20,7 @@ _TABLE_TILE = 4096  # 250 codes of width 8, padded to 256 x 16
 
 
 def forward(char_ids: Tensor, embedding: Tensor, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> list[Tensor]:
-    """The kernels round the parameters to `dtype` as they load them, which saves autocast's six casts."""
+    """Launch forward. The kernels round the parameters to `dtype` as they load them, saving autocast's six casts."""
     (words, W), F = char_ids.shape, weight.shape[0]
     tiles, block = _plan("char_cnn.forward", embedding, weight, dtype)
     result = weight.new_empty(words, F, dtype=dtype)
@@ -78,7 +78,7 @@ def _window(
     rows: tl.tensor, length: tl.tensor, start: tl.tensor, embedding: tl.tensor,
     V: tl.constexpr, E: tl.constexpr, K: tl.constexpr, BJ: tl.constexpr,
 ) -> tl.tensor:  # fmt: skip
-    """[BW, BJ]: the K character vectors from `start`, side by side. Padding and unknown ids load nothing."""
+    """The K character vectors from `start`, side by side, as [BW, BJ]. Padding and unknown ids load as zeros."""
     j = tl.arange(0, BJ)[None, :]
     position = start + j // E
     ids = tl.load(rows[:, None] + position, (j < K * E) & (position < length[:, None]), other=0).to(tl.int64)
@@ -89,7 +89,7 @@ def _window(
 def _filter_offsets(
     f: tl.tensor, E: tl.constexpr, K: tl.constexpr, F: tl.constexpr, BJ: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
-    """[BJ, BF]: where weight [F, E, K] holds each entry of a window, and which entries exist."""
+    """The offset in weight [F, E, K] of each entry of a window, as [BJ, BF], and which entries exist."""
     j = tl.arange(0, BJ)[:, None]
     return f[None, :] * (E * K) + j % E * K + j // E, (j < K * E) & (f < F)[None, :]
 
@@ -147,7 +147,7 @@ def char_cnn_forward(
 def _incoming(
     d_result: tl.tensor, winner: tl.tensor, word: tl.tensor, words: tl.tensor, f: tl.tensor, F: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
-    """[BW, BF]: the gradient where the ReLU is on, and where the window that takes it starts."""
+    """The incoming gradient where the ReLU is on, and the start of the window that takes it, each as [BW, BF]."""
     offsets, inside = word[:, None] * F + f[None, :], (word < words)[:, None] & (f < F)[None, :]
     won = tl.load(winner + offsets, inside, other=0).to(tl.int32) - 1
     gradient = tl.load(d_result + offsets, inside, other=0.0)

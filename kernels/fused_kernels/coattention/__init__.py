@@ -27,9 +27,10 @@ def coattention(
         summary = softmax(S over real context positions).T @ context                       [B, N, H]
         result  = softmax(S over real question positions) @ cat([question, summary], -1)   [B, M, 2H]
 
-    `context` is [B, M, H] and `question` [B, N, H]. The masks [B, M] and [B, N] are bools or integers, not zero at
-    real positions, and may have holes. None means that all are real. With `projection`, [2H, P] or [B, 2H, P], the
-    value is `result @ projection`, computed on the N question rows and not on the M context rows.
+    `context` is [B, M, H] and `question` [B, N, H]. The masks [B, M] and [B, N] are bools or integers, not zero at real
+    positions, and may have holes. None means that all are real. With `projection`, [2H, P] or [B, 2H, P], the value is
+    `result @ projection`, computed on the N question rows and not on the M context rows. `backend` is "auto", "triton",
+    "numba" or "eager".
 
     Masked rows of the result are zero, as is an example with nothing real on one side. What lies under a mask, NaN
     included, reaches neither the result nor a gradient. The kernels copy strided inputs once, and on a GPU take H up
@@ -59,7 +60,7 @@ def coattention(
 
 
 def _mask(name: str, mask: Tensor | None, text: Tensor) -> Tensor:
-    """Floats are refused, because an additive mask has its zeros at the real positions."""
+    """Check a mask and make it bool. Floats are refused, since an additive mask is zero at the real positions."""
     if mask is None:
         return text.new_ones(text.shape[:2], dtype=torch.bool)
     check_tensor(name, mask, text.shape[:2], (torch.bool, *INTEGERS), text.device)

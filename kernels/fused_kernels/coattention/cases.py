@@ -53,7 +53,7 @@ def _two_sdpa_calls(context: Tensor, question: Tensor, context_mask: Tensor, que
 
 def benchmark(contexts: Tensor, questions: Tensor, device: torch.device, dtype: torch.dtype) -> Benchmark:
     masks = {"context_mask": mask(contexts, device), "question_mask": mask(questions, device)}
-    # About the size of an LSTM's outputs.
+    # The inputs have about the magnitude of an LSTM's outputs.
     inputs = [torch.randn(*real.shape, WIDTH, device=device, dtype=dtype) / 3 for real in masks.values()]
     row, (context_rows, question_rows) = WIDTH * dtype.itemsize, (real.numel() for real in masks.values())
     read = row * int(contexts.sum() + questions.sum())

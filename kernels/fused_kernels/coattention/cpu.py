@@ -119,7 +119,7 @@ def coattention_attend(
 
 @helper
 def _through_softmax(d: Floats, weights: Floats, n: int) -> None:
-    """In place, from the gradient of one row's weights to that of its scores."""
+    """Backward through one row's softmax, in place: `d` goes from the weights' gradient to the scores'."""
     mean = splat(0.0)
     for j in range(0, n, LANES):
         mean += load(weights + j, LANES) * load(d + j, LANES)
@@ -158,7 +158,7 @@ def coattention_summarise_backward(
     all_context: Floats, values: Floats, d_context: Floats, d_question: Floats, scale: float, H: int,
     context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
 ) -> None:  # fmt: skip
-    """The gradients of the context and the question. It overwrites those of the values and the affinity."""
+    """Compute the gradients of the context and the question. Those of the values and the affinity are overwritten."""
     real, m, n = real_rows(context_mask, question_mask, b, M, N)
     context, d_values = (all_context + b * M * H, H), all_d_values + b * N * 2 * H
     over_context, d_affinity, d_weights = (
@@ -211,7 +211,7 @@ def coattention_forward(
     over_question: Floats, result: Floats, scale: float, H: int,
     context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
 ) -> None:  # fmt: skip
-    """Both halves, the second while the weights of the first are still in the cache."""
+    """All of forward for one example: summarise, then attend while the softmax weights are still in the cache."""
     sizes = context_mask, question_mask, M, N, row
     _summarise(b, scratch, context, question, values, over_context, over_question, scale, H, *sizes)
     _attend(b, scratch, over_question, values, result, 2 * H, *sizes)
@@ -223,7 +223,7 @@ def coattention_backward(
     over_context: Floats, context: Floats, values: Floats, d_context: Floats, d_question: Floats, scale: float, H: int,
     context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
 ) -> None:  # fmt: skip
-    """Both halves of backward. `d_values` and `d_affinity` carry what the first passes to the second."""
+    """All of backward for one example. `d_values` and `d_affinity` pass from its first half to its second."""
     sizes = context_mask, question_mask, M, N, row
     _attend_backward(b, scratch, d_result, over_question, values, d_values, d_affinity, 2 * H, *sizes)
     _summarise_backward(

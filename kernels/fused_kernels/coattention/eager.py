@@ -41,8 +41,8 @@ def attention(
 
 
 def softmaxes(affinity: Tensor, context_mask: Tensor, question_mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The same, from any affinity [B, N, M]."""
-    # Over nothing real, each is uniform over rows that are all zero.
+    """The softmaxes of an affinity [B, N, M]: over the context [B, N, M], and over the question [B, M, N]."""
+    # With no real position a softmax is uniform, which is harmless, as the rows that it weighs are all zero.
     over_context = masked_softmax(affinity, context_mask.unsqueeze(1), 2)
     over_question = masked_softmax(affinity, question_mask.unsqueeze(2), 1)
     return over_context, over_question.mT

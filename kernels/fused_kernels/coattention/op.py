@@ -17,9 +17,9 @@ def _shapes(
     projection: Tensor | None,
     backend: str,
 ) -> list[Tensor]:
-    """The result and the values. Then Triton's affinity and two log-sum-exps, or Numba's two softmaxes.
+    """Shapes of the result, the values, and then Triton's affinity and two log-sum-exps or Numba's two softmaxes.
 
-    Last come the projected values, if there is a projection.
+    If there is a projection, the projected values come last.
     """
     (B, M, H), N = context.shape, question.shape[1]
     P = 2 * H if projection is None else projection.shape[-1]

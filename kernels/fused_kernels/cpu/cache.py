@@ -1,8 +1,8 @@
-"""Compiled functions on disk, one to a file. What is read here will be run, so an entry has to earn our trust.
+"""The cache of compiled functions on disk, one to a file. What is read here will be run, so each entry is verified.
 
-Its key covers the sources, the compiler's versions and settings, and the processor. The file begins with a hash of the
-key and the content, so one that is damaged, or was made for anything else, is passed over. So is one that another user
-could have written.
+An entry's key covers the sources, the compiler's versions and settings, and the processor. The file begins with a hash
+of the key and the content, so one that is damaged, or was made for anything else, is ignored. So is one that another
+user could have written.
 """
 
 import hashlib
@@ -26,7 +26,7 @@ _HASH_BYTES = hashlib.sha256().digest_size
 
 
 class ObjectCode(NamedTuple):
-    kinds: list[str]  # of the parameters: "int", "float", or the dtype that a pointer leads to
+    kinds: list[str]  # each parameter's type: "int", "float", or the dtype that a pointer leads to
     needs: list[str]  # the symbols of other compiled functions that it calls
     objects: list[bytes]
 
@@ -70,7 +70,7 @@ def read(symbol: str) -> ObjectCode | None:
 
 
 def write(symbol: str, code: ObjectCode) -> None:
-    """Raises OSError if the cache cannot be written, or could be written by others."""
+    """Store a function's entry. Raises OSError if the cache cannot be written, or could be written by others."""
     import tempfile
 
     if (key := _key(symbol)) is None:
@@ -92,7 +92,7 @@ def write(symbol: str, code: ObjectCode) -> None:
 
 
 def _is_ours(status: os.stat_result) -> bool:
-    """Whether only this user or root can write it. An image is often built by root, and then run by another user."""
+    """Whether only this user or root can write a file. A container is often built by root and run by another user."""
     if not hasattr(os, "geteuid"):  # on Windows, the access list of the user's own folder guards it
         return True
     return status.st_uid in (0, os.geteuid()) and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
@@ -103,7 +103,7 @@ def _path(symbol: str, key: bytes) -> Path:
 
 
 def _key(symbol: str) -> bytes | None:
-    """A function is known by every source in its module's folder, and by the library's. None if it has no file."""
+    """A function's cache key, from all sources in its module's folder and the library's. None if it has no file."""
     module = symbol.rpartition(".")[0]
     source = getattr(sys.modules[module], "__file__", None) if module in sys.modules else _source_of(module)
     if source is None or not os.path.isfile(source):
@@ -112,7 +112,7 @@ def _key(symbol: str) -> bytes | None:
 
 
 def _source_of(module: str) -> str:
-    """Without importing it."""
+    """The path of a module's source, found without importing the module."""
     spec = find_spec(module)
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(f"No module named {module!r}", name=module)

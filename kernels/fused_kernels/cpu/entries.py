@@ -24,7 +24,7 @@ def plain_entry(symbol: str, compiled: Any) -> ir.Module:
 
 
 def worker_entry(symbol: str, compiled: Any) -> ir.Module:
-    """`symbol(worker, _, block)`, one thread's part of a launch.
+    """The C function `symbol(worker, _, block)`, which runs one thread's part of a launch.
 
     It takes tasks until none is left, so a slow core takes fewer.
     """

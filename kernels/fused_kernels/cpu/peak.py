@@ -1,4 +1,4 @@
-"""Multiplications on registers alone, in the instructions that the products use. Benchmarks time them for a peak."""
+"""Loops that multiply in registers, with the products' instructions. Benchmarks time them for a peak rate."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from fused_kernels.cpu.compiler import Kernel
 from fused_kernels.cpu.vectors import FLOATS, INDEX, INTEGERS, LANES, Floats, emit_load, emit_store, instruction
 from fused_kernels.int8 import GROUP
 
-_CHAINS = 12  # of dependent instructions: enough to hide their latency, and few enough for 16 registers
+_CHAINS = 12  # independent chains of instructions: enough to hide their latency, and few enough for 16 registers
 _TURNS = 100_000
 
 

@@ -1,4 +1,4 @@
-"""The processor that the kernels are compiled for, and what they may use of it. This needs neither PyTorch nor Numba.
+"""The processor that the kernels are compiled for, and the features they may use. It needs no PyTorch or Numba.
 
 One `Processor` both chooses the instructions and is the compiler's target, so the compiler is never asked for an
 instruction that its target lacks. LLVM would abort the process.
@@ -14,8 +14,8 @@ from functools import cache, cached_property
 from llvmlite import binding
 
 VNNI, PAIRS, NEON, PORTABLE = "VNNI", "pairs", "NEON", "portable"
-# The forms of the integer product by lanes, the best first, each with the feature that it needs. "pairs" is AVX2's, and
-# AVX-512's before VNNI.
+# For each vector width, the forms of the int8 product, best first, by the feature that each needs. "pairs" is the form
+# for AVX2, and for AVX-512 without VNNI.
 FORMS = {
     16: {"avx512vnni": VNNI, "avx512bw": PAIRS},
     8: {"avxvnni": VNNI, "avx2": PAIRS},
@@ -73,12 +73,12 @@ class Processor:
 
     @cached_property
     def converts_halves(self) -> bool:
-        """Whether it has instructions between fp16 and fp32."""
+        """Whether the processor has instructions that convert between fp16 and fp32."""
         return self.has("f16c") or self.has("fp-armv8")
 
     @cached_property
     def key(self) -> str:
-        """A part of a file name. Machine code that was compiled under one key suits any process with the same."""
+        """A short hash of the target, for file names. Code compiled under one key suits any process with that key."""
         described = f"{self.triple} {self.name} {self.features} {self.lanes}"
         return hashlib.sha256(described.encode()).hexdigest()[:12]
 
@@ -103,7 +103,10 @@ def detect() -> Processor:
 
 
 def _reported_features(on_arm: bool) -> list[str]:
-    """On x86, LLVM asks the processor itself. On ARM it misses the dot product, and on macOS it reports nothing."""
+    """The host's features, as "+name" or "-name".
+
+    On x86, LLVM asks the processor itself. On ARM it misses the dot product, and on macOS it reports nothing.
+    """
     present = dict(binding.get_host_cpu_features())
     if on_arm:
         present["dotprod"] = _system_reports_dot_product()
@@ -119,7 +122,7 @@ def _system_reports_dot_product() -> bool:
         getauxval.argtypes, getauxval.restype = [ctypes.c_ulong], ctypes.c_ulong
         return bool(getauxval(_AT_HWCAP) & _HWCAP_ASIMDDP)
     if system == "darwin":
-        value = ctypes.c_int(0)  # which stays 0 if the name is unknown
+        value = ctypes.c_int(0)  # it stays 0 if the name is unknown
         size = ctypes.c_size_t(ctypes.sizeof(value))
         name = b"hw.optional.arm.FEAT_DotProd"
         ctypes.CDLL(None).sysctlbyname(name, ctypes.pointer(value), ctypes.pointer(size), None, ctypes.c_size_t(0))
@@ -130,7 +133,10 @@ def _system_reports_dot_product() -> bool:
 
 
 def _asked_lanes() -> int | None:
-    """LLVM compiles any width for any processor, so the tests set FUSED_KERNELS_LANES to run the others."""
+    """The vector width that FUSED_KERNELS_LANES asks for, if any.
+
+    LLVM compiles any width for any processor, so the tests set it to run the widths of other machines.
+    """
     asked = os.environ.get("FUSED_KERNELS_LANES")
     if not asked:
         return None

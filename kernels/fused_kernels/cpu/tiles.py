@@ -33,12 +33,12 @@ from fused_kernels.cpu.vectors import (
 )
 
 Operand = tuple[Floats, int, int]
-Stretch = tuple[Floats, int]  # a first float, and how many follow it
+Stretch = tuple[Floats, int]  # a pointer, and a count of floats from there
 
 _VECTORS = PANEL // LANES
 ROWS = 3 if LANES == 8 else 6  # AVX2 has 16 registers, and AVX-512 and NEON have 32
-_NARROW_ROWS = 6  # of a tile of half a panel or less, which with fewer sums would wait for each one's last addition
-DEPTH = 128  # of a panel, at most 32 KB, stays in the first cache while every row passes
+_NARROW_ROWS = 6  # rows of a tile of at most half a panel. With fewer sums, each would wait for its last addition
+DEPTH = 128  # this depth of a panel is at most 32 KB, and stays in L1 while every row passes
 
 _PARAMETERS = (FLOATS, INDEX, FLOATS, INDEX, FLOATS, INDEX, INDEX, FLOATS, INDEX, INDEX, INDEX, INDEX)
 _NO_ADDEND = -1
@@ -46,7 +46,7 @@ _NO_ADDEND = -1
 
 @instruction(types.none, *_PARAMETERS)
 def _tile(builder: Any, *arguments: Any) -> None:
-    """Up to ROWS rows of a panel, or _NARROW_ROWS of half a panel.
+    """Multiply one tile: up to ROWS rows of a panel, or _NARROW_ROWS rows of half a panel.
 
     Each size has its own loop, so that every sum has a register.
     """
@@ -89,7 +89,8 @@ def _emit_tile(builder: Any, operands: list[Any], height: int, width: int, last_
 
     places = product(range(height), range(width))
     sums = {place: cgutils.alloca_once_value(builder, REGISTER(None)) for place in places}
-    # An empty instruction hides how the rows are related. LLVM would step from each to the next, at an addition a row.
+    # Empty inline assembly hides how the row pointers are related. Otherwise LLVM would derive each from the last, at
+    # one more addition for each row.
     hide = ir.FunctionType(a.type, [a.type])
     rows = [builder.asm(hide, "", "=r,0", [at(a, a_row, number(i))], False) for i in range(height)]
     with cgutils.for_range(builder, depth) as loop:
@@ -130,7 +131,7 @@ def _product(
             panel = b + (j // PANEL * b_panel + k * b_depth)
             i = 0
             while i < rows:
-                # Two middling tiles keep the multipliers busier than a full one and a sliver.
+                # Two medium tiles keep the multipliers busier than a full one and a very short one.
                 height = min(rows - i, most) if rows - i <= most or rows - i >= 2 * most else (rows - i + 1) // 2
                 for at in range(fetched, min(fetched + share, ahead_floats), LINE):
                     prefetch(ahead + at)

@@ -13,7 +13,7 @@ from fused_kernels.masks import zero_padding
 def linear(
     x: Tensor, weight: Tensor, bias: Tensor | None = None, real: Tensor | None = None, *, backend: str = "auto"
 ) -> Tensor:
-    """`F.linear`. Rows of x [B, T, I] where `real` [B, T] is False reach no gradient, and their result is undefined.
+    """`F.linear` on x [B, T, I]. Rows where `real` [B, T] is False reach no gradient, and have undefined results.
 
     Only a CPU has a kernel, which skips those rows. On a GPU, cuBLAS serves every backend.
     """

@@ -21,7 +21,7 @@ Text = tuple[Tensor, Tensor, Tensor]
 def match(
     words: Tensor, context: Text, question: Text, occurrences: Occurrences, *, backend: str = "auto"
 ) -> Sequence[Tensor]:
-    """The context [B, M, E + R + 2] and the question [B, N, E + R + 2].
+    """Look up both texts and append match features: a context [B, M, E + R + 2] and a question [B, N, E + R + 2].
 
     `words` is [U, E + KEY_SIZE]: each distinct word's vector, then its key. A text is its indices into those [B, T],
     its lengths [B], and its forms [B, T, R], which are equal numbers for words that match. The last form is the stem.

@@ -1,4 +1,4 @@
-"""Matching on a CPU. No [B, N, M] tensor exists, and only each word's partner is saved for backward."""
+"""Matching on a CPU. No [B, N, M] tensor is stored. Backward needs only each word's partner, its most similar word."""
 
 import torch
 from torch import Tensor

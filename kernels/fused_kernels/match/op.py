@@ -11,7 +11,7 @@ def _shapes(
     words: Tensor, context: Tensor, context_lengths: Tensor, context_forms: Tensor,
     question: Tensor, question_lengths: Tensor, question_forms: Tensor, places: Tensor, ends: Tensor, backend: str,
 ) -> list[Tensor]:  # fmt: skip
-    """Both texts, then each word's partner: the position of its most similar word in the other text, or -1."""
+    """Shapes of both texts and of each word's partner: its most similar word's position in the other text, or -1."""
     width, texts = words.shape[1] - eager.KEY_SIZE + context_forms.shape[2] + 2, (context, question)
     return [words.new_empty(*x.shape, width) for x in texts] + [x.new_empty(x.shape, dtype=torch.int32) for x in texts]
 

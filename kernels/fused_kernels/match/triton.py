@@ -68,7 +68,7 @@ def match_forward(
     other_ids: tl.tensor,  # [B, S]
     other_lengths: tl.tensor,  # [B]
     other_forms: tl.tensor,  # [B, S, R]
-    context_lengths: tl.tensor,  # [B]: one of the two above
+    context_lengths: tl.tensor,  # [B]: the same tensor as `lengths` or `other_lengths`
     context_forms: tl.tensor,  # [B, M, R]
     result: tl.tensor,  # out [B, T, E + R + 2]
     partners: tl.tensor,  # out [B, T]
@@ -130,7 +130,7 @@ def _copy_vectors(source: tl.tensor, target: tl.tensor, real: tl.tensor, inside:
 def _pull(
     d_result: tl.tensor, partners: tl.tensor, token: tl.tensor, inside: tl.tensor, WIDTH: tl.constexpr
 ) -> tuple[tl.tensor, tl.tensor]:
-    """Each word's partner, and the gradient of its cosine with that."""
+    """Each word's partner, and the gradient of the cosine between the two."""
     partner = tl.load(partners + token, inside, other=-1)
     return partner, tl.load(d_result + token * WIDTH + WIDTH - 1, partner >= 0, other=0.0).to(tl.float32) * _SCALE
 

@@ -1,4 +1,4 @@
-"""The iteration's cases, as `fused_kernels/cases.py` describes them."""
+"""The Newton-Schulz iteration's cases, as `fused_kernels/cases.py` describes them."""
 
 import torch
 from torch import Tensor

@@ -1,4 +1,4 @@
-"""The iteration on a CPU. The matrices are small, so each goes to one core whole, and stays in its cache."""
+"""The Newton-Schulz iteration on a CPU. The matrices are small, so one core takes each, and keeps it in its cache."""
 
 import torch
 from torch import Tensor
@@ -22,7 +22,7 @@ def forward(flat: Tensor, sides: list[int]) -> list[Tensor]:
         table.append((offset, rows, columns))
         offset += rows * columns
     check_tensor("flat", flat, (offset,), (torch.float32,))
-    table.sort(key=lambda entry: -(min(entry[1:]) ** 2) * sum(entry[1:]))  # slowest first, so the cores end together
+    table.sort(key=lambda entry: -(min(entry[1:]) ** 2) * sum(entry[1:]))  # slowest first, to balance the cores
     size = max((rows + 2 * LANES) * (columns + 2 * LANES) for _, rows, columns in table)
     launch.run(newton_schulz, len(table), 4 * size, result := flat.clone(), torch.tensor(table, device="cpu"), size)
     return [result]
@@ -30,13 +30,13 @@ def forward(flat: Tensor, sides: list[int]) -> list[Tensor]:
 
 @helper
 def _stride(width: int) -> int:
-    """An odd number of vectors, so that the rows of a panel spread over all of the cache's sets."""
+    """A row stride of an odd number of vectors, so that the rows of a panel spread over all of the cache's sets."""
     return ((width + LANES - 1) // LANES | 1) * LANES
 
 
 @helper
 def _symmetric_product(c: Matrix, a: Matrix, b: Matrix, size: int, depth: int) -> None:
-    """c = a @ b where that is symmetric. Panels are computed down to the diagonal, and mirrored."""
+    """c = a @ b, for a product known to be symmetric. Panels are computed down to the diagonal, and mirrored."""
     for j in range(0, size, PANEL):
         width = min(PANEL, size - j)
         multiply((c[0] + j, c[1]), (a[0], a[1], 1), (b[0] + j, b[1], PANEL), j + width, width, depth)

@@ -1,4 +1,4 @@
-"""The iteration in plain PyTorch."""
+"""The Newton-Schulz iteration in plain PyTorch."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,21 +12,20 @@ EPSILON = 1e-12
 
 
 def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
-    """Matrices of one shape share their matmuls."""
+    """Orthogonalise each matrix. Those of the same shape are batched together."""
     by_shape = defaultdict(list)
     results: dict[int, Tensor] = {}
     for index, matrix in enumerate(matrices):
         by_shape[matrix.shape].append(index)
     for indices in by_shape.values():
         x = torch.stack([matrices[index] for index in indices])
-        results |= dict(
-            zip(indices, iterate(x.mT).mT.contiguous() if x.shape[1] > x.shape[2] else iterate(x), strict=True)
-        )
+        x = iterate(x.mT).mT.contiguous() if x.shape[1] > x.shape[2] else iterate(x)
+        results.update(zip(indices, x, strict=True))
     return [results[index] for index in range(len(matrices))]
 
 
 def iterate(x: Tensor) -> Tensor:
-    """x [matrices, rows, columns]. It is cheapest with the shorter side as the rows."""
+    """Run the iteration on x [matrices, rows, columns]. It is cheapest with the shorter side as the rows."""
     x = x / (x.norm(dim=(1, 2), keepdim=True) + EPSILON)
     for _ in range(STEPS):
         gram = x @ x.mT

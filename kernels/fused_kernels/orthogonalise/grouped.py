@@ -1,4 +1,4 @@
-"""The iteration for a GPU, where a launch costs more than its arithmetic: all matrices in a few batched matmuls.
+"""The Newton-Schulz iteration on a GPU, where launches cost more than arithmetic, as a few batched matmuls.
 
 Rows and columns of zeros stay zero, and change nothing else. So matrices of different shapes can share a batch.
 """
@@ -13,11 +13,11 @@ from torch import Tensor
 from fused_kernels.launch import cdiv, padded
 from fused_kernels.orthogonalise.eager import iterate
 
-_FEWEST_ROWS = 128  # one tile of cuBLAS's
+_FEWEST_ROWS = 128  # one cuBLAS tile
 
 
 def orthogonalise(matrices: Sequence[Tensor], dtype: torch.dtype) -> list[Tensor]:
-    """The matmuls run in `dtype`."""
+    """Orthogonalise each matrix, with the matmuls in `dtype`."""
     first = matrices[0]
     groups, places = _layout(tuple(matrix.shape for matrix in matrices), first.device)
     flat = torch.cat([_zero(first.dtype, first.device), *(matrix.flatten() for matrix in matrices)]).to(dtype)
@@ -33,7 +33,7 @@ def _zero(dtype: torch.dtype, device: torch.device) -> Tensor:
 
 @cache  # never evicted, because a CUDA graph reads these
 def _layout(shapes: tuple[torch.Size, ...], device: torch.device) -> tuple[list[Tensor], Tensor]:
-    """For each group, the entries to gather as [matrices, rows, columns], with 0 for padding. Then the way back."""
+    """Indices that gather each group as [matrices, rows, columns], with 0 for padding, and indices that undo that."""
     by_rows, count = defaultdict(list), 1
     for shape in shapes:
         entries = torch.arange(count, count := count + shape.numel()).view(shape)

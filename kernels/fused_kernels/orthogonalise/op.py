@@ -1,4 +1,4 @@
-"""The iteration as a PyTorch operator, on matrices that lie end to end. `sides` has the rows and columns of each."""
+"""The Newton-Schulz iteration as an operator on concatenated matrices. `sides` has the rows and columns of each."""
 
 import torch
 from torch import Tensor

@@ -11,14 +11,14 @@ from fused_kernels.span_scores import op
 def span_scores(
     start: Tensor, end: Tensor, weight: Tensor, mask: Tensor, *, max_length: int = 30, backend: str = "auto"
 ) -> Tensor:
-    """result[b, i, k] = weight . relu(start[b, i] + end[b, i + k]), for k < max_length, as [B, M, max_length].
+    """Score each span: result[b, i, k] = weight . relu(start[b, i] + end[b, i + k]), as [B, M, max_length].
 
     `start` and `end` are [B, M, H] and `weight` is [H]. The bool mask [B, M] is True at real positions and may have
     holes. A span that begins or ends under the mask, or past the text, scores -inf and passes no gradient on. What
     lies under the mask, NaN included, reaches neither the result nor a gradient.
 
-    The result feeds a softmax, so it is fp32 even for 16-bit inputs. The kernels take any H and `max_length`, and
-    copy strided inputs once.
+    The result feeds a softmax, so it is fp32 even for 16-bit inputs. The kernels take any H and `max_length`, and copy
+    strided inputs once. `backend` is "auto", "triton", "numba" or "eager".
     """
     check_tensor("start", start, ("B", "M", "H"), FLOATS)
     (batch, length, width), device, dtypes = start.shape, start.device, partner_dtypes(start)

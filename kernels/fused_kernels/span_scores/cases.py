@@ -14,7 +14,7 @@ WIDTH, MAX_LENGTH = 100, 30
 
 
 def _without_infinity(scores: Tensor) -> Tensor:
-    """A comparison is a norm of differences, which -inf would make NaN. Every provider pays for replacing it."""
+    """Replace -inf, which would make a norm of differences NaN. Every implementation that is timed pays for this."""
     return scores.nan_to_num(float("nan"), neginf=-1.0)
 
 

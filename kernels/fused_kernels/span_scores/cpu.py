@@ -31,7 +31,7 @@ def backward(
 def span_scores_forward(
     b: int, _: Floats, start: Floats, end: Floats, weight: Floats, mask: Flags, scores: Floats, M: int, H: int, K: int
 ) -> None:
-    """A task owns one text. The K rows of `end` that a token reads stay in the first cache for the next token."""
+    """A task owns one text. The K rows of `end` that a token reads stay in L1 for the next token."""
     fill(scores + b * M * K, -inf, M * K)
     for i in range(b * M, (b + 1) * M):
         for j in range(i, min(i + K, (b + 1) * M) if mask[i] else i):

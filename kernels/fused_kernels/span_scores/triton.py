@@ -91,7 +91,7 @@ def span_scores_forward(
 def _through_relu(
     own: tl.tensor, others: tl.tensor, other_mask: tl.tensor, d_score: tl.tensor, exists: tl.tensor, in_width: tl.tensor
 ) -> tl.tensor:
-    """[BM, BH]: one span's gradient for each row, in the units that the ReLU leaves on."""
+    """The gradient [BM, BH] of one span for each row, in the units that the ReLU leaves on."""
     real = tl.load(other_mask, exists, other=0) != 0
     gradient = tl.where(real, tl.load(d_score, exists, other=0.0), 0.0)
     other = tl.load(others, exists & in_width, other=0.0).to(tl.float32)

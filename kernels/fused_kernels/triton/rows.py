@@ -12,7 +12,7 @@ import triton.language as tl
 def load_rows(
     base: tl.tensor, rows: tl.tensor, real: tl.tensor, columns: tl.tensor, WIDTH: tl.constexpr, STRIDE: tl.constexpr
 ) -> tl.tensor:
-    """Rows that are not real are never read: they load as zeros, whatever they hold."""
+    """Load a tile of rows. Those that are not real are never read, and load as zeros."""
     pointers = base + rows.to(tl.int64)[:, None] * STRIDE + columns[None, :]
     return tl.load(pointers, real[:, None] & (columns < WIDTH)[None, :], other=0.0)
 
@@ -33,13 +33,16 @@ def store_rows(
 
 @triton.jit
 def load_row(row: tl.tensor, columns: tl.tensor, WIDTH: tl.constexpr) -> tl.tensor:
-    """[1, columns], in fp32."""
+    """Load some columns of one row, as [1, columns] in fp32."""
     return tl.load(row + columns, columns < WIDTH, other=0.0).to(tl.float32)[None, :]
 
 
 @triton.jit
 def finite(peak: tl.tensor) -> tl.tensor:
-    """What a softmax subtracts. While nothing real has been seen the peak is -inf, and -inf - -inf is NaN."""
+    """The maximum that a softmax subtracts, with 0 for -inf.
+
+    The maximum is -inf until something real has been seen, and -inf minus -inf is NaN.
+    """
     return tl.where(peak == float("-inf"), 0.0, peak)
 
 

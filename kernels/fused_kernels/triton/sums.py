@@ -25,7 +25,7 @@ def over_programs(partials: Tensor, *like: Tensor) -> list[Tensor]:
 
 
 def by_word(context: Tensor, question: Tensor, places: Tensor, ends: Tensor) -> Tensor:
-    """[U, P]: the sum of each word's rows of the texts [B, T, P], from its `Occurrences`."""
+    """Sum each word's rows of both texts [B, T, P] into [U, P], using the fields of `Occurrences`."""
     U, (B, M, P) = len(ends), context.shape
     sums = context.new_empty(U, P)
     launch.run(
@@ -53,7 +53,7 @@ def sum_over_programs(
     THIRD: tl.constexpr,
     BR: tl.constexpr,
 ) -> None:
-    """A program owns a few columns."""
+    """A program owns a few columns, and sums them over all the rows."""
     WIDTH: tl.constexpr = FIRST + SECOND + THIRD
     entry, totals = tl.program_id(0) * _ENTRIES + tl.arange(0, _ENTRIES), tl.zeros([BR, _ENTRIES], tl.float32)
     for begin in range(0, rows, BR):

@@ -31,7 +31,10 @@ def backward(
 
 @triton.jit
 def _own(x: tl.tensor, projected: tl.tensor, U: tl.tensor, H: tl.constexpr, BE: tl.constexpr) -> tuple[tl.tensor, ...]:
-    """The entries' offsets in x and in `projected`, and which exist. Then in fp32 x, the gate and the transform."""
+    """Load a program's entries.
+
+    Returns their offsets in x and in `projected`, which of them exist, and x, the gate and the transform in fp32.
+    """
     entry = tl.program_id(0).to(tl.int64) * BE + tl.arange(0, BE)
     wide, inside = entry + entry // H * H, entry < U.to(tl.int64) * H
     gate = tl.sigmoid(tl.load(projected + wide, inside, other=0.0).to(tl.float32))

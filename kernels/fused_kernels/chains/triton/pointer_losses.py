@@ -36,7 +36,7 @@ def backward(
 def _cross_entropy(
     logits: tl.tensor, target: tl.tensor, nothing: tl.tensor, softmax: tl.tensor, M: tl.tensor, BM: tl.constexpr
 ) -> tl.tensor:
-    """Of one row, by an online softmax that starts from the logit of no answer."""
+    """One row's cross-entropy, by an online softmax that starts from the logit of "no answer"."""
     peak, total = nothing, tl.exp(nothing)
     for begin in range(0, M, BM):
         m = begin + tl.arange(0, BM)
@@ -62,7 +62,7 @@ def pointer_losses_forward(
     M: tl.tensor,
     BM: tl.constexpr,
 ) -> None:
-    """A program owns one row, and saves each softmax's peak and total. A target outside the row gives NaN."""
+    """A program owns one row, and saves each softmax's maximum and sum. A target outside the row gives NaN."""
     b = tl.program_id(0).to(tl.int64)
     nothing = tl.where(tl.load(may_be_empty + b) != 0, 0.0, float("-inf"))
     loss = _cross_entropy(start + b * M, tl.load(first + b), nothing, softmaxes + 4 * b, M, BM)

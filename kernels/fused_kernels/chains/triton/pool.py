@@ -54,7 +54,10 @@ def pool_forward(
     L: tl.constexpr,
     BN: tl.constexpr,
 ) -> None:
-    """A program owns some columns of one text, and walks it with an online softmax. The last three are saved."""
+    """A program owns some columns of one text, and walks it with an online softmax.
+
+    `unrounded`, `scores` and `lse` are saved for backward.
+    """
     CHUNKS: tl.constexpr = (H + _COLUMNS - 1) // _COLUMNS
     b, chunk = (tl.program_id(0) // CHUNKS).to(tl.int64), tl.program_id(0) % CHUNKS
     h, length = chunk * _COLUMNS + tl.arange(0, _COLUMNS), tl.load(lengths + b)

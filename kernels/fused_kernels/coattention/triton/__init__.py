@@ -145,7 +145,7 @@ def summarise_backward(
 
 
 def _whole_row_plan(name: str, context: Tensor) -> tuple[Tiles, dict[str, int]]:
-    """For the kernels that hold whole rows: fewer rows as each takes more bytes.
+    """The tiles of a kernel that holds whole rows on chip. The more bytes a row takes, the fewer rows a tile has.
 
     Without tensor cores a dot holds more of its operands in registers, so fp32 gets the smallest tiles at any width.
     """

@@ -90,7 +90,7 @@ def _d_scores(
     context_tile: tl.tensor, d_summary: tl.tensor, lse: tl.tensor, delta: tl.tensor,
     n: tl.tensor, n_real: tl.tensor, m: tl.tensor, m_real: tl.tensor, M: tl.tensor, PRECISION: tl.constexpr,
 ) -> tuple[tl.tensor, tl.tensor]:  # fmt: skip
-    """The gradient of a [BN, BM] tile of the affinity through both softmaxes, and the one over the context."""
+    """The gradient of a [BN, BM] tile of the affinity through both softmaxes, and the softmax over the context."""
     offsets, real = pairs(n, n_real, m, m_real, M)
     scores = tl.load(affinity + offsets, real, other=float("-inf"))
     over_question = tl.exp(scores - tl.load(row_lse + m, m_real, other=0.0)[None, :])
@@ -168,7 +168,7 @@ def coattention_summarise_backward(
         m, m_real = positions(context_mask, (job - columns) * BM, M, BM)
         context_tile = load_rows(context, m, m_real, h, H, H)
         d_context_tile = tl.zeros([BM, BH], tl.float32)
-        # Nearly always one trip, so prefetching would only cost shared memory.
+        # This loop nearly always runs once, so prefetching would only cost shared memory.
         for first in tl.range(0, extent(question_mask, N, m_real), BN, num_stages=1):
             n, n_real = positions(question_mask, first, N, BN)
             d_summary, lse, delta = _question_side(d_values, values, column_lse, n, n_real, h, H)

@@ -65,7 +65,7 @@ def coattention_summarise(
         summary = tl.dot(weights.to(context_tile.dtype), context_tile, summary, input_precision=PRECISION)
         peak = new_peak
 
-    # No kernel reads the skipped tiles, but an op's outputs must repeat.
+    # No kernel reads the skipped tiles, but they are zeroed so that the op's outputs are deterministic.
     for first in range((tl.cdiv(last, BM) + split) * BM, M, splits * BM):
         m = first + tl.arange(0, BM)
         offsets, inside = pairs(n, n < N, m, m < M, M)

@@ -13,7 +13,10 @@ BLOCK = 48
 
 @helper
 def real_rows(context_mask: Flags, question_mask: Flags, b: int, M: int, N: int) -> tuple[Flags, int, int]:
-    """The context's mask, one past its last real row, and n. With nothing real on one side, both are 0."""
+    """Example b's context mask, one past its last real row (m), and its number of real question rows (n).
+
+    If either text has nothing real, m and n are both 0.
+    """
     real, m, n = context_mask + b * M, M, 0
     while m and not real[m - 1]:
         m -= 1
@@ -68,7 +71,7 @@ def as_columns(target: Matrix, source: Matrix, n: int, width: int) -> int:
 
 @helper
 def _softmax_of_row(weights: Floats, affinity: Floats, scale: float, n: int) -> None:
-    """It also scales `affinity` in place."""
+    """Write the softmax of one row's n scaled affinities to `weights`. `affinity` is scaled in place."""
     top, mass = splat(-inf), splat(0.0)
     for j in range(0, n, LANES):
         score = load(affinity + j, LANES) * scale
@@ -87,7 +90,7 @@ def _softmax_of_row(weights: Floats, affinity: Floats, scale: float, n: int) -> 
 
 @helper
 def _softmax_of_columns(column: Floats, row: int, real: Flags, m: int) -> None:
-    """In place, for one vector of columns, over the real rows."""
+    """Replace one vector of columns by its softmax over the real rows."""
     top, mass = splat(-inf), splat(0.0)
     for i in range(m):
         if real[i]:
@@ -108,7 +111,7 @@ def coattention_summarise(
     all_over_context: Floats, all_over_question: Floats, scale: float, H: int,
     context_mask: Flags, question_mask: Flags, M: int, N: int, row: int,
 ) -> None:  # fmt: skip
-    """Both softmaxes, and values = [question, summary]."""
+    """Compute one example's two softmaxes, and its values = [question, summary]."""
     real, m, n = real_rows(context_mask, question_mask, b, M, N)
     context, values = (all_context + b * M * H, H), all_values + b * N * 2 * H
     over_context, over_question = all_over_context + b * M * row, all_over_question + b * M * row
