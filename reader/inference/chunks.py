@@ -1,4 +1,4 @@
-"""Questions that are answered together, tokenised and cut into windows."""
+"""Chunks: groups of questions that are answered together, tokenised and cut into windows."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class Chunk:
     batch_size: int | None  # the most windows that may be read at once
 
     def only(self, questions: list[int]) -> "Chunk":
-        """The chunk of some of its questions, whose numbers are given in rising order."""
+        """A chunk of only these questions, whose indices must be in ascending order."""
         numbers = np.full(len(self.contexts), -1)
         numbers[questions] = np.arange(len(questions))
         kept = np.flatnonzero(numbers[self.corpus.rows["example"]] >= 0)
@@ -40,7 +40,7 @@ def _offsets(contexts: list[tuple[str, Tokens]]) -> NDArray[np.int64]:
 
 @dataclass(frozen=True)
 class Cutting:
-    """How a caller wants the work cut up, under the names that the transformers pipeline had. Lengths count tokens."""
+    """How a caller wants text cut into windows and batches, under the transformers pipeline's names, in tokens."""
 
     max_seq_len: int | None = None
     doc_stride: int | None = None
@@ -53,7 +53,7 @@ class Cutting:
                 check_count(name, getattr(self, name), least)
 
     def window(self, config: ModelConfig) -> tuple[int, int]:
-        """Its size and overlap. No window is longer than those that the model has been trained on."""
+        """The window's size and overlap. No window is longer than those that the model was trained on."""
         size = min(self.max_seq_len or config.max_context, config.max_context)
         if self.doc_stride is None:
             return size, config.window_overlap if size == config.max_context else min(config.window_overlap, size // 2)
@@ -63,7 +63,7 @@ class Cutting:
 
 
 class ChunkBuilder:
-    """A context that several questions share is tokenised once."""
+    """Collects questions into a chunk. A context that several questions share is tokenised once."""
 
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary, cutting: Cutting) -> None:
         self._window, self._question_tokens = cutting.window(config), cutting.max_question_len

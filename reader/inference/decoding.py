@@ -25,7 +25,10 @@ class Decoding:
 
 
 def abstention(config: ModelConfig, wanted: bool, threshold: float | None = None) -> float | None:
-    """The threshold to decode with. A model that never saw an unanswerable question has no scale to abstain on."""
+    """The no-answer threshold to decode with, or None to always answer.
+
+    A model that never saw an unanswerable question has no scale to abstain on, so it always answers.
+    """
     if not wanted and threshold is None:
         return None
     if not config.weighs_absence:
@@ -37,7 +40,7 @@ def abstention(config: ModelConfig, wanted: bool, threshold: float | None = None
 def answer(
     scorer: Scorer, pairs: Iterable[tuple[str, str]], decoding: Decoding, cutting: Cutting | None = None
 ) -> Iterator[list[Result]]:
-    """The best answers to each checked (question, context), in order."""
+    """The best answers to each (question, context), in order. The pairs must already have been validated."""
     for chunk in chunks(scorer, pairs, cutting):
         readings = read_chunk(scorer, chunk)
         near_ties = [number for number, one in enumerate(readings) if _is_near_tie(one.logits, decoding, scorer)]
@@ -49,12 +52,15 @@ def answer(
 
 
 def longest_answer(config: ModelConfig, asked: int | None = None) -> int:
-    """No model has seen an answer longer than its window, and the bound keeps the search linear."""
+    """The most tokens in an answer. It is capped at the window's size, which keeps the search linear.
+
+    No model has seen a longer answer.
+    """
     return min(asked or config.max_answer_len, config.max_context)
 
 
 def _is_near_tie(logits: Logits, decoding: Decoding, scorer: Scorer) -> bool:
-    """Whether the scorer's rounding could have chosen the best span, or whether to abstain."""
+    """Whether the scorer's rounding error could have changed the best span, or the decision to abstain."""
     if not (margin := scorer.near_tie):
         return False
     best = scorer.layout.leader(logits, longest_answer(scorer.config, decoding.max_answer_len), margin)
@@ -65,7 +71,7 @@ def _is_near_tie(logits: Logits, decoding: Decoding, scorer: Scorer) -> bool:
 
 
 def _absence(logit: float) -> float:
-    """The share of "no answer", whose logit is 0, against the best span."""
+    """The probability of "no answer", whose logit is 0, against a best span with this logit."""
     return 1 / (1 + math.exp(min(logit, 700)))
 
 

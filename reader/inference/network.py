@@ -49,7 +49,7 @@ def open_network(model: Model, device: Device, backend: str, precision: str, thr
 
 
 class NetworkScorer:
-    """A `Scorer`. It reads with the network's weights as they are at each call, unless it has rounded them to int8."""
+    """A `Scorer` in PyTorch. Each call uses the network's current weights, unless they were quantised to int8."""
 
     near_tie = 0.0
 
@@ -63,7 +63,7 @@ class NetworkScorer:
         self._original = self._network = network
         if in_int8:
             self._network = quantize(network)
-            self._network.embedding = network.embedding  # and not a second copy of the vectors
+            self._network.embedding = network.embedding  # share the vectors, to avoid a second copy
 
     def logits(self, chunk: Chunk) -> Logits:
         if self._network.training:
@@ -85,7 +85,7 @@ class NetworkScorer:
         shares_words = (len(batches) > 1 or words > _WORDS_AT_ONCE) and words <= self._shared_words
         with _on_threads(self.threads):
             shared = [self._word_vectors(batcher.table)] if shares_words else []
-            if device.type == "cpu" and self.runtime.backend != "triton":  # its interpreter is not thread-safe
+            if device.type == "cpu" and self.runtime.backend != "triton":  # Triton's interpreter is not thread-safe
                 cpu_threads.share_out(read_batch, batches)
             else:
                 for rows in batches:
@@ -118,14 +118,14 @@ class NetworkScorer:
 
 @contextmanager
 def _on_threads(count: int | None) -> Iterator[None]:
-    """PyTorch has no setting for one call, so its own is changed and put back."""
+    """Run the body on `count` threads. PyTorch has no setting for one call, so the global one is set and restored."""
     before = cpu_threads.count()
     if count is None or count == before:
         yield
         return
     torch.set_num_threads(count)
     try:
-        cpu_threads.count()  # which keeps a forked child on one thread
+        cpu_threads.count()  # this keeps a forked child on one thread
         yield
     finally:
         torch.set_num_threads(before)
@@ -135,7 +135,7 @@ def length_batches(corpus: Corpus, budget: int, batch_size: int | None) -> Itera
     """Rows by falling length, in batches of at most `budget` padded tokens and `batch_size` rows."""
     contexts, questions = corpus.rows["context_length"], corpus.rows["question_length"]
     order = np.argsort(-contexts, kind="stable")
-    if len(order) == 1:  # as for most single questions, which the rest would slow
+    if len(order) == 1:  # a shortcut for the usual single question
         yield order
         return
     while len(order):

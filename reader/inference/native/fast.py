@@ -13,25 +13,27 @@ from reader.inference.scorer import Attention
 from reader.model.folder import WEIGHTS, Model, check_shapes, reading
 from reader.model.spans import ByEnds, Layout, Logits
 
-# In logits. On held-out articles, int8 changed no answer whose lead was even half of this: see `bench precision`.
+# The lead in logits below which an int8 result is computed again in fp32. On held-out articles, int8 changed no answer
+# whose lead was even half of this: see `bench precision`.
 NEAR_TIE = 0.1
 
 
 def open_fast(model: Model, precision: str, threads: int | None) -> "FastScorer | None":
-    """None for a variant of `fast` that the kernels do not compute, or a processor that cannot convert fp16."""
+    """The native scorer, or None if the kernels lack this variant of `fast`, or the processor cannot convert fp16."""
     config = model.config
     if not config.char_filters or config.combine != "concat" or config.special_tokens or not target().converts_halves:
         return None
     with reading(model.folder / WEIGHTS):
         check_shapes(model.weights, weight_shapes(config))
-    _ = words.KERNEL.loaded, windows.KERNEL.loaded  # now, so that opening a model is what fills the cache
-    if precision == "auto" and target().integer_form == PORTABLE:  # there int8 is no faster
+    _ = words.KERNEL.loaded, windows.KERNEL.loaded  # load now, so that opening a model fills the compile cache
+    # Without a dot-product instruction, int8 is no faster.
+    if precision == "auto" and target().integer_form == PORTABLE:
         precision = "fp32"
     return FastScorer(model, precision != "fp32", NEAR_TIE if precision == "auto" else 0.0, threads)
 
 
 class FastScorer:
-    """A `Scorer`. It packs the weights at first use, so they must not change after that."""
+    """The native `Scorer` for `fast`. It packs the weights at first use, so they must not change after that."""
 
     layout: Layout = ByEnds()
     chunk_tokens = 320_000
@@ -50,7 +52,7 @@ class FastScorer:
         return windows.attention(self.config, self._packed.in_fp32, self._lexicon.look_up(chunk.corpus), chunk, row)
 
     def exact(self) -> "FastScorer":
-        """It shares this one's packed weights and words."""
+        """An fp32 scorer that shares this one's packed weights and cached words."""
         exact = copy(self)
         exact._in_int8, exact.near_tie = False, 0.0
         return exact

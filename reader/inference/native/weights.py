@@ -16,14 +16,14 @@ from reader.data.vocabulary import FORMS
 from reader.model.config import ModelConfig
 from reader.model.folder import Model
 
-MATCH_FEATURES = FORMS + 2  # that follow a word's vector into the encoder
+MATCH_FEATURES = FORMS + 2  # features that follow a word's vector into the encoder
 
 _DIRECTIONS = "l0", "l0_reverse"
 _CHARACTER_CODES = 256  # the kernel reads bytes
 
 
 def weight_shapes(config: ModelConfig) -> dict[str, list[int]]:
-    """Every weight that a model must have. The kernels check no bounds, so these are checked first."""
+    """The shape of every weight that a model must have. The kernels check no bounds, so these are checked first."""
     E, L, H = config.word_size, config.hidden_size, 2 * config.hidden_size
     shapes = {
         "embedding.characters": [config.char_vocab_size, config.char_size],
@@ -69,13 +69,13 @@ def _mixer_lstms(config: ModelConfig) -> list[str]:
 
 
 class PackedWeights:
-    """Each array is packed when it is first needed. Its layers lie end to end, in the order of their use."""
+    """The weights in the kernels' layout. Each array is packed at first use, with its layers in the order of use."""
 
     def __init__(self, model: Model) -> None:
         self._config, self._weights = model.config, model.weights
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_config": self._config, "_weights": self._weights}  # what is packed suits one processor
+        return {"_config": self._config, "_weights": self._weights}  # packed arrays suit only one processor
 
     @cached_property
     def word_layers(self) -> Floats:
@@ -84,7 +84,7 @@ class PackedWeights:
 
     @cached_property
     def character_tables(self) -> Floats:
-        """[codes, filter width, whole vectors]: each character's vector times the filters. Code 0 is padding."""
+        """Each character's vector times the filters, as [codes, filter width, padded filters]. Code 0 is padding."""
         characters = self._weights["embedding.characters"][:_CHARACTER_CODES]
         filters = self._weights["embedding.filters"]
         shape = len(characters), filters.shape[2], whole(len(filters), LANES)
@@ -102,7 +102,10 @@ class PackedWeights:
         return self._window_layers(in_int8=True)
 
     def _window_layers(self, in_int8: bool) -> Floats:
-        """int8 goes where every token of the context does. The question's few rows would gain little."""
+        """Pack the second launch's layers.
+
+        Only those that every context token passes through use int8. The question's few rows would gain little.
+        """
         layers = self._bilstm("encoder.lstm", in_int8)
         for name in ("mixer.summary.hidden", "mixer.summary.score", "mixer.asked", "decoder.weights", "mixer.attended"):
             layers.append(self._dense(name))

@@ -29,7 +29,7 @@ _Task = tuple[int, ...]  # a window's fields, as `kernels` lists them
 
 def logits(config: ModelConfig, layers: Floats, words: Words, chunk: Chunk, threads: int | None) -> Logits:
     result = np.empty((chunk.offsets[-1], 2), np.float32)
-    tasks = sorted(_tasks(chunk), key=lambda task: -task[CONTEXT_LENGTH])  # so that the threads end together
+    tasks = sorted(_tasks(chunk), key=lambda task: -task[CONTEXT_LENGTH])  # longest first, to balance the threads
     _launch(config, layers, words, tasks, result, None, threads)
     return result
 
@@ -55,7 +55,7 @@ def _launch(
     config: ModelConfig, layers: Floats, words: Words, tasks: list[_Task], result: Logits, softmaxes: Floats | None,
     threads: int | None,
 ) -> None:  # fmt: skip
-    """`tasks` begin with the longest window."""
+    """Launch the kernel on `tasks`, of which the first must be the longest window."""
     M, N = tasks[0][CONTEXT_LENGTH], max(task[QUESTION_LENGTH] for task in tasks)
     E, L = config.word_size, config.hidden_size
     starts, scratch = _lay_out(whole(M, LINE), whole(N, LINE), E, L)

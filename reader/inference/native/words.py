@@ -1,4 +1,7 @@
-"""The first launch: all that depends on a word alone. The results are kept, since a new text has few new words."""
+"""The first launch, which computes all that depends on a word alone.
+
+Results are cached, as a text has few new words.
+"""
 
 import mmap
 from itertools import count
@@ -35,24 +38,25 @@ class Words(NamedTuple):
 
 
 class _Known:
-    """Rows are only ever added, so a launch can go on reading them while another thread adds more."""
+    """A table of cached words. Rows are only appended, so a launch can read them while another thread adds more."""
 
     def __init__(self, room: int, width: int) -> None:
         self.rows: dict[str, int] = {}
         self.form_numbers: dict[str, int] = {}
         self.characters = 0
         self.forms = np.empty((room, FORMS), np.int32)
-        # Pages of its own go back to the system with it. The allocator would keep them, beside those of the next.
+        # An anonymous mapping goes back to the system when it is freed. The allocator would keep the pages, beside
+        # those of the next table.
         pages = mmap.mmap(-1, room * width * 4, access=mmap.ACCESS_COPY)
         self.vectors = np.frombuffer(pages, np.float32).reshape(room, width)
 
 
 class Lexicon:
-    """What the network makes of each word that it has met."""
+    """A cache of each word's vector, key and forms, for the words seen so far."""
 
     def __init__(self, model: Model, packed: PackedWeights, threads: int | None) -> None:
         self._model, self._packed, self._threads = model, packed, threads
-        self._idle: list[_Known] = []  # a caller takes it for itself, or starts another, so threads need no lock
+        self._idle: list[_Known] = []  # a caller pops the table or makes another, so threads need no lock
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_idle": []}
@@ -69,7 +73,7 @@ class Lexicon:
         return found
 
     def _take(self, words: int) -> _Known:
-        """One with room for that many more."""
+        """Take the idle table if it has room for this many more words, or else make a new one."""
         try:
             known = self._idle.pop()
             if len(known.rows) + words <= len(known.forms):
@@ -88,7 +92,10 @@ class Lexicon:
         known.characters += sum(map(len, words))
 
     def _embed(self, table: WordTable, result: Floats) -> None:
-        """Fill `result` [U, E + KEY_SIZE]. The kernel says what the letters stand for."""
+        """Fill `result` [U, E + KEY_SIZE] with the words' vectors and keys.
+
+        The kernel's docstring explains the letters.
+        """
         config, vectors, tables = self._model.config, self._model.vocabulary.vectors, self._packed.character_tables
         (U, W), (V, K, row), E, width = table.char_ids.shape, tables.shape, config.word_size, vectors.shape[1]
         vector_ids = table.vector_ids.reshape(U, -1)

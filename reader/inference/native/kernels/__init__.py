@@ -2,20 +2,20 @@
 
 from typing import Any, NamedTuple
 
-WORDS_IN_A_TASK = 128  # one question's words then need no second thread
+WORDS_IN_A_TASK = 128  # enough that one question's words need no second thread
 
-# A window is seven numbers: where its tokens begin and how many they are, the same of its question, the first of its
-# tokens whose logits are wanted and the end of those, and the row of the result that its first token has.
+# A window is seven numbers: its tokens' offset and count, its question's offset and count, the start and end of the
+# tokens whose logits are wanted, and the row of the result for its first token.
 CONTEXT, CONTEXT_LENGTH, QUESTION, QUESTION_LENGTH, OWNED, OWNED_END, RESULT, WINDOW_FIELDS = range(8)
 
 
 class Buffers(NamedTuple):
     """A thread's scratch while it reads a window of m tokens, with a question of n. H is twice the hidden size.
 
-    To the launcher these are sizes, and to the kernel pointers. A dense layer's rows are `room` floats apart.
+    In the launcher the fields are sizes, and in the kernel pointers. A dense layer's rows are `room` floats apart.
     """
 
-    keys: Any  # [m + n, KEY_SIZE], of length 1, by which the words are matched
+    keys: Any  # [m + n, KEY_SIZE]: the unit vectors by which the words are matched
     partners: Any  # [m + n] int32, which matching writes and only training reads
     question_inputs: Any  # [n, inputs]: each word's vector, and how it matches the other text
     question: Any  # [n, H]: the encoder's states
@@ -28,7 +28,7 @@ class Buffers(NamedTuple):
     attended: Any  # [n, room]: the values, projected
     over_context: Any  # [m, row]: coattention's softmaxes
     over_question: Any  # [m, row]
-    tokens: Any  # [m, inputs or H]: the encoder's inputs, and then whatever a step needs for a moment
+    tokens: Any  # [m, inputs or H]: the encoder's inputs, and later a temporary for other steps
     context: Any  # [m, H]: the states, to which each layer adds
     fused: Any  # [m, room]
     work: Any  # the scratch of an LSTM, of a dense layer or of coattention

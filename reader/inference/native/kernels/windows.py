@@ -1,7 +1,7 @@
 """From words to logits. A task takes one window through every layer while it is in the cache.
 
-m is the window's length, n the question's, L the hidden size, and H twice that. The packed layers lie end to end. Each
-step below takes the first that it needs, and returns the one after its last.
+m is the window's length, n the question's, L the hidden size, and H twice that. The packed layers are contiguous. Each
+step below takes a pointer to its first layer, and returns one to the layer after its last.
 """
 
 from math import inf
@@ -49,9 +49,10 @@ def fast_read(
     windows: Integers, real: Flags, logits: Floats, softmaxes: Floats,
     U: int, E: int, R: int, L: int, mixers: int, row: int, room: int, state: int,
 ) -> None:  # fmt: skip
-    """`words` is [U, E + KEY_SIZE], `forms` [tokens, R], and `real` all true. A launch for a heat map has `softmaxes`.
+    """A task owns one window, and writes the logits of the tokens that the window owns.
 
-    `row`, `room` and `state` are the floats of a softmax's row, of a dense layer's, and of an LSTM's h or c.
+    `words` is [U, E + KEY_SIZE], `forms` is [tokens, R], and `real` is all true. `softmaxes` is given only for a heat
+    map. `row`, `room` and `state` are the floats in a softmax's row, in a dense layer's, and in an LSTM's h or c.
     """
     buffers, window, H = _buffers(scratch, starts), windows + task * WINDOW_FIELDS, 2 * L
     context, question = window[CONTEXT], window[QUESTION]
@@ -103,7 +104,7 @@ def _buffers(scratch: Floats, at: Integers) -> Buffers:
 
 @shared
 def _bilstm(layer: Floats, x: Floats, length: int, output: Floats, L: int, state: int, work: Floats) -> Floats:
-    """A batch of one text. `walk` takes its length, and its number in the batch, from memory."""
+    """Run a BiLSTM over one text. `walk` reads lengths and example indices from memory, so a batch of one is set up."""
     hidden, cell, lengths = work, work + state, as_long_integers(work + 2 * state)
     examples, rest = lengths + 1, work + (2 * state + LINE)
     lengths[0], examples[0] = length, 0

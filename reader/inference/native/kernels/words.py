@@ -37,7 +37,7 @@ _HALVES = ir.VectorType(ir.HalfType(), LANES)
 
 @instruction(VECTOR, Pointer(types.uint16), INDEX)
 def _load_halves(builder: Any, pointer: Any, count: Any) -> Any:
-    """`load` for fp16."""
+    """Load up to a vector of fp16 values, as fp32."""
     bits = ir.VectorType(ir.IntType(16), LANES)
     pointer, result = builder.bitcast(pointer, bits.as_pointer()), cgutils.alloca_once(builder, bits)
     with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), likely=True) as (whole, part):
@@ -51,7 +51,7 @@ def _load_halves(builder: Any, pointer: Any, count: Any) -> Any:
 
 @instruction(VECTOR, None)
 def _in_half(builder: Any, value: Any) -> Any:
-    """Rounded as the network's sum of pieces is."""
+    """Round to fp16 and back, as the PyTorch network rounds its sum of a word's pieces."""
     return builder.fpext(builder.fptrunc(value, _HALVES), REGISTER)
 
 
