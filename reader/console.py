@@ -9,7 +9,7 @@ from reader.formats import limits
 
 
 def typed_questions(greeting: str) -> Iterator[str]:
-    """Each sound question on stdin. A bad one is reported, and the rest go on."""
+    """Yield each valid question typed on stdin. An invalid one is reported and skipped."""
     on_terminal = sys.stdin.isatty()
     if on_terminal:
         with suppress(ImportError):

@@ -15,14 +15,14 @@ class InputError(ValueError):
 
 
 def run_command(main: Callable[[], int | None]) -> None:
-    """Run a command's `main` and exit. Bad input and failed I/O become one line on stderr."""
+    """Run a command's `main`, and exit with its status. Bad input and failed I/O become one line on stderr."""
     interrupts.end_quietly_on_interrupt()
     warnings.formatwarning = lambda message, *_, **__: f"warning: {one_line(message)}\n"
     try:
         status = main()
         sys.stdout.flush()
     except BrokenPipeError:
-        # Whoever read our output has gone. Without this the interpreter complains as it flushes at exit.
+        # The reader of our output has closed the pipe. Without this, the interpreter complains as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 141
     except (InputError, OSError) as error:
@@ -31,7 +31,7 @@ def run_command(main: Callable[[], int | None]) -> None:
         status = 1
     except KeyboardInterrupt:
         status = interrupts.STATUS
-    gc.freeze()  # or Python's last search for garbage takes a tenth of a short command's time
+    gc.freeze()  # otherwise the garbage collection at exit takes a tenth of a short command's time
     sys.exit(interrupts.STATUS if interrupts.was_interrupted() else status)
 
 
@@ -54,5 +54,5 @@ def one_line(error: BaseException | str) -> str:
 
 
 def printable(text: str) -> str:
-    """With every character that a terminal would obey, or could not show, escaped."""
+    """The text with every character escaped that a terminal would interpret or could not show."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

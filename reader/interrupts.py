@@ -1,4 +1,4 @@
-"""Ctrl-C ends a command with status 130 and no traceback, at any moment. A program that imports us is left alone."""
+"""Makes Ctrl-C end a command with status 130 and no traceback. A program that imports the package is unaffected."""
 
 import os
 import signal
@@ -21,7 +21,7 @@ def end_quietly_on_interrupt() -> None:
 
 
 def was_interrupted() -> bool:
-    """A library may have turned the KeyboardInterrupt into an error of its own, so the error's type does not say."""
+    """Whether Ctrl-C was pressed. A library may have turned the KeyboardInterrupt into an error of its own."""
     return _interrupted
 
 

@@ -92,7 +92,8 @@ def _choose_mode(args: argparse.Namespace) -> str:
 
 
 def _read_context(path: Path) -> str:
-    limits.check_context(context := read_text(path, 4 * limits.CONTEXT_CHARACTERS))
+    context = read_text(path, 4 * limits.CONTEXT_CHARACTERS)
+    limits.check_context(context)
     return context
 
 

@@ -26,15 +26,12 @@ def main(arguments: list[str] | None = None) -> int:
     given = (settings.from_toml(config, SETTINGS) if config else {}) | settings.from_flags(flags, SETTINGS)
     require_torch("training")
 
-    early = (
-        os.path.isabs(source := given.get("vectors", ""))
-        and os.path.isfile(source)
-        and not resume
-        and os.environ.get("RANK", "0") == "0"
-    )
-    loading = start_loading(Path(given["vectors"]), given.get("vector_size")) if early else None
+    source, loading = given.get("vectors", ""), None
+    is_first_rank = os.environ.get("RANK", "0") == "0"
+    if os.path.isabs(source) and os.path.isfile(source) and is_first_rank and not resume:
+        loading = start_loading(Path(source), given.get("vector_size"))
     with collector_paused():
-        from reader.training.job import train  # brings torch, which takes seconds
+        from reader.training.job import train  # this imports torch, which takes seconds
     return train(given, resume, overwrite, loading, began)
 
 

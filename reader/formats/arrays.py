@@ -21,7 +21,7 @@ def arrays_as_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 
 def load_arrays(path: Path) -> dict[str, np.ndarray]:
-    """Copies, which do not change with the file. NumPy has no bf16, so that comes as fp32."""
+    """Read a file's arrays into memory, so that they do not change with it. bf16, which NumPy lacks, becomes fp32."""
     with safe_open(path, "np") as file:
         metadata = file.metadata() or {}
     stored = dict(deserialize(path.read_bytes()))
@@ -30,7 +30,7 @@ def load_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 def _array(name: str, dtype: str, content: bytearray) -> np.ndarray:
-    if dtype == "BF16":  # the upper half of an fp32
+    if dtype == "BF16":  # a bf16 is the upper half of an fp32
         return (np.frombuffer(content, "<u2").astype(np.uint32) << 16).view(np.float32)
     if dtype not in _DTYPES:
         raise ValueError(f"{name} has the type {dtype}, which is not read")
@@ -38,7 +38,10 @@ def _array(name: str, dtype: str, content: bytearray) -> np.ndarray:
 
 
 def checksum(contents: Mapping[str, Any], metadata: Mapping[str, str]) -> str:
-    """Of contiguous buffers. CRC-32 finds damage, at several times the speed of a hash that would also find forgery."""
+    """The CRC-32 of the metadata and of contiguous buffers.
+
+    It finds damage, at several times the speed of a hash that would also find forgery.
+    """
     value = zlib.crc32(json.dumps(metadata, sort_keys=True).encode())
     for name in sorted(contents):
         value = zlib.crc32(contents[name], value)
@@ -46,6 +49,6 @@ def checksum(contents: Mapping[str, Any], metadata: Mapping[str, str]) -> str:
 
 
 def verify(contents: Mapping[str, Any], metadata: dict[str, str]) -> None:
-    """Take the checksum out of `metadata`, and compare it. A file need not have one."""
+    """Remove the checksum from `metadata`, and raise if it does not match. A file need not have one."""
     if CHECKSUM in metadata and metadata.pop(CHECKSUM) != checksum(contents, metadata):
         raise ValueError("its content does not match its checksum")

@@ -1,4 +1,4 @@
-"""Pauses Python's search for reference cycles."""
+"""Pauses Python's cyclic garbage collector."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For work that makes a million objects and no garbage. Searching them for cycles would add a third to its time."""
+    """Pause the collector during work that makes many objects and no garbage. It would add a third to the time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

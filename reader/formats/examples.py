@@ -1,4 +1,4 @@
-"""Questions with their contexts and answers, as every file format is read."""
+"""Questions with their contexts and answers, in the form that every file format is read into."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,10 @@ _IDS_SHOWN = 3
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """`start` counts code points. It is None where the text is not in the context: scored, but not trained on."""
+    """A labelled answer, with its offset in code points.
+
+    `start` is None if the text is not in the context. Such an answer is scored, but not trained on.
+    """
 
     text: str
     start: int | None
@@ -18,7 +21,7 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """`answers` is () for a question with no answer in its context, and None for an unlabelled one."""
+    """A question with its context. `answers` is () if the context has no answer, and None if it is unlabelled."""
 
     id: str
     question: str
@@ -27,7 +30,7 @@ class Example:
 
 
 class Examples(list[Example]):
-    """The usable examples of a file, and an account of the rest.
+    """The usable examples of a file, as a list, with a record of those that were repaired or skipped.
 
     `repaired` and `skipped` map each reason to the ids that it applies to. `unanswered` holds the skipped
     examples that have a label: no model sees them, so a score counts them as missing.

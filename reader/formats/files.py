@@ -20,7 +20,7 @@ StrPath = str | os.PathLike[str]
 
 UNPACKED_BYTES = 1 << 30
 PACKING = 100  # a file may unpack to this many times its size. Prose gives 3
-ANY_PACKING_BYTES = 1 << 26  # or to this, whatever its size
+ANY_PACKING_BYTES = 1 << 26  # any file may unpack to this size, however small it is
 NESTING_LEVELS = 100
 ZIP_SIGNATURE = b"PK\x03\x04"
 OFFICE_SIGNATURE, PARQUET_SIGNATURE = b"\xd0\xcf\x11\xe0", b"PAR1\x15"
@@ -37,7 +37,10 @@ _JSON_SPACE = re.compile("[ \t\r\n\ufeff]*")
 
 
 class _Gzip(gzip.GzipFile):
-    """It keeps to the limit on packing as it goes. A pipe does not say how much has been taken from it."""
+    """A gzip reader that enforces the limit on compression ratio as it reads.
+
+    A pipe is exempt, because it cannot tell how much has been read from it.
+    """
 
     def __init__(self, packed: BinaryIO) -> None:
         super().__init__(fileobj=packed)
@@ -51,7 +54,7 @@ class _Gzip(gzip.GzipFile):
 
 @contextmanager
 def open_unpacked(path: StrPath) -> Iterator[BinaryIO]:
-    """Open a file or pipe, plain or gzipped. Whatever goes wrong inside becomes an InputError that names it."""
+    """Open a file or pipe, plain or gzipped. A failure to read it becomes an InputError that names the path."""
     try:
         with open(path, "rb") as file:
             yield cast(BinaryIO, _Gzip(file)) if peek(file).startswith(b"\x1f\x8b") else file
@@ -67,24 +70,28 @@ def open_unpacked(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def is_repository(name: StrPath, base: Path = Path()) -> bool:
-    """A name such as "runs/v8" beside an existing "runs" is a slip, not a repository to ask the network for."""
+    """Whether a name should be looked up as a Hugging Face repository.
+
+    A name such as "runs/v8" beside an existing "runs" is a mistyped path, and is not sent to the network.
+    """
     is_id = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII)
     return bool(is_id) and not (base / name).parent.exists()
 
 
 def peek(file: BinaryIO) -> bytes:
-    """The first bytes of an open file, which stay unread."""
+    """The first bytes of an open file, without consuming them."""
     return cast(io.BufferedReader, file).peek(_HEAD_BYTES)[:_HEAD_BYTES]
 
 
 def text_head(file: BinaryIO) -> bytes:
-    """The first bytes of a file of text, which stay unread."""
-    check_is_text(head := peek(file))
+    """The first bytes of an open file, without consuming them. Raises if it is a known binary format."""
+    head = peek(file)
+    check_is_text(head)
     return head
 
 
 def check_is_text(head: bytes) -> None:
-    """Says what to do with a common kind of file that is not text."""
+    """Raise, with advice, if `head` begins a common kind of file that is not text."""
     for signature, kind in _SIGNATURES.items():
         if head.startswith(signature):
             raise InputError(f"expected text, got {kind}")
@@ -120,18 +127,18 @@ def check_packing(unpacked: int, packed: int) -> None:
 
 
 def decode_file(file: BinaryIO, most_bytes: int | None = None) -> tuple[str, bool]:
-    """All the text of an open file, and whether it was in Unicode and not in the code page of Excel's plain CSV."""
+    """All the text of an open file, and whether it was in Unicode. Otherwise it was read as Windows-1252."""
     text_head(file)
     return decode_bytes(read_bytes(file, most_bytes))
 
 
 def decode_bytes(content: bytes) -> tuple[str, bool]:
-    """As `decode_file`, for bytes that are already in memory."""
+    """The text of some bytes, and whether they were in Unicode. Otherwise they were read as Windows-1252."""
     from charset_normalizer import from_bytes
 
     check_is_text(content)
     encodings = [json.detect_encoding(content).removesuffix("-sig"), "cp1252"]
-    # Valid Unicode is Unicode. The library would otherwise go by its looks, or by a charset that the text mentions.
+    # Valid Unicode always wins. The library would otherwise guess by appearance, or by a charset that the text names.
     readings = from_bytes(
         content,
         cp_isolation=encodings,
@@ -140,9 +147,12 @@ def decode_bytes(content: bytes) -> tuple[str, bool]:
         enable_fallback=False,
     )
     reading = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
-    text, is_unicode = str(reading or ""), reading is not None and reading.encoding != "cp1252"
+    text = str(reading or "")
+    is_unicode = reading is not None and reading.encoding != "cp1252"
     # One random byte in ten is a control character. Text from PDFs and terminals has some too, but it is Unicode.
-    if reading is None or len(_CONTROL.findall(head := text[:_HEAD_BYTES])) > (0.3 if is_unicode else 0.03) * len(head):
+    allowed_share = 0.3 if is_unicode else 0.03
+    head = text[:_HEAD_BYTES]
+    if reading is None or len(_CONTROL.findall(head)) > allowed_share * len(head):
         raise InputError("expected text, got binary data or a damaged encoding; save the file as UTF-8")
     return text, is_unicode
 

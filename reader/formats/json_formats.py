@@ -9,7 +9,7 @@ from reader.formats.memory import transposed
 from reader.formats.offsets import Locator
 from reader.formats.records import CONTAINERS, UNREADABLE_ANSWER, Record, by_role, make_record
 
-# Stricter than one bracket, since a sheet's title may be "[Draft] questions".
+# This asks for more than one bracket, since a sheet's title may be "[Draft] questions".
 _JSON_START = re.compile(r'[\s\ufeff]*+(\{|\[\s*+([\[\]{"]|$))')
 _BY_BOUNDARIES = "span has no text, so it was counted in the units that fall on word boundaries"
 
@@ -24,7 +24,7 @@ def json_records(text: str) -> Iterator[Record]:
 
 
 def records_in(node: object, context: object = None) -> Iterator[Record]:
-    """The formats differ in how they wrap their questions. `context` is that of the enclosing paragraph."""
+    """The records in a JSON value, however its format nests them. `context` is that of the enclosing paragraph."""
     for item in node if isinstance(node, list) else [node]:
         if not isinstance(item, dict):
             yield Record(None, item if isinstance(item, str) and context is not None else None, context, None)
@@ -34,7 +34,7 @@ def records_in(node: object, context: object = None) -> Iterator[Record]:
         if "question" in row and not isinstance(row["question"], list):
             if "detected_answers" in item:
                 row["answer"] = _mrqa_answers(item["detected_answers"], row)
-                row["id"] = item.get("qid", row.get("id"))  # the one that MRQA's scorer reads
+                row["id"] = item.get("qid", row.get("id"))  # qid is the id that MRQA's scorer reads
             yield make_record(row)
             continue
         fields = {key.lower(): value for key, value in item.items()}
@@ -47,7 +47,7 @@ def records_in(node: object, context: object = None) -> Iterator[Record]:
 
 
 def _mrqa_answers(detected: object, row: dict[str, Any]) -> object:
-    """The answers with a span, whose end is inclusive, and then the other accepted texts."""
+    """An MRQA question's answers: first those with a span, whose end is inclusive, then the other accepted texts."""
     answers = []
     for answer in _objects(detected):
         text = answer.get("text")
@@ -81,12 +81,12 @@ def _label_studio_record(task: dict[str, Any]) -> Record:
 
 
 def _label_studio_span(span: dict[str, Any], context: object) -> dict[str, Any]:
-    """Label Studio can leave out a span's text, and writes a line break in it as a backslash and an n."""
+    """Repair a Label Studio span, which may lack its text, or have a backslash and an n for a line break."""
     match span, context:
         case {"text": str(text)}, str(document) if "\\n" in text and text not in document:
             return span | {"text": text.replace("\\n", "\n")}
         case {"start": int(start), "end": int(end)}, str(document) if span.get("text") is None:
-            # Exports count UTF-16 units or code points. With no text to check, whole words decide.
+            # Exports count UTF-16 units or code points. With no text to check, the count that gives whole words wins.
             locator = Locator(document)
             readings = dict.fromkeys([(locator.from_utf16(start), locator.from_utf16(end)), (start, end)])
             first, last = max(readings, key=lambda x: locator.is_whole(*x) and x[1] <= len(document))

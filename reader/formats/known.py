@@ -11,7 +11,7 @@ from reader.formats.records import UNREADABLE_ANSWER, find_roles, missing
 
 
 def known_answers(path: Path) -> dict[str, list[str]]:
-    """Each question's accepted answers, from all of its rows. It has none if the documents do not say."""
+    """Each question's accepted answers, from all of its rows. An empty list means that the documents do not say."""
     with open_unpacked(path) as file:
         records, source, _ = file_records(file, "answer")
     if all(record.question is None for record in records):

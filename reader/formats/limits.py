@@ -9,26 +9,27 @@ QUESTION_CHARACTERS = 100_000
 QUESTION_TOKENS = 1_000
 CONTEXT_CHARACTERS = 20_000_000
 ANSWER_TOKENS = 100_000
-ANSWERS = 10_000  # to one question
-LINE_BYTES = 1 << 27  # of JSON Lines on stdin: the longest context, with every character escaped
-DOCUMENT_BYTES = 200_000_000  # of a PDF or an office file, which may be mostly pictures
-DOCUMENT_TEXT_BYTES = 20_000_000  # of text, Markdown or HTML
-DOCUMENT_XML_BYTES = 50_000_000  # in an office file or an EPUB
-DOCUMENT_XML_TAGS = 2_000_000  # that open an element. A page has about 500
-DOCUMENT_CHARACTERS = 50_000_000  # in a .doc file, which may store one text and show it many times
-DOCUMENT_CELLS = 100_000  # in a Markdown file's tables
-DOCUMENT_TABLE_CHARACTERS = 1_000_000  # of one of those
-DOCUMENT_SHEET_CELLS = 5_000_000  # in one table of a sheet, empty ones included
-DOCUMENT_BOOK_CELLS = 2_000_000  # that are filled in a workbook, or that a CSV file has
-DOCUMENT_MERGED_CELLS = 500_000  # places that they cover in one table. Every 100 characters repeated count as one more
-DOCUMENT_MAIL_PARTS = 5_000  # in a mail or an MHTML page
+ANSWERS = 10_000  # answers to one question
+LINE_BYTES = 1 << 27  # one line of JSON Lines on stdin: the longest context, with every character escaped
+DOCUMENT_BYTES = 200_000_000  # a PDF or an office file, which may be mostly pictures
+DOCUMENT_TEXT_BYTES = 20_000_000  # a file of text, Markdown or HTML
+DOCUMENT_XML_BYTES = 50_000_000  # the XML in an office file or an EPUB
+DOCUMENT_XML_TAGS = 2_000_000  # opening tags in that XML. A page has about 500
+DOCUMENT_CHARACTERS = 50_000_000  # the text of a .doc file, which may store one text and show it many times
+DOCUMENT_CELLS = 100_000  # cells in a Markdown file's tables
+DOCUMENT_TABLE_CHARACTERS = 1_000_000  # characters in one Markdown table
+DOCUMENT_SHEET_CELLS = 5_000_000  # cells in one table of a sheet, empty ones included
+DOCUMENT_BOOK_CELLS = 2_000_000  # filled cells in a workbook, or all the cells of a CSV file
+# Positions that merged cells cover in one table. Every 100 characters repeated count as one more.
+DOCUMENT_MERGED_CELLS = 500_000
+DOCUMENT_MAIL_PARTS = 5_000  # MIME parts in a mail or an MHTML page
 DOCUMENT_MAIL_NESTING = 5  # mails, each attached as a file to the one before
 STYLE_SHEET_BYTES = 5_000_000
 DOCUMENT_PAGES = 5_000
 DOCUMENT_SECONDS = 300
-DOCUMENT_MEMORY_BYTES = 4_000_000_000  # of the process that reads it
-CITED_ANSWERS = 100  # to one question over documents
-PRECISIONS = ("auto", "int8", "fp32", "bf16")  # of answering
+DOCUMENT_MEMORY_BYTES = 4_000_000_000  # memory of the process that reads a document
+CITED_ANSWERS = 100  # answers to one question over documents
+PRECISIONS = ("auto", "int8", "fp32", "bf16")  # the precisions in which a model can answer
 
 
 def check_question(question: object) -> None:
@@ -50,7 +51,7 @@ def check_count(name: str, value: object, least: int = 1, most: int | None = Non
 
 
 def check_decoding(top_k: object, max_answer_len: object, threshold: object) -> None:
-    """None stands for the default of each."""
+    """Check the options that choose answers. None stands for an option's default."""
     for name, value, most in (("top_k", top_k, ANSWERS), ("max_answer_len", max_answer_len, ANSWER_TOKENS)):
         if value is not None:
             check_count(name, value, most=most)

@@ -1,4 +1,4 @@
-"""Questions, in any supported format, to checked examples."""
+"""Loads questions in any supported format as validated examples."""
 
 import os
 from collections import defaultdict
@@ -36,9 +36,9 @@ _NOT_UNICODE = "file is not UTF-8, so its text was read as Windows-1252"
 def load_examples(path: StrPath | Iterable[Any]) -> Examples:
     """Read questions from JSON, JSON Lines, a sheet or Parquet, plain or gzipped. The content decides the format.
 
-    In place of a path it takes data: a list of dicts, a dict of lists, a DataFrame or its rows, or a Dataset.
-    Wrong offsets are repaired and unusable records skipped, and the result counts both. Input that cannot be
-    read, repeats an id or has no usable question raises InputError.
+    `path` names the file, or is the data itself: a list of dicts, a dict of lists, a DataFrame or its rows, or a
+    Dataset. The result is a list of examples. Wrong offsets are repaired and unusable records skipped, and the result
+    counts both. Input that cannot be read, repeats an id or has no usable question raises InputError.
     """
     with collector_paused():
         if not isinstance(path, (str, bytes, os.PathLike)):
@@ -48,7 +48,10 @@ def load_examples(path: StrPath | Iterable[Any]) -> Examples:
 
 
 def file_records(file: BinaryIO, beside: str = "context") -> tuple[list[Record], str, bool]:
-    """Also what the file is if there are none, and whether it is Unicode. A sheet needs a column for `beside`."""
+    """A file's records, a description of it for the message if there are none, and whether it is Unicode.
+
+    A sheet must have a question column and one for the role `beside`.
+    """
     if peek(file).startswith(PARQUET_SIGNATURE):
         return parquet_records(read_bytes(file)), "a Parquet file with none", True
     if peek(file).startswith((ZIP_SIGNATURE, OFFICE_SIGNATURE)):
@@ -88,7 +91,8 @@ def _check_records(records: list[Record], *, guessed_encoding: bool) -> Examples
         example = Example(example_id, question, context, answers)
 
         fault = _fault("question", record.question, limits.check_question)
-        if fault := fault or _fault("context", record.context, limits.check_context):
+        fault = fault or _fault("context", record.context, limits.check_context)
+        if fault:
             skipped[fault].append(example_id)
             if answers is not None:
                 unanswered.append(example)
@@ -107,7 +111,7 @@ def _check_records(records: list[Record], *, guessed_encoding: bool) -> Examples
 
 
 def _merged(records: list[Record]) -> list[Record]:
-    """Some tables have a row for each answer. Labelled rows with one id, question and context are one question."""
+    """Merge labelled records with the same id, question and context, since some tables have a row for each answer."""
     merged: dict[object, Record] = {}
     for position, record in enumerate(records):
         same = id_text(record.id), record.question, record.context
@@ -118,7 +122,7 @@ def _merged(records: list[Record]) -> list[Record]:
 
 
 def _located(records: list[Record]) -> list[list[tuple[Answer, str | None]]]:
-    """Each record's answers and repairs. They are found a context at a time, so that only one is ever indexed."""
+    """Each record's answers and repairs. They are located a context at a time, so that only one index is held."""
     by_context = defaultdict(list)
     for position, record in enumerate(records):
         by_context[record.context if isinstance(record.context, str) else ""].append(position)
@@ -131,7 +135,7 @@ def _located(records: list[Record]) -> list[list[tuple[Answer, str | None]]]:
 
 
 def _assign_ids(records: list[Record]) -> tuple[list[str], list[str]]:
-    """An id for each record, and those that had to be made up among real ones. With none given, they count from 1."""
+    """An id for each record, and the list of those made up to fill gaps. If no record has an id, they count from 1."""
     given = [id_text(record.id) for record in records]
     if not any(given):
         return [str(position) for position in range(1, len(records) + 1)], []
@@ -144,7 +148,10 @@ def _assign_ids(records: list[Record]) -> tuple[list[str], list[str]]:
 
 
 def _fault(name: str, value: object, check: Callable[[object], None]) -> str | None:
-    """Why a question or context cannot be used, in words that are the same for every record."""
+    """Why a question or context cannot be used, or None.
+
+    The wording has no details, so records can be grouped by it.
+    """
     try:
         check(value)
     except InputError:

@@ -1,4 +1,4 @@
-"""Data that a program holds, as rows of JSON's types. No library that it may come from is imported."""
+"""Converts in-memory data (pandas, Polars, Arrow, lists) to rows of JSON's types, without importing those libraries."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -15,7 +15,7 @@ def is_list(value: object) -> bool:
 
 
 def as_rows(data: Any) -> tuple[list[Any], bool]:
-    """A dict for each row, and whether `data` was a table and not one row. What is no row is passed on as it is."""
+    """A dict for each row, and whether `data` was a table and not one row. An item that is not a row is unchanged."""
     if hasattr(data, "itertuples"):
         data = data.to_dict("records")  # pandas
     elif hasattr(data, "column_names") and hasattr(data, "to_pylist"):
@@ -23,14 +23,18 @@ def as_rows(data: Any) -> tuple[list[Any], bool]:
     elif convert := getattr(data, "to_dicts", None) or getattr(data, "to_pylist", None):  # Polars, an Arrow array
         data = convert()
     if (row := _as_row(data)) is not None:
-        return (rows, True) if (rows := transposed(row)) is not None else ([row], False)
+        rows = transposed(row)
+        return ([row], False) if rows is None else (rows, True)
     if not is_list(data):
         return [data], False
     return [item if (row := _as_row(item)) is None else row for item in data], True
 
 
 def arrow_rows(table: Any) -> list[dict[str, Any]]:
-    """Arrow has dates and durations that Python lacks. They matter only in a column that is read."""
+    """An Arrow table's rows.
+
+    A column that Python cannot represent, such as some dates, is an error only if it is used.
+    """
     columns, names = {}, tuple(table.column_names)
     for name, column in zip(names, table.columns, strict=True):
         try:
@@ -43,7 +47,10 @@ def arrow_rows(table: Any) -> list[dict[str, Any]]:
 
 
 def transposed(fields: Mapping[str, Any]) -> list[dict[str, Any]] | None:
-    """The rows, if the fields are columns: lists, or dicts by row as pandas writes. A single text serves every row."""
+    """Turn columns (lists, or dicts by row as pandas writes) into rows, or return None if the fields are not columns.
+
+    A field that is a single text is repeated in every row.
+    """
     roles = find_roles(tuple(fields))
     if "question" not in roles or "context" not in roles:
         return None
@@ -78,7 +85,7 @@ def _as_row(item: Any) -> dict[str, Any] | None:
 
 
 def plain(value: Any, levels: int = NESTING_LEVELS) -> Any:
-    """Arrays become lists, and each kind of missing value None."""
+    """The value in JSON's types: arrays become lists, and every kind of missing value becomes None."""
     if not levels:
         raise InputError(f"the data is nested deeper than the limit of {NESTING_LEVELS} levels")
     if isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""Every place where a text occurs in a context, whatever its spacing. Many searches cost little more than one."""
+"""Finds every occurrence of a text in a context, whatever its spacing. Many searches cost little more than one."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-_SCANS = 32  # before the context is indexed, which costs about as much as they did
+_SCANS = 32  # linear searches before the context is indexed, which costs about as much as they did
 
 
 class Occurrences:
@@ -15,7 +15,7 @@ class Occurrences:
         self._context, self._searches = context, 0
 
     def exact(self, text: str) -> list[int]:
-        """Where the text starts, in order. It is not blank."""
+        """The offset of each exact occurrence of `text`, in order. `text` must not be blank."""
         lead = len(text) - len(text.lstrip())
         starts = (start - lead for start, _ in self.respaced(text))
         return [start for start in starts if start >= 0 and self._context.startswith(text, start)]
@@ -34,7 +34,7 @@ class Occurrences:
             while (start := self._squeezed.find(wanted, start + 1)) >= 0:
                 yield start
             return
-        # The text can only be where its rarest three characters are. A shorter one is a range of the index.
+        # A match must contain the text's rarest trigram. A text of under three characters is a range of the index.
         (keys, order), own = self._index, _triples(wanted)[: max(1, len(wanted) - 2)]
         low, high = keys.searchsorted(own), keys.searchsorted(own + (1 << 21 * max(0, 3 - len(wanted))) - 1, "right")
         rarest = int((high - low).argmin())
@@ -48,7 +48,7 @@ class Occurrences:
 
     @cached_property
     def _places(self) -> NDArray[np.int64]:
-        """Where each character of the squeezed context stands in the context."""
+        """The offset in the context of each of its characters that is not white space."""
         return np.flatnonzero(_codes(re.sub(r"\s", " ", self._context)) != ord(" "))
 
     @cached_property
@@ -63,6 +63,6 @@ def _codes(text: str) -> NDArray[np.int64]:
 
 
 def _triples(text: str) -> NDArray[np.int64]:
-    """The three characters from each position on, as one number. A code point has 21 bits."""
+    """The trigram at each position, packed into one number. A code point has 21 bits."""
     codes = _codes(text + "\0\0")
     return codes[:-2] << 42 | codes[1:-1] << 21 | codes[2:]

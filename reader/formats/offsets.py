@@ -16,12 +16,12 @@ FIRST_OF_SEVERAL = "answer has no offset and occurs more than once, so the first
 RESPACED = "spacing of the answer was made to match the context"
 NOT_FOUND = "answer is not in the context, so it is scored but not trained on"
 
-# An offset is whole, so three digits after a mark are thousands.
+# An offset is an integer, so a separator before three digits marks thousands.
 _THOUSANDS_MARK = re.compile(r"(?<=\d)[,.'\s](?=\d{3}(?![\deE]))")
 
 
 class Locator:
-    """For the answers of one context. What it learns of the context serves them all."""
+    """Locates the answers of one context, and caches what it learns of the context for all of them."""
 
     def __init__(self, context: str) -> None:
         self.context = context
@@ -31,7 +31,7 @@ class Locator:
         self._spacings: dict[str, list[tuple[int, int]]] = {}
 
     def locate(self, text: str, offset: object) -> tuple[Answer, str | None]:
-        """The answer at its true place, and the repair that this took, if any. `text` is not blank."""
+        """The answer at its true offset, and the repair that this took, if any. `text` must not be blank."""
         start = parse_offset(offset)
         if start is not None and self.context.startswith(text, start):
             return Answer(text, start), AS_TEXT if isinstance(offset, str) else None
@@ -41,8 +41,10 @@ class Locator:
             return self._respaced(text, start)
         if start is None:
             first, *others = self._first_two(text)
-            return Answer(text, first), FIRST_OF_SEVERAL if others else None if offset is None else MOVED
-        # Tried before the nearest match: far into a text, another occurrence can be nearer than the right one.
+            if others:
+                return Answer(text, first), FIRST_OF_SEVERAL
+            return Answer(text, first), None if offset is None else MOVED
+        # Conversions come before the nearest match, as far into a text a wrong occurrence can be the nearer one.
         for converted, repair in ((self.from_utf16(start), UTF16), (start + bisect_right(self._returns, start), NO_CR)):
             if self.context.startswith(text, converted):
                 return Answer(text, converted), repair
@@ -50,25 +52,25 @@ class Locator:
         return Answer(text, min(places[max(0, after - 1) : after + 1], key=lambda place: abs(place - start))), MOVED
 
     def from_utf16(self, units: int) -> int:
-        """The code points in the context's first `units` UTF-16 units, which is how JavaScript counts."""
+        """The number of code points in the context's first `units` UTF-16 units, which is how JavaScript counts."""
         return min(units - bisect_right(self._pairs, units), len(self.context))
 
     def is_whole(self, start: int, end: int) -> bool:
-        """Whether a stretch cuts no word."""
+        """Whether context[start:end] begins and ends at word boundaries."""
         return not self.context[start - 1 : start].isalnum() and not self.context[end : end + 1].isalnum()
 
     @cached_property
     def _pairs(self) -> list[int]:
-        """In UTF-16 units, the end of each character that takes two."""
+        """The end of each surrogate pair, in UTF-16 units."""
         return [match.end() + count for count, match in enumerate(re.finditer("[^\0-\uffff]", self.context), 1)]
 
     @cached_property
     def _returns(self) -> list[int]:
-        """Counted without carriage returns, where each one stood."""
+        """The offset of each CRLF, counted without the carriage returns."""
         return [match.start() - count for count, match in enumerate(re.finditer("\r(?=\n)", self.context))]
 
     def _respaced(self, text: str, start: int | None) -> tuple[Answer, str | None]:
-        """The context's own spacing stands in for the label's, which a tokeniser or a line break may have changed."""
+        """Locate an answer whose white space differs from the context's, as after a tokeniser or a line break."""
         if text not in self._spacings:
             words, stretches = text.split(), self._occurrences.respaced(text)
             alike = [(first, end) for first, end in stretches if self.context[first:end].split() == words]
@@ -81,7 +83,7 @@ class Locator:
         return answer, repair if repair == FIRST_OF_SEVERAL else RESPACED
 
     def _first_two(self, text: str) -> list[int]:
-        """Whole words win, so that the answer "12" is not found inside "2012"."""
+        """The first two occurrences of `text`. Whole words are preferred, so that "12" is not found inside "2012"."""
         if text not in self._unplaced:
             whole = (start for start in self._exact[text] if self.is_whole(start, start + len(text)))
             self._unplaced[text] = list(islice(whole, 2)) or self._exact[text][:2]

@@ -28,7 +28,10 @@ def load_predictions(path: StrPath) -> dict[str, str]:
 
 
 def _by_id(values: list[Any]) -> object:
-    """Hugging Face's metric takes records, as a list or one on each line. Anything else is passed on as it is."""
+    """Turn the records that Hugging Face's metric takes, as a list or as JSON Lines, into {id: answer}.
+
+    Anything else is returned unchanged.
+    """
     records = values[0] if len(values) == 1 and isinstance(values[0], list) else values
     if records and all(isinstance(record, dict) and {"id", "prediction_text"} <= record.keys() for record in records):
         if twice := [key for key, count in Counter(id_text(record["id"]) for record in records).items() if count > 1]:

@@ -17,7 +17,7 @@ MARKER = "answer is a marker such as CANNOTANSWER, which was read as no answer"
 _RETYPED = "answer's cell holds a date or number that the context spells otherwise; format the column as text"
 _MARKERS = ("CANNOTANSWER", "ANSWERNOTFOUND", "NOT_GIVEN")
 
-# Each role takes the first of its names that is present and still free, so "text" is the answer beside a "context".
+# Each role takes the first of its names that is present and not yet taken. So "text" is the answer beside a "context".
 _NAMES = {
     "id": ("id", "qid", "questionid", "qasid"),
     "question": ("question", "questions", "questiontext", "query"),
@@ -28,7 +28,7 @@ _NAMES = {
     "category": ("answercategory",),
 }
 CONTAINERS = ("qas", "questions", "paragraphs", "data")  # keys that hold more questions
-NESTED = (*CONTAINERS, "annotations", "completions", "detected_answers")  # all that are read besides the roles'
+NESTED = (*CONTAINERS, "annotations", "completions", "detected_answers")  # all keys read besides the roles'
 _FLAGS = dict.fromkeys(("true", "yes", "y", "x", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "0", "0.0"), False
 )
@@ -37,7 +37,10 @@ Label = tuple[str, object]  # an answer's text, and its offset as the file gave 
 
 
 class Record(NamedTuple):
-    """`labels` is empty for no answer and None for unlabelled. `note` says where reading them took a decision."""
+    """One question, not yet validated.
+
+    `labels` is empty for no answer, and None if unlabelled. `note` explains any decision taken in reading them.
+    """
 
     id: object
     question: object
@@ -92,13 +95,16 @@ def make_record(row: Mapping[str, Any]) -> Record:
 
 
 def checked_number(record: Record, is_as_shown: bool = True) -> Record:
-    """An answer that was stored as a number must stand whole in the context. 82.30 is stored as 82.3, only a part."""
+    """Check that an answer stored as a number occurs whole in the context.
+
+    82.30 is stored as 82.3, which is only part of the answer.
+    """
     if not record.labels or record.context is None:
         return record
     text, context = record.labels[0][0], str(record.context)
     if is_as_shown and re.search(rf"(?<!\d)(?<!\d[.,]){re.escape(text)}(?![.,]?\d)", context):
         return record
-    is_only_absent = is_as_shown and text not in context  # then it is scored, and not trained on, as any such is
+    is_only_absent = is_as_shown and text not in context  # like any absent answer, it is scored but not trained on
     return record._replace(note=_RETYPED, labels=record.labels if is_only_absent else None)
 
 
@@ -136,7 +142,7 @@ def _flatten(answer: object, start: object) -> list[Label]:
         if answer.get("answer_category") == "NOT_GIVEN":
             return []
         roles = find_roles(tuple(answer))
-        # Alone in an answer, "text" is given the role of context.
+        # In an answer that has no other text, `find_roles` takes "text" for the context.
         if name := roles.get("answer") or roles.get("context"):
             return _flatten(answer[name], answer[roles["start"]] if "start" in roles else None)
     if answer is None or answer != answer:  # pandas writes an empty cell as null or NaN

@@ -33,7 +33,7 @@ def flag(name: str) -> str:
 
 
 def add_flags(parser: argparse.ArgumentParser, known: Declared) -> None:
-    """Flags that are not given stay out of the namespace, so that they override nothing."""
+    """Add a flag for each setting. Those that are not given stay out of the namespace, so they override nothing."""
     groups = {
         name: parser.add_argument_group(name) for name in dict.fromkeys(s.metadata["group"] for s in known.values())
     }
@@ -53,7 +53,10 @@ def from_flags(values: Mapping[str, Any], known: Declared) -> dict[str, Any]:
 
 
 def from_toml(path: Path, known: Declared) -> dict[str, Any]:
-    """Keys are the flags' names, with - or _. Tables only group them. Paths are relative to the file."""
+    """Read settings from a TOML file.
+
+    Keys are the flags' names, with - or _. Tables only group them. Paths are relative to the file.
+    """
     try:
         document = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

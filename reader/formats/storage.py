@@ -1,6 +1,6 @@
 """Writing files so that a crash or a full disk never leaves half of one, and deleting them.
 
-Windows deletes, renames and replaces no file that is open or mapped, in any process. `move`, `wait_until_free` and
+Windows cannot delete, rename or replace a file that any process has open or mapped. `move`, `wait_until_free` and
 `erase` allow for that.
 """
 
@@ -19,13 +19,13 @@ from typing import BinaryIO
 from reader.errors import InputError
 from reader.formats.migrations import first_cache_folder
 
-_IN_USE_CODES = (5, 32, 33, 1224)  # of Windows: access denied, sharing violation, lock violation, and mapped file
+_IN_USE_CODES = (5, 32, 33, 1224)  # Windows errors: access denied, sharing violation, lock violation, mapped file
 _PATIENCE_SECONDS = 3  # a virus scanner, or a process that is loading a model, lets go within this time
 _ZEROS_AT_ONCE = 1 << 20
 
 
 class InUse(PermissionError):
-    """Windows refuses to move or replace a file."""
+    """Raised when Windows refuses to move or replace a file, because it is open or read-only."""
 
 
 def cache_folder() -> Path:
@@ -62,7 +62,7 @@ def atomic_write(path: Path, private: bool = False) -> Iterator[BinaryIO]:
             raise
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        with suppress(OSError):  # which would hide the error that left it here
+        with suppress(OSError):  # a failure here must not hide the original error
             erase(partial)
 
 
@@ -95,10 +95,10 @@ def move(source: Path, target: Path) -> None:
 
 
 def wait_until_free(paths: Iterable[Path]) -> None:
-    """Raise `InUse` now, if replacing one of the files would. Files that belong together are then not left mixed."""
+    """Raise `InUse` now if replacing any of the files would, so that files that belong together are not left mixed."""
     for path in paths:
         try:
-            move(path, path)  # which changes nothing
+            move(path, path)  # a rename onto itself changes nothing
         except InUse:
             raise
         except OSError:
@@ -108,14 +108,14 @@ def wait_until_free(paths: Iterable[Path]) -> None:
 def erase(path: Path) -> None:
     """Delete a file, if it exists. One that is in use is filled with zeros instead, to be deleted another time.
 
-    So this is for files whose readers notice damage. It raises `OSError` if the content stays.
+    Use it only for files whose readers notice damage. It raises `OSError` if the content stays.
     """
     try:
         path.unlink(missing_ok=True)
     except OSError as error:
         if not _is_in_use(error):
             raise
-        with path.open("r+b") as file:  # a mapped file cannot be cut short either
+        with path.open("r+b") as file:  # a mapped file cannot be truncated either
             size = os.fstat(file.fileno()).st_size
             for start in range(0, size, _ZEROS_AT_ONCE):
                 file.write(bytes(min(_ZEROS_AT_ONCE, size - start)))
@@ -139,7 +139,7 @@ def _is_in_use(error: OSError) -> bool:
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """It changes whenever the file does."""
+    """A string that changes whenever the file does: its size, mtime and ctime."""
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
@@ -159,6 +159,9 @@ def check_writable(path: Path) -> None:
 
 
 def is_stream(path: Path) -> bool:
-    """A device or pipe is written in place, as is the file behind /dev/stdout: renaming over it would destroy it."""
+    """Whether `path` is a device, a pipe or an inherited descriptor such as /dev/stdout.
+
+    These are written in place, because renaming over one would destroy it.
+    """
     inherited = path.absolute().as_posix().startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
     return inherited or path.is_char_device() or path.is_fifo()

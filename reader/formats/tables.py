@@ -11,7 +11,7 @@ from reader.formats.memory import arrow_rows
 from reader.formats.records import Record, find_roles
 from reader.formats.sheets import answer_in_cell
 
-_ROW_BYTES = 200  # that a record takes, even with nothing in it
+_ROW_BYTES = 200  # the memory that even an empty record takes
 
 
 def table_records(rows: Iterable[Any]) -> Iterator[Record]:
@@ -30,12 +30,13 @@ def parquet_records(content: bytes) -> list[Record]:
     from pyarrow import parquet
 
     records: list[Record] = []
-    texts: dict[str, str] = {}  # a repeated context is stored once, and so it is kept
+    texts: dict[str, str] = {}  # keep one copy of a repeated context, as the file does
     try:
         file = parquet.ParquetFile(pyarrow.BufferReader(content), page_checksum_verification=True)
         size, held = 0, _ROW_BYTES * file.metadata.num_rows
-        for batch in file.iter_batches(64):  # only reading gives the size
-            check_size(size := size + batch.nbytes)
+        for batch in file.iter_batches(64):  # the unpacked size is known only by reading
+            size += batch.nbytes
+            check_size(size)
             for record in table_records(arrow_rows(batch)):
                 if isinstance(context := record.context, str):
                     held += 0 if context in texts else len(context)

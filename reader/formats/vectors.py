@@ -47,7 +47,8 @@ def _open_member(archive: zipfile.ZipFile, dimensions: int | None) -> BinaryIO:
     if len(chosen) != 1:
         held = excerpt(", ".join(archive.namelist()), 200)
         raise InputError(f"expected one .txt or .vec file of {wanted}d vectors in the archive, which holds: {held}")
-    _check_size((member := archive.getinfo(chosen[0])).file_size)
+    member = archive.getinfo(chosen[0])
+    _check_size(member.file_size)
     check_packing(member.file_size, member.compress_size)
     try:
         return cast(BinaryIO, archive.open(chosen[0]))
@@ -96,7 +97,8 @@ def _blocks(stream: TextIO) -> Iterator[list[_Line]]:
     """The lines that are not blank, a block at a time."""
     number, size, unfinished = 1, 0, ""
     for text in chain(iter(lambda: stream.read(_BLOCK_CHARACTERS), ""), "\n"):
-        _check_size(size := size + len(text))
+        size += len(text)
+        _check_size(size)
         *lines, unfinished = (unfinished + text).split("\n")
         if len(unfinished) > LINE_CHARACTERS:
             raise InputError(f"line {number + len(lines)}: expected a word and its vector, got a far longer line")
@@ -108,7 +110,7 @@ def _blocks(stream: TextIO) -> Iterator[list[_Line]]:
 
 
 def _numbers(rows: Sequence[str], width: int) -> NDArray[np.float32] | None:
-    """[rows, width], or None unless every row is `width` finite numbers with one space between them."""
+    """Parse rows as [rows, width], or None unless each is `width` finite numbers with single spaces between them."""
     try:
         values = np.loadtxt(rows, np.float32, comments=None, delimiter=" ", ndmin=2) if all(rows) else np.empty(0, "f")
     except ValueError:
@@ -135,7 +137,7 @@ def _parse_block(block: list[_Line], width: int) -> tuple[list[str], NDArray[np.
 
 
 def _split_line(line: _Line, width: int) -> tuple[str, str]:
-    """Split from the right, since a word may hold or be white space."""
+    """Split a line into its word and its numbers. It splits from the right, since a word may contain white space."""
     number, text = line
     fields = _fields(text)
     # A word that ends in a number cannot be told from a row that is too long.

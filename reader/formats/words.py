@@ -13,7 +13,7 @@ _ASCII_TOKEN = re.compile(r"([A-Za-z0-9]++|\S)")
 
 
 def token_pattern(text: str) -> re.Pattern[str]:
-    """What matches each token of this text. ASCII has a pattern of its own, which is quicker to build and to run."""
+    """The pattern that matches each token of this text. ASCII has its own, which is quicker to build and to run."""
     return _ASCII_TOKEN if text.isascii() else _any_token()
 
 
@@ -30,7 +30,7 @@ def is_blank(text: str) -> bool:
 
 
 def is_unspaced(text: str) -> bool:
-    """Whether most of it is in a script that puts no spaces between words."""
+    """Whether most of the text is in a script that puts no spaces between words."""
     return 2 * len(re.findall(f"[{_UNSPACED}]", text)) > len(text)
 
 

@@ -18,7 +18,7 @@ def workbook_records(content: bytes, beside: str = "context") -> list[Record]:
         sheets = list(sheets_in(content))
     except (InputError, BadZipFile, ImportError, MemoryError):
         raise
-    except Exception as error:  # of the XML, or a part or number that is not where it should be
+    except Exception as error:  # malformed XML, or a missing part or number
         raise InputError(
             f"expected a workbook (.xlsx, .xls or .ods), got another kind of archive or Office file, or a damaged or "
             f"encrypted one ({excerpt(one_line(error))})"

@@ -1,1 +1,1 @@
-"""What people look at: tables, plots and pages."""
+"""The tables, plots and pages that the commands print and write."""

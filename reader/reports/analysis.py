@@ -22,7 +22,7 @@ _MISSES_SHOWN = 10
 
 @dataclass
 class Survey:
-    """`lengths` has a token count for each question, each distinct context and each first answer."""
+    """Statistics of a data set. `lengths` has a token count for each question, distinct context and first answer."""
 
     lengths: dict[str, list[int]] = field(default_factory=lambda: {"context": [], "question": [], "answer": []})
     malformed: dict[str, list[str]] = field(default_factory=lambda: {reason: [] for reason in FILTERS})
@@ -75,7 +75,7 @@ def malformed_table(found: Survey) -> str:
 
 
 def coverage_table(found: Survey, vocabulary: Iterable[str]) -> str:
-    """Words are looked up as the model does: as written, and then lowercased."""
+    """A table of how many words have a vector. They are looked up as the model does: as written, then lowercased."""
     known = set(vocabulary)
     unknown = Counter({word: n for word, n in found.words.items() if word not in known and word.lower() not in known})
     counts = {"tokens": (found.words.total(), unknown.total()), "distinct words": (len(found.words), len(unknown))}
@@ -86,7 +86,7 @@ def coverage_table(found: Survey, vocabulary: Iterable[str]) -> str:
 
 
 def describe_score(scores: Sequence[Scored]) -> str:
-    """With Wilson's interval, which stays honest for a handful of questions and for scores of 0 and 100."""
+    """EM and F1, with Wilson's 95% interval for F1, which stays valid for few questions and at 0 and 100."""
     exact, f1 = percentages(scores)
     mean, weight = f1 / 100, 1.96**2 / len(scores)
     reach = (weight * mean * (1 - mean) + weight**2 / 4) ** 0.5
@@ -95,13 +95,16 @@ def describe_score(scores: Sequence[Scored]) -> str:
 
 
 def worst_first(scores: Sequence[Scored]) -> list[Scored]:
-    """Among equal scores, the misses come first where the most labels agree: the fault is least likely the label's."""
+    """The wrong predictions, lowest F1 first.
+
+    Among equal scores, those whose labels agree most come first, as the label is least likely to be at fault.
+    """
     misses = [scored for scored in scores if scored.prediction is not None and not scored.exact]
     return sorted(misses, key=lambda miss: (miss.f1, -_agreement(miss.example)))
 
 
 def error_tables(scores: list[Scored]) -> list[str]:
-    """The score, then by question word and by answer length, and the worst misses."""
+    """The overall score, tables of scores by question word and by answer length, and the worst misses."""
     by_word = defaultdict(list)
     by_length: dict[str, list[Scored]] = {name: [] for name in ("no answer", *_ANSWER_LENGTHS.values(), "longer")}
     for scored in scores:

@@ -6,7 +6,7 @@ import re
 # Control characters and lone surrogates, which HTML or UTF-8 cannot hold.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f\ud800-\udfff]")
 
-# A page that starts with this is taken for ours, and may be replaced.
+# A file that starts with this is taken to be one of our pages, and may be overwritten.
 OPENING = """<!doctype html>
 <html lang="en">
 <head>
@@ -32,7 +32,7 @@ def escaped(text: str) -> str:
 
 
 def document(title: str, style: str, body: str) -> str:
-    """`title` is text, and `body` markup."""
+    """A whole HTML page. `title` is plain text, which is escaped, and `body` is markup."""
     return f"""{OPENING}<title>{escaped(title[:200])}</title>
 <style>{_STYLE}{style}</style>
 </head>

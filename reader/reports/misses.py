@@ -7,7 +7,7 @@ from reader.metric import Scored
 from reader.reports.analysis import describe_score, worst_first
 from reader.reports.markup import document, escaped
 
-_MISSES, _MARGIN = 500, 300  # characters of context on each side of an answer
+_MISSES, _MARGIN = 500, 300  # the most misses shown, and the characters of context on each side of an answer
 
 _STYLE = """
 section { border-top: 1px solid #cbd5e0; margin-top: 2rem; }
@@ -51,14 +51,15 @@ def _answer(text: str) -> str:
 
 
 def _marked(context: str, spans: dict[str, tuple[int, int]]) -> str:
-    """The spans in their tags, which may overlap, with the text far from both left out."""
+    """The context as HTML, with each span in its tag. Spans may overlap, and text far from all of them is elided."""
     spans = {tag: (start, end) for tag, (start, end) in spans.items() if start < end}
     pieces = []
     for start, end in pairwise(sorted({0, len(context), *(edge for span in spans.values() for edge in span)})):
         text, tags = context[start:end], [tag for tag, span in spans.items() if span[0] <= start < span[1]]
         if not tags and len(text) > 2 * _MARGIN:
-            head, tail = start > 0 or not spans, end < len(context)
-            text = f"{text[:_MARGIN] * head} […] {text[-_MARGIN:] * tail}"
+            head = text[:_MARGIN] if start > 0 or not spans else ""
+            tail = text[-_MARGIN:] if end < len(context) else ""
+            text = f"{head} […] {tail}"
         text = escaped(text)
         for tag in tags:
             text = f"<{tag}>{text}</{tag}>"

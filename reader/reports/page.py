@@ -33,7 +33,10 @@ td { min-width: 22px; padding: 0; background: var(--shade); print-color-adjust: 
 
 
 def render_page(question: str, context: str, answers: Sequence[Mapping[str, Any]], heat: HeatMap) -> str:
-    """`answers` hold answer, score, start and end, best first; "" is no answer. The result always encodes as UTF-8."""
+    """The page for one question, which always encodes as UTF-8.
+
+    Each of `answers`, best first, has answer, score, start and end. An answer of "" means no answer.
+    """
     start, end = (answers[0]["start"], answers[0]["end"]) if answers and answers[0]["answer"] else (0, 0)
     mark = f'<mark id="answer">{escaped(context[start:end])}</mark>' if end else ""
     links = '<p>Go to the answer <a href="#answer">in the context</a> or <a href="#row">in the heat map</a>.</p>'

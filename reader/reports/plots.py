@@ -1,4 +1,4 @@
-"""Pictures, as the bytes of a file. Each raises ImportError without matplotlib."""
+"""Plots, returned as the bytes of an image file. Each function raises ImportError without matplotlib."""
 
 import io
 from collections.abc import Mapping, Sequence

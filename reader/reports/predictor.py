@@ -39,7 +39,7 @@ class Predictor:
             write_file(page, render_page(question, context, found, heat).encode())
 
     def file(self, examples: Examples, out: Path | None, nbest_out: Path | None) -> None:
-        from tqdm import tqdm  # which one question need not wait for
+        from tqdm import tqdm  # imported late, so that a single question does not wait for it
 
         for line in examples.describe():
             print(line, file=sys.stderr)
@@ -51,7 +51,7 @@ class Predictor:
             _emit(best, nbest_out)
 
     def prompt(self, read: Callable[[], str]) -> None:
-        """`read` gives the text as it is now."""
+        """Answer questions typed at a prompt. `read` returns the context, and is called again for each question."""
         for question in typed_questions("Ask about the text."):
             try:
                 context = read()
@@ -63,7 +63,10 @@ class Predictor:
                 show(f"{text}  [score {found['score']:.2f}, characters {found['start']} to {found['end']}]")
 
     def stream(self, source: BinaryIO, context: str | None) -> int:
-        """One line out for each record in, in order: its answer, or its error. Returns 1 if any record was bad."""
+        """Write one line for each JSON record read, in order: its answer or its error.
+
+        Returns 1 if any record was bad.
+        """
         failed = False
         for lines in _arrived_lines(source):
             records = [_record(number, line, context) for number, line in lines]
@@ -83,7 +86,7 @@ class Predictor:
 
 
 def _arrived_lines(source: BinaryIO) -> Iterator[list[tuple[int, bytes]]]:
-    """The numbered lines that each read completes: a file is answered in batches, and a live peer at once."""
+    """The numbered lines that each read completes. So a file is answered in batches, and a live pipe at once."""
     number, unfinished, ended = 1, bytearray(), False
     while not ended:
         block = source.read1(_READ_BYTES)  # type: ignore[attr-defined]
@@ -97,7 +100,7 @@ def _arrived_lines(source: BinaryIO) -> Iterator[list[tuple[int, bytes]]]:
 
 
 def _record(number: int, line: bytes, context: str | None) -> tuple[dict[str, Any], tuple[str, str] | None]:
-    """The start of a line's output, and its question and context unless it is bad."""
+    """Parse a line into the first fields of its output, and its question and context, or None if it is invalid."""
     head: dict[str, Any] = {}
     try:
         if len(line) > limits.LINE_BYTES:
@@ -118,7 +121,7 @@ def _record(number: int, line: bytes, context: str | None) -> tuple[dict[str, An
 
 
 def _emit(value: object, path: Path | None) -> None:
-    """JSON in ASCII, which survives every console and every reader's default encoding."""
+    """Write JSON to `path`, or else to stdout. It is ASCII, which every console and default encoding can read."""
     if path:
         write_file(path, as_json(value))
     else:
