@@ -12,7 +12,7 @@ UNIT = 32  # the size of a head, and so of every layer, is a multiple of this
 
 # A tile of the product is as many sums as leave registers for the operands. AVX2 has 16, and AVX-512 and NEON have 32.
 TILE_COLUMNS = 32 if LANES == 16 else 16
-TILE_ROWS = 8 if LANES == 16 else {VNNI: 6, NEON: 6, PAIRS: 4}.get(target().integer_form, 2)
+TILE_ROWS = 8 if LANES == 16 else {VNNI: 6, NEON: 6, PAIRS: 3}.get(target().integer_form, 2)
 
 # A token's inputs are rounded in chunks. One chunk takes a fixed room, so a tile finds its rows at constant distances:
 # its words, then the value of one level, and then the value of level 0.
