@@ -48,7 +48,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    for number in signal.Signals:  # the parts are in groups of their own, which these signals would miss
+    for number in signal.Signals:  # the parts have their own process groups, which these signals would miss
         if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     run_command(main)

@@ -18,7 +18,8 @@ from bench.harness.results import HERE, Row
 from reader.errors import InputError
 
 RELEASE = "41abb2e"
-_COMPARED = {"ms", "per_second", "seconds", "whole_seconds", "F1", "value", "launches"}  # or else every float
+# The columns that are compared. A row with none of them has all its measured numbers compared.
+_COMPARED = {"ms", "per_second", "seconds", "whole_seconds", "F1", "value", "launches"}
 
 
 @contextmanager
@@ -32,7 +33,7 @@ def extracted(commit: str) -> Iterator[Path]:
 
 
 def python(tree: Path, *arguments: object, **variables: str) -> str:
-    """What it printed. It may keep its bytecode, which an installed package has."""
+    """Run Python on the code in `tree`, and return its output. Bytecode is cached, as in an installed package."""
     roots = [tree, tree / "kernels"] if (tree / "kernels" / "fused_kernels").is_dir() else [tree]
     variables |= {"PYTHONPATH": os.pathsep.join(map(str, roots)), "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, *map(str, arguments)]
@@ -43,7 +44,10 @@ def python(tree: Path, *arguments: object, **variables: str) -> str:
 
 
 def compared(commit: str, name: str, flags: Sequence[str], turns: int) -> Iterator[Row]:
-    """Each side runs its own benchmark of that name. Rows are paired by their first words, and then by order."""
+    """Run the benchmark `name` at `commit` and in this checkout by turns, and compare their rows.
+
+    Rows are paired by their first three text cells, and then by order.
+    """
     found: dict[object, tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
     with extracted(commit) as base:
         for _, (side, tree) in product(range(turns), enumerate((base, HERE))):
@@ -53,7 +57,8 @@ def compared(commit: str, name: str, flags: Sequence[str], turns: int) -> Iterat
                 saved = [json.loads(path.read_bytes()) for path in sorted(Path(out).glob("*.json"))]
             seen: Counter[object] = Counter()
             for row in (row for content in saved for row in content.get("rows", ())):
-                seen[words := tuple(x for x in row.values() if isinstance(x, str))[:3]] += 1
+                words = tuple(x for x in row.values() if isinstance(x, str))[:3]
+                seen[words] += 1
                 found[words, seen[words]][side].append(row)
     if not (pairs := [pair for pair in found.values() if all(pair)]):
         raise InputError(f"{name} gives no row that it also gave at {commit}")

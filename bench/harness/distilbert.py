@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 REPOSITORY = "distilbert/distilbert-base-cased-distilled-squad"
 FILES = "config.json", "model.safetensors", "tokenizer.json"
 
-_LENGTH, _OVERLAP, _QUESTION, _ANSWER, _BATCH = 384, 128, 64, 30, 8  # in pieces, and rows
+_LENGTH, _OVERLAP, _QUESTION, _ANSWER, _BATCH = 384, 128, 64, 30, 8  # four lengths in word pieces, and rows in a batch
 
-# Left to itself, transformers 5.27 opens no model without the package `kernels`, which would fetch code from the hub.
+# Without this, transformers 5.27 opens no model unless `kernels` is installed, which would fetch code from the hub.
 WITHOUT_HUB_KERNELS = {"USE_HUB_KERNELS": "NO"}
 
 Array = NDArray[Any]
@@ -44,10 +44,8 @@ def export(folder: Path, target: Path) -> None:
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     model = _model(folder, attn_implementation="eager")
-    example, whole = (
-        (torch.ones(2, 8, dtype=torch.int64), torch.ones(2, 8, dtype=torch.int64).tril(5)),
-        target.with_suffix(".fp32"),
-    )
+    example = torch.ones(2, 8, dtype=torch.int64), torch.ones(2, 8, dtype=torch.int64).tril(5)
+    whole = target.with_suffix(".fp32")
     axes = {name: {0: "rows", 1: "pieces"} for name in ("ids", "mask")}
     torch.onnx.export(model, example, whole, input_names=list(axes), dynamic_axes=axes, dynamo=False)
     # Without VNNI instructions, full-range weights overflow the 16-bit sums.

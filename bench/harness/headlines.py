@@ -9,11 +9,11 @@ from fused_kernels.lstm.cases import UNPACKED
 
 
 def headlines(results: Mapping[str, list[Row]], on_gpu: bool) -> list[Row]:
-    """`results` has each benchmark's rows. A figure whose rows are missing or failed reads "not measured"."""
+    """The main figures, from each benchmark's rows. A figure whose rows are missing or failed reads "not measured"."""
     ours, case = ("triton", "SQuAD, batch 128") if on_gpu else ("numba", "SQuAD, batch 32")
 
     def op(part: str, peer: str | None = "eager", column: str = "ms") -> float:
-        """That peer's figure over ours, forward and backward. None stands for the best peer."""
+        """A peer's figure divided by ours, forward and backward. A `peer` of None means the best one."""
         found = {
             row["provider"]: row[column] for row in results[part] if (row.get("pass"), row["case"]) == (BOTH, case)
         }

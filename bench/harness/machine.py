@@ -43,12 +43,12 @@ def why_no_kernels() -> str | None:
 
 
 def backend() -> str:
-    """The one to time on this machine."""
+    """The backend to time on this machine."""
     return "eager" if why_no_kernels() else preferred("auto", device())
 
 
 def peak_bytes(run: Callable[[], object]) -> int:
-    """The most that tensors took at once, beyond those that existed before."""
+    """The peak bytes of tensors during `run`, beyond those that existed before."""
     if on_gpu():
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()

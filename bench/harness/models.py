@@ -1,4 +1,4 @@
-"""The reader and the plain V7s with the same weights and the same batches, ready to train or to answer."""
+"""The reader and the plain PyTorch V7 baselines, with the same weights and batches, ready to train or to answer."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -44,7 +44,7 @@ class Models:
     runtime: Runtime
     vocabulary: Vocabulary
     batcher: Batcher
-    plan: list[np.ndarray]  # one epoch
+    plan: list[np.ndarray]  # the batches of one epoch
     chosen: list[np.ndarray]  # the rows of batches at evenly spaced quantiles of its lengths
     settings: Settings
 
@@ -99,7 +99,10 @@ class Models:
         }
 
     def flops(self) -> float:
-        """Forward and backward, with no padding and no optimiser, and with each product on its fewest rows."""
+        """The FLOPs of forward and backward on the chosen batches, with no padding and each product on its fewest rows.
+
+        The optimiser is not counted.
+        """
         total, network = 0.0, self.reader()
         sizes = {name: network.get_parameter(name).numel() for name in matrices(network)}
         for batch in map(self.batcher.of_rows, self.chosen):
@@ -112,7 +115,10 @@ class Models:
         return 6 * total
 
     def check(self, network: nn.Module) -> None:
-        """Start logits against the first provider's. End logits can hang on an argmax, which rounding can move."""
+        """Raise if the network's start logits differ from the first provider's.
+
+        End logits are not compared, as they can depend on an argmax that rounding may move.
+        """
         batch = self.batcher.of_rows(self.chosen[0][:4]).to(self.runtime.device)
         with torch.no_grad():
             expected = next(iter(self.networks().values()))().eval()(batch)[0]
@@ -123,7 +129,10 @@ class Models:
             raise ValueError(f"wrong result: {comparison}")
 
     def training(self, name: str, make: Callable[[], Any], graphs: bool = False) -> Run:
-        """All providers get the reader's step: its working copies in bf16, flat gradient and fused optimiser."""
+        """A function that trains on the chosen batches.
+
+        Every provider gets the reader's step, with its working copies in bf16, flat gradient and fused optimiser.
+        """
         network, batcher, own = make(), self.batcher, name.startswith(READER)
         if own:
             self.check(network)
@@ -141,7 +150,10 @@ class Models:
         return lambda: [run(batch) for batch in batches]
 
     def answering(self, make: Callable[[], Any], pairs: list[tuple[str, str]], size: int | None, **options: Any) -> Run:
-        """The plain models too get the reader's tokeniser, batching and span search. `options` are the scorer's."""
+        """A function that answers `pairs`. `options` go to the scorer.
+
+        The plain models also get the reader's tokeniser, batching and span search.
+        """
         network = make()
         if not isinstance(network, Network) and self.runtime.dtype != torch.float32:
             network.to(self.runtime.dtype).flatten(dict(network.named_parameters()))

@@ -19,11 +19,11 @@ DATA = "train", "dev", "vectors"
 
 
 class Part(NamedTuple):
-    """Its share of the time, in seconds of a whole run."""
+    """A part's share of a whole run's time, in seconds, on a GPU and on a CPU."""
 
     on_gpu: int
     on_cpu: int  # 0 if it needs a GPU
-    spare: bool = False  # a whole run on a GPU keeps no time for it
+    spare: bool = False  # a whole run on a GPU runs it only if time is left
     also_writes: tuple[str, ...] = ()
 
 
@@ -47,13 +47,13 @@ PARTS = {
 
 
 def files(name: str) -> list[str]:
-    """All that a part may leave in the folder."""
+    """The names of all the files that a part may leave in the folder."""
     own = [f"{name}.{kind}" for kind in ("json", "png", "log", SKIPPED)]
     return [*own, *PARTS[name].also_writes] if name in PARTS else own
 
 
 def obstacle(name: str, data: Sequence[str]) -> str | None:
-    """Why the part cannot run here."""
+    """Why the part cannot run on this machine, or None if it can."""
     if not PARTS[name].on_cpu and (reason := machine.why_no_kernels() if machine.on_gpu() else "there is no CUDA GPU"):
         return reason
     if name == "tests" and not ((HERE / "tests").is_dir() and all(map(find_spec, ("pytest", "xdist", "hypothesis")))):
@@ -70,7 +70,7 @@ def visit(
 ) -> Iterator[Row]:
     """Run the chosen parts, or all, one at a time. `data` is the flags of `learning`."""
     on_gpu, names = machine.on_gpu(), list(PARTS if chosen is None else chosen)
-    if on_gpu and set(names) - {"compile"}:  # the machine may be a fresh one
+    if on_gpu and set(names) - {"compile"}:  # a fresh machine has nothing compiled
         names = ["compile", *names]
     obstacles = {name: obstacle(name, data) for name in names}
     runnable = [name for name, reason in obstacles.items() if not reason]
@@ -85,7 +85,7 @@ def visit(
         if not reason and spare and seconds < shares[name]:
             reason = f"too little time was left: run it with --only {name}"
         if reason:
-            (folder / f"{name}.{SKIPPED}").write_text(reason)  # a file apart, so that it replaces no result
+            (folder / f"{name}.{SKIPPED}").write_text(reason)  # a separate file replaces no result
             yield {"part": name, "outcome": SKIPPED, "cause": reason}
             continue
         for file in files(name):  # an old result must not pass for this run's
@@ -102,13 +102,17 @@ def _run(name: str, flags: Sequence[str], folder: Path, seconds: float) -> Row:
     outcome: Row = {"outcome": INTERRUPTED}
     try:
         status = processes.limited(processes.benchmark(name, "--out", str(folder), *flags), log, seconds)
-        outcome["outcome"] = "out of time" if status is None else "failed" if status else DONE
-        if status:
+        if status is None:
+            outcome["outcome"] = "out of time"
+        elif status == 0:
+            outcome["outcome"] = DONE
+        else:
+            outcome["outcome"] = "failed"
             outcome["cause"] = processes.last_words(status, log.read_text(errors="replace"))
     finally:
         saved = json.loads(path.read_text())
         if errors := [row["error"] for row in saved["rows"] if "error" in row]:
-            outcome["cause"] = errors[0] + f" (and {len(errors) - 1} more)" * (len(errors) > 1)
+            outcome["cause"] = f"{errors[0]} (and {len(errors) - 1} more)" if len(errors) > 1 else errors[0]
         outcome["seconds"] = round(time.monotonic() - began)
         store(path, **saved | {"outcome": outcome})
     return outcome

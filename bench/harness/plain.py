@@ -19,9 +19,10 @@ State = tuple[Tensor, Tensor]
 
 
 class PlainV7(nn.Module):
-    """With `packed`, the usual version, which has the reader's values. Without, the tuned one, which reads padding.
+    """V7 on `nn.LSTM`. With `packed` it is the usual version, which has the reader's values.
 
-    The tuned one also draws one dropout mask per sequence, as the reader does, and not one per token.
+    Otherwise it is the tuned version, which reads the padding. That also draws one dropout mask per sequence, as the
+    reader does, and not one per token.
     """
 
     vectors: Tensor
@@ -59,7 +60,7 @@ class PlainV7(nn.Module):
                 weight.data = view.detach()
 
     def forward(self, batch: Batch) -> Pointers:
-        with without_autocast(self.bias.device):  # it would move cuDNN to fp16, whatever its own dtype
+        with without_autocast(self.bias.device):  # autocast would run cuDNN in fp16, even if set to bf16
             return self._logits(batch)
 
     def _logits(self, batch: Batch) -> Pointers:

@@ -16,7 +16,7 @@ import torch
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
 _GPU_BYTES_EACH = 4 << 30
-_GRACE = 2  # seconds, in which an interrupted Python says where it was
+_GRACE = 2  # seconds for an interrupted Python to print its traceback
 
 
 def benchmark(name: str, *flags: str) -> list[str]:
@@ -33,21 +33,24 @@ def sanitizer() -> str | None:
 
 
 def workers() -> int:
-    """How many may run side by side: one for each core, while the GPU has room."""
+    """How many processes may run side by side: one for each core, as far as the GPU's memory allows."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     room = torch.cuda.get_device_properties(0).total_memory // _GPU_BYTES_EACH if torch.cuda.is_available() else cores
     return max(1, min(cores, room))
 
 
 def on_one_core(command: Sequence[str], **variables: str) -> tuple[int, str]:
-    """Its exit status, and all that it printed. It stays in this process's group."""
+    """Run a command on one thread, in this process's group. Returns its exit status and all its output."""
     environment = os.environ | ONE_THREAD | variables
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment)
     return done.returncode, done.stdout.decode(errors="replace")
 
 
 def limited(command: Sequence[str], log: Path, seconds: float) -> int | None:
-    """The exit status, or None if it was still running `_GRACE` before its time was up."""
+    """Run a command with its output in `log`, and end it and its children within `seconds`.
+
+    Returns the exit status, or None if it was still running `_GRACE` before its time was up.
+    """
     environment = os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1"}
     with log.open("wb") as file:  # a pipe would stay open for as long as any child lived
         process = subprocess.Popen(
@@ -71,7 +74,10 @@ def last_words(status: int, output: str) -> str:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """The wait has a limit too, as a process that is stuck in a driver does not even die."""
+    """Interrupt and then kill a process and its descendants.
+
+    Each wait has a limit, as one stuck in a driver lingers.
+    """
     if sys.platform == "win32":
         process.kill()
         return
@@ -85,12 +91,12 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _groups(leader: int) -> set[int]:
-    """Its process group and, where /proc shows them, those that its descendants have founded."""
+    """The process group of `leader` and, where /proc shows them, those that its descendants have started."""
     parents = {}
     for path in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             parents[int(path.name)] = int((path / "stat").read_bytes().rpartition(b")")[2].split()[1])
-    family = {leader}  # a group has its founder's number
+    family = {leader}  # a group's id is its leader's pid
     while children := {pid for pid, parent in parents.items() if parent in family} - family:
         family |= children
     return family

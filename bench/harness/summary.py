@@ -1,6 +1,6 @@
 """One Markdown report, with plots, and one archive, from whatever results a folder holds.
 
-They may come from several runs and other machines, so what it says of hardware is read from them.
+The results may come from several runs and machines, so what the report says of hardware is read from them.
 """
 
 import io
@@ -14,14 +14,14 @@ from bench.harness.results import FORWARD, Row, legend, markdown_table
 from reader.extras import missing
 from reader.formats.storage import atomic_write, write_file
 
-# Those that are not parts take minutes each, so they are run by hand.
+# The results that a report shows. Those that are not parts take minutes each, so they are run separately.
 _SHOWN = (*PARTS, "lstm", "lstm-onnx", "waiting", "indexing", "rival", "pipeline")
 _OURS = "triton", "numba", "kernels", "reader", "fused-reader"
-_LOG_BYTES = 1 << 19  # of each end of a log, in the archive
+_LOG_BYTES = 1 << 19  # bytes from each end of a log that the archive keeps
 
 
 def write(folder: Path, archive: Path) -> str:
-    """Returns the report's head: each part's outcome, and the main figures."""
+    """Write the report and the archive. Returns the report's head: each part's outcome, and the main figures."""
     stored = {part: json.loads(path.read_text()) for part in _SHOWN if (path := folder / f"{part}.json").exists()}
     devices = {part: content["environment"]["device"] for part, content in stored.items()}
     results = {part: content["rows"] for part, content in stored.items() if content["rows"]}
@@ -32,7 +32,8 @@ def write(folder: Path, archive: Path) -> str:
     blank = dict.fromkeys(("outcome", "seconds", "log", "cause"))
     outcomes = [{"part": part} | blank | _outcome(part, stored.get(part), folder) for part in PARTS]
     head += ["## Parts", markdown_table(outcomes)]
-    head += ["## Main figures on a CPU", markdown_table(headlines(on_cpu, False))] if on_cpu else []
+    if on_cpu:
+        head += ["## Main figures on a CPU", markdown_table(headlines(on_cpu, False))]
     head += ["## Main figures on a GPU", markdown_table(headlines(on_gpu, True))]
     text = [*head, "## Columns", legend([row for rows in results.values() for row in rows])]
     for part, rows in results.items():

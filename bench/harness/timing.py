@@ -1,4 +1,4 @@
-"""Timing. A CPU's speed drifts, so whatever is compared takes turns."""
+"""Timing of benchmarks. A CPU's speed drifts, so the things that are compared take turns."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -38,13 +38,13 @@ def repeated(run: Run, seconds: float) -> list[float]:
 
 
 def by_turns(timers: Iterable[Callable[[], float]], rounds: int) -> list[tuple[float, ...]]:
-    """Each timer's results."""
+    """Call the timers in turn for some rounds, and return each timer's results."""
     each = list(timers)
     return list(zip(*([timer() for timer in each] for _ in range(rounds)), strict=True))
 
 
 def by_events(run: Run) -> list[float]:
-    """The GPU's own seconds for each of many runs, which are all queued before the host waits."""
+    """The seconds of each of many runs, by CUDA events. All the runs are queued before the host waits."""
     flush = torch.empty(_FLUSH_BYTES, dtype=torch.uint8, device=machine.device())
 
     def queued(count: int) -> list[float]:
@@ -57,13 +57,13 @@ def by_events(run: Run) -> list[float]:
         torch.cuda.synchronize()
         return [start.elapsed_time(end) / 1000 for start, end in events]
 
-    queued(1)  # libraries set themselves up in the first
+    queued(1)  # a warm-up, in which libraries set themselves up
     seconds_each = timed(queued, _GPU_LEAST_RUNS) / _GPU_LEAST_RUNS
     return queued(max(_GPU_LEAST_RUNS, round(_GPU_SECONDS / seconds_each)))
 
 
 def timings(runs: Mapping[str, Run]) -> dict[str, list[float]]:
-    """Of short runs, each repeated. On a GPU they are by events, each after L2 has been flushed."""
+    """The seconds of many repeats of each short run. On a GPU each is timed by events, after L2 has been flushed."""
     if machine.on_gpu():
         return {name: by_events(run) for name, run in runs.items()}
     times: dict[str, list[float]] = {name: [] for name in runs}
@@ -72,12 +72,12 @@ def timings(runs: Mapping[str, Run]) -> dict[str, list[float]]:
             break
         for name, run in runs.items():
             found = repeated(run, _CPU_SECONDS)
-            times[name] += found[1:] or found  # the first finds another provider's data in the cache
+            times[name] += found[1:] or found  # the first repeat finds another provider's data in the cache
     return times
 
 
 def spread(times: Sequence[float]) -> float:
-    """The distance between the quartiles, as a share of the median."""
+    """The interquartile range, as a share of the median."""
     low, middle, high = np.quantile(times, [0.25, 0.5, 0.75]).tolist()
     return (high - low) / middle
 
@@ -90,7 +90,7 @@ def ratio(name: str, above: Sequence[float], below: Sequence[float]) -> dict[str
 
 @cache
 def ceilings() -> tuple[float, float]:
-    """The best seen here: bytes a second of a large copy, read plus written, and FLOP a second of a large matmul."""
+    """This machine's best measured bytes a second (a large copy, read plus written) and FLOP a second (a matmul)."""
     size, side = (1 << 30, 8192) if machine.on_gpu() else (1 << 27, 1024)
     source, target = torch.ones(2, size // 4, device=machine.device())
     matrix = torch.randn(side, side, device=machine.device(), dtype=machine.dtype())
@@ -104,13 +104,17 @@ def ceilings() -> tuple[float, float]:
 
 
 def graphed(runs: Mapping[str, Any]) -> tuple[Mapping[str, Run], dict[str, str]]:
-    """On an NVIDIA GPU, every run as a CUDA graph or else none of them, and a column that says which."""
+    """On an NVIDIA GPU, capture every run as a CUDA graph, or none if one fails.
+
+    Also returns a column that says which.
+    """
     if not machine.has_graphs():
         return runs, {}
     replays = {}
     for name, run in runs.items():
         try:
-            (recorder := CudaRecorder(machine.device())).warm_up(run)
+            recorder = CudaRecorder(machine.device())
+            recorder.warm_up(run)
             replays[name] = recorder.capture(run)
         except RuntimeError as error:
             return runs, {"CUDA_graphs": f"no: {name} could not be captured ({one_line(error)[:100]})"}

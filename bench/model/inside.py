@@ -37,7 +37,7 @@ class _Counting(TorchDispatchMode):
         name = func.overloadpacket.__name__
         if not func.is_view and name not in _FREE:
             self.counts[name] += _SEVERAL.get(name, 1)
-        return None if name == "_fused_adam_" else func(*args, **kwargs or {})  # it refuses meta tensors
+        return None if name == "_fused_adam_" else func(*args, **kwargs or {})  # this operator refuses meta tensors
 
 
 def count(model: str, batch_size: int = 128, token_table: bool = False) -> Counter[str]:
@@ -52,10 +52,10 @@ def count(model: str, batch_size: int = 128, token_table: bool = False) -> Count
     step, counting = Step(network, Optimizer(network, models.settings, runtime), runtime), _Counting()
     with (
         mock.patch.object(launch, "run", lambda kernel, *_, **__: counting.counts.update([kernel.__name__])),
-        mock.patch.object(ops, "unobserved", lambda values: True),  # or an op would hide the launches inside it
+        mock.patch.object(ops, "unobserved", lambda values: True),  # otherwise an op hides the launches inside it
         counting,
     ):
-        step(parcel)  # the first also builds what later steps reuse
+        step(parcel)  # the first step also builds what later ones reuse
         counting.counts.clear()
         step(parcel)
     return counting.counts
@@ -71,8 +71,10 @@ def launches(models: Sequence[str] = MODELS) -> Iterator[Row]:
 def breakdown(batches: int = 4) -> Iterator[Row]:
     """The 25 kernels of a GPU, or operators of a CPU, that take most of a step of `v7`."""
     keep_freed_memory()
-    models = Models.of(workloads.examples(20_000), 128 if (on_gpu := machine.on_gpu()) else 32, batches)
-    (run := models.training(READER, models.reader))()
+    on_gpu = machine.on_gpu()
+    models = Models.of(workloads.examples(20_000), 128 if on_gpu else 32, batches)
+    run = models.training(READER, models.reader)
+    run()
     with torch.profiler.profile() as profile:
         timing.timed(run)
     events = [event for event in profile.key_averages() if (event.device_type == DeviceType.CUDA) == on_gpu]

@@ -1,4 +1,7 @@
-"""Each has a process of its own, which imports only what it needs. They take turns of a few hundred questions."""
+"""The reader against DistilBERT, in PyTorch and in int8 ONNX.
+
+Each runs in a process of its own, which imports only what it needs. They take turns of a few hundred questions.
+"""
 
 import tempfile
 from collections.abc import Iterator
@@ -16,7 +19,7 @@ from reader import Reader, load_examples
 from reader.data.hub import fetch
 from reader.extras import require
 
-_TURN, _SINGLES = 500, 5  # questions in each turn, and those of them that are also asked alone
+_TURN, _SINGLES = 500, 5  # questions in each turn, and how many of them are also asked alone
 
 
 def rows(dev: Path, model: str | None, first: int | None) -> Iterator[Row]:
@@ -24,9 +27,10 @@ def rows(dev: Path, model: str | None, first: int | None) -> Iterator[Row]:
     examples = [example for example in load_examples(dev) if example.answers][:first]
     folder = fetch(distilbert.REPOSITORY, distilbert.FILES, "model folder")
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        quantised, whole = Path(scratch, "int8.onnx"), Path(scratch, "ours")
         with processes.fresh() as exporter:
-            exporter.submit(distilbert.export, folder, quantised := Path(scratch, "int8.onnx")).result()
-        Reader.from_pretrained(model, device="cpu").save_pretrained(whole := Path(scratch, "ours"))  # with its table
+            exporter.submit(distilbert.export, folder, quantised).result()
+        Reader.from_pretrained(model, device="cpu").save_pretrained(whole)  # the copy includes its token table
         paths = {apart.OURS: whole, apart.PYTORCH: folder, apart.ONNX: quantised}
         pools = {name: stack.enter_context(processes.fresh()) for name in paths}
         for name, pool in pools.items():
@@ -48,6 +52,7 @@ def rows(dev: Path, model: str | None, first: int | None) -> Iterator[Row]:
 
 
 def save(out: Path, dev: Path, model: str | None = None, first: int | None = None) -> int:
-    status = record("rival", found := list(rows(dev, model, first)), out)
+    found = list(rows(dev, model, first))
+    status = record("rival", found, out)
     figure_of("rival", found, out)
     return status

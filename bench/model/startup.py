@@ -45,7 +45,7 @@ def _write_vectors(path: Path) -> None:
 
 
 def _write_questions(path: Path, examples: Sequence[Example], scale: int) -> None:
-    """Each copy's contexts end differently, so that none is shared between copies."""
+    """Write `scale` copies of the examples. Each copy's contexts end differently, so that no two copies share one."""
 
     def asked(copy: int, example: Example) -> Row:
         answers = [{"text": answer.text, "answer_start": answer.start} for answer in example.answers or ()]
@@ -57,7 +57,7 @@ def _write_questions(path: Path, examples: Sequence[Example], scale: int) -> Non
 
 
 def _resident_bytes(pid: int) -> int:
-    """Of a process and its children."""
+    """The resident memory of a process and its descendants."""
     with suppress(OSError):
         found = re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
         children = Path(f"/proc/{pid}/task/{pid}/children")
@@ -87,7 +87,7 @@ def _train(folder: Path, steps: int) -> Row:
 
 
 def _loader_rate(path: Path) -> float:
-    """Examples a second over 500 batches of 128, with their share of the time to plan the epoch."""
+    """The examples a second that batching delivers over 500 batches of 128, counting their share of planning."""
     corpus, _ = training_corpus(load_examples(path), 600, 128)
     batcher = Batcher(corpus, WordTable.of(corpus.words, Vocabulary.empty(), 16))
     began = time.perf_counter()
@@ -102,10 +102,12 @@ def rows(
 ) -> Iterator[Row]:
     examples = load_examples(data) if data else workloads.examples(workloads.SQUAD_QUESTIONS)
     with tempfile.TemporaryDirectory() as name:
-        _write_vectors((folder := Path(name)) / "vectors.zip")
+        folder = Path(name)
+        _write_vectors(folder / "vectors.zip")
         for copies in scale:
             _write_questions(folder / "train.json", examples, copies)
             shutil.rmtree(folder / "cache", ignore_errors=True)
-            yield (head := {"questions": copies * len(examples), "cache": "empty"}) | _train(folder, 1)
+            head = {"questions": copies * len(examples), "cache": "empty"}
+            yield head | _train(folder, 1)
             warm = head | {"cache": "filled"} | _train(folder, steps)
             yield warm | {"loader_examples_per_second": _loader_rate(folder / "train.json")}

@@ -30,7 +30,9 @@ def race(task: str, count: int, entries: Entries, rounds: int) -> Iterator[Row]:
     for name, make in entries.items():
         try:
             run = make()
-            warm_up[name] = sum(timing.timed(run) for _ in range(1 + machine.on_gpu()))  # graphs need two
+            warm_up[name] = sum(
+                timing.timed(run) for _ in range(2 if machine.on_gpu() else 1)
+            )  # CUDA graphs need two runs
             runs[name] = partial(timing.timed, run)
         except Exception as error:
             yield {"task": task, "provider": name} | failure(error)
@@ -44,7 +46,10 @@ def race(task: str, count: int, entries: Entries, rounds: int) -> Iterator[Row]:
 
 
 def _training(models: Models, with_compile: bool) -> Entries:
-    """On a GPU each runs without CUDA graphs and with them. Packing waits for the host, which rules them out."""
+    """The training providers. On a GPU each runs without CUDA graphs and with them.
+
+    The packed version waits for the host, which rules graphs out.
+    """
     entries: Entries = {}
     for name, make in models.networks(with_compile).items():
         entries[name] = partial(models.training, name, make)
@@ -92,7 +97,8 @@ def documents() -> Iterator[Row]:
     reader = Reader(NetworkScorer(models.reader(), models.vocabulary, models.runtime))
     for words in (10_000, 100_000):
         (example,) = workloads.examples(1, context_words=words)
-        times = timing.timings({"": (ask := partial(reader, example.question, example.context))})[""]
+        ask = partial(reader, example.question, example.context)
+        times = timing.timings({"": ask})[""]
         row = {"words": words, "seconds": statistics.median(times), "spread": timing.spread(times)}
         tracemalloc.start()
         ask()

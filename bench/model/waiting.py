@@ -29,17 +29,18 @@ from reader import Documents, Reader
 
 _USUAL = "predict", "ask", "file", "lists", "question", "step", "first", "busy"
 _PREDICT = "reader.predict", "--question", "Who came?", "--context", "Ines came on foot."
-_COMMAND_TURNS = 3  # in each round, as a command is soon over
-_LOG_EVERY, _LOG_LINES = 16, 6  # of a training run. The steps before its first line are not counted
+_COMMAND_TURNS = 3  # turns in each round, as a command is short
+# A training run logs this often, for this many lines. The steps before its first line are not counted.
+_LOG_EVERY, _LOG_LINES = 16, 6
 _SPIN = "print(flush=True)\nwhile True: pass"
 _MULTIPLY = "import torch\nx = torch.randn(512, 512)\nprint(flush=True)\nwhile True: x @ x"
-# It runs a module as `python -m` would, and then prints Linux's count of its peak memory, in KiB.
+# This program runs a module as `python -m` would, and then prints Linux's count of its peak memory, in KiB.
 _WITH_PEAK = """
 import atexit, runpy, sys
 atexit.register(lambda: print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]))
 runpy.run_module(sys.argv.pop(1), run_name="__main__")
 """
-# It uses only documented names, and prints the seconds that one question takes.
+# This program uses only documented names, and prints the seconds that one question takes.
 _ANSWERING = """
 import sys, time
 from reader import Reader, load_examples
@@ -93,7 +94,7 @@ def rows(dev: Path, measures: Sequence[str] = _USUAL, rounds: int = 3, base: str
 
 
 def _timed(label: str, timer: Callable[[Path], float], trees: Sequence[Path], rounds: int) -> Row:
-    """`trees` are this checkout and, if there is one, the base's."""
+    """A row of the times that `timer` gives by turns in `trees`: this checkout and, if there is one, the base."""
     ours, *base = timing.by_turns([partial(timer, tree) for tree in trees], rounds)
     row = {"measure": label, "ms": 1000 * median(ours)}
     if base:
@@ -145,7 +146,7 @@ def _under_load(documents: Documents, questions: Sequence[str], rounds: int) -> 
 
 
 def _asking(qa: Reader, documents: Documents, questions: Sequence[str], load: Sequence[str]) -> float:
-    """The mean, as a median would hide the stalls."""
+    """The mean seconds of a question while the programs in `load` run. A median would hide the stalls."""
     with ExitStack() as stack:
         for program in load:
             process = stack.enter_context(subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE))

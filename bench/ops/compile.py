@@ -23,7 +23,7 @@ from fused_kernels import cases, selfcheck, tuning
 
 
 def launches(op: str) -> None:
-    """On meta tensors, so that the kernels are ready by the time that a training run has read its text."""
+    """Compile an op's Triton kernels on meta tensors, so that they are ready when a training run has read its text."""
     major, minor = torch.cuda.get_device_capability()
     if (arch := 10 * major + minor) in resources.SHARED_MEMORY:
         for workload in cases.of(op).LAUNCHES.values():
@@ -41,9 +41,9 @@ def kernels(folder: str) -> None:
 
 
 def choices_forgotten() -> AbstractContextManager[object]:
-    """Inductor chooses among its kernels by timing them, and a choice made on a busy GPU must not be kept.
+    """Keep Inductor from caching its autotuning results, as a choice that was timed on a busy GPU must not be kept.
 
-    Its own switch for that is part of the key of every compiled graph, so the benchmark would find none of them.
+    Inductor's own switch for that is part of every compiled graph's key, so the benchmark would find none of them.
     """
     return mock.patch("torch._inductor.remote_cache.RemoteCache.put")
 
@@ -55,7 +55,7 @@ def baseline(folder: str, shape: str) -> None:
 
 
 def jobs(parts: Sequence[str], data: Sequence[str], scratch: str) -> dict[str, list[str]]:
-    """Commands by name. The long ones are first, and those that mostly repeat others are last."""
+    """The commands that fill the caches, by name. Long ones come first, and those that mostly repeat others last."""
     found: dict[str, list[str]] = {}
 
     def part(name: str, *flags: str, label: str = "") -> None:
@@ -108,7 +108,10 @@ def rows(
     parts: Sequence[str] = tuple(PARTS), train: Path | None = None, dev: Path | None = None, vectors: str | None = None,
     seconds: Sequence[float] = (),
 ) -> Iterator[Row]:  # fmt: skip
-    """It takes the flags of `learning`, which it runs for a second, whatever `seconds` is."""
+    """Run the jobs side by side.
+
+    It takes the flags of `learning`, but runs that for a second, whatever `seconds` is.
+    """
     data = [f"--train={train}", f"--dev={dev}", f"--vectors={vectors}"] if train and dev and vectors else []
     with tempfile.TemporaryDirectory() as scratch:
         yield from side_by_side(jobs(parts, data, scratch), processes.workers())

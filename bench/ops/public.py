@@ -1,4 +1,4 @@
-"""Each op's own case, on random batches with SQuAD's lengths. A provider is checked against eager, then timed."""
+"""Times a public op on random batches with SQuAD's lengths. Each provider is first checked against eager."""
 
 import subprocess
 import sys
@@ -20,7 +20,7 @@ FALLBACK, COMPILED = "kernels, eager", "torch.compile"
 
 
 def case_of(folder: str, shape: str, with_compile: bool = False, **sizes: int) -> cases.Benchmark:
-    """With every provider that can run here among its `plain` ones."""
+    """An op's benchmark at one shape, with every provider that can run here added to its `plain` ones."""
     made = cases.of(folder).benchmark(*workloads.shapes()[shape], machine.device(), machine.dtype(), **sizes)
     providers = made.plain | {FALLBACK: made.ours("eager")}
     if with_compile and made.traceable:
@@ -40,7 +40,10 @@ def work(case: cases.Benchmark, provider: str, mode: str) -> Callable[[], Tensor
 
 
 def error_of(case: cases.Benchmark, provider: str) -> float | str:
-    """The result and gradients against eager's in fp32. It raises past three times eager's own error in the dtype."""
+    """A provider's error in the result and gradients, against eager in fp32, or why it computes something else.
+
+    It raises if the error is beyond both the self-check's tolerance and three times eager's own in the same dtype.
+    """
 
     def evaluate(name: str, dtype: torch.dtype) -> list[Tensor]:
         leaves = [x.detach().to(dtype).requires_grad_() for x in case.inputs]
@@ -59,7 +62,7 @@ def error_of(case: cases.Benchmark, provider: str) -> float | str:
 
 
 def ready(case: cases.Benchmark, provider: str) -> tuple[float | str, dict[str, Callable[[], Tensor]]]:
-    """Its error, and its work for each pass, with everything compiled."""
+    """Check and compile a provider. Returns its error, and a function that runs each pass."""
     error, runs = error_of(case, provider), {mode: work(case, provider, mode) for mode in (FORWARD, BOTH)}
     for run in runs.values():
         run()
@@ -79,7 +82,8 @@ def measure(shape: str, case: cases.Benchmark) -> Iterator[Row]:
     for mode, least_bytes, least_flops in zip((FORWARD, BOTH), case.least_bytes, case.least_flops, strict=True):
         timed, graphs = timing.graphed({provider: passes[mode] for provider, passes in runs.items()})
         times = timing.timings(timed)
-        for provider, seconds in (medians := {name: median(found) for name, found in times.items()}).items():
+        medians = {name: median(found) for name, found in times.items()}
+        for provider, seconds in medians.items():
             yield {
                 "case": shape, "pass": mode, "provider": provider,
                 "ms": 1000 * seconds, "spread": timing.spread(times[provider]),
@@ -93,7 +97,7 @@ def measure(shape: str, case: cases.Benchmark) -> Iterator[Row]:
 
 def rows(name: str, compile: bool = False) -> Iterator[Row]:
     torch.manual_seed(0)
-    keep_freed_memory()  # or the provider that allocates most would be timed mainly on its page faults
+    keep_freed_memory()  # otherwise the provider that allocates most is timed mainly on its page faults
     with_compile = compile or machine.backend() == "triton"  # on a GPU, torch.compile needs Triton as we do
     for shape in workloads.shapes():
         yield from measure(shape, case_of(FOLDERS[name], shape, with_compile))

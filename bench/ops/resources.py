@@ -21,9 +21,9 @@ from bench.harness.results import Row, record, versions
 from fused_kernels import cases, launch, tuning
 from reader.errors import InputError
 
-# The most that a block may have, by compute capability.
+# The most shared memory that a block may have, by compute capability.
 SHARED_MEMORY = {80: 163 * 1024, 86: 99 * 1024, 89: 99 * 1024, 90: 227 * 1024, 100: 227 * 1024, 120: 99 * 1024}
-TENSOR_MEMORY_COLUMNS = 512  # of sm_100, where Triton keeps the results of large dots
+TENSOR_MEMORY_COLUMNS = 512  # on sm_100, where Triton keeps the results of large dots in tensor memory
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 OPS = cases.served_by("triton")
@@ -60,7 +60,7 @@ def fits(kernel: Any, arch: int) -> bool:
 def usage(kernel: Any, steps: int = 1) -> dict[str, float]:
     """Registers per thread, bytes of stack (spills) and of shared memory, and the machine code of the longest loop.
 
-    A recurrence takes `steps` in each turn of its loop, and is counted for one.
+    A recurrence takes `steps` steps in each iteration of its loop, and the loop's counts are for one step.
     """
     import triton
 
@@ -85,7 +85,7 @@ def usage(kernel: Any, steps: int = 1) -> dict[str, float]:
 
 
 def longest_loop(code: str) -> list[str]:
-    """The instructions from a label to a branch back to it."""
+    """The longest loop in disassembled code: the instructions from a label to a branch back to it."""
     labels: dict[str, int] = {}
     instructions: list[str] = []
     loops: list[list[str]] = [[]]

@@ -18,11 +18,11 @@ def planted_overrun(values: tl.tensor) -> None:
 
 
 def workload() -> None:
-    """Each public op by itself, and training steps, which reach the others."""
+    """Run each public op by itself, and then training steps, which reach the private ops."""
     backend, where = machine.backend(), (machine.device(), machine.dtype())
     for op in cases.PUBLIC:
         selfcheck.check(op, cases.Sizes(), backend, *where)
-    # Kernels of their own serve a layer too wide to stay on chip, and a context long enough to be split.
+    # Separate kernels serve a layer too wide to stay on chip, and a context long enough to be split.
     selfcheck.check("lstm", cases.Sizes(hidden_size=136), backend, *where)
     long = cases.of("coattention").benchmark(torch.tensor([587, 9]), torch.tensor([11, 3]), *where)
     long.ours(backend)(*(x.requires_grad_() for x in long.inputs)).sum().backward()

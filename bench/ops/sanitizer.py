@@ -1,6 +1,6 @@
 """Our kernels under compute-sanitizer, for stray accesses, races in shared memory and misused barriers.
 
-Only ours are instrumented, which rules out initcheck: it would not see PyTorch's kernels fill their inputs.
+Only our kernels are instrumented, which rules out initcheck: it would not see PyTorch's kernels fill their inputs.
 """
 
 import re
@@ -27,7 +27,10 @@ _MEMCHECK = "--padding", "4096", "--report-api-errors", "no"
 
 def _under(tool: str, kernels: Sequence[str], *arguments: str) -> tuple[int, str]:
     options = ["--tool", tool, "--error-exitcode", "1", "--print-limit", "20", "--show-backtrace", "device"]
-    options += [*_MEMCHECK * (tool == "memcheck"), *(x for name in kernels for x in ("--kernel-name", f"kne={name}"))]
+    if tool == "memcheck":
+        options += _MEMCHECK
+    for name in kernels:
+        options += ["--kernel-name", f"kne={name}"]
     command = [str(processes.sanitizer()), *options, sys.executable, "-m", "bench.ops.sanitized", *arguments]
     # PyTorch's allocator cuts tensors from large blocks, in which an overrun is no fault.
     status, output = processes.on_one_core(command, PYTORCH_NO_CUDA_MEMORY_CACHING="1")
@@ -36,7 +39,7 @@ def _under(tool: str, kernels: Sequence[str], *arguments: str) -> tuple[int, str
 
 
 def _said(status: int, output: str) -> str:
-    """The sanitizer's first finding and the place of it, or else the workload's last words."""
+    """The sanitizer's first finding and its location, or else the workload's last error."""
     lines = [line for line in re.findall(r"^=+ +(\S.*)", output, re.MULTILINE) if line != "COMPUTE-SANITIZER"]
     if lines and not re.search(_CLEAN, lines[0]):
         return " ".join(lines[:2])[:300]
@@ -44,7 +47,7 @@ def _said(status: int, output: str) -> str:
 
 
 def _check(tool: str, kernels: Sequence[str]) -> Row:
-    """The exit status is not enough: it can be 0 after a warning, or after the workload has crashed."""
+    """Run one sanitizer tool. Its output is checked too, as its status can be 0 after a warning or a crash."""
     status, output = _under(tool, kernels)
     if status == 0 and FINISHED in output and re.search(_CLEAN, output):
         return {"check": tool, "result": "nothing found"}

@@ -19,11 +19,11 @@ from fused_kernels.backend import obstacle
 from reader.formats.storage import write_file
 
 _FAST = {"input_size": 128, "hidden_size": 64}  # for the LSTM's narrow tiles. All else is timed at the sizes of `v7`
-_NOISE = 0.02  # a candidate must gain more than this share on the first
+_NOISE = 0.02  # the share by which a candidate must beat the first to replace it
 
 
 def _try(name: str, case: cases.Benchmark | None, timed: bool) -> Row:
-    if case is None:  # fp16 is the one 16-bit dtype that the interpreter has right
+    if case is None:  # fp16 is the one 16-bit dtype that the interpreter computes correctly
         sizes = cases.Sizes(_FAST["hidden_size"]) if name.endswith(".64") else cases.Sizes()
         comparison = selfcheck.check(name.partition(".")[0], sizes, "triton", machine.device(), torch.float16)
         return {"parity": comparison.error} if comparison.passed else {"error": f"wrong result: {comparison}"}
@@ -51,7 +51,7 @@ def _candidates(name: str, timed: bool) -> Iterator[Row]:
 
 
 def _keep(winner: Row, out: Path) -> None:
-    """In the kernels' own file, and in a copy beside the results."""
+    """Record a winner in the kernels' `tuning.json`, and in a copy beside the results."""
     stored = json.loads(tuning.WINNERS.read_bytes())
     stored.setdefault(tuning.architecture(machine.device()), {})[winner["kernel"]] = winner["tiles"]
     out.mkdir(parents=True, exist_ok=True)
@@ -69,7 +69,7 @@ def rows(out: Path, kernels: Sequence[str] = (), check: bool = False) -> Iterato
     for name in kernels or tuning.CANDIDATES:
         found = list(_candidates(name, not check))
         if racing := [row for row in found if "ms" in row]:
-            winner = min(racing, key=lambda row: row["ms"] * (1 - _NOISE * (row is found[0])))
+            winner = min(racing, key=lambda row: row["ms"] * (1 - _NOISE) if row is found[0] else row["ms"])
             _keep(winner, out)
             winner["won"] = True
         yield from found

@@ -28,7 +28,7 @@ _UNFINISHED = "unfinished"
 
 
 def pytest_runtest_logfinish() -> None:
-    """After a bad access every CUDA call of a process fails. Ending the worker gets the next tests a new one."""
+    """End a pytest worker after a bad memory access, which fails all its later CUDA calls. A new one replaces it."""
     if "PYTEST_XDIST_WORKER" in os.environ and torch.cuda.is_initialized():
         try:
             torch.cuda.synchronize()
@@ -37,7 +37,7 @@ def pytest_runtest_logfinish() -> None:
 
 
 class _Tally:
-    """A plugin for pytest's main process."""
+    """A plugin for pytest's main process, which counts the outcomes and saves them after each test."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

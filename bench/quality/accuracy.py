@@ -1,4 +1,7 @@
-"""Each run is a process of its own, and is scored once, at its end: dev never chooses a checkpoint."""
+"""Trains presets on a budget, and scores them.
+
+Each run is a process of its own, and is scored once, at its end, so no checkpoint is chosen on the dev set.
+"""
 
 import hashlib
 import json
@@ -30,7 +33,7 @@ _PLACES = ("train", "dev", "vectors", "out", "init")
 
 
 def split(train: Path, every: int, folder: Path) -> tuple[Path, Path]:
-    """Two files: the articles to train on, and one in `every` to score on."""
+    """Split a training file in two: the articles to train on, and one in `every` to score on."""
     articles, paths = [one._asdict() for one in articles_in(train)], (folder / "kept.json", folder / "held-out.json")
     if every < 2 or len(articles) < 2:
         raise InputError(f"--hold-out {every} leaves none of the {len(articles)} articles to train on")
@@ -69,16 +72,17 @@ def measure(model: str, flags: Sequence[str], dev: Path, folder: Path) -> Row:
 
 
 def _budget(examples: int | None, minutes: float | None, epochs: int | None, size: int | None) -> tuple[str, list[str]]:
-    """Its name, and its flags."""
+    """The name of a training budget, and the flags that set it."""
     if (examples, minutes, epochs).count(None) != 2:
         raise InputError("pass one of --examples, --minutes and --epochs")
     if examples is not None:
-        return f"{examples:,} examples", [
-            f"--max-steps={math.ceil(examples / (size or 32))}",
-            f"--batch-size={size or 32}",
-        ]
+        size = size or 32
+        return f"{examples:,} examples", [f"--max-steps={math.ceil(examples / size)}", f"--batch-size={size}"]
     unit, amount = ("minutes", minutes) if minutes else ("epochs", epochs)
-    return f"{amount:g} {unit}", [f"--{unit}={amount}", *[f"--batch-size={size}"] * bool(size)]
+    flags = [f"--{unit}={amount}"]
+    if size:
+        flags.append(f"--batch-size={size}")
+    return f"{amount:g} {unit}", flags
 
 
 def run(
@@ -93,13 +97,16 @@ def run(
     if clash := {word.partition("=")[0] for word in rest} & {"--max-steps", "--max-minutes", "--model"}:
         raise InputError(f"{min(clash)} would change the budget or the preset: use --examples, --minutes and --models")
     check_writable(out / chart.PLOT)
-    chart.saved_runs(out)  # a foreign file should not wait for a run to end
+    chart.saved_runs(out)  # refuse a foreign file now, and not after training
     files, where = fetch_defaults(squad=not train, glove=False), Runtime.choose(device, "auto", "auto").device
     with tempfile.TemporaryDirectory() as scratch:
         train = train or files["train"]
         train, dev = split(train, hold_out, Path(scratch)) if hold_out else (train, dev or files["dev"])
         scored_on = f"one training article in {hold_out}" if hold_out else dev.name
-        flags = [f"--train={train}", *[f"--vectors={vectors}"] * bool(vectors), f"--device={where}", *length, *rest]
+        flags = [f"--train={train}"]
+        if vectors:
+            flags.append(f"--vectors={vectors}")
+        flags += [f"--device={where}", *length, *rest]
         for model in models:
             row = {"model": model, "budget": budget, "flags": " ".join(rest), "scored_on": scored_on}
             row["hardware"] = machine.name(where)

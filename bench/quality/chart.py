@@ -71,7 +71,7 @@ def drawn(runs: list[Row]) -> "Figure":
 
 
 def _spread_labels(axes: "Axes") -> None:
-    """Each label takes the nearest place beside its point that covers no point and no other label."""
+    """Move each label to the nearest position beside its point that covers no point and no other label."""
     from matplotlib.text import Annotation, Text
     from matplotlib.transforms import Bbox
 
@@ -80,7 +80,7 @@ def _spread_labels(axes: "Axes") -> None:
     for label in (text for text in axes.texts if isinstance(text, Annotation)):
         for rise, side in ((sign * height, side) for height in count(0, 4) for sign in (1, -1) for side in (1, -1)):
             label.set(position=(8 * side, rise), ha="left" if side > 0 else "right", va="center", fontsize=9)
-            box = Text.get_window_extent(label).padded(1)  # without its line
+            box = Text.get_window_extent(label).padded(1)  # the text's box, without its leader line
             if not box.count_overlaps(taken):
                 break
         taken.append(box)

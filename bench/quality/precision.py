@@ -1,4 +1,4 @@
-"""What reading in integers costs: each precision's F1, and the share of its answers that are those of fp32.
+"""What int8 costs in accuracy: each precision's F1, and the share of its answers that are the same as in fp32.
 
 With --hold-out, --dev names the training set, on whose unseen articles the margin of a near-tie is chosen.
 """
@@ -37,4 +37,4 @@ def rows(model: str | None, examples: Sequence[Example]) -> Iterator[Row]:
 
 def save(out: Path, dev: Path, model: str | None = None, hold_out: int | None = None) -> int:
     examples = questions_of(articles_in(dev)[::hold_out]) if hold_out else load_examples(dev)
-    return record("precision" + "-held-out" * bool(hold_out), rows(model, examples), out)
+    return record("precision-held-out" if hold_out else "precision", rows(model, examples), out)

@@ -13,7 +13,7 @@ from reader.data.corpus import training_corpus
 from reader.data.negatives import mined
 from reader.formats.examples import Example
 
-# What each does to the question and to the context.
+# Each way of typing, as the functions that it applies to the question and to the context.
 TYPINGS: dict[str, tuple[Callable[[str], str], Callable[[str], str]]] = {
     "as written": (str, str),
     "question in capitals": (str.upper, str),
@@ -52,7 +52,7 @@ def typed(qa: Reader, examples: Sequence[Example]) -> Iterator[Row]:
 
 
 def answered(qa: Reader, examples: Sequence[Example]) -> Iterator[Row]:
-    """How often it answers when it may decline. An unrelated paragraph is the one half the file away."""
+    """How often the model answers when it may decline. The unrelated paragraph is the one half the file away."""
     questions, own = [x.question for x in examples], [x.context for x in examples]
     half = len(own) // 2
     for name, contexts in (("the right paragraph", own), ("an unrelated paragraph", own[half:] + own[:half])):
@@ -63,4 +63,5 @@ def answered(qa: Reader, examples: Sequence[Example]) -> Iterator[Row]:
 def rows(dev: Path, model: str | None = None) -> Iterator[Row]:
     qa, examples = Reader.from_pretrained(model), [example for example in load_examples(dev) if example.answers]
     yield from typed(qa, examples)
-    yield from answered(qa, examples) if qa._scorer.config.weighs_absence else ()
+    if qa._scorer.config.weighs_absence:
+        yield from answered(qa, examples)
