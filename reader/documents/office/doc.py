@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reader.documents.office.doc_95 import Word95File
+from reader.documents.office.doc_covers import masked_text
 from reader.documents.office.doc_file import (
+    DATA_OFFSET,
+    IN_TABLE,
+    PARAGRAPH_END,
+    SHAPE_ANCHOR_SIZE,
     TABLE_DEFINITION,
     DocFile,
     Part,
@@ -26,18 +31,17 @@ from reader.documents.office.story import Draft, Piece
 from reader.formats.looks import PLAIN, WHITE, Look
 
 # These are the codes of the property modifiers that are read.
-_IN_TABLE, _DEPTH, _ENDS_ROW, _ENDS_INNER_CELL, _ENDS_INNER_ROW = 0x2416, 0x6649, 0x2417, 0x244B, 0x244C
+_DEPTH, _ENDS_ROW, _ENDS_INNER_CELL, _ENDS_INNER_ROW = 0x6649, 0x2417, 0x244B, 0x244C
 _IS_TITLE_ROW, _OLD_CELL_SHADINGS, _CELL_SHADINGS, _DROPPED_CAPITAL = 0x3404, 0xD609, 0xD612, 0x442C
-_SYMBOL, _DATA_OFFSET, _IS_FORM_DATA = 0x6A09, 0x6A03, 0x0806
+_SYMBOL, _IS_FORM_DATA = 0x6A09, 0x0806
 
 _WORD_97 = 0xC0
 _CELL_MARK, _PAGE_BREAK = "\x07", "\x0c"
 _OBJECT, _NOTE_MARK, _FIELD_BEGIN, _FIELD_SEPARATOR, _FIELD_END = "\x01", "\x02", "\x13", "\x14", "\x15"
-_PARAGRAPH_END = re.compile("[\r\x07\x0c]")
 _MARKS = "\x01\x02\x08\x13\x14\x15"
 _MARK_OR_TEXT = re.compile(f"[{_MARKS}]|[^{_MARKS}]+")
 _CHARACTERS = {0x0B: "\n", 0x0C: "\n", 0x0E: "\n", 0x1E: "-", 0x1F: None}
-_SHAPE_ANCHOR_SIZE, _CELL_SIZE, _FORM_OFFSET = 26, 20, 0x48
+_CELL_SIZE, _FORM_OFFSET = 20, 0x48
 _KIND_OF_DROPPED_CAPITAL = 0x7  # These bits of the modifier are zero in a paragraph that is none.
 _CONTINUED = 1  # A cell that is merged with the one above has this in its two bits for vertical merging.
 
@@ -59,10 +63,11 @@ def doc_pieces(content: bytes) -> list[Piece]:
 class _Reader:
     def __init__(self, file: DocFile) -> None:
         self._file, self._styles, counters = file, Styles(file), Counters()
+        self._text = masked_text(file, self._styles)
         self._lists, self._number_fields = Lists(file, counters), NumberFields(counters)
         self._asides = dict(_notes(file))  # Each is kept by the position of its anchor.
         self._loose_boxes: list[_Aside] = []
-        anchors = {number(x): at for at, _, x in stretches(file.part(Part.SHAPE_ANCHORS), _SHAPE_ANCHOR_SIZE)}
+        anchors = {number(x): at for at, _, x in stretches(file.part(Part.SHAPE_ANCHORS), SHAPE_ANCHOR_SIZE)}
         for shape, start, end in file.boxes():
             box = _Aside(start, end)
             if shape is not None and shape in anchors:
@@ -81,9 +86,8 @@ class _Reader:
 
     def _story(self, start: int, end: int, paper: str | None) -> list[Piece]:
         """Read the body, a note or a text box. `paper` is the colour behind it, where that is known."""
-        text = self._file.text
         draft, fields, nesting = Draft(), Fields(), Nesting()
-        for mark in _PARAGRAPH_END.finditer(text, start, end):
+        for mark in PARAGRAPH_END.finditer(self._text, start, end):
             paragraph_end, stored = self._file.paragraphs.at(mark.start())
             if mark[0] == _PAGE_BREAK and paragraph_end != mark.end():
                 continue  # The same character ends a section, and only then a paragraph.
@@ -91,7 +95,7 @@ class _Reader:
             self._add_runs(start, mark.start(), style.look, draft, fields)
             self._end_paragraph(mark, style, draft, nesting, paper)
             start = mark.end()
-        self._add_runs(start, min(end, len(text)), PLAIN, draft, fields)
+        self._add_runs(start, min(end, len(self._text)), PLAIN, draft, fields)
         return nesting.finish() + draft.finish(paper)
 
     def _end_paragraph(
@@ -99,7 +103,7 @@ class _Reader:
     ) -> None:
         """Obey the mark at a paragraph's end, which may end a cell too, or stand for the end of a row."""
         found = style.properties
-        depth = _value(found, _DEPTH) or _value(found, _IN_TABLE)
+        depth = _value(found, _DEPTH) or _value(found, IN_TABLE)
         if _value(found, _ENDS_ROW) or _value(found, _ENDS_INNER_ROW):
             nesting.end_row(depth, list(_slots(found)))
             return
@@ -118,7 +122,7 @@ class _Reader:
         while start < end:
             run_end, stored = self._file.runs.at(start)
             look, own = self._styles.look(inherited, stored), properties(stored)
-            for found in _MARK_OR_TEXT.finditer(self._file.text, start, min(run_end, end)):
+            for found in _MARK_OR_TEXT.finditer(self._text, start, min(run_end, end)):
                 text, is_mark = found[0], found[0][0] in _MARKS
                 if found.start() in self._asides:
                     self._add_aside(self._asides.pop(found.start()), look, draft)
@@ -145,8 +149,8 @@ class _Reader:
             fields.end(draft, look)
         elif mark == _NOTE_MARK:
             draft.start_note(self._note_mark)
-        elif mark == _OBJECT and _value(own, _IS_FORM_DATA) and _DATA_OFFSET in own:
-            fields.show(_form_state(self._file.data, _value(own, _DATA_OFFSET) + _FORM_OFFSET))
+        elif mark == _OBJECT and _value(own, _IS_FORM_DATA) and DATA_OFFSET in own:
+            fields.show(_form_state(self._file.data, _value(own, DATA_OFFSET) + _FORM_OFFSET))
 
     def _add_aside(self, aside: _Aside, look: Look, draft: Draft) -> None:
         if look.is_hidden or look.is_deleted:

@@ -98,7 +98,7 @@ class Word95File(DocFile):
         yield Box(None, self.starts[Part.BOXES], self.boxes_end)
 
     def extent(self, part: Part) -> tuple[int, int]:
-        if part >= Part.BOXES:  # Lists came with Word 97, and boxes had another form.
+        if part >= Part.DRAWINGS:  # Lists came with Word 97, and drawings and boxes had other forms.
             return 0, 0
         index = _DRAWINGS if part is Part.SHAPE_ANCHORS else part
         offset = _PARTS_OFFSET + 8 * index + (_LATER_PARTS_SHIFT if index >= _LATER_PARTS else 0)

@@ -4,6 +4,7 @@ A position counts characters in the document's text, and an offset counts bytes 
 """
 
 import io
+import re
 import struct
 from array import array
 from bisect import bisect
@@ -23,7 +24,10 @@ from reader.formats.refusals import encrypted, misnamed
 Properties = dict[int, bytes]  # The operand of each property modifier, or "sprm", by its code.
 
 FLAGS_OFFSET = 0x0A
-PARAGRAPH_STYLE, TABLE_DEFINITION = 0x4600, 0xD608
+SHAPE_ANCHOR_SIZE = 26
+PARAGRAPH_END = re.compile("[\r\x07\x0c]")  # These are the marks of a paragraph, a cell, and a page or a section.
+# These are codes of property modifiers.
+PARAGRAPH_STYLE, IN_TABLE, TABLE_DEFINITION, DATA_OFFSET = 0x4600, 0x2416, 0xD608, 0x6A03
 _TAB_CHANGES, _MORE_PROPERTIES = 0xC615, (0x6646, 0x646B)
 _OPERAND_SIZES = (1, 1, 2, 4, 2, 2, None, 3)  # The top three bits of a code choose one. None stands for a stated size.
 # A fast save can change a piece of text by one modifier, which it names by a shorter code.
@@ -41,6 +45,7 @@ class Part(IntEnum):
     STYLES = 1
     FOOTNOTE_ANCHORS = 2
     FOOTNOTES = 3
+    SECTIONS = 6
     RUN_PAGES = 12
     PARAGRAPH_PAGES = 13
     FONTS = 15
@@ -49,6 +54,7 @@ class Part(IntEnum):
     HEADER_SHAPE_ANCHORS = 41
     ENDNOTE_ANCHORS = 46
     ENDNOTES = 47
+    DRAWINGS = 50
     BOXES = 56
     LISTS = 73
     LIST_OVERRIDES = 74

@@ -32,6 +32,7 @@ _PALETTE = dict(enumerate(
     C0C0C0""".split(), 1  # noqa: SIM905
 ))  # fmt: skip
 _CLEAR, _SOLID, _NO_SHADING = 0, 1, (0x3F, 0xFFFF)
+_USUAL_HALF_POINTS = 20
 _OF_PARAGRAPHS = 1  # This is the kind of a paragraph style.
 _BUILT_IN_STYLES = {62: "title"} | {level: f"heading {level}" for level in range(1, 10)}
 _LIST_SIZE, _LEVEL_SIZE, _OVERRIDE_SIZE = 28, 28, 16
@@ -78,10 +79,23 @@ class Styles:
     def look(self, inherited: Look, stored: bytes) -> Look:
         if (inherited, stored) not in self._looks:
             own, look = properties(stored), inherited
-            for style in self._lineage(number(own[_RUN_STYLE])) if _RUN_STYLE in own else ():
+            for style in self._run_styles(own):
                 look = self._applied(look, style.run)
             self._looks[inherited, stored] = self._applied(look, own)
         return self._looks[inherited, stored]
+
+    def size_and_font(self, paragraph: bytes, run: bytes) -> tuple[float, str]:
+        """Give the size in points and the name of a run's font, from its own and its paragraph's stored properties."""
+        own, found = properties(run), Properties()
+        styles = self._lineage(number(self._file.paragraph_properties(paragraph).get(PARAGRAPH_STYLE, b"")))
+        for style in (*styles, *self._run_styles(own)):
+            found |= style.run
+        found |= own
+        half_points = number(found.get(_SIZE, b"")) or _USUAL_HALF_POINTS
+        return half_points / 2, self.fonts.get(number(found.get(_FONT, b"")), "")
+
+    def _run_styles(self, own: Properties) -> list[_Style]:
+        return self._lineage(number(own[_RUN_STYLE])) if _RUN_STYLE in own else []
 
     def _lineage(self, index: int) -> list[_Style]:
         return lineage(index, self._styles, lambda style: style.base)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 
+from reader.documents.office.docx_covers import VML, mask_covered_words
 from reader.documents.office.docx_styles import VAL, Lists, Styles, W, fill_of, is_on, value_of
 from reader.documents.office.drawings import GRAPHICS, chosen_branch, graphic_pieces
 from reader.documents.office.equations import equation
@@ -18,13 +19,12 @@ from reader.formats.looks import PLAIN, WHITE, Look
 from reader.formats.packages import RELATION, TRUE, Element, Package, integer
 
 _MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
-_VML = "{urn:schemas-microsoft-com:vml}"
 _ALTERNATIVES = "{http://schemas.openxmlformats.org/markup-compatibility/2006}AlternateContent"
 _PARAGRAPH, _TABLE, _RUN, _TEXT, _BOX = (f"{W}{name}" for name in ("p", "tbl", "r", "t", "txbxContent"))
 _PARAGRAPH_PROPERTIES, _RUN_PROPERTIES, _CODE = f"{W}pPr", f"{W}rPr", f"{W}instrText"
 _EQUATIONS = (f"{_MATH}oMath", f"{_MATH}oMathPara")
 _DRAWINGS = (f"{W}drawing", f"{W}pict", f"{W}object")
-_FLOATING = ("{*}anchor", f"{_VML}shape", f"{_VML}rect", f"{_VML}roundrect", f"{W}background")
+_FLOATING = ("{*}anchor", f"{VML}shape", f"{VML}rect", f"{VML}roundrect", f"{W}background")
 # These add nothing to what they hold. Deletions and the sources of moves are not among them, and so are passed over.
 _WRAPPERS = {
     f"{W}{name}"
@@ -58,6 +58,7 @@ class _Reader:
     def __init__(self, package: Package, name: str, document: Element) -> None:
         self._package, self._document, self._parts = package, document, package.related(name)
         self._styles = Styles(package.parse(self._parts.get("styles")))
+        mask_covered_words(document, self._styles, package, self._parts)
         self._fields = Fields()
         self._referred = dict(self._parts)  # The parts that the story being read can refer to, and has not yet.
         self._notes: dict[str, _Notes] = {}
@@ -178,10 +179,10 @@ class _Reader:
         """Read the text boxes, WordArt, charts and diagrams of a drawing that is not hidden."""
         if any(one.get("hidden") in TRUE for one in drawing.iterfind("*/{*}docPr")):
             return
-        for found in drawing.iter(_BOX, f"{_VML}textpath", *GRAPHICS):
+        for found in drawing.iter(_BOX, f"{VML}textpath", *GRAPHICS):
             if next(found.iterancestors(*_DRAWINGS)) is not drawing:
                 continue  # It is read with the box that holds it.
-            if any("visibility:hidden" in one.get("style", "") for one in found.iterancestors(f"{_VML}*")):
+            if any("visibility:hidden" in one.get("style", "") for one in found.iterancestors(f"{VML}*")):
                 continue
             if found.tag == _BOX:
                 yield from self._apart(found, self._referred)

@@ -18,7 +18,7 @@ from reader.formats.looks import (
     patterned,
     symbol_font,
 )
-from reader.formats.packages import TRUE, Element, integer
+from reader.formats.packages import TRUE, Element, child, integer
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 VAL = f"{W}val"
@@ -59,8 +59,8 @@ def is_on(element: Element) -> bool:
 
 def value_of(parent: Element, name: str) -> str | None:
     """Give the value of the setting with that name among an element's children, if there is one."""
-    child = None if parent is None else parent.find(f"{W}{name}")
-    return None if child is None else child.get(VAL)
+    found = child(parent, f"{W}{name}")
+    return None if found is None else found.get(VAL)
 
 
 def fill_of(shading: Element) -> str | None:
@@ -80,6 +80,8 @@ class Styles:
 
     def __init__(self, root: Element) -> None:
         self._elements = {style.get(f"{W}styleId"): style for style in root.iterchildren(f"{W}style")}
+        self.paragraph_defaults = child(root, f"{W}docDefaults", f"{W}pPrDefault", f"{W}pPr")
+        self.run_defaults = child(root, f"{W}docDefaults", f"{W}rPrDefault", f"{W}rPr")
         self._formats: dict[str | None, Format] = {}
         self._run_styles: dict[str | None, Changes] = {}
         self._looks: dict[tuple[object, ...], Look] = {}
@@ -92,7 +94,7 @@ class Styles:
     def paragraph(self, properties: Element) -> Format:
         if properties is None:
             return self._of_style(self._default)
-        children = {child.tag: child for child in properties}
+        children = {setting.tag: setting for setting in properties}
         found = self._of_style(children[_STYLE].get(VAL) if _STYLE in children else self._default)
         found = _with_properties(found, children)
         mark = self.look(found.look, children[_MARK]) if _MARK in children else found.look
@@ -124,7 +126,7 @@ class Styles:
         if name not in self._formats:
             found = Format(style=name)
             for style in self.lineage(name):
-                found = _with_properties(found, {child.tag: child for child in style.iterfind(f"{W}pPr/*")})
+                found = _with_properties(found, {setting.tag: setting for setting in style.iterfind(f"{W}pPr/*")})
                 for properties in style.iterchildren(_MARK):
                     found = found._replace(look=self.look(found.look, properties))
                 found = found._replace(role=role_of_style(value_of(style, "name") or "") or found.role)
@@ -152,41 +154,41 @@ def _with_properties(found: Format, children: dict[str, Element]) -> Format:
         found = found._replace(role=role_of_outline(integer(children[_OUTLINE].get(VAL), 9)))
     if _SHADING in children:
         found = found._replace(fill=fill_of(children[_SHADING]))
-    for child in children.get(_NUMBERING, ()):
-        if child.tag == f"{W}numId":
-            found = found._replace(list_id=child.get(VAL))
-        elif child.tag == f"{W}ilvl":
-            found = found._replace(depth=integer(child.get(VAL)))
+    for setting in children.get(_NUMBERING, ()):
+        if setting.tag == f"{W}numId":
+            found = found._replace(list_id=setting.get(VAL))
+        elif setting.tag == f"{W}ilvl":
+            found = found._replace(depth=integer(setting.get(VAL)))
     return found
 
 
 def _changes(properties: Element) -> Changes:
     """Read a run's properties. The key "style" names its character style."""
     changes: Changes = {}
-    for child in properties:
-        tag = child.tag
+    for setting in properties:
+        tag = setting.tag
         if tag in _SWITCHES:
-            changes[_SWITCHES[tag]] = changes.get(_SWITCHES[tag]) or is_on(child)
+            changes[_SWITCHES[tag]] = changes.get(_SWITCHES[tag]) or is_on(setting)
         elif (name := _SETTINGS.get(tag)) is None:
             continue
         elif name == "rFonts":
-            if font := child.get(f"{W}ascii") or child.get(f"{W}asciiTheme"):
+            if font := setting.get(f"{W}ascii") or setting.get(f"{W}asciiTheme"):
                 changes["font"] = symbol_font(font)
         elif name == "sz":
-            changes["is_tiny"] = is_tiny(integer(child.get(VAL)) / 2)
+            changes["is_tiny"] = is_tiny(integer(setting.get(VAL)) / 2)
         elif name == "color":
-            colour = child.get(VAL, "auto").upper()
+            colour = setting.get(VAL, "auto").upper()
             changes["colour"] = None if colour == "AUTO" else colour
         elif name == "rStyle":
-            changes["style"] = child.get(VAL)
+            changes["style"] = setting.get(VAL)
         elif name == "vertAlign":
-            changes["script"] = {"superscript": RAISED, "subscript": LOWERED}.get(child.get(VAL), 0)
-        elif name == "position" and integer(child.get(VAL)) >= RAISED_HALF_POINTS:
+            changes["script"] = {"superscript": RAISED, "subscript": LOWERED}.get(setting.get(VAL), 0)
+        elif name == "position" and integer(setting.get(VAL)) >= RAISED_HALF_POINTS:
             changes["script"] = RAISED
         elif name == "shd":
-            changes["fill"] = fill_of(child)
+            changes["fill"] = fill_of(setting)
         elif name == "highlight":
-            changes["highlight"] = _HIGHLIGHTS.get(child.get(VAL), child.get(VAL))
+            changes["highlight"] = _HIGHLIGHTS.get(setting.get(VAL), setting.get(VAL))
     return changes
 
 

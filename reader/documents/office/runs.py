@@ -29,12 +29,13 @@ _PICTURES = {
 }
 _FONTS = {"symbol": _SYMBOL} | {name: dict.fromkeys(range(0x21, 0x100), " ") | kept for name, kept in _PICTURES.items()}
 _TRANSLATIONS = {name: table | {_PRIVATE + code: x for code, x in table.items()} for name, table in _FONTS.items()}
+_ALL_BYTES = bytes(range(0x100))
 # Windows shows the five codes that Windows-1252 leaves out as control characters, where Python's codec refuses them.
-_WINDOWS_1252 = "".join(bytes([code]).decode("cp1252", "ignore") or chr(code) for code in range(0x100))
+_WINDOWS_1252 = "".join(bytes([code]).decode("cp1252", "ignore") or chr(code) for code in _ALL_BYTES)
 # Before Unicode, a font could draw the characters of another code page in the places of Windows-1252's.
 CODE_PAGES = "cp1250", "cp1251", "cp1253", "cp1254", "cp1257"
 _TRANSLATIONS |= {
-    page: str.maketrans(_WINDOWS_1252, bytes(range(0x100)).decode(page, "replace")) for page in CODE_PAGES
+    page: dict(zip(map(ord, _WINDOWS_1252), _ALL_BYTES.decode(page, "replace"), strict=True)) for page in CODE_PAGES
 }
 
 
