@@ -23,9 +23,10 @@ def lstm(
     x: Tensor, lengths: Tensor, state: State | None, weight: Tensor, bias: Tensor, recurrent: Tensor,
     like_nn_lstm: bool = False,
 ) -> tuple[Tensor, State]:  # fmt: skip
-    """x [B, T, I] with zeros in the padding, weight [D * 4H, I], bias [D * 4H] and recurrent [D, 4H, H].
+    """Run one layer on x [B, T, I], whose padding is zero, and return its output and final state.
 
-    fp32 is rounded to TF32 only if matmuls may be. With `like_nn_lstm`, cuDNN's own setting decides that.
+    `weight` is [D * 4H, I], `bias` [D * 4H] and `recurrent` [D, 4H, H]. fp32 is rounded to TF32 only if matmuls may be.
+    With `like_nn_lstm`, cuDNN's own setting decides that.
     """
     (B, T, _), (D, _, H) = x.shape, recurrent.shape
     h_0, c_0 = state or (x.new_zeros(D, B, H), x.new_zeros(D, B, H))
@@ -58,7 +59,7 @@ def lstm(
 
 
 def recur(gates: Tensor, lengths: Tensor, state: State | None, recurrent: Tensor) -> tuple[Tensor, State]:
-    """The built-in LSTM always projects its input, so precomputed gates go through the identity."""
+    """Run the recurrence on precomputed gates. The built-in LSTM always projects, so its projection is the identity."""
     identity = torch.eye(gates.shape[2], device=gates.device, dtype=gates.dtype)
     return lstm(
         zero_padding(gates, real_positions(gates, lengths)), lengths, state, identity, identity[0] * 0, recurrent
@@ -68,7 +69,7 @@ def recur(gates: Tensor, lengths: Tensor, state: State | None, recurrent: Tensor
 def flattened(parameters: Sequence[Tensor]) -> list[Tensor]:
     """One layer's parameters, in the order of `nn.LSTM`, as views of the buffer that cuDNN reads in place.
 
-    That has the matrices first. `nn.LSTM.flatten_parameters` builds it too, but not for bf16.
+    The buffer has the matrices first. `nn.LSTM.flatten_parameters` builds it too, but not for bf16.
     """
     order = sorted(range(len(parameters)), key=lambda index: -parameters[index].dim())
     flat = torch.cat([parameters[index].flatten() for index in order])

@@ -77,7 +77,7 @@ def benchmark(
     input_size: int = 200,
     hidden_size: int = 100,
 ) -> Benchmark:
-    lengths = contexts.sort(descending=True).values  # spares packing its own sort
+    lengths = contexts.sort(descending=True).values  # sorted here, so that packing need not sort
     parameters = flattened(list(nn.LSTM(input_size, hidden_size, bidirectional=True).to(device, dtype).parameters()))
     x = torch.randn(len(lengths), int(lengths[0]), input_size, device=device, dtype=dtype) / 3
     tokens = int(lengths.sum())

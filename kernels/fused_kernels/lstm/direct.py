@@ -15,7 +15,8 @@ from fused_kernels.lstm.eager import Direction
 from fused_kernels.lstm.forms import State
 from fused_kernels.masks import readable
 
-# A packed step costs about half as much again as an unpacked one, and going backward several times as much.
+# The largest share of real tokens at which packing pays. A packed step costs about 1.5 times an unpacked one, and
+# several times in backward.
 _MOST_REAL_TO_PACK = 0.6
 
 
@@ -30,7 +31,7 @@ def serves(x: Tensor, lengths: Tensor, state: State | None, directions: Sequence
 
 
 def lstm(x: Tensor, lengths: Tensor, state: State | None, directions: Sequence[Direction]) -> tuple[Tensor, State]:
-    """x [B, T, I] gives [B, T, D * H] and the state, for arguments that this `serves`."""
+    """Run one layer on x [B, T, I], giving [B, T, D * H] and the state. `serves` must be true for the arguments."""
     (B, T, _), D, H = x.shape, len(directions), directions[0][1].shape[1]
     h_0, c_0 = state or (x.new_zeros(D, B, H), x.new_zeros(D, B, H))
     # The flags: biases, one layer, no dropout, keep what backward needs, bidirectional.

@@ -1,6 +1,7 @@
 """The LSTM in plain PyTorch, one step at a time. D is the number of directions.
 
-It serves the derivatives that nothing else has. Otherwise the eager backend runs `builtin.py`, which is far quicker.
+It is used for the derivatives that no other backend has. Otherwise the eager backend runs `builtin.py`, which is far
+quicker.
 """
 
 from collections.abc import Sequence
@@ -13,14 +14,13 @@ from fused_kernels.masks import real_positions, zero_padding
 from fused_kernels.rounding import product
 
 Direction = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # weight_ih, weight_hh, bias_ih and bias_hh
-_Matrix = tuple[Tensor, Tensor]  # as `round_weights` gives it
-Rounded = tuple[
-    _Matrix, _Matrix, Tensor | None, _Matrix | None
-]  # weight_ih, weight_hh, the summed biases and weight_hr
+_Matrix = tuple[Tensor, Tensor]  # int8 weights and their scales, from `round_weights`
+# An int8 direction's weight_ih, weight_hh, summed biases and weight_hr.
+Rounded = tuple[_Matrix, _Matrix, Tensor | None, _Matrix | None]
 
 
 def input_projection(directions: Sequence[Direction]) -> tuple[Tensor, Tensor]:
-    """Weight [D * 4H, I] and summed biases [D * 4H]."""
+    """All directions' input weights [D * 4H, I] and summed biases [D * 4H]."""
     # Summing after the cat would leave both biases' `.grad` as views of one buffer.
     biases = [w.new_zeros(len(w)) if a is None or b is None else a + b for w, _, a, b in directions]
     return torch.cat([direction[0] for direction in directions]), torch.cat(biases)
@@ -60,7 +60,7 @@ def recur(
 def rounded_layer(
     directions: Sequence[Rounded], x: Tensor, lengths: Tensor, h_0: Tensor | None, c_0: Tensor | None, gates_given: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """A layer whose products are those of `rounding.py`. With `gates_given`, x is already projected."""
+    """The definition of an int8 layer, with the products of `rounding.py`. With `gates_given`, x is projected."""
     real = real_positions(x, lengths)
     (B, T, _), x, results = x.shape, zero_padding(x, real), []
     for d, (w_ih, w_hh, bias, w_hr) in enumerate(directions):

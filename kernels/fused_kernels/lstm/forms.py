@@ -1,4 +1,4 @@
-"""The forms of input that `nn.LSTM` takes, brought to one: a padded batch with lengths."""
+"""Converts each form of input that `nn.LSTM` takes to a padded batch with lengths, and the output back."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.nn.utils.rnn import PackedSequence
 
 State = tuple[Tensor, Tensor]
-Padded = Callable[[Tensor, State | None, Tensor | None], tuple[Tensor, State]]  # of x [B, T, I], a state and lengths
+Padded = Callable[[Tensor, State | None, Tensor | None], tuple[Tensor, State]]  # takes x [B, T, I], a state and lengths
 
 
 def read_any(
     padded: Padded, input: Tensor | PackedSequence, hx: State | None, lengths: Any, batch_first: bool
 ) -> tuple[Any, State]:
-    """The output has the form of the input: batched, unbatched or packed."""
+    """Call `padded` on batched, unbatched or packed input, and return its output in the same form."""
     if isinstance(input, PackedSequence):
         if lengths is not None:
             raise ValueError("lengths must be None for a PackedSequence, which has its own")
@@ -31,10 +31,13 @@ def read_any(
 
 
 def _packed(padded: Padded, input: PackedSequence, hx: State | None) -> tuple[PackedSequence, State]:
-    """One scatter unpacks it and one gather packs the result. PyTorch's functions take a copy for each length."""
+    """Call `padded` on a packed sequence.
+
+    One scatter unpacks it and one gather packs the result, where PyTorch's functions take a copy for each length.
+    """
     data, batch_sizes, order, _ = input
     T = batch_sizes.shape[0]
-    B: Any = batch_sizes[0] if torch.jit.is_tracing() else int(batch_sizes[0])  # a trace would keep an int for ever
+    B: Any = batch_sizes[0] if torch.jit.is_tracing() else int(batch_sizes[0])  # a trace would make an int a constant
     running = torch.arange(B, device="cpu") < batch_sizes[:, None]  # [T, B], with the longest sequence first
     (step, row), lengths = running.nonzero().to(data.device).T, running.sum(0)
     if order is not None:

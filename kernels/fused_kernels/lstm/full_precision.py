@@ -24,7 +24,7 @@ _LEVELS: tuple[Any, ...] = torch.backends, torch.backends.cudnn, torch.backends.
 
 
 class _Setting:
-    """Calls in several threads share one change, and the last of them to end undoes it."""
+    """cuDNN's TF32 setting. Calls in several threads share one change of it, and the last to end undoes it."""
 
     def __init__(self) -> None:
         self._lock, self._calls = threading.Lock(), 0
@@ -70,7 +70,7 @@ def as_precise_as_matmuls(run: Callable[..., tuple[Tensor, ...]], *inputs: Tenso
 
 
 class _InnerBackward(torch.autograd.Function):
-    """Takes the results' own graph backward inside the changed setting. Hooks could not undo it after an error."""
+    """Runs the results' own backward pass with TF32 off. Hooks could not restore the setting after an error."""
 
     @staticmethod
     def forward(ctx: Any, aliases: list[Tensor], results: tuple[Tensor, ...], *inputs: Tensor) -> tuple[Tensor, ...]:

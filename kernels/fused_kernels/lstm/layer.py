@@ -27,7 +27,10 @@ def backend_for(x: Tensor, hidden_size: int, backend: str) -> str:
 
 
 def checked_lengths(lengths: Tensor, x: Tensor) -> Tensor:
-    """On the device of x [B, T, I]. Those that come from a GPU are only clamped, later: a check would make it wait."""
+    """Validate the lengths of x [B, T, I], and move them to its device.
+
+    Lengths on a GPU are not range-checked, which would make the host wait. They are clamped later.
+    """
     check_tensor("lengths", lengths, (x.shape[0],), INTEGERS)
     lengths = cast(lengths, torch.int64)
     if lengths.is_cpu and not transforming() and unobserved([lengths]):
@@ -41,17 +44,19 @@ def read(
     x: Tensor, lengths: Tensor, state: State | None, directions: Sequence[Direction], backend: str,
     dropout: float = 0.0, like_nn_lstm: bool = False,
 ) -> tuple[Tensor, State]:  # fmt: skip
-    """x [B, T, I] gives [B, T, D * H] and the state. `dropout` is on x, with one mask for each sequence.
+    """Run one layer on x [B, T, I], giving [B, T, D * H] and the state.
+
+    `dropout` is on x, with one mask for each sequence.
 
     With `like_nn_lstm`, cuDNN rounds fp32 to TF32 if its own setting allows that, whatever that of matmuls is.
     """
     chosen, dtype = backend_for(x, directions[0][1].shape[1], backend), compute_dtype(x)
     kept, gain = draw_kept(x, dropout)
-    if chosen != "triton":  # which applies it in a copy that it makes anyway
+    if chosen != "triton":  # Triton applies dropout in a copy that it makes anyway
         x, kept = dropped(x, kept, gain), None
     parameters = *directions[0], *(directions[1] if len(directions) == 2 else [None] * 4)
     tensors = x, *(state or ()), *parameters
-    # On a CPU, a tracer and the 16-bit dtypes get the two operators below.
+    # On a CPU, tracing and the 16-bit dtypes use the separate projection and recurrence operators below.
     if chosen == "triton" or (
         chosen == "numba" and dtype == x.dtype == directions[0][0].dtype == torch.float32 and unobserved(tensors)
     ):
@@ -72,7 +77,7 @@ def read(
 
 
 def recur(gates: Tensor, lengths: Tensor, state: State | None, recurrent: Tensor, backend: str) -> tuple[Tensor, State]:
-    """The same from gates [B, T, D * 4H], which are the input already projected."""
+    """Run the recurrence on gates [B, T, D * 4H], the projected input, giving [B, T, D * H] and the state."""
     return _recur(backend_for(gates, recurrent.shape[2], backend), gates, lengths, state, recurrent, backend)
 
 

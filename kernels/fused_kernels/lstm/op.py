@@ -14,7 +14,7 @@ from fused_kernels.ops import Op
 def _shapes(
     gates: Tensor, lengths: Tensor, weight: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool, backend: str
 ) -> list[Tensor]:
-    """Output, h_n and c_n. With `keep`, also each step's activated gates and incoming hidden and cell states."""
+    """Shapes of the output, h_n and c_n and, with `keep`, of each step's activated gates and incoming h and c."""
     (B, T, _), (D, _, H) = gates.shape, weight.shape
     results = [gates.new_empty(B, T, D * H), gates.new_empty(D, B, H), gates.new_empty(D, B, H)]
     if keep:
@@ -27,7 +27,7 @@ recur = Op("lstm", lambda *inputs: eager.recur(*inputs[:-1]), _shapes, results=3
 
 
 def aligned(width: int) -> int:
-    """The multiple of 8 that tensor cores want."""
+    """`width` rounded up to a multiple of 8, which tensor cores want."""
     return cdiv(width, 8) * 8
 
 
@@ -37,7 +37,10 @@ def _layer_shapes(
     w_ih_reverse: Tensor | None, w_hh_reverse: Tensor | None, b_ih_reverse: Tensor | None, b_hh_reverse: Tensor | None,
     backend: str,
 ) -> list[Tensor]:  # fmt: skip
-    """With `keep`, Triton saves the input beside the incoming hidden states, and also both weights, joined."""
+    """Shapes of a layer's results.
+
+    With `keep`, Triton saves the input beside the incoming h, and the joined weights.
+    """
     recurrent, J = x.new_empty(1 if w_hh_reverse is None else 2, *w_hh.shape), aligned(x.shape[2] + 1)
     results = _shapes(x, lengths, recurrent, h_0, c_0, keep, backend)
     if keep and backend == "triton":

@@ -15,7 +15,7 @@ from fused_kernels.internals import forward_pre_hooks, hook_tables
 
 _WEIGHT_HOOKS = (BasePruningMethod, SpectralNorm, WeightNorm)  # each sets one weight before every call
 
-Memo = dict[int, Any]  # of `copy.deepcopy`: each object's copy, by the object's id
+Memo = dict[int, Any]  # the memo of `copy.deepcopy`: each object's copy, by the object's id
 
 
 def computed_tensors(module: nn.Module) -> Memo:
@@ -56,7 +56,7 @@ def weights_in_use(lstm: nn.Module, names: Sequence[str], where: str) -> dict[st
 
 
 def carry_over(lstm: nn.Module, replacement: nn.Module, memo: Memo) -> None:
-    """Copy the hooks, and the plain attributes that they may read. Those that compute weights have done their work."""
+    """Copy the hooks to `replacement`, with the plain attributes that they may read. Weight hooks are left out."""
     for name, table in hook_tables(lstm).items():
         if isinstance(table, dict):
             table = type(table)((key, hook) for key, hook in table.items() if not _belongs_to_a_weight(hook))
@@ -67,5 +67,5 @@ def carry_over(lstm: nn.Module, replacement: nn.Module, memo: Memo) -> None:
 
 
 def _belongs_to_a_weight(hook: Any) -> bool:
-    """The two norms also have hooks that load their own entries of a state dict."""
+    """Whether a hook computes a weight, or loads the state-dict entries of `weight_norm` or `spectral_norm`."""
     return isinstance(hook, _WEIGHT_HOOKS) or str(getattr(hook, "__module__", "")).startswith("torch.nn.utils.")

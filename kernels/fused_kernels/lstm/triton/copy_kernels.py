@@ -14,9 +14,9 @@ def _copy_rows(
     source: tl.tensor, target: tl.tensor, real: tl.tensor, inside: tl.tensor, READ: tl.constexpr,
     WRITTEN: tl.constexpr, last: tl.tensor = 0.0, kept: tl.tensor = None, gain: tl.tensor = 1.0,
 ) -> None:  # fmt: skip
-    """Pointers, masks and `last` are [BR, 1]. A row gets READ values, then `last`, then zeros up to WRITTEN.
+    """Copy BR rows. Each gets READ values, then `last`, then zeros up to WRITTEN.
 
-    With `kept`, the values go through dropout.
+    The pointers, masks and `last` are [BR, 1]. With `kept`, the values go through dropout.
     """
     for first in range(0, WRITTEN, _COLUMNS):
         column = first + tl.arange(0, _COLUMNS)[None, :]
@@ -53,7 +53,10 @@ def lstm_join(
     gain: tl.tensor, rows: tl.tensor, T: tl.tensor,
     D: tl.constexpr, H: tl.constexpr, IN: tl.constexpr, J: tl.constexpr, ROW: tl.constexpr, BR: tl.constexpr,
 ) -> None:  # fmt: skip
-    """Padding becomes zero: the weights' gradient multiplies by it."""
+    """Copy the inputs and parameters to the layout that a layer's matmuls read.
+
+    Padding becomes zero, because the weights' gradient multiplies by it.
+    """
     program = tl.program_id(0) - tl.cdiv(rows, BR)
     gate = (program // D).to(tl.int64) * BR + tl.arange(0, BR)[:, None]
     if program < 0:
@@ -77,7 +80,10 @@ def _part(
     w_ih: tl.tensor, w_hh: tl.tensor, b_ih: tl.tensor, b_hh: tl.tensor, joined: tl.tensor, gate: tl.tensor,
     H: tl.constexpr, IN: tl.constexpr, RECURRENT: tl.constexpr,
 ) -> None:  # fmt: skip
-    """`joined` points at each gate's row, whose recurrent part begins at column RECURRENT."""
+    """Split one direction's joined gradient into those of its four parameters.
+
+    `joined` points at each gate's row, whose recurrent part begins at column RECURRENT.
+    """
     inside = gate < 4 * H
     _copy_rows(joined, w_ih + gate * IN, inside, inside, IN, IN)
     _copy_rows(joined + RECURRENT, w_hh + gate * H, inside, inside, H, H)
@@ -98,7 +104,7 @@ def lstm_part(
     gain: tl.tensor, rows: tl.tensor, T: tl.tensor,
     D: tl.constexpr, H: tl.constexpr, IN: tl.constexpr, ALIGNED: tl.constexpr, ROW: tl.constexpr, BR: tl.constexpr,
 ) -> None:  # fmt: skip
-    """The reverse of `lstm_join`."""
+    """Copy the gradients back from the layout of `lstm_join` to those of the input and the parameters."""
     program = tl.program_id(0) - tl.cdiv(rows, BR)
     if program < 0:
         if d_wide is not None:

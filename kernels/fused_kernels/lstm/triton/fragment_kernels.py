@@ -35,7 +35,7 @@ def _load_turn(
     gates: tl.tensor, cells: tl.tensor, d_output: tl.tensor, t: tl.tensor, advance: tl.tensor, length: tl.tensor,
     D: tl.constexpr, H: tl.constexpr, STEPS: tl.constexpr,
 ) -> tl.tuple:  # fmt: skip
-    """What each step of a turn reads: its gates, and going back all of `load_saved`."""
+    """Load what each step of a turn reads: its gates in forward, and all of `load_saved` in backward."""
     turn = ()
     for step in tl.static_range(STEPS):
         later = t + step * advance

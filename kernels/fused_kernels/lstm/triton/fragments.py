@@ -29,14 +29,14 @@ def _decoded(SIZE: tl.constexpr, H: tl.constexpr) -> tuple[tl.tensor, tl.tensor]
 
 @triton.jit
 def _paired(flat: tl.tensor, H: tl.constexpr) -> tl.tensor:
-    """[pairs, 2]."""
+    """A flat tensor as [pairs, 2], in the order of `_decoded`."""
     PAIRS: tl.constexpr = flat.shape[0] // 2
     return flat.reshape(PAIRS, 2) if H % 2 == 0 else flat.reshape(2, PAIRS).trans()
 
 
 @triton.jit
 def _exists(even: tl.tensor, side: tl.tensor, H: tl.constexpr) -> tl.tensor:
-    """even + side < H. At an even width, this form shows the compiler that a pair has one mask."""
+    """Whether even + side < H, written so that the compiler sees one mask for a pair when H is even."""
     return (even if H % 2 == 0 else even + side) < H
 
 
@@ -55,7 +55,7 @@ def load_weights(matrix: tl.tensor, H: tl.constexpr, BH: tl.constexpr, TRANSPOSE
     pair, side = _decoded(BH * BH, H)
     unit = pair // 4 % (BH // 2) * 2  # from the warp and g
     source = pair // (4 * BH) * 8 + pair % 4 * 2  # from the register and q
-    other = pair // (2 * BH) % 2  # a thread holds two neighbours each way, of which only one pair is so in memory
+    other = pair // (2 * BH) % 2  # a thread holds two neighbours on each axis, but only one pair is adjacent in memory
     if TRANSPOSED:
         row, even = source + other, unit
     else:

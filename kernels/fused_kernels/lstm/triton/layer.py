@@ -25,13 +25,13 @@ def forward(
     x: Tensor, kept: Tensor | None, gain: float, lengths: Tensor, h_0: Tensor | None, c_0: Tensor | None, keep: bool,
     *parameters: Any,
 ) -> list[Tensor]:  # fmt: skip
-    """`parameters` are each direction's four, in the order of `nn.LSTM`. They are rounded to the dtype of x."""
+    """Run one layer. `parameters` are each direction's four, in `nn.LSTM`'s order, and are rounded to x's dtype."""
     (B, T, inputs), D, H = x.shape, 1 if parameters[4] is None else 2, parameters[1].shape[1]
     for parameter, shape in zip(parameters, 2 * [(4 * H, inputs), (4 * H, H), (4 * H,), (4 * H,)], strict=True):
-        if parameter is not None:  # someone may have replaced it, and the kernel would run past it
+        if parameter is not None:  # a user may have replaced it, and the kernel would read past its end
             check_tensor("an LSTM's parameter", parameter, shape, (parameter.dtype,), x.device)
     J = aligned(inputs + 1)
-    row = J + aligned(D * H) * keep
+    row = J + aligned(D * H) if keep else J
     wide, weight, recurrent = x.new_empty(B, T, row), x.new_empty(D * 4 * H, J), x.new_empty(D, 4 * H, H)
     launch.run(
         lstm_join, cdiv(B * T, _TILES.rows) + D * cdiv(4 * H, _TILES.rows), _TILES,
@@ -39,7 +39,8 @@ def forward(
         D=D, H=H, IN=inputs, J=J, ROW=row, BR=_TILES.rows,
     )  # fmt: skip
     gates = (wide.view(B * T, row)[:, :J] @ weight.T).view(B, T, D * 4 * H)
-    return recurrence.walk(gates, lengths, recurrent, h_0, c_0, wide if keep else None) + [weight, recurrent] * keep
+    results = recurrence.walk(gates, lengths, recurrent, h_0, c_0, wide if keep else None)
+    return [*results, weight, recurrent] if keep else results
 
 
 def backward(

@@ -44,9 +44,10 @@ def backward(
 def walk(
     gates: Tensor, lengths: Tensor, weight: Tensor, h_0: Tensor | None, c_0: Tensor | None, previous: Tensor | None
 ) -> list[Tensor]:
-    """The output, h_n and c_n. With `previous`, also what backward needs: the activated gates, that, and the cells.
+    """Run the recurrence, and return the output, h_n and c_n.
 
-    `previous` is [B, T, at least D * H]. Its last columns get the h that each step started from.
+    With `previous` [B, T, at least D * H], the activated gates, `previous` and the cells follow, for backward. The last
+    columns of `previous` get the h that each step started from.
     """
     (B, T, _), (D, _, H) = gates.shape, weight.shape
     output, h_n, c_n = gates.new_empty(B, T, D * H), gates.new_empty(D, B, H), gates.new_empty(D, B, H)
@@ -68,7 +69,7 @@ def walk(
 def walk_back(
     d_results: list[Tensor | None], active: Tensor, cells: Tensor, lengths: Tensor, weight: Tensor
 ) -> list[Tensor]:
-    """The gradients of the gates, h_0 and c_0."""
+    """Run the recurrence backward, and return the gradients of the gates, h_0 and c_0."""
     (B, T, _), (D, _, H) = active.shape, weight.shape
     d_output = active.new_zeros(cells.shape) if d_results[0] is None else d_results[0]
     gradients = [torch.empty_like(active), active.new_empty(D, B, H), active.new_empty(D, B, H)]

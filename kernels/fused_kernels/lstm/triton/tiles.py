@@ -10,7 +10,7 @@ import triton.language as tl
 
 @triton.jit
 def is_live(t: tl.tensor, length: tl.tensor) -> tl.tensor:
-    """0 <= t < length. Loading ahead reaches t < 0."""
+    """Whether 0 <= t < length, in one comparison. Loading ahead reaches t < 0."""
     return t.to(tl.uint32) < length.to(tl.uint32)
 
 
@@ -28,7 +28,7 @@ def load_state(state: tl.tensor, offsets: tl.tensor, inside: tl.tensor) -> tl.te
 def own_rows(
     lengths: tl.tensor, among: tl.tensor, B: tl.tensor, T: tl.tensor, D: tl.constexpr, BB: tl.constexpr
 ) -> tuple[tl.tensor, ...]:
-    """This program's direction, the rows that are numbered `among` its BB, their lengths, and the longest of those."""
+    """This program's direction, the batch rows at the indices `among` of its BB, their lengths, and the longest."""
     row = (tl.program_id(0) // D).to(tl.int64) * BB + among
     length = tl.minimum(tl.maximum(tl.load(lengths + row, row < B, other=0), 0), T).to(tl.int32)
     return tl.program_id(0) % D, row, length, tl.max(length)
@@ -60,7 +60,7 @@ def load_saved(
 
 @triton.jit
 def tanh(x: tl.tensor, dtype: tl.constexpr) -> tl.tensor:
-    """The hardware's tanh is good to 11 bits, which is more than bf16 keeps and no more than fp16 does."""
+    """tanh, by the hardware's approximation for bf16 only. It is good to 11 bits, which is no more than fp16 keeps."""
     if dtype == tl.bfloat16:
         result = tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [x], tl.float32, True, 1)
     else:
@@ -75,12 +75,12 @@ def sigmoid(x: tl.tensor, dtype: tl.constexpr) -> tl.tensor:
 
 @triton.jit
 def step_back(saved: tl.tuple, d_h: tl.tensor, d_c: tl.tensor) -> tuple[tl.tensor, ...]:
-    """From `load_saved` and the gradients of a step's h and c, those of its four gates and of the cell before it."""
+    """One step backward: the gradients of its four gates and of the previous cell, from those of its h and c."""
     dtype: tl.constexpr = saved[0].dtype
     i, f, g, o = saved[0].to(tl.float32), saved[1].to(tl.float32), saved[2].to(tl.float32), saved[3].to(tl.float32)
     c_before, d_hidden = saved[4], d_h + saved[5].to(tl.float32)
     tanh_c = tanh(f * c_before + i * g, dtype)
-    # The brackets hold what does not wait for the step before.
+    # The bracketed factors do not depend on the previous step, so they can be computed while it finishes.
     d_cell = d_c + d_hidden * (o * (1 - tanh_c * tanh_c))
     d_i, d_f = d_cell * (g * i * (1 - i)), d_cell * (c_before * f * (1 - f))
     d_g, d_o = d_cell * (i * (1 - g * g)), d_hidden * (tanh_c * o * (1 - o))
