@@ -68,11 +68,10 @@ class CudaRecorder:
 
 
 class GraphedStep:
-    """A training step that runs a shape's first batch ungraphed as a warm-up, captures its second, and replays the
-    rest.
+    """A training step that is replayed from CUDA graphs.
 
-    So every batch updates the weights exactly once. A batch that fits no bucket runs ungraphed, as all do after a
-    capture has failed.
+    A shape's first batch runs ungraphed as a warm-up, its second is captured, and the rest replay. So every batch
+    updates the weights exactly once. A batch that fits no bucket runs ungraphed, as all do after a failed capture.
     """
 
     def __init__(self, step: Step, buckets: Iterable[Shape], recorder: CudaRecorder) -> None:
