@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from fused_kernels.counting import cdiv
 from fused_kernels.cpu import launch, threads
 from fused_kernels.cpu.layout import LANES, LINE, PANEL, whole
 from fused_kernels.cpu.loader import Launchable
@@ -18,6 +19,7 @@ from reader.encoder.weights import Packed
 KERNEL = Launchable("reader.encoder.kernels.encode", "encode")
 
 _BUNDLE_TOKENS = 288  # enough to hide the fetching of the weights, while the states stay in the second cache
+_WORK_OF_A_THREAD = 20_000_000  # multiply-adds, which take a few times as long as waking a thread does
 
 
 class Encoder:
@@ -51,7 +53,8 @@ class Encoder:
         rows = whole(int(np.diff(starts[bundles]).max()) + max(kernels.TILE_ROWS, LANES), 4)
         # The line after each row spreads a tile's rows over the cache's sets.
         sizes = Sizes(self._H, self._I, self._D, chunk_of(self._H), chunk_of(self._I), rows, self._H + LINE)
-        layout, workers = _lay_out(sizes), workers or threads.count()
+        layout = _lay_out(sizes)
+        workers = min(workers or threads.count(), cdiv(len(tokens) * packed.floats.nbytes, _WORK_OF_A_THREAD))
         workspaces = _zeros(workers * int(layout[-1]))
         counters = kernels.LAUNCH_COUNTERS + (len(bundles) - 1) * (kernels.BUNDLE_COUNTERS + 2 * len(steps))
         shared = np.zeros(counters, np.int64)

@@ -35,8 +35,7 @@ _WORDS = 2 if FORM == PAIRS else 1  # of a row, that one pass of a tile's loop t
 _FUSE = ("contract",)
 
 
-@instruction(types.none, FLOATS, INDEX, FLOATS, INDEX, FLOATS, FLOATS, INDEX, FLOATS, INDEX)
-def _tile(builder: Any, *arguments: Any) -> None:
+def emit_tile(builder: Any, *arguments: Any) -> None:
     """c = addend + one chunk's product, for TILE_ROWS x TILE_COLUMNS entries whose sums stay in registers.
 
     Each pass of the loop also asks for the memory at `ahead`, and moves that on by `pace`.
@@ -73,6 +72,9 @@ def _tile(builder: Any, *arguments: Any) -> None:
         so_far = emit_load(builder, at(addend, j * LANES, number(i), addend_row))
         so_far = multiply_add(of_row(inputs, i, ZERO), of_columns(block, 1, j), so_far)
         emit_store(builder, at(c, j * LANES, number(i), c_row), multiply_add(value, of_row(inputs, i, LEVEL), so_far))
+
+
+_tile = instruction(types.none, FLOATS, INDEX, FLOATS, INDEX, FLOATS, FLOATS, INDEX, FLOATS, INDEX)(emit_tile)
 
 
 @shared

@@ -1,42 +1,22 @@
 """The encoder's kernel against its plain definition, on tiny random models."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
-from fused_kernels.counting import counts
-from reader.encoder import kernels, launch, plain, rounding, weights
-from reader.encoder.launch import Encoder
+from fused_kernels.cpu.layout import LANES
+from reader.encoder import kernels, launch, plain, weights
 from reader.encoder.plain import Shape, Text
 from reader.errors import InputError
+from tests.kernels.guards import fenced
 from tests.reader.encoder import tiny
-
-ENDS = 1, 2
-# By name: the shape, the hidden size, the feed-forward width and the types. "chunks" has two or more of each chunk.
-MODELS = {
-    "bert": (Shape(2, 2, 1e-12), 64, 96, 2),
-    "roberta": (Shape(2, 1, 1e-5, 2), 96, 32, 1),
-    "chunks": (Shape(1, 7, 1e-12), 448, 1152, 2),
-}
-
-
-@cache
-def model(name):
-    shape, *sizes = MODELS[name]
-    tensors = tiny.tensors(shape, *sizes)
-    return shape, tensors, Encoder(weights.pack(shape, tensors.get, ENDS))
-
-
-def texts_of(*lengths):
-    random = np.random.default_rng(len(lengths))
-    return [Text(random.integers(tiny.TOKENS, size=T).tolist(), T // 2 if T % 2 else None) for T in lengths]
-
-
-def errors(found, expected):
-    """For each token."""
-    return np.linalg.norm(found - expected, axis=1) / np.linalg.norm(expected, axis=1)
+from tests.reader.encoder.parity import ENDS, MODELS, check, errors, model, texts_of
 
 
 @pytest.fixture(autouse=True)
@@ -47,23 +27,34 @@ def poisoned_scratch(monkeypatch):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_it_computes_the_plain_definition(name):
-    shape, tensors, encoder = model(name)
-    texts, before = texts_of(1, 2, 7, 16, 17, 33, 73, 150), counts["numba.encode"]
-    found = np.concatenate(encoder.states(texts))
-    assert counts["numba.encode"] > before
-    exact = np.concatenate([plain.states(shape, tensors.get, text) for text in texts])
-    assert errors(found, exact).max() < 0.03
+    check(name)
 
-    layers = weights.rounded_layers(shape, tensors.get, weights.sample(tiny.TOKENS, tiny.POSITIONS, ENDS))
 
-    def in_int8(text):
-        remaining = iter(layers)
-        return plain.states(shape, tensors.get, text, lambda x, *_: rounding.product(x, next(remaining)))
+@pytest.mark.parametrize("lanes", sorted({4, 8, 16} - {LANES}))
+def test_the_vector_widths_that_this_machine_lacks(lanes):
+    environment = os.environ | {"FUSED_KERNELS_LANES": str(lanes), "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-m", "tests.reader.encoder.parity"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[3], env=environment)
+    assert f"with {lanes} lanes" in done.stdout, done.stderr
 
-    # An input near the middle of two levels may round either way, so this is close, and not the same.
-    rounded = np.concatenate(list(map(in_int8, texts)))
-    assert errors(found, rounded).max() < 0.01
-    assert errors(rounded, exact).mean() > 2 * errors(found, rounded).mean()
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the fences need mprotect")
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("name", MODELS)
+def test_it_stays_within_its_memory(name, at_end, monkeypatch):
+    """Every array lies against a page that cannot be touched."""
+    encoder, call = model(name)[2], launch.launch.call
+
+    def fenced_call(kernel, tasks, *given):
+        copies = [fenced(torch.tensor(x), at_end).view(x.shape) if isinstance(x, np.ndarray) else x for x in given]
+        call(kernel, tasks, *copies)
+        given[-3][:] = copies[-3]  # the result
+
+    for texts in texts_of(1), texts_of(71, 2), texts_of(*[1] * 70), [Text([tiny.TOKENS - 1] * tiny.POSITIONS, 1)]:
+        expected = encoder.firsts(texts), np.concatenate(encoder.states(texts))
+        with monkeypatch.context() as patch:
+            patch.setattr(launch.launch, "call", fenced_call)
+            np.testing.assert_equal((encoder.firsts(texts, 1), np.concatenate(encoder.states(texts, 1))), expected)
 
 
 def test_the_longest_text():
@@ -81,7 +72,8 @@ def test_firsts_and_means_are_those_of_the_states(name):
 
 
 @pytest.mark.parametrize("name", ["bert", "chunks"])
-def test_a_result_depends_on_neither_the_batch_nor_the_threads(name):
+def test_a_result_depends_on_neither_the_batch_nor_the_threads(name, monkeypatch):
+    monkeypatch.setattr(launch, "_WORK_OF_A_THREAD", 1)
     encoder, texts = model(name)[2], texts_of(5, 130, 64, 290, 1, 31, 200, 12)
     alone = np.concatenate([encoder.states([text], 1)[0] for text in texts])
     for workers in 1, 2, 5:
