@@ -24,7 +24,7 @@ Row = tuple[int, list[str]]  # The line on which a row starts, and its cells.
 
 
 def csv_blocks(text: str) -> Iterator[Block]:
-    """The first full row holds the titles, as is the custom in these files, unless it looks like data."""
+    """Read a file's rows. The first full one holds the titles, as is the custom, unless it looks like data."""
     rows = csv_rows(text)
     titles = _title_line(rows)
     return row_blocks([_cell(cell, line, line == titles) for cell in cells] for line, cells in rows)
@@ -65,13 +65,16 @@ def _separator(sample: str) -> str:
     evenness = {_NO_SEPARATOR: 0}
     for separator in _SEPARATORS:
         widths = Counter(len(cells) for _, cells in islice(_rows(sample, separator), _SAMPLE_ROWS))
-        whole, most = widths.pop(1, 0), max(widths.values(), default=0)
-        evenness[separator] = most if 2 * widths.total() >= whole else 0
+        uncut = widths.pop(1, 0)
+        evenness[separator] = max(widths.values(), default=0) if 2 * widths.total() >= uncut else 0
     return max(evenness, key=evenness.__getitem__)
 
 
 def _checked_rows(text: str, separator: str) -> list[Row]:
-    """Where quotation marks do not pair up, they are read as characters or as Excel does, if the rows come out even."""
+    """Parse the rows, or refuse the file.
+
+    Quotation marks that do not pair up are read as characters, or else as Excel reads them, if the rows come out even.
+    """
     try:
         return list(_rows(text, separator, is_strict=True))
     except InputError:
@@ -85,6 +88,7 @@ def _checked_rows(text: str, separator: str) -> list[Row]:
 
 
 def _title_line(rows: list[Row]) -> int | None:
+    """Give the line of the row that holds the titles, if one does."""
     sample = rows[:_SAMPLE_ROWS]
     counts = [sum(bool(text.strip()) for text in cells) for _, cells in sample]
     for at, (line, cells) in enumerate(sample):

@@ -16,6 +16,7 @@ _PICTURES = "image/png", "image/jpeg", "image/svg+xml"
 
 
 def notebook_blocks(text: str) -> Iterator[Block]:
+    """Read a notebook's JSON, in format 4."""
     notebook: Any = parse_json(text)
     if "worksheets" in notebook:
         raise InputError("it is in notebook format 3 or older; open it in Jupyter and save it again")
@@ -28,7 +29,7 @@ def notebook_blocks(text: str) -> Iterator[Block]:
 
 
 def _parts(cell: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """The media type and text of a cell's source, and of each of its outputs. Text may come as a list of lines."""
+    """Give the media type and the text of a cell's source and of each output. Text may come as a list of lines."""
     yield "text/markdown" if cell["cell_type"] == "markdown" else "text/plain", "".join(cell.get("source", ""))
     for output in cell.get("outputs", ()):
         forms = output.get("data", {})

@@ -33,14 +33,15 @@ def sheet_blocks(content: bytes) -> Iterator[Block]:
 
 
 def _table_blocks(table: Grid, sheet: Sheet) -> Iterator[Block]:
-    """Single cells, one under another, are lines of text, unless the file declares them a table."""
+    """Give a table's rows. Single cells, one under another, are lines of text unless the file declares them a table."""
     if all(len(cells) == 1 and (row, *cells) not in sheet.titles for row, cells in table.items()):
         return (Block(cell.lines) for row in sorted(table) for cell in table[row].values())
     return row_blocks(_rows(table, sheet))
 
 
 def _shown(sheet: Sheet) -> Grid:
-    texts: dict[int, dict[int, tuple[str, bool]]] = {}
+    """Give the cells that a person sees, with those marked that are set apart as titles would be."""
+    texts: dict[int, dict[int, tuple[str, bool]]] = {}  # Each has whether it is bold.
     for row, values in sheet.rows.items():
         texts[row] = {column: (text_of(value), False) for column, value in values.items()}
     for (row, column), runs in sheet.runs.items():
@@ -78,7 +79,7 @@ def _is_words(cells: dict[int, Cell]) -> bool:
 def _one_under_another(grid: Grid, sheet: Sheet) -> list[Grid]:
     """Part the tables of a sheet at blank rows. A blank row can also lie within a table, as it does under titles."""
     tables: list[Grid] = []
-    above: dict[int, Cell] = {}
+    above: dict[int, Cell] = {}  # The latest row of several cells.
     last, columns = -1, set[int]()
     for row, cells in grid.items():
         has_gap = any(between not in sheet.hidden_rows for between in range(last + 1, row))
@@ -86,7 +87,9 @@ def _one_under_another(grid: Grid, sheet: Sheet) -> list[Grid]:
             tables.append({})
             columns = set()
         tables[-1][row] = cells
-        above, last = cells if len(cells) > 1 else above, row
+        last = row
+        if len(cells) > 1:
+            above = cells
         columns.update(cells)
     return tables
 
@@ -125,6 +128,7 @@ def _side_by_side(band: Grid, sheet: Sheet) -> list[Grid]:
 
 
 def _stands_alone(part: Grid) -> bool:
+    """Whether some columns have titles of their own, and a name at the start of each row."""
     rows = [[cell.lines[0].text for cell in cells.values()] for cells in part.values() if len(cells) > 1]
     return len(rows) > 1 and reads_as_titles(rows[0]) and not any(is_figure(row[0]) for row in rows)
 
@@ -133,7 +137,8 @@ def _rows(table: Grid, sheet: Sheet) -> Iterator[list[Cell]]:
     """List the cells that start in each row, with an empty one wherever there is none."""
     rows, columns = sorted(table), sorted({column for cells in table.values() for column in cells})
     sizes.check(len(rows) * len(columns), limits.DOCUMENT_SHEET_CELLS, "cells in one table")
-    empty, covered = Cell([]), dict[int, int]()  # `covered` has, by column, the last row that a merged cell reaches.
+    empty = Cell([])
+    covered: dict[int, int] = {}  # By column, the last row that a merged cell reaches.
     for index, row in enumerate(rows):
         cells, filled = [], table[row]
         for at, column in enumerate(columns):
@@ -141,8 +146,9 @@ def _rows(table: Grid, sheet: Sheet) -> Iterator[list[Cell]]:
                 continue
             cell = filled.get(column, empty)
             if corner := sheet.merged.get((row, column)):
-                across, down = max(1, bisect(columns, corner[1]) - at), max(1, bisect(rows, corner[0]) - index)
-                covered |= dict.fromkeys(columns[at : at + across], corner[0])
+                bottom, right = corner
+                across, down = max(1, bisect(columns, right) - at), max(1, bisect(rows, bottom) - index)
+                covered |= dict.fromkeys(columns[at : at + across], bottom)
                 cell = cell._replace(across=across, down=down)
             cells.append(cell)
         yield cells

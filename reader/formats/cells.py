@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from reader.formats.looks import Run
 
+MOST_COLUMNS = 16_384  # No sheet of Excel or LibreOffice is wider.
+
 
 class Number(NamedTuple):
     """A number, a date or a time."""
 
-    value: str  # It has all of its digits.
-    shown: str | None  # It is None where the cell's format cannot show the value.
+    value: str  # The number as it is stored, with all of its digits.
+    shown: str | None  # What the cell's format makes of it, or None where the format cannot show it.
     date: str | None = None  # The day as yyyy-mm-dd, where the cell is formatted as a date.
 
 
@@ -20,6 +22,8 @@ Position = tuple[int, int]  # A row and a column, each counted from 0.
 
 @dataclass
 class Sheet:
+    """What a sheet holds, and what decides which of it is seen."""
+
     name: str
     rows: dict[int, dict[int, Cell]] = field(default_factory=dict)  # The cells that hold something, by row and column.
     merged: dict[Position, Position] = field(default_factory=dict)  # The last position that a merged cell covers.

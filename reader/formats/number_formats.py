@@ -35,6 +35,7 @@ _COMPARISONS = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq, "<>": operator.ne,
 }  # fmt: skip
 _PLACES = ("0", "#", "?")  # Each stands for a digit. Only the first shows a zero that the number does not need.
+_DENOMINATOR_STARTS = set("#?123456789")
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 _ROUNDING, _FIFTEEN_DIGITS = (Context(prec=digits, rounding=ROUND_HALF_UP) for digits in (1000, 15))
@@ -84,7 +85,7 @@ def text_in(text: str, pattern: str | None) -> str:
 
 
 def general(value: float) -> str:
-    """A whole number keeps all of its digits, as it may be an id. Another has the 15 that a spreadsheet keeps."""
+    """Show a number with no format. A whole one keeps all of its digits, as it may be an id, and another has 15."""
     if not math.isfinite(value):
         return str(value)
     if value.is_integer() and abs(value) < _LARGEST_ID:
@@ -119,7 +120,7 @@ def _sections(pattern: str) -> list[_Section]:
 
 
 def _with_minutes(tokens: list[str]) -> list[str]:
-    """An m after hours or before seconds counts minutes. It becomes "min", or "mmin" with a leading zero."""
+    """Tell minutes from months. An m after hours or before seconds becomes "min", and mm becomes "mmin"."""
     tokens = list(tokens)
     codes = [(at, token.lstrip("[")[0]) for at, token in enumerate(tokens) if _DATE_CODE.fullmatch(token)]
     for (first, first_letter), (second, second_letter) in pairwise(codes):
@@ -157,20 +158,21 @@ def _literal(token: str) -> str:
 
 
 def _figure(value: str, tokens: list[str]) -> str:
+    """Show a number that has no sign, in a section that is not for dates."""
     if "general" in tokens or not any(token in _PLACES for token in tokens):
         return "".join(value if token == "general" else _literal(token) for token in tokens)
     amount = Decimal(value).scaleb(2 * tokens.count("%"), _ROUNDING)
     for at, token in enumerate(tokens):
         if token.lower() in ("e+", "e-"):
             return _scientific(amount, tokens[:at], token, tokens[at + 1 :])
-        if (
-            token == "/"
-            and at
-            and tokens[at - 1] in _PLACES
-            and "".join(tokens[at + 1 : at + 2]) in tuple("#?123456789")
-        ):
+        if token == "/" and _is_fraction_bar(tokens, at):
             return _fraction(amount, tokens[:at], tokens[at + 1 :])
     return _decimal(amount, tokens)
+
+
+def _is_fraction_bar(tokens: list[str], at: int) -> bool:
+    """Whether a slash stands between a numerator's place and a denominator's place or first digit."""
+    return 0 < at < len(tokens) - 1 and tokens[at - 1] in _PLACES and tokens[at + 1] in _DENOMINATOR_STARTS
 
 
 def _rounded(amount: Decimal, decimals: int) -> Decimal:
@@ -277,6 +279,7 @@ def _date(days: float, tokens: list[str], from_1904: bool) -> str | None:
 
 
 def _date_part(token: str, when: datetime.datetime, seconds: int, is_twelve_hours: bool) -> str:
+    """Show one token of a date. A duration is counted from `seconds`, which is the whole of the value."""
     if token in ("min", "mmin"):
         return str(when.minute).zfill(len(token) - 2)
     if not _DATE_CODE.fullmatch(token):
@@ -285,13 +288,15 @@ def _date_part(token: str, when: datetime.datetime, seconds: int, is_twelve_hour
     if letter == "[":
         return str(seconds // {"h": 3600, "m": 60, "s": 1}[token[1]]).zfill(length - 2)
     if "/" in token:
-        return token.upper().split("/")[when.hour >= 12]
+        return token.upper().split("/")[when.hour // 12]
     if letter in "ye":
         return f"{when.year % 100:02}" if letter == "y" and length <= 2 else str(when.year)
     if letter == "g":  # It names an era, and the year that follows it is given whole.
         return ""
     if letter in "mda" and length > 2:
         name = _MONTHS[when.month - 1] if letter == "m" else _DAYS[when.weekday()]
-        return name[:1] if token == "mmmmm" else name[: 3 if length == 3 else None]
+        if token == "mmmmm":
+            return name[0]
+        return name[:3] if length == 3 else name
     hour = (when.hour - 1) % 12 + 1 if is_twelve_hours else when.hour
     return str({"m": when.month, "d": when.day, "h": hour, "s": when.second}[letter]).zfill(min(length, 2))

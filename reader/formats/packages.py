@@ -94,6 +94,11 @@ def child(element: Element, *tags: str) -> Element:
     return element
 
 
+def holds(element: Element, *tags: str) -> bool:
+    """Whether an element, or any within it, has one of the tags."""
+    return next(element.iter(*tags), None) is not None
+
+
 def integer(text: str | None, default: int = 0) -> int:
     """Read an attribute as a whole number. Office opens files in which one is missing, empty or has a fraction."""
     try:

@@ -11,5 +11,5 @@ def encrypted() -> InputError:
     return InputError("it is encrypted; save a copy with no password")
 
 
-def too_old() -> InputError:
-    return InputError("it is from Word 95 or older; save it as .docx")
+def too_old(reason: str) -> InputError:
+    return InputError(f"{reason}; save it as .docx")

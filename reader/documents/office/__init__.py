@@ -13,7 +13,8 @@ from reader.formats.packages import Package, local_name
 from reader.formats.refusals import misnamed, too_old
 
 _RTF_SIGNATURE = b"{\\rt"
-_OLD_WORD_SIGNATURES = b"\xdb\xa5", b"\x9b\xa5", b"\x31\xbe", b"\xfe\x37"  # They are of Word for Windows, DOS and Mac.
+# Word 2 and 1 for Windows, Word for DOS, and Word 4 and 5 for the Mac have formats of their own, which are not read.
+_OLD_WORD_SIGNATURES = b"\xdb\xa5", b"\x9b\xa5", b"\x31\xbe", b"\xfe\x37"
 
 
 def office_blocks(content: bytes) -> Iterator[Block]:
@@ -31,7 +32,7 @@ def office_blocks(content: bytes) -> Iterator[Block]:
 
         return blocks(rtf_pieces(content))
     if content.startswith(_OLD_WORD_SIGNATURES):
-        raise too_old()
+        raise too_old("it is from Word 5 or older")
     if content.startswith(b"%PDF-"):
         raise misnamed(".pdf")
     return _package_blocks(Package(content))
@@ -53,4 +54,6 @@ def _package_blocks(package: Package) -> Iterator[Block]:
         from reader.documents.office.slides import slide_blocks
 
         return slide_blocks(package, name, root)
-    raise misnamed(".xlsx") if kind == "workbook" else ValueError("it has no main part")
+    if kind == "workbook":
+        raise misnamed(".xlsx")
+    raise ValueError("it has no main part")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from reader.documents.office.drawings import A, P, area_of, opaque_colour, solid_fill
 from reader.documents.office.positions import Area
-from reader.formats.packages import Element, Package, child, integer, local_name
+from reader.formats.packages import Element, Package, child, holds, integer, local_name
 
 _EVERYWHERE = Area(-float("inf"), -float("inf"), float("inf"), float("inf"))
 _FIRST_THEME_FILL = "1001"
@@ -24,10 +24,13 @@ class _Backdrop(NamedTuple):
 
 
 class Backgrounds:
+    """Works out what lies behind the shapes of a deck's slides, and keeps that of each layout and master."""
+
     def __init__(self, package: Package) -> None:
         self._package = package
         self._layouts: dict[str | None, _Backdrop] = {}
-        self._slide, self._backdrop = None, _Backdrop(None, [], {}, False)
+        self._slide: Element = None  # This is the latest slide that was asked about, and the next is what it shows.
+        self._backdrop = _Backdrop(None, [], {}, False)
 
     def behind(self, shape: Element, area: Area, slide: Element, layout: str | None) -> str | None:
         """Name the background as a shape's text names that colour, if the text has it and nothing else lies near."""
@@ -75,7 +78,7 @@ def _over(page: Element, under: _Backdrop) -> _Backdrop:
     elif background is not None:
         colour = solid_fill(child(background, f"{P}bgPr"))
     # An animation can move a shape behind the text, and a page can give the theme's colours other roles.
-    is_unsure = next(page.iter(f"{P}spTgt", f"{A}overrideClrMapping"), None) is not None
+    is_unsure = holds(page, f"{P}spTgt", f"{A}overrideClrMapping")
     if is_unsure or any(_has_effect(styles) for styles in page.iterchildren(f"{P}txStyles")):
         return under._replace(drawn=[_EVERYWHERE])
     return under._replace(colour=colour, drawn=[*under.drawn, *_drawn(child(page, f"{P}cSld", f"{P}spTree"))])
@@ -87,20 +90,21 @@ def _drawn(tree: Element) -> Iterator[Area]:
         if local_name(shape) in ("nvGrpSpPr", "grpSpPr", "extLst") or _is_bare(shape):
             continue
         area = area_of(next(shape.iter(f"{A}xfrm", f"{P}xfrm"), None))
-        is_placeholder = shape.tag == f"{P}sp" and next(shape.iter(f"{P}ph"), None) is not None
+        is_placeholder = shape.tag == f"{P}sp" and holds(shape, f"{P}ph")
         yield _EVERYWHERE if area is None or is_placeholder or _is_turned(shape) else area
 
 
 def _is_bare(shape: Element) -> bool:
+    """Whether a shape draws nothing but its text."""
     if shape.tag != f"{P}sp" or child(shape, f"{P}style") is not None or _has_effect(shape):
         return False
-    return all(next(own.iter(*_FILLS), None) is None for own in shape.iterchildren(f"{P}spPr"))
+    return not any(holds(own, *_FILLS) for own in shape.iterchildren(f"{P}spPr"))
 
 
 def _has_effect(element: Element) -> bool:
-    """A shadow, a glow or an outline shows letters whatever their colour."""
+    """Whether an element has a shadow, a glow or an outline, which shows letters whatever their colour."""
     outlines = (line for run in element.iter(f"{A}rPr", f"{A}defRPr") for line in run.iterchildren(f"{A}ln"))
-    return next(element.iter(*_EFFECTS), None) is not None or any(child(x, f"{A}noFill") is None for x in outlines)
+    return holds(element, *_EFFECTS) or any(child(line, f"{A}noFill") is None for line in outlines)
 
 
 def _is_turned(shape: Element) -> bool:

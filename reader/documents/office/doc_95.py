@@ -41,6 +41,7 @@ _SIZES = {
     **dict.fromkeys((20, 70, 192, 194, 196, 200), 4),
     73: 3, 95: 3, 187: 12, 193: 5, 199: 5,
 }  # fmt: skip
+# The modifiers that are read, each with the code that it has had since Word 97.
 _NEW_CODES = {
     24: 0x2416, 25: 0x2417, 46: 0x442C, 47: 0x442D, 65: 0x0800, 80: 0x4A30, 85: 0x0835, 87: 0x0837, 88: 0x0838,
     89: 0x0839, 92: 0x083C, 93: 0x4A4F, 98: 0x2A42, 99: 0x4A43, 101: 0x4845, 104: 0x2A48, 186: 0x3404,
@@ -63,10 +64,10 @@ class Word95File(DocFile):
     def __init__(self, streams: Streams) -> None:
         main = streams.main
         if streams.version < _WORD_6:
-            raise too_old()
+            raise too_old("it is from Word 5 or older")
         super().__init__(Streams(main, main, b""))
         if not (self.text.isascii() or self._has_known_code_pages()):
-            raise too_old()
+            raise too_old("it is from Word 95 or 6, and the code page of its text is not known")
 
     def _has_known_code_pages(self) -> bool:
         """Whether a Western edition saved the file, and each font's code page is known.
@@ -134,8 +135,10 @@ class Word95File(DocFile):
     def modifiers(self, stored: bytes) -> bytes:
         found = b""
         for code, operand in _old_modifiers(stored):
-            if (code == _NUMBERING and number(operand) in _NUMBERED_LEVELS) or (code == _FORM_DATA and any(operand)):
-                raise too_old()
+            if code == _NUMBERING and number(operand) in _NUMBERED_LEVELS:
+                raise too_old("it is from Word 95 or 6, and its automatic numbers would be lost")
+            if code == _FORM_DATA and any(operand):
+                raise too_old("it is from Word 95 or 6, and its form's choices would be lost")
             if code in _NEW_CODES:
                 found += struct.pack("<H", _NEW_CODES[code]) + operand
             elif code == _SYMBOL:
@@ -147,6 +150,7 @@ class Word95File(DocFile):
 
 
 def _old_modifiers(stored: bytes) -> Iterator[tuple[int, bytes]]:
+    """Give the code and the operand of each modifier in a list."""
     at = 0
     while at + 1 < len(stored):
         code, at = stored[at], at + 1

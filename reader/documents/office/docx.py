@@ -6,9 +6,10 @@ from itertools import accumulate
 
 from reader.documents.office.docx_covers import VML, mask_covered_words
 from reader.documents.office.docx_styles import VAL, Lists, Styles, W, fill_of, is_on, value_of
-from reader.documents.office.drawings import GRAPHICS, chosen_branch, graphic_pieces
+from reader.documents.office.drawings import chosen_branch
 from reader.documents.office.equations import equation
 from reader.documents.office.fields import Fields, check_box, chosen
+from reader.documents.office.graphics import GRAPHICS, graphic_pieces
 from reader.documents.office.grids import USUAL_WIDTH, Row, Slot, table_of
 from reader.documents.office.inserted import inserted_blocks
 from reader.documents.office.number_fields import NumberFields
@@ -16,7 +17,7 @@ from reader.documents.office.numbering import ENDNOTE_NUMERALS, FOOTNOTE_NUMERAL
 from reader.documents.office.runs import symbol
 from reader.documents.office.story import Draft, Inserted, Paragraph, Piece, Table
 from reader.formats.looks import PLAIN, WHITE, Look
-from reader.formats.packages import RELATION, TRUE, Element, Package, integer
+from reader.formats.packages import RELATION, TRUE, Element, Package, holds, integer
 
 _MATH = "{http://schemas.openxmlformats.org/officeDocument/2006/math}"
 _ALTERNATIVES = "{http://schemas.openxmlformats.org/markup-compatibility/2006}AlternateContent"
@@ -74,10 +75,8 @@ class _Reader:
     def paper(self) -> str | None:
         """The page's colour, which is known only if no shape, picture or colour can lie behind the text."""
         headers = {part for part in self._parts.values() if "header" in part or "footer" in part}
-        for root in (self._document, *map(self._package.parse, headers)):
-            if next(root.iter(*_FLOATING), None) is not None:
-                return None
-        return WHITE
+        roots = self._document, *map(self._package.parse, headers)
+        return None if any(holds(root, *_FLOATING) for root in roots) else WHITE
 
     def content(self, parent: Element, background: str | None) -> list[Piece]:
         """Read what a body, a cell, a note or a box holds. `background` is the colour behind it, if that is known."""
@@ -113,7 +112,7 @@ class _Reader:
                 self._add_run(child, look, draft)
             elif tag in _EQUATIONS:
                 draft.add_drawn(equation(child), look)
-            elif tag == f"{W}fldSimple":  # It is empty, and so has no result.
+            elif tag == f"{W}fldSimple":  # Only one with no result comes here, as `_children` looks through others.
                 self._fields.begin()
                 self._fields.takes(child.get(f"{W}instr", ""))
                 self._fields.end(draft, look)

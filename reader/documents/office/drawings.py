@@ -1,25 +1,15 @@
-"""DrawingML, in which slides, diagrams and charts keep their text."""
+"""DrawingML, the markup of the text, the tables and the fills of shapes."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
-
-from reader.documents.blocks import TITLE, cleaned
 from reader.documents.office.equations import equation
 from reader.documents.office.numbering import DEEPEST_LEVEL, Counters, Level
 from reader.documents.office.positions import Area
 from reader.documents.office.runs import in_font
-from reader.documents.office.story import Draft, Paragraph, Piece, Table, TableCell
-from reader.formats.cells import text_of
-from reader.formats.looks import PLAIN, Changes, Look, is_tiny, script_of, symbol_font
-from reader.formats.number_formats import number
-from reader.formats.packages import RELATION, TRUE, Element, Package, child, integer, local_name
+from reader.documents.office.story import Draft, Piece, Table, TableCell
+from reader.formats.looks import PLAIN, Changes, Look, Run, is_tiny, script_of, symbol_font
+from reader.formats.packages import TRUE, Element, child, holds, integer, local_name
 
 A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
 P = "{http://schemas.openxmlformats.org/presentationml/2006/main}"
-_CHART = "{http://schemas.openxmlformats.org/drawingml/2006/chart}"
-_DIAGRAM = "{http://schemas.openxmlformats.org/drawingml/2006/diagram}"
-GRAPHICS = (f"{_CHART}chart", f"{_DIAGRAM}relIds")  # Each refers to a part of its own.
 
 _RUN, _FIELD, _TEXT, _RUN_PROPERTIES = (f"{A}{name}" for name in ("r", "fld", "t", "rPr"))
 _BULLETS = (f"{A}buNone", f"{A}buChar", f"{A}buBlip")
@@ -29,7 +19,7 @@ _PATTERNS = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 
 
 def chosen_branch(alternatives: Element) -> Element:
-    """A file may hold one thing twice, for newer programs and for older ones. The first form is the one read."""
+    """Give the first form of a thing that a file holds twice, for newer programs and for older ones."""
     return next(alternatives.iterchildren("*"), alternatives[:0])
 
 
@@ -37,7 +27,7 @@ def text_pieces(body: Element, background: str | None = None, lists: tuple[Eleme
     """Read the paragraphs of a shape or a cell. `lists` are the list styles that it inherits, nearest first."""
     pieces: list[Piece] = []
     draft = Draft()
-    is_numbered = lists or next(body.iter(f"{A}buAutoNum"), None) is not None
+    is_numbered = lists or holds(body, f"{A}buAutoNum")
     numbers = _Numbers((*numbering_styles(body), *lists)) if is_numbered else None
     for paragraph in body:
         if paragraph.tag == f"{A}p":
@@ -51,7 +41,7 @@ def text_pieces(body: Element, background: str | None = None, lists: tuple[Eleme
 def numbering_styles(body: Element) -> list[Element]:
     """Give a shape's list style, if that turns automatic numbers on or off."""
     style = child(body, f"{A}lstStyle")
-    return [] if style is None or next(style.iter(f"{A}buAutoNum", *_BULLETS), None) is None else [style]
+    return [style] if style is not None and holds(style, f"{A}buAutoNum", *_BULLETS) else []
 
 
 def solid_fill(properties: Element) -> str | None:
@@ -60,10 +50,14 @@ def solid_fill(properties: Element) -> str | None:
 
 
 def opaque_colour(fill: Element) -> str | None:
-    return None if fill is None or not len(fill) or _opacity(fill[0]) < _OPAQUE else _colour(fill[0])
+    """Name the colour that an element holds, unless something shows through it."""
+    if fill is None or not len(fill) or _opacity(fill[0]) < _OPAQUE:
+        return None
+    return _colour(fill[0])
 
 
 def area_of(transform: Element, offset_tag: str = f"{A}off", extent_tag: str = f"{A}ext") -> Area | None:
+    """Give the area that a transform states by an offset and an extent, if it has both."""
     offset, extent = child(transform, offset_tag), child(transform, extent_tag)
     if offset is None or extent is None:
         return None
@@ -72,6 +66,7 @@ def area_of(transform: Element, offset_tag: str = f"{A}off", extent_tag: str = f
 
 
 def table_pieces(table: Element) -> list[Piece]:
+    """Read a slide's table. The cells that a merged one covers are stored too, and are passed over."""
     has_titles = any(one.get("firstRow") in TRUE for one in table.iterchildren(f"{A}tblPr"))
     rows: list[list[TableCell]] = []
     for row in table.iterchildren(f"{A}tr"):
@@ -86,26 +81,11 @@ def table_pieces(table: Element) -> list[Piece]:
     return [Table(rows)]
 
 
-def graphic_pieces(reference: Element, package: Package, parts: dict[str, str]) -> list[Piece]:
-    """Read a chart or a diagram. Its part is taken out of `parts`, so that many references cost no more than one."""
-    root = package.parse(parts.pop(reference.get(f"{RELATION}id") or reference.get(f"{RELATION}dm"), None))
-    return list(_chart(root) if local_name(reference) == "chart" else _diagram(root))
-
-
 def _add_runs(paragraph: Element, draft: Draft) -> None:
     for element in paragraph:
         tag = element.tag
         if tag in (_RUN, _FIELD):
-            properties, text = None, ""
-            for part in element:
-                if part.tag == _TEXT:
-                    text = part.text or ""
-                elif part.tag == _RUN_PROPERTIES:
-                    properties = part
-            if properties is None:
-                draft.runs.append((text, PLAIN))
-            else:
-                draft.runs.append((text if text.isascii() else _with_symbols(text, properties), _look(properties)))
+            draft.runs.append(_run(element))
         elif tag == f"{A}br":
             draft.runs.append(("\n", PLAIN))
         elif tag.endswith("}m"):
@@ -114,8 +94,20 @@ def _add_runs(paragraph: Element, draft: Draft) -> None:
             _add_runs(chosen_branch(element), draft)
 
 
+def _run(element: Element) -> Run:
+    text, properties = "", None
+    for part in element:
+        if part.tag == _TEXT:
+            text = part.text or ""
+        elif part.tag == _RUN_PROPERTIES:
+            properties = part
+    if properties is None:
+        return text, PLAIN
+    return text if text.isascii() else _with_symbols(text, properties), _look(properties)
+
+
 def _with_symbols(text: str, properties: Element) -> str:
-    """A run's symbol font draws only its characters from the private area."""
+    """Give what a run's symbol font draws. It is used only for the characters from the private area."""
     font = next((one.get("typeface", "") for one in properties.iterchildren(f"{A}sym")), "")
     return "".join(in_font(x, font) if "\uf000" <= x <= "\uf0ff" else x for x in text) if font else text
 
@@ -153,6 +145,7 @@ def _opacity(colour: Element) -> int:
 
 
 def _colour(colour: Element) -> str:
+    """Name a colour together with the changes, such as a tint, that make it another."""
     changes = [f"{local_name(change)} {change.get('val')}" for change in colour if local_name(change) != "alpha"]
     return " ".join([(colour.get("val") or str(colour.attrib)).upper(), *changes])
 
@@ -180,56 +173,3 @@ def _level(setting: Element, depth: int) -> Level:
     scheme, start = setting.get("type", ""), integer(setting.get("startAt"), 1)
     pattern = next((pattern for ending, pattern in _PATTERNS.items() if scheme.endswith(ending)), "{}.")
     return Level(_NUMERALS.get(scheme[:7], "decimal"), pattern.format(f"%{depth + 1}"), start)
-
-
-def _diagram(data: Element) -> Iterator[Piece]:
-    """Each box comes before those that hang from it."""
-    points = {point.get("modelId"): point for point in data.iter(f"{_DIAGRAM}pt")}
-    children = defaultdict(list)
-    for link in sorted(data.iter(f"{_DIAGRAM}cxn"), key=lambda link: integer(link.get("srcOrd"))):
-        if link.get("type", "parOf") == "parOf":
-            children[link.get("srcId")].append(link.get("destId"))
-    waiting = list(reversed(points))
-    while waiting:
-        name = waiting.pop()
-        if name in points:
-            for body in points.pop(name).iterchildren(f"{_DIAGRAM}t"):
-                yield from text_pieces(body)
-            waiting += reversed(children[name])
-
-
-def _chart(chart: Element) -> Iterator[Piece]:
-    """Give the titles of its axes, and then what it plots as a table under its own title."""
-    caption = ""
-    for title in chart.iter(f"{_CHART}title"):
-        pieces = [piece for body in title.iter(f"{_CHART}rich") for piece in text_pieces(body)]
-        text = cleaned(" ".join([*(x.text for x in pieces if isinstance(x, Paragraph)), *_points(title).values()]))
-        if title.getparent().tag == f"{_CHART}chart" and len(text) <= TITLE:
-            caption = text
-        elif text:
-            yield Paragraph(text)
-    names, rows = [""], defaultdict[tuple[int, str], dict[int, str]](dict)
-    for series in chart.iter(f"{_CHART}ser"):
-        parts = {local_name(part): part for part in series}
-        categories = _points(parts.get("cat", parts.get("xVal")))
-        for at, value in _points(parts.get("val", parts.get("yVal"))).items():
-            rows[at, categories.get(at, "")][len(names)] = value
-        names.append(" ".join(value.text or "" for value in series.iterfind(f"{_CHART}tx//{_CHART}v")))
-    texts = [[category, *(values.get(at, "") for at in range(1, len(names)))] for (_, category), values in rows.items()]
-    titles = [TableCell([Paragraph(name)] if name else [], is_title=True) for name in names]
-    yield Table([titles, *([TableCell([Paragraph(text)] if text else []) for text in row] for row in texts)], caption)
-
-
-def _points(source: Element) -> dict[int, str]:
-    """Give the values that a chart has copied from its workbook, by their index."""
-    found: dict[int, str] = {}
-    if source is None:
-        return found
-    pattern = source.findtext(f".//{_CHART}formatCode")
-    for point in source.iter(f"{_CHART}pt"):
-        at, text = integer(point.get("idx")), point.findtext(f"{_CHART}v", "")
-        if pattern and text[-1:].isdigit():
-            with suppress(ValueError):
-                text = text_of(number(text, point.get("formatCode", pattern)))
-        found[at] = f"{text} {found[at]}" if at in found else text  # Categories may have several levels.
-    return found

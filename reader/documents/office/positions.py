@@ -13,7 +13,7 @@ _LONGEST_LABEL = 30
 
 
 class Area(NamedTuple):
-    """Lengths are in EMU, of which 360,000 make a centimetre."""
+    """A rectangle. On a slide its lengths are in EMU, of which 360,000 make a centimetre."""
 
     left: float
     top: float
@@ -30,6 +30,8 @@ class Area(NamedTuple):
 
 
 class Box(NamedTuple):
+    """A shape of a slide that has text, or a table or a chart."""
+
     area: Area
     pieces: list[Piece]
     shape: Element

@@ -54,7 +54,9 @@ def symbol(code: int, font: str) -> str:
     """Give a character that was inserted by its code in a font."""
     if font in CODE_PAGES:
         return bytes([code & 0xFF]).decode(font, "replace")
-    return in_font(chr(code), font) if symbol_font(font) else chr(code - _PRIVATE if code >> 8 == 0xF0 else code)
+    if symbol_font(font):
+        return in_font(chr(code), font)
+    return chr(code - _PRIVATE) if _PRIVATE <= code <= _PRIVATE + 0xFF else chr(code)
 
 
 def whole_characters(units: str) -> str:
@@ -75,6 +77,7 @@ def seen(runs: Iterable[Run], background: str | None = None) -> list[Run]:
 
 
 def is_bold(runs: Iterable[Run]) -> bool:
+    """Whether all but the spaces is bold."""
     return not [text for text, look in runs if not look.is_bold and text.strip()]
 
 
@@ -94,10 +97,10 @@ def text_of_runs(runs: list[Run]) -> str:
 
 
 def _plain(text: str) -> str:
-    """A non-breaking hyphen becomes the one that people type, and an optional hyphen goes."""
+    """Turn a non-breaking hyphen into the one that people type, and drop an optional hyphen."""
     return text if text.isascii() else text.replace("\u2011", "-").replace("\xad", "")
 
 
 def _is_prose(text: str) -> bool:
-    """People raise whole phrases only to make them small."""
+    """Whether raised text is a whole phrase, which people raise only to make it small."""
     return len(text.split()) > 2 and any(map(str.isalpha, text))

@@ -7,21 +7,20 @@ from reader.documents import sizes
 from reader.documents.blocks import Block, Kind, Line
 from reader.documents.office.backgrounds import Backgrounds
 from reader.documents.office.drawings import (
-    GRAPHICS,
     A,
     P,
     area_of,
     chosen_branch,
-    graphic_pieces,
     numbering_styles,
     solid_fill,
     table_pieces,
     text_pieces,
 )
+from reader.documents.office.graphics import GRAPHICS, graphic_pieces
 from reader.documents.office.positions import Area, Box, in_reading_order
 from reader.documents.office.story import Piece, blocks
 from reader.formats import limits
-from reader.formats.packages import RELATION, TRUE, Element, Package, child, integer
+from reader.formats.packages import RELATION, TRUE, Element, Package, child, holds, integer
 
 _TITLES, _FOOTERS = ("title", "ctrTitle"), ("ftr", "hdr", "dt", "sldNum")
 # Each kind of shape that can hold text has its name and its placeholder in a child of its own.
@@ -35,11 +34,11 @@ Placing = Callable[[Area], Area]  # It maps an area in a group to the same area 
 
 class _Shape(NamedTuple):
     element: Element
-    area: Area | None  # It is None where the layout places the shape.
+    area: Area | None  # A shape that its layout places has none.
     kind: str  # This and the slot name the placeholder that the shape fills, and are empty if it fills none.
     slot: str
     fill: str | None
-    is_opaque: bool  # It is an upright rectangle that nothing shows through.
+    is_opaque: bool  # The shape is an upright rectangle that nothing shows through.
 
 
 class _Placeholder(NamedTuple):
@@ -50,6 +49,7 @@ class _Placeholder(NamedTuple):
 
 
 def slide_blocks(package: Package, name: str, presentation: Element) -> Iterator[Block]:
+    """Read the slides that the main part lists, which has the name and the root that are given."""
     parts, deck = package.related(name), _Deck(package, presentation)
     entries = presentation.findall(f"{P}sldIdLst/{P}sldId")
     sizes.check(len(entries), limits.DOCUMENT_PAGES, "slides")
@@ -82,7 +82,8 @@ class _Deck:
 
     def _boxes(self, slide: Element, parts: dict[str, str]) -> tuple[list[Box], list[Box]]:
         """Give the titles and the other boxes that are seen. On a slide that is animated, a cover may move away."""
-        layout, is_still = self._layout(parts.get("slideLayout")), next(slide.iter(f"{P}spTgt"), None) is None
+        layout = self._layout(parts.get("slideLayout"))
+        is_still = not holds(slide, f"{P}spTgt")
         titles, boxes, covers = list[Box](), list[Box](), list[Area]()
         for shape in reversed(_top_shapes(slide)):
             inherited = _inherited(shape.kind, shape.slot, layout)
@@ -139,14 +140,18 @@ def _shapes(group: Element, placing: Placing) -> Iterator[_Shape]:
             continue
         if tag == f"{P}grpSp":
             yield from _shapes(element, _placing_within(child(element, f"{P}grpSpPr", f"{A}xfrm"), placing))
-            continue
-        properties, placeholder = child(element, f"{P}spPr"), child(names, f"{P}nvPr", f"{P}ph")
-        transform = child(element, f"{P}xfrm") if properties is None else child(properties, f"{A}xfrm")
-        area, fill = area_of(transform), solid_fill(properties)
-        outline = child(properties, f"{A}prstGeom") if area and fill else None
-        is_opaque = outline is not None and outline.get("prst") == "rect" and not integer(transform.get("rot"))
-        kind, slot = ("", "") if placeholder is None else (placeholder.get("type", "body"), placeholder.get("idx", ""))
-        yield _Shape(element, area and placing(area), kind, slot, fill, is_opaque)
+        else:
+            yield _shape(element, child(names, f"{P}nvPr", f"{P}ph"), placing)
+
+
+def _shape(element: Element, placeholder: Element, placing: Placing) -> _Shape:
+    properties = child(element, f"{P}spPr")
+    transform = child(element, f"{P}xfrm") if properties is None else child(properties, f"{A}xfrm")
+    area, fill = area_of(transform), solid_fill(properties)
+    outline = child(properties, f"{A}prstGeom") if area and fill else None
+    is_opaque = outline is not None and outline.get("prst") == "rect" and not integer(transform.get("rot"))
+    kind, slot = ("", "") if placeholder is None else (placeholder.get("type", "body"), placeholder.get("idx", ""))
+    return _Shape(element, area and placing(area), kind, slot, fill, is_opaque)
 
 
 def _top_shapes(slide: Element) -> list[_Shape]:
@@ -154,7 +159,7 @@ def _top_shapes(slide: Element) -> list[_Shape]:
 
 
 def _placing_within(transform: Element, outer: Placing) -> Placing:
-    """A group has coordinates of its own, which are moved and stretched to fit its area."""
+    """Map a group's own coordinates to the slide's. They are moved and stretched to fit the group's area."""
     area, inner = area_of(transform), area_of(transform, f"{A}chOff", f"{A}chExt")
     if area is None or inner is None:
         return outer
@@ -170,6 +175,7 @@ def _placing_within(transform: Element, outer: Placing) -> Placing:
 
 
 def _inherited(kind: str, slot: str, layout: dict[str, _Placeholder]) -> _Placeholder:
+    """Find the placeholder that a shape fills: by its slot, else by its kind, else the title's or the body's."""
     if not kind:
         return _Placeholder()
     return layout.get(slot) or layout.get(kind) or layout.get("title" if kind in _TITLES else "body", _Placeholder())

@@ -144,14 +144,18 @@ def blocks(pieces: list[Piece], place: int = 0) -> Iterator[Block]:
                 yield from _table_blocks(piece, place)
             elif isinstance(piece, Inserted):
                 yield from piece.blocks
-            elif not piece.role.level:
-                yield Block(_lines(piece, place))
-            elif len(piece.text) > TITLE or _SENTENCE.fullmatch(piece.text):
-                # Contracts number their clauses with heading styles. A clause ends the one before, but heads nothing.
-                yield Block([], Kind.HEADING, piece.role.level)
-                yield Block(_lines(piece, place))
             else:
-                yield Block(_lines(piece, place), Kind.HEADING, piece.role.level)
+                yield from _paragraph_blocks(piece, place)
+
+
+def _paragraph_blocks(paragraph: Paragraph, place: int) -> list[Block]:
+    lines, level = _lines(paragraph, place), paragraph.role.level
+    if not level:
+        return [Block(lines)]
+    if len(paragraph.text) > TITLE or _SENTENCE.fullmatch(paragraph.text):
+        # Contracts number their clauses with heading styles. A clause ends the one before, but heads nothing.
+        return [Block([], Kind.HEADING, level), Block(lines)]
+    return [Block(lines, Kind.HEADING, level)]
 
 
 def _lines(piece: Piece, place: int) -> list[Line]:
@@ -181,6 +185,7 @@ def _lays_out(rows: list[list[TableCell]]) -> bool:
 
 
 def _holds_page(content: list[Piece]) -> bool:
+    """Whether a cell holds more than a value: a table, text under a heading, or long text in several paragraphs."""
     paragraphs = [piece for piece in content if isinstance(piece, Paragraph)]
     if len(paragraphs) < len(content):
         return True
@@ -200,6 +205,7 @@ def _shaded_title_rows(rows: list[list[TableCell]]) -> range:
 
 
 def _is_stressed(cell: TableCell) -> bool:
+    """Whether each of a cell's paragraphs is bold or is a heading."""
     return all(isinstance(piece, Paragraph) and (piece.is_bold or piece.role.level) for piece in cell.content)
 
 

@@ -15,6 +15,8 @@ _FAR_APART = 2  # So many empty columns between two texts make them unrelated.
 # Accounts give the sign of an amount a cell of its own. The tab stands for the border between the two cells.
 _PARTED_AMOUNT = re.compile(r"[$€£¥(]\t\(?\d.*|.*\d\t[)%]+")
 
+_TitledCell = tuple[str, list[Line]]  # A title, which may be empty, and the lines of a cell.
+
 
 def row_blocks(rows: Iterable[Iterable[Cell]], caption: Sequence[Line] = (), depth: float = 0) -> Iterator[Block]:
     """Give each row of data as a block, led by the caption and by the row that names its section of the table.
@@ -42,6 +44,7 @@ class _Walk:
         self._unused_section: list[Line] = []
 
     def read(self) -> Iterator[tuple[list[Line], Kind]]:
+        """Give the lines and the kind of each block."""
         unused_caption, at = self._caption, 0
         while at < len(self._rows):
             row, taken = self._rows[at], 1
@@ -104,6 +107,7 @@ class _Walk:
             yield _labelled(top, {}), Kind.ROW
 
     def _data(self, row: Row) -> list[Line]:
+        """Give a row of data, with its cells after their titles, under the caption and the section."""
         if not self._unused_section and row.is_wide(len(self._titles)):
             self._section = []  # It may name a section whose rows do not follow at once.
         self._unused_section = []
@@ -135,32 +139,44 @@ class _Walk:
             title = spanned[0] if len(spanned) == 1 else ", ".join(dict.fromkeys(filter(None, spanned)))
             if 0 < len(title) <= TITLE:
                 titles[column] = title.rstrip(":")
-                for used in range(column, end) if self._unused_titles else ():
+                for used in range(column, end):
                     self._unused_titles.pop(used, None)
         return titles
 
 
 def _joined_title(upper: str, lower: str) -> str:
+    """Join two levels of a title, unless the lower is a dash or only repeats the upper, as a merged cell does."""
     return upper if lower == "-" or f" {upper}".endswith(f" {lower}") else f"{upper} {lower}".strip()
 
 
 def _labelled(row: Row, titles: dict[int, str]) -> list[Line]:
     """Put each cell after its title. Two cells with no titles are a name and its value."""
-    named: list[tuple[str, list[Line]]] = []
-    for column in row.filled:
-        title, lines = titles.get(column, ""), row.cells[column].lines
-        if named and _PARTED_AMOUNT.fullmatch(f"{named[-1][1][-1].text}\t{lines[0].text}"):
-            title_before, (*before, last) = named.pop()
-            title, lines = title_before or title, [*before, Line(last.text + lines[0].text, last.place), *lines[1:]]
-        named.append((title, lines))
+    named = _with_whole_amounts([(titles.get(column, ""), row.cells[column].lines) for column in row.filled])
     if len(named) == 2 and not titles and not _are_unrelated(row):
-        name = " ".join(line.text for line in named[0][1]).rstrip(":")
+        (_, name_lines), (_, value_lines) = named
+        name = " ".join(line.text for line in name_lines).rstrip(":")
         if 0 < len(name) <= TITLE:
-            named = [(name, named[1][1])]
+            named = [(name, value_lines)]
     found = []
     for title, lines in named:
-        found += _ended([Line(f"{title}: {lines[0].text}", lines[0].place), *lines[1:]] if title else lines)
+        if title:
+            lines = [Line(f"{title}: {lines[0].text}", lines[0].place), *lines[1:]]
+        found += _ended(lines)
     return found
+
+
+def _with_whole_amounts(cells: list[_TitledCell]) -> list[_TitledCell]:
+    """Join each amount to the sign that accounts put in the cell before or after it."""
+    joined = cells[:1]
+    for title, lines in cells[1:]:
+        title_before, lines_before = joined[-1]
+        last, first = lines_before[-1], lines[0]
+        if _PARTED_AMOUNT.fullmatch(f"{last.text}\t{first.text}"):
+            amount = Line(last.text + first.text, last.place)
+            joined[-1] = title_before or title, [*lines_before[:-1], amount, *lines[1:]]
+        else:
+            joined.append((title, lines))
+    return joined
 
 
 def _are_unrelated(row: Row) -> bool:

@@ -22,7 +22,7 @@ _EMPTY = Cell([])
 
 
 class Row(NamedTuple):
-    """A merged cell stands in each column that it covers."""
+    """A row's cells and their texts, by column. A merged cell stands in each column that it covers."""
 
     cells: list[Cell]
     texts: list[str]
@@ -36,15 +36,19 @@ class Row(NamedTuple):
     def values(self) -> list[str]:
         return [self.texts[column] for column in self.filled]
 
+    def text_at(self, column: int) -> str:
+        """Give a column's text, which is empty beyond the end of a short row."""
+        return self.texts[column] if column < len(self.texts) else ""
+
     def is_wide(self, columns: int) -> bool:
-        """Whether it is one cell that spans so many columns, and at least two."""
+        """Whether the row is one cell that spans so many columns, and at least two."""
         return len(self.filled) == 1 and self.cells[self.filled[0]].across >= max(2, columns)
 
 
 def laid_out(rows: Iterable[Iterable[Cell]]) -> Iterator[Row]:
     """Give each cell its columns. Each of the `rows` lists only the cells that start in it."""
     reaching: dict[int, tuple[Cell, int]] = {}  # By column, a merged cell and the last row that it covers.
-    repeated = 0
+    repeated = 0  # The places that merged cells cover beside their own.
     for index, row in enumerate(rows):
         reaching = {column: held for column, held in reaching.items() if held[1] >= index}
         placed = {column: cell for column, (cell, _) in reaching.items()}
@@ -62,7 +66,10 @@ def laid_out(rows: Iterable[Iterable[Cell]]) -> Iterator[Row]:
                     placed[covered], reaching[covered] = cell, (cell, index + down - 1)
                 repeated += across - 1
         sizes.check(repeated, limits.DOCUMENT_MERGED_CELLS, "places or more that merged cells cover in one table")
-        cells = [placed.get(column, _EMPTY) for column in range(max(placed, default=-1) + 1)]
-        texts = [" ".join([line.text for line in cell.lines]) for cell in cells]
-        filled = [at for at, cell in enumerate(cells) if cell.lines and (not at or cell is not cells[at - 1])]
-        yield Row(cells, texts, filled)
+        yield _row([placed.get(column, _EMPTY) for column in range(max(placed, default=-1) + 1)])
+
+
+def _row(cells: list[Cell]) -> Row:
+    texts = [" ".join([line.text for line in cell.lines]) for cell in cells]
+    filled = [at for at, cell in enumerate(cells) if cell.lines and (not at or cell is not cells[at - 1])]
+    return Row(cells, texts, filled)

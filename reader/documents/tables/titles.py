@@ -24,6 +24,7 @@ _SENTENCE = re.compile(r"(?:\S+ ){5}.*[.!?]")
 _YEAR = re.compile(r"(?:19|20)\d\d(?:[-–/]\d\d|\D.*)?")
 _DAY = re.compile(r"\d+[-/.]\d+[-/.]\d+|\b\d\d?\b\D+\d{4}")
 _NAME = re.compile(r"[#%№].*|\(?[^\W\d].*")
+_UNLIKE_A_NAME = re.compile(r"\d|[.!,]$|(?: \S+){4}")  # It has a digit, a stop at its end, or five words.
 _TOTAL = re.compile(r"(?i)(?:sub-? ?|grand )?totals?:?")
 
 
@@ -33,6 +34,7 @@ def is_figure(text: str) -> bool:
 
 
 def is_sentence(text: str) -> bool:
+    """Whether a text has six words or more, and ends as a sentence does."""
     return _SENTENCE.fullmatch(text) is not None
 
 
@@ -65,6 +67,7 @@ class Table:
         return self.rows[at + 1 : at + 1 + _SAMPLE]
 
     def is_full(self, row: Row) -> bool:
+        """Whether a row has several cells with text, which cover more than half of the table's width."""
         return len(row.filled) > 1 and 2 * sum(map(bool, row.texts)) > self.width
 
     def names_section(self, at: int, is_top: bool, titles: int) -> bool:
@@ -130,6 +133,7 @@ class Table:
         return not row.is_marked and self.count_levels(at) == 1 and not _stands_over_figures(row, self._below(at))
 
     def _covers_most(self, row: Row) -> bool:
+        """Whether a row is full, or would be but for its empty corner."""
         return self.is_full(row) or (not row.texts[0] and 2 * sum(map(bool, row.texts)) >= self.width)
 
     def _are_marked_titles(self, at: int) -> bool:
@@ -154,7 +158,7 @@ class Table:
         return _stands_over_figures(row, below) or (levels == 1 and _is_row_of_names(row, below))
 
     def _starts_new_titles(self, at: int) -> bool:
-        """Further down a table, a marked row may as well be a total or a row that is stressed."""
+        """Whether a marked row further down a table holds titles, and is not a total or a row that is stressed."""
         levels = self.count_levels(at)
         above, row, below = self.rows[at - 1], self.rows[at], self.rows[at + levels]
         is_words = reads_as_titles(row.values) and not is_total(row.values[0])
@@ -168,12 +172,12 @@ def _is_date(text: str) -> bool:
 
 
 def _is_too_long(title: str) -> bool:
-    """The titles over a survey's answers are whole questions."""
+    """Whether a text is too long for a title. A question may be longer, as it heads a survey's answers."""
     return len(title) > (TITLE if title.endswith("?") else _LONGEST_TITLE)
 
 
 def _share_of_figures(column: int, rows: list[Row]) -> float:
-    texts = [text for row in rows for text in row.texts[column : column + 1] if any(map(str.isalnum, text))]
+    texts = [row.text_at(column) for row in rows if any(map(str.isalnum, row.text_at(column)))]
     return sum(map(is_figure, texts)) / len(texts) if texts else 0
 
 
@@ -184,7 +188,7 @@ def _stands_over_figures(row: Row, below: list[Row]) -> bool:
     years = [column for column in row.filled if _YEAR.fullmatch(row.texts[column])]
     if years and not row.texts[0]:
         return True
-    if len(years) == 1 or any(_YEAR.fullmatch(text) for column in years for text in below[0].texts[column:][:1]):
+    if len(years) == 1 or any(_YEAR.fullmatch(below[0].text_at(column)) for column in years):
         return False
     # In two columns, a mix of words and figures is a list of names and their values.
     least = 1 if len(row.texts) == 2 else _MOSTLY
@@ -197,7 +201,7 @@ def _stands_over_figures(row: Row, below: list[Row]) -> bool:
 
 
 def _is_row_of_labels(row: Row) -> bool:
-    """Whether it is a line of a form, in which a label is followed by its value or by a blank."""
+    """Whether a row is a line of a form, in which a label is followed by its value or by a blank."""
     if len(row.filled) == 2 and row.texts[0]:
         value = row.values[1]
         if is_figure(value) and not _YEAR.fullmatch(value) and row.cells[row.filled[1]].across == 1:
@@ -205,8 +209,8 @@ def _is_row_of_labels(row: Row) -> bool:
     if sum(text.endswith(":") for text in row.values) == len(row.values) / 2:
         return True
     for column in row.filled:
-        after = row.texts[column + row.cells[column].across :][:1]
-        if row.texts[column].endswith(":") and after == [""]:
+        after = column + row.cells[column].across
+        if row.texts[column].endswith(":") and after < len(row.texts) and not row.texts[after]:
             return True
     return False
 
@@ -214,12 +218,13 @@ def _is_row_of_labels(row: Row) -> bool:
 def _is_row_of_names(row: Row, below: list[Row]) -> bool:
     """Whether three or more columns each start with a different name of a few words, all in one style."""
     names = row.values
-    if len(below) < 2 or len(names if row.texts[0] else ["", *names]) < 3:
+    columns = len(names) if row.texts[0] else len(names) + 1  # An empty corner counts.
+    if len(below) < 2 or columns < 3:
         return False
     if len(set(names)) < len(names) or len({name[0].islower() for name in names}) > 1:
         return False
-    has_gaps = any(column and not any(row.texts[column : column + 1]) for one in below for column in one.filled)
-    return not has_gaps and not any(re.search(r"\d|[.!,]$|(?: \S+){4}", name) for name in names)
+    has_gaps = any(column and not row.text_at(column) for one in below for column in one.filled)
+    return not has_gaps and not any(map(_UNLIKE_A_NAME.search, names))
 
 
 def _recurs(row: Row, below: list[Row]) -> bool:
@@ -232,15 +237,22 @@ def _divides_titles(upper: Row, lower: Row) -> bool:
     """Whether the lower row goes on with the titles: it divides one of them, or shares the first column's."""
     if any(map(_is_too_long, lower.values)):
         return False
-    own = [lower.texts[at] for at in lower.filled if not any(lower.cells[at] is cell for cell in upper.cells[at:][:1])]
+    own = [lower.texts[at] for at in lower.filled if at >= len(upper.cells) or lower.cells[at] is not upper.cells[at]]
     if not (lower.is_marked or all(map(_NAME.fullmatch, own)) or reads_as_titles(own)):
         return False
     shares_first = upper.cells[0] is lower.cells[0] and upper.cells[0].down > 1
     if shares_first and upper.is_marked and lower.is_marked:
         return True
-    neighbours = pairwise(zip(upper.cells, lower.cells, strict=False))
-    divides = any(a is b and a.lines and c is not d and d.lines for (a, c), (b, d) in neighbours)
-    return divides and (shares_first or not lower.texts[0] or lower.is_marked or not upper.is_marked)
+    is_like_titles = shares_first or not lower.texts[0] or lower.is_marked or not upper.is_marked
+    return is_like_titles and _splits_a_cell(upper, lower)
+
+
+def _splits_a_cell(upper: Row, lower: Row) -> bool:
+    """Whether the lower row has a cell that starts under the midst of a merged cell, and both have text."""
+    for (upper_left, lower_left), (upper_right, lower_right) in pairwise(zip(upper.cells, lower.cells, strict=False)):
+        if upper_left is upper_right and upper_left.lines and lower_left is not lower_right and lower_right.lines:
+            return True
+    return False
 
 
 def _continues_titles(upper: Row, lower: Row, below: list[Row]) -> bool:
@@ -260,5 +272,5 @@ def _completes_titles(upper: Row, lower: Row, below: list[Row]) -> bool:
     over_figures = [_share_of_figures(column, below) == 1 for column in lower.filled]
     if not lower.texts[0]:
         return all(over_figures) and all(row.texts[0] for row in below[:2])
-    gaps = [column for column in lower.filled[1:] if not any(upper.texts[column : column + 1])]
+    gaps = [column for column in lower.filled[1:] if not upper.text_at(column)]
     return bool(gaps) and any(over_figures) and reads_as_titles(lower.values)

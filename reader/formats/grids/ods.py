@@ -4,7 +4,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from copy import deepcopy
 
-from reader.formats.cells import Cell, Number, Sheet, text_of
+from reader.formats.cells import MOST_COLUMNS, Cell, Number, Sheet, text_of
 from reader.formats.looks import PLAIN, WHITE, Look, Run
 from reader.formats.number_formats import number
 from reader.formats.odf import DRAW, OFFICE, STYLE, TABLE, TEXT, Styles, check_repeats, check_unlocked, count
@@ -12,12 +12,13 @@ from reader.formats.packages import Element, Package
 
 REPEATED_CELLS = 1_000_000  # The most filled cells that a file's counts may stand for.
 
-_COLUMNS, _EXACT_DIGITS = 16_384, 15
+_EXACT_DIGITS = 15
 _SHEET, _COLUMN, _ROW, _CELL = (f"{TABLE}table{ending}" for ending in ("", "-column", "-row", "-cell"))
 _STYLES, _SHAPES, _RULES = f"{OFFICE}automatic-styles", f"{TABLE}shapes", "{*}conditional-formats"
 
 
 def ods_sheets(package: Package, with_hidden: bool) -> Iterator[Sheet]:
+    """Read the sheets one at a time, with or without the hidden ones."""
     check_unlocked(package)
     return _Reader().sheets(package, with_hidden)
 
@@ -50,12 +51,12 @@ class _Reader:
                 if with_hidden or style.get(f"{TABLE}display") != "false":
                     yield self._sheet
                 self._start_sheet()
-            else:
+            elif element.tag.endswith("}conditional-formats"):  # These can colour cells that have no fill.
                 self._sheet.background = None
 
     def _read_column(self, element: Element) -> None:
         start = self._column_ends[-1] if self._column_ends else 0
-        end = min(start + count(element, f"{TABLE}number-columns-repeated"), _COLUMNS)
+        end = min(start + count(element, f"{TABLE}number-columns-repeated"), MOST_COLUMNS)
         self._column_ends.append(end)
         self._column_styles.append(element.get(f"{TABLE}default-cell-style-name"))
         if element.get(f"{TABLE}visibility") == "collapse":
@@ -120,6 +121,7 @@ class _Reader:
 
 
 def _value(cell: Element, text: str) -> Cell:
+    """Give a cell's value, from what it stores and from the text that it shows."""
     kind = cell.get(f"{OFFICE}value-type", "string")
     if kind == "string":
         return str(cell.get(f"{OFFICE}string-value") or text)

@@ -3,6 +3,7 @@
 import io
 import struct
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import xlrd
@@ -17,6 +18,7 @@ _FILTER_IN_USE, _END_OF_SHEET = 0x9B, 0x0A  # These are the codes of two records
 
 
 def xls_sheets(content: bytes, with_hidden: bool) -> Iterator[Sheet]:
+    """Read the sheets one at a time, with or without the hidden ones."""
     try:
         book = xlrd.open_workbook(
             file_contents=content, formatting_info=True, ragged_rows=True, on_demand=True, logfile=io.StringIO()
@@ -66,13 +68,16 @@ def _read_cell(source: Any, row: int, column: int, styles: list[tuple[str | None
         sheet.rows.setdefault(row, {})[column] = value
     runs: list[Run] = [(shown, look)]
     if shown.strip() and (changes := source.rich_text_runlist_map.get((row, column))):
-        starts = [0, *(start for start, _ in changes)]
-        looks = [look, *(_look(source.book, font)._replace(fill=look.fill) for _, font in changes)]
-        runs = [
-            (cell.value[start:end], own) for start, end, own in zip(starts, [*starts[1:], None], looks, strict=True)
-        ]
+        runs = _rich_runs(source.book, cell.value, look, changes)
     if runs != [(text_of(value), PLAIN)]:
         sheet.runs[row, column] = runs
+
+
+def _rich_runs(book: Any, text: str, look: Look, changes: list[tuple[int, int]]) -> list[Run]:
+    """Cut a text where its font changes. Each change has an offset and the index of a font."""
+    bounds = [0, *(start for start, _ in changes), len(text)]
+    looks = [look, *(_look(book, font)._replace(fill=look.fill) for _, font in changes)]
+    return [(text[start:end], own) for (start, end), own in zip(pairwise(bounds), looks, strict=True)]
 
 
 def _filters(source: Any) -> Iterator[tuple[int, int, int, int]]:
@@ -94,7 +99,7 @@ def _is_filtered(source: Any) -> bool:
 
 
 def _pattern(book: Any, key: int) -> str | None:
-    """The file's own spelling of a format comes first, as it has the author's currency."""
+    """Give a number format by its key. The file's own spelling comes first, as it has the author's currency."""
     own = getattr(book.format_map.get(key), "format_str", None)
     return own if own != xlrd.formatting.std_format_strings.get(key) else BUILT_IN.get(key, own)
 

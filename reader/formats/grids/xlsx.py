@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from reader.formats.cells import Cell, Position, Sheet, text_of
+from reader.formats.cells import MOST_COLUMNS, Cell, Position, Sheet, text_of
 from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, WHITE, Look, Run, symbol_font
 from reader.formats.number_formats import BUILT_IN, number, serial, text_in
 from reader.formats.packages import TRUE, Element, Package, integer, local_name
 
-_COLUMNS = 16_384
 _ESCAPED = re.compile("_x((?![Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 _INDEXED = {"0": BLACK, "1": WHITE, "8": BLACK, "9": WHITE, "64": BLACK}
 _THEMED = {"0": WHITE, "1": BLACK}
@@ -24,13 +23,14 @@ class _Style(NamedTuple):
 
 class _Text(NamedTuple):
     plain: str
-    runs: list[tuple[str, Look | None]]  # It is empty for text in one look. None stands for the cell's look.
+    runs: list[tuple[str, Look | None]]  # Text in one look has none. A look of None stands for the cell's look.
 
 
 _DEFAULT = _Style("General", PLAIN)
 
 
 def xlsx_sheets(package: Package, with_hidden: bool) -> Iterator[Sheet]:
+    """Read the sheets one at a time, with or without the hidden ones."""
     name = package.related("")["officeDocument"]
     parts, workbook = package.related(name), package.parse(name)
     if local_name(workbook) != "workbook":
@@ -58,10 +58,11 @@ class _Reader:
                 row = int(element.get("r", row + 2)) - 1
                 self._read_row(sheet, row, element)
             elif tag == "col" and (element.get("hidden") in TRUE or element.get("width") == "0"):
-                sheet.hidden_columns.update(range(int(element.get("min")) - 1, min(int(element.get("max")), _COLUMNS)))
+                first, last = int(element.get("min")), min(int(element.get("max")), MOST_COLUMNS)
+                sheet.hidden_columns.update(range(first - 1, last))
             elif tag == "mergeCell":
-                first, last = _corners(element.get("ref"))
-                sheet.merged[first] = last
+                corner, far_corner = _corners(element.get("ref"))
+                sheet.merged[corner] = far_corner
             elif tag == "autoFilter":
                 _note_filter(sheet, element)
             elif tag == "tablePart":
@@ -113,6 +114,7 @@ class _Reader:
 
 
 def _styled(text: _Text, pattern: str | None, look: Look) -> tuple[str, list[Run]]:
+    """Give a text's value, and its runs if it is not shown as it is and in plain type."""
     shown = text.plain if pattern == "General" else text_in(text.plain, pattern)
     if text.runs and shown.strip() == text.plain.strip():
         return text.plain, [(part, own._replace(fill=look.fill) if own else look) for part, own in text.runs]
@@ -120,6 +122,7 @@ def _styled(text: _Text, pattern: str | None, look: Look) -> tuple[str, list[Run
 
 
 def _target(element: Element, parts: dict[str, str]) -> str | None:
+    """Name the part that an element refers to by an id."""
     return next((parts.get(value) for key, value in element.items() if key.endswith("}id")), None)
 
 
@@ -167,7 +170,7 @@ def _colour(colour: Element) -> str:
 
 
 def _text(item: Element) -> _Text:
-    """The phonetic guides that may stand beside a text are left out."""
+    """Read a stored text, without the phonetic guides that may stand beside it."""
     runs: list[tuple[str, Look | None]] = []
     for child in item:
         if (tag := local_name(child)) == "t":
@@ -179,10 +182,12 @@ def _text(item: Element) -> _Text:
 
 
 def _unescaped(text: str) -> str:
+    """Restore the control characters that XML cannot hold, which Excel writes as _x000D_."""
     return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text
 
 
 def _note_filter(sheet: Sheet, element: Element) -> None:
+    """Mark the top row of a filter or a table as titles, and bring back the rows that a filter in use hides."""
     if not (area := element.get("ref")):
         return
     (top, left), (bottom, right) = _corners(area)
@@ -199,6 +204,7 @@ def _note_table(sheet: Sheet, table: Element) -> None:
 
 
 def _boxes(drawing: Element) -> Iterator[list[Run]]:
+    """Give the runs of each paragraph in the shapes that float over a sheet."""
     for shape in drawing.iter("{*}sp"):
         is_fallback = next(shape.iterancestors("{*}Fallback"), None) is not None
         if is_fallback or any(name.get("hidden") in TRUE for name in shape.iter("{*}cNvPr")):
@@ -225,6 +231,7 @@ def _position(name: str) -> Position:
 
 @cache
 def _column(letters: str) -> int:
+    """Give the index of a column from its letters, so that A is 0."""
     column = 0
     for letter in letters[:3].upper():
         column = 26 * column + ord(letter) - ord("@")

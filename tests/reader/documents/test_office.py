@@ -223,6 +223,12 @@ def test_a_file_of_word_95_is_read_unless_its_automatic_numbers_would_be_lost(tm
     assert read_document(word_95(tmp_path / "b.doc", bytes([13, 10]))).problem.startswith("it is from Word 95")
 
 
+@pytest.mark.parametrize("signature", [b"\xdb\xa5", b"\xfe\x37"])
+def test_an_older_file_is_refused_with_the_remedy(tmp_path, signature):
+    (path := tmp_path / "a.doc").write_bytes(signature + bytes(600))
+    assert read_document(path).problem == "it is from Word 5 or older; save it as .docx"
+
+
 def test_a_font_of_word_95_tells_the_code_page_of_its_text(tmp_path):
     for font in b"\xcc\0Arial", b"\0\0Arial Cyr":
         assert texts(word_95(tmp_path / "a.doc", b"", font)) == ["Caf\u0439 10⁶"]
