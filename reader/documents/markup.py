@@ -7,7 +7,8 @@ from typing import Any
 import turbohtml
 from turbohtml import Element, Text
 
-from reader.documents.blocks import Block, Kind, Line, grouped, lowered, ordinal, raised
+from reader.documents import mathml
+from reader.documents.blocks import Block, Kind, Line, lowered, ordinal, raised
 from reader.documents.styles import Links, cascade
 from reader.documents.tables import Cell, row_blocks
 from reader.documents.visibility import draw_symbol_fonts, hidden
@@ -227,19 +228,25 @@ class _Walk:
             return ""
         if tag in _FIELDS:
             return "" if is_blank else f" {_field(element)} "
+        if tag == "math":
+            return "" if is_blank else self._formula(element)
         for child in element:
             if type(child) is Element:
                 parts.append(self._inline_text(child))
             elif type(child) is Text and not is_blank:
                 parts.append(child.data)
-        text, terms = "".join(parts), [part.strip() for part in parts if part.strip()]
-        if tag == "msup" and len(terms) == 2:
-            return terms[0] + raised(terms[1])
-        if tag == "mfrac" and len(terms) == 2:
-            return "/".join(map(grouped, terms))
-        if tag == "msqrt":
-            return f"√({text})"
+        text = "".join(parts)
         return raised(text) if element in self._raised else text
+
+    def _formula(self, element: Any) -> str:
+        """White space between a formula's elements is not shown."""
+        parts = []
+        for child in element:
+            if type(child) is Element and child not in self._removed:
+                parts.append(self._formula(child))
+            elif type(child) is Text and (element.tag in mathml.TOKENS or child.data.strip()):
+                parts.append(child.data)
+        return mathml.formula(element.tag, parts)
 
     def _within(self, element: Any, *tags: str) -> list[Any]:
         return [

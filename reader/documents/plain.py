@@ -66,20 +66,28 @@ def _lone_line(line: Line, following: list[Line]) -> Block:
 def _underlined(lines: list[Line]) -> Iterator[Block]:
     """Part a run of lines at its rules. A rule underlines a heading, fences code, or only divides."""
     above: list[Line] = []
-    is_fenced = False
+    overline, is_fenced = "", False
     for line in lines:
         if not (rule := _RULE.fullmatch(line.text)):
             above.append(line)
             continue
-        if above and _is_heading(above, line, is_fenced):
+        if above and (_is_inset_title(overline, above, line) or _is_heading(above, line, is_fenced)):
             yield from _paragraphs(above[:-1])
             yield Block(above[-1:], Kind.HEADING, 1 + _UNDERLINES.index(rule[1]))
         elif above and is_fenced:
             yield _block(above, Kind.CODE)
         else:
             yield from _paragraphs(above)
-        above, is_fenced = [], not above and rule[1] == "-"
+        above, overline, is_fenced = [], "" if above else line.text, not above and rule[1] == "-"
     yield from _paragraphs(above)
+
+
+def _is_inset_title(overline: str, above: list[Line], rule: Line) -> bool:
+    """Whether one line is centred between two equal rules."""
+    if len(above) > 1 or overline.rstrip() != rule.text.rstrip() or "_" in overline:
+        return False
+    left, right = indent(above[0]) - indent(rule), len(overline.rstrip()) - len(above[0].text.rstrip())
+    return left > 0 and abs(left - right) <= _FIT and _may_be_title(above[0])
 
 
 def _is_heading(above: list[Line], rule: Line, is_fenced: bool) -> bool:

@@ -3,6 +3,7 @@
 Asking imports this module, so each kind's reader and its libraries are imported only when such a file is read.
 """
 
+import os
 import re
 from collections.abc import Iterable
 from functools import partial
@@ -58,7 +59,7 @@ class Mishap(Content):
 
 
 def kind_of(path: Path) -> str:
-    return KINDS.get(Path(path.name.lower().replace(".rst.txt", ".rst")).suffix, "text")
+    return KINDS.get(os.path.splitext(path.name.lower().replace(".rst.txt", ".rst"))[1], "text")
 
 
 def unit_of(file: str) -> str:

@@ -19,6 +19,7 @@ _TABLE = re.compile(
     r"|\.\. (?:list-|csv-)?table::.*\n(?:\1 .*\n| *\n)+)"
 )
 _UNSHOWN = re.compile(r"\s*\.\.(?!\s+(?:\S+::|\[))(?:\s|$)")  # a comment, a link's target or a substitution
+_ENDS_AT_GAP = re.compile(r"\s*\.\.(?: _.*:|\s*$)")  # a link's target or an empty comment, which take no later block
 _CODE = re.compile(r"\s*\.\. (?:code|code-block|sourcecode)::")
 _DIRECTIVE = re.compile(r"^\s*\.\. (\S+):: *")
 _OPTION = re.compile(r"\s*:[\w-]+:(?: |$)")
@@ -69,6 +70,9 @@ def _with_bodies(blocks: list[Block]) -> Iterator[tuple[Block, list[Line]]]:
     while at < len(blocks):
         block, body = blocks[at], list[Line]()
         at += 1
+        if _ENDS_AT_GAP.match(block.lines[0].text) and (len(block.lines) == 1 or "_" in block.lines[0].text):
+            yield block, body
+            continue
         if _UNSHOWN.match(block.lines[0].text) or _CODE.match(block.lines[0].text):
             body, depth = block.lines[1:], indent(block.lines[0])
         elif _leads_code(block):

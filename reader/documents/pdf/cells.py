@@ -50,7 +50,18 @@ def is_table(grid: Grid) -> bool:
     if is_code or usual_words(later) > _PROSE_WORDS or (len(rows) < 3 and not has_figures):
         return False
     is_named = all(row[0][0].text.count(" ") < _PROSE_WORDS - 1 for row in rows if 0 in row)
-    return _is_regular(grid) and (len(grid.columns) > 2 or has_figures or is_named)
+    return _is_regular(grid) and (len(grid.columns) > 2 or has_figures or (is_named and not _are_lists(grid)))
+
+
+def _are_lists(grid: Grid) -> bool:
+    """Whether two columns are so alike in type, length and case that neither can be taken to name the other."""
+
+    def looks(column: int) -> tuple[object, ...]:
+        runs = [run for row in grid.rows for run in row.get(column, ())]
+        shapes = {(run.style, run.text[0].isupper(), run.text[-1].isalpha()) for run in runs}
+        return shapes, round(usual_words(runs))
+
+    return looks(0) == looks(1)
 
 
 def table_of(grid: Grid, page: int) -> Table:

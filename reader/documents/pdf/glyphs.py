@@ -21,7 +21,7 @@ GLYPH = np.dtype(
         ("object", np.uint64),  # the address of the text object that draws it
         *((name, np.float64) for name in ("left", "right", "baseline", "size", "turn")),
         ("tracking", np.float64),  # in ems, if the letters of its line are spaced out
-        *((name, np.bool_) for name in ("bold", "fixed")),
+        *((name, np.bool_) for name in ("bold", "fixed", "mirrored")),
     ],
     align=True,
 )
@@ -42,6 +42,8 @@ _ACCENTS = dict(
 _BOLD = re.compile(rb"bold|black|heavy|demi|cmb(?!r|sy)|cmssbx|sf[bs]x|-medi(?:ital)?$|-bd|^(?:\w+\+)?lin\w+[to]b")
 _FIXED = re.compile(rb"mono(?!type)|courier|consol|cm\w{0,2}tt|sf[ist]t|txtt|t1xtt|monl|menlo|typewriter|code(?:pro|-)")
 _FONT_OF: Any = ctypes.cast(raw.FPDFTextObj_GetFont, ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p))  # by address
+_RAISED_DIGITS = np.array(list(map(ord, "⁰¹²³⁴⁵⁶⁷⁸⁹")))
+_SUPERIOR = 0.25, 0.6  # ems above the baseline, between which the foot of a raised digit stands
 _STRIDE = 6  # glyphs
 _USUAL_SIZE = 10  # points
 _UNSCALED = 2  # points. A bitmap font may claim a size under this, and scale its glyphs itself
@@ -58,9 +60,11 @@ def read_glyphs(text_page: Any, frame: Frame) -> Glyphs:
     glyphs["object"] = _objects(glyphs, address)
     _place(glyphs, address, frame)
     _style(glyphs, text_page, frame)
+    _mark_unmapped(glyphs, address)
     _spell(glyphs, text_page)
+    _raise_superiors(glyphs, address, frame)
     close_up(glyphs, text_page)
-    return _with_accents(glyphs)
+    return _with_accents(_with_mirrored(glyphs, text_page, frame))
 
 
 @cache
@@ -123,6 +127,7 @@ def _style(glyphs: Glyphs, text_page: Any, frame: Frame) -> None:
     heights = abs(nominal * (a * d - b * c)) / np.fmax(np.hypot(a, b), 1e-9)
     turns = (np.arctan2(b * nominal, a * nominal) * 2 / math.pi - frame.turn).round(1) % 4
     size, glyphs["turn"] = heights[owners], turns[owners]
+    glyphs["mirrored"] = ((turns == 2) & (a * d - b * c < 0))[owners]
     _, uses, fonts = np.unique(list(map(_FONT_OF, objects.tolist())), return_index=True, return_inverse=True)
     glyphs["bold"], glyphs["fixed"] = np.array([_face(text_page, indices[use]) for use in uses])[fonts][owners].T
     size = np.fmax(size, 0.001)
@@ -147,6 +152,22 @@ def _face(text_page: Any, index: int) -> tuple[bool, bool]:
     return bool(_BOLD.search(name.value.lower())), bool(_FIXED.search(name.value.lower()))
 
 
+def _mark_unmapped(glyphs: Glyphs, address: int) -> None:
+    """Where a font names only some of its glyphs, PDFium's code for another is just its number, and no letter."""
+
+    def are_unmapped(places: np.ndarray) -> np.ndarray:
+        indices = glyphs["index"][places].tolist()
+        return np.fromiter(map(_fast("HasUnicodeMapError", 0), repeat(address), indices), np.uint32) == 1
+
+    beyond_latin = np.flatnonzero(glyphs["code"] > 0xFF)
+    if not len(unmapped := beyond_latin[are_unmapped(beyond_latin)]):
+        return
+    objects, owners = np.unique(glyphs["object"], return_inverse=True)
+    fonts = np.array(list(map(_FONT_OF, objects.tolist())))[owners]
+    named = fonts[~are_unmapped(np.arange(len(glyphs)))]
+    glyphs["code"][unmapped[np.isin(fonts[unmapped], named)]] = _UNKNOWN
+
+
 def _spell(glyphs: Glyphs, text_page: Any) -> None:
     """PDFium gives a glyph that has no Unicode by its code in the font. It may be a sign, so it is never dropped."""
     codes = glyphs["code"]
@@ -161,6 +182,38 @@ def _spell(glyphs: Glyphs, text_page: Any) -> None:
         else:
             codes[at] = _UNKNOWN
     codes[(codes == _SOFT_HYPHEN) & (glyphs["right"] > glyphs["left"])] = ord("-")  # it is drawn, so it is seen
+
+
+def _raise_superiors(glyphs: Glyphs, address: int, frame: Frame) -> None:
+    """A font may have raised digits of its own, for the marks of notes, and name them as plain ones."""
+    digits = np.flatnonzero((glyphs["code"] >= ord("0")) & (glyphs["code"] <= ord("9")) & (glyphs["turn"] == 0))
+    if not len(digits):
+        return
+    left, right, bottom, top = sides = np.zeros((4, len(digits)))
+    list(map(_fast("GetCharBox", 4), repeat(address), glyphs["index"][digits].tolist(), *map(_rows, sides)))
+    foot = np.maximum(frame.point(left, bottom)[1], frame.point(right, top)[1])
+    rise = (glyphs["baseline"][digits] - foot) / glyphs["size"][digits]
+    raised = digits[(rise > _SUPERIOR[0]) & (rise < _SUPERIOR[1])]
+    glyphs["code"][raised] = _RAISED_DIGITS[glyphs["code"][raised] - ord("0")]
+
+
+def _with_mirrored(glyphs: Glyphs, text_page: Any, frame: Frame) -> Glyphs:
+    """A single mirrored letter, as in a logo, stands upright in its word. PDFium places it by its right side."""
+    is_mirrored, left, baseline = glyphs["mirrored"], glyphs["left"], glyphs["baseline"]
+    if not is_mirrored.any():
+        return glyphs
+    order = np.arange(len(glyphs), dtype=float)
+    for at in np.flatnonzero(is_mirrored & ~np.roll(is_mirrored, 1) & ~np.roll(is_mirrored, -1)).tolist():
+        x0, x1, y0, y1 = (ctypes.c_double() for _ in range(4))
+        raw.FPDFText_GetCharBox(text_page, int(glyphs["index"][at]), x0, x1, y0, y1)
+        start, size = frame.box(x0.value, y0.value, x1.value, y1.value).left, glyphs["size"][at]
+        is_before = (abs(baseline - baseline[at]) < size / 2) & (start - size < left) & (left < start)
+        for before in np.flatnonzero(is_before)[-1:].tolist():
+            left[at], glyphs["turn"][at], order[at] = start, 0, before + 0.5
+            glyphs["spaced"][[at, min(before + 1, len(glyphs) - 1)]] = False  # The gaps will decide.
+            if before + 1 == at:
+                glyphs["spaced"][at + 1 : at + 2] = False
+    return glyphs[np.argsort(order, kind="stable")]
 
 
 def _with_accents(glyphs: Glyphs) -> Glyphs:

@@ -32,6 +32,8 @@ _MOST_LAYERS = 3  # of covers over a word that are told apart
 _LAST_LATIN = 0xFF  # PDFium has fonts of its own up to this code
 _LETTERS = [(0x30, 0x39), (0x41, 0x5A), (0x61, 0x7A), (0xC0, 0x1FFF), (0x3040, 0xDBFF), (0xF900, 0xFFDC)]  # by code
 _HEIGHTS, _WIDTHS = np.array([0.12, 0.3, 0.45]), np.array([0.25, 0.5, 0.75])  # where a glyph's ink is looked for
+_LEADING = np.array([-0.5, -0.35, -0.2, 0.8, 0.95])  # heights in ems, of which one is between the lines of a scan
+_LINED = 2  # times as many edges in a scan's lines as between them
 
 
 class _Words(NamedTuple):
@@ -127,7 +129,6 @@ class _Inspection:
         layers = (on_cover & words.before(covers)).sum(1) + behind_picture.sum(1)
         is_unpainted, is_turned = self._unpainted(), self._glyphs["turn"][words.first] != 0
         is_ocr = is_unpainted & (on_picture.any(1) | on_cover.any(1))
-        is_ocr |= _behind_scan((behind_picture & (shares > _SCAN)).any(1))
 
         # Pictures are slow to draw, so those that cannot hide a word are left out, at least at first.
         is_needed = behind_picture.any(0) | on_picture[is_ocr].any(0) | (on_picture.any(0) & (shares < _BACKDROP))
@@ -135,6 +136,10 @@ class _Inspection:
         picture = self._render()
         samples = self._sampled(picture)
         is_blank = self._blank(samples)
+        # Some OCR puts its words behind the scan. Then nearly all of a page's words lie behind a picture of lines.
+        is_behind = (behind_picture & (shares > _SCAN)).any(1)
+        if is_behind.mean() > _NEARLY_ALL and self._shows_lines(picture):
+            is_ocr |= is_behind
 
         is_seen = np.ones(len(self._glyphs), bool)
         for word in np.flatnonzero(is_ocr & is_blank & ~is_turned).tolist():
@@ -187,14 +192,20 @@ class _Inspection:
         codes = self._glyphs["code"]
         return np.logical_or.reduce([(first <= codes) & (codes <= last) for first, last in _LETTERS])
 
-    def _sampled(self, picture: np.ndarray) -> np.ndarray:
-        """(samples, glyphs): a few pixels of each glyph."""
+    def _sampled(self, picture: np.ndarray, heights: np.ndarray = _HEIGHTS) -> np.ndarray:
+        """(samples, glyphs): a few pixels of each glyph, at each of some heights in ems."""
         glyphs = self._glyphs
         x = glyphs["left"] + _WIDTHS[:, None] * (glyphs["right"] - glyphs["left"])
-        y = glyphs["baseline"] - _HEIGHTS[:, None] * glyphs["size"]
+        y = glyphs["baseline"] - heights[:, None] * glyphs["size"]
         columns = (x * self._scale).astype(int).clip(0, picture.shape[1] - 1)
         rows = (y * self._scale).astype(int).clip(0, picture.shape[0] - 1)
         return picture[rows[:, None], columns[None]].reshape(-1, len(glyphs))
+
+    def _shows_lines(self, picture: np.ndarray) -> bool:
+        """Whether it has many more edges along the lines of text than between them, as a scan of that text has."""
+        edges = abs(np.diff(picture.astype(np.int16), append=picture[:, -1:]))
+        between = self._sampled(edges, _LEADING).reshape(len(_LEADING), -1).mean(1).min()
+        return bool(self._sampled(edges).mean() > _LINED * between)
 
     def _blank(self, samples: np.ndarray) -> np.ndarray:
         """The words that have letters, and whose samples are all of one shade."""
@@ -298,11 +309,6 @@ def _changes(boxes: list[Box], before: _CloseUp, after: _CloseUp, least: float) 
     for at in range(1, len(changes) - 1):
         changes[at] = changes[at] or (changes[at - 1] and changes[at + 1])
     return changes
-
-
-def _behind_scan(is_behind: np.ndarray) -> np.ndarray:
-    """Some OCR puts its words behind the scan. Then nearly all of a page's words lie behind a large picture."""
-    return is_behind if is_behind.mean() > _NEARLY_ALL else np.zeros_like(is_behind)
 
 
 def _differs(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from reader.documents.pdf.runs import RIGHT_TO_LEFT, Run, Style, gap_between, jo
 # All of these are in ems.
 _WORD_SPACE, _FIXED_SPACE = 0.45, 0.7  # the widest gap within a phrase, and within one of fixed width
 _KERN = 0.04  # a space that is narrower than this only moves a letter
-_AFTER_SCRIPT = 0.1  # as does one that is narrower than this, where the size changes
+_AFTER_SCRIPT = 0.1  # as does one that is narrower than this, beside a subscript or superscript
+_SCRIPT_SIZE = 0.95  # a smaller change of size only matches one font to another
 _UNMARKED_SPACE = 0.16  # a gap that is wider by this than those beside it parts two words
 _TIGHT_SPACE = 0.115  # as does this, between two objects in one size
 _WIDEST_TRACKING = 0.8
@@ -85,7 +86,8 @@ def _spaces(a: Glyphs, b: Glyphs, gap: np.ndarray, extra: np.ndarray, shift: np.
     PDFium misses a space that is made by spacing letters, and keeps one that only kerns them, so the gaps decide.
     """
     is_together, is_alike = a["object"] == b["object"], a["size"] == b["size"]
-    is_narrow = np.where(is_together, gap < _KERN, (gap < _AFTER_SCRIPT) & ~is_alike)
+    is_script = np.minimum(a["size"], b["size"]) < _SCRIPT_SIZE * np.maximum(a["size"], b["size"])
+    is_narrow = np.where(is_together, gap < _KERN, (gap < _AFTER_SCRIPT) & is_script)
     is_kern = is_narrow & (gap > -0.12) & (shift < 0.6) & (a["code"] != ord("f"))  # An f leans over its space.
     least = np.where(is_alike & ~is_together, _TIGHT_SPACE, _UNMARKED_SPACE)
     return np.where(b["spaced"], ~is_kern, extra > least)

@@ -24,6 +24,10 @@ LONG = "It is said again and again. " * 15
         ("10<sup>-3</sup> g, $9<sup><a href=#n>2</a></sup>, 4<sup>th</sup>, e<sup>i x</sup>",
          "10⁻³ g, $9², 4th, e^(i x)"),
         ("<math><mfrac><mi>a</mi><msup><mi>b</mi><mn>2</mn></msup></mfrac><annotation>no</annotation></math>", "a/b²"),
+        ("<math> <mi>d</mi> <mi>x</mi> <mo>=</mo> <mn>4</mn> <mo>&it;</mo> <msub><mi>a</mi><mi>n</mi></msub>"
+         " <mo>-</mo> <mi>sin</mi> <mroot><mn>8</mn><mn>3</mn></mroot></math>", "dx = 4a_n-sin ³√(8)"),
+        ("<math><msub><mn>40</mn><mn>8</mn></msub><mtable><mtr><mtd><mn>1</mn></mtd><mtd><mn>2</mn></mtd></mtr>"
+         "<mtr><mtd><mn>3</mn></mtd></mtr></mtable></math>", "40₈ 1 2; 3"),
         ("<ol start=3><li>Row<li hidden>no<li><p>Bail</ol><ol type=i><li value=4>Rest</ol>",
          "3. Row\n4. Bail\niv. Rest"),
         ("<input type=checkbox checked>Tea <input type=radio>Milk <input value=Bo><input type=hidden value=no>",
@@ -182,6 +186,12 @@ def test_no_tag_in_markdown_swallows_what_follows(tmp_path, source, expected):
 def test_a_links_target_in_restructuredtext_hides_nothing_after_it(tmp_path):
     source = ".. _loud:\n.. a comment\n   in two lines\n.. option:: -v\n\n   Says more.\n"
     assert texts(files.text(tmp_path / "a.rst", source)) == ["option: -v\nSays more."]
+
+
+@pytest.mark.parametrize("before", [".. _top:", ".."])
+def test_restructuredtext_keeps_an_inset_title_and_a_quotation_after_a_target(tmp_path, before):
+    source = f"{before}\n\n*********\n  Fares\n*********\n\n{before}\n\n   All pay 9.\n"
+    assert texts(files.text(tmp_path / "a.rst", source)) == ["Fares.\nAll pay 9."]
 
 
 def test_restructuredtext_numbers_footnotes_and_drops_the_targets_of_links(tmp_path):

@@ -199,11 +199,16 @@ def test_the_numbered_lines_of_a_listing_are_neither_rows_nor_terms(tmp_path):
     assert page.words() == "11 open(gate) 12 { 13 lift(bar) 14 } " + " ".join(PROSE)
 
 
-def test_two_plain_lists_far_apart_are_not_names_and_values(tmp_path):
+@pytest.mark.parametrize("x", [130, 380])
+def test_two_plain_lists_are_not_names_and_values(tmp_path, x):
     page = Page(tmp_path)
     page.write(["Ann Holm", "Bo Lund", "Cy Berg"], font="Helvetica")
-    page.write(["Di Moss", "Ed Vik", "Flo Dahl"], x=380)
-    assert page.words() == "Ann Holm Bo Lund Cy Berg Di Moss Ed Vik Flo Dahl"
+    page.write(["Di Moss", "Ed Vik", "Flo Dahl"], x=x)
+    by_rows, by_columns = (
+        "Ann Holm Di Moss Bo Lund Ed Vik Cy Berg Flo Dahl",
+        "Ann Holm Bo Lund Cy Berg Di Moss Ed Vik Flo Dahl",
+    )
+    assert page.words() == (by_rows if x == 130 else by_columns)
 
 
 def test_a_narrow_justified_column_is_no_table(tmp_path):

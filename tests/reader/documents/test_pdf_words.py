@@ -219,17 +219,59 @@ def test_words_behind_a_large_picture_that_is_no_scan_are_left_out(page):
     assert [line.text for passage in read_document(page.path).passages for line in passage.lines] == ["Seen."]
 
 
-def test_a_letter_that_the_stand_in_font_lacks_is_kept(tmp_path):
-    font = "<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding<</Differences[4/ccaron]>>"
-    font += f"/FirstChar 0/LastChar 127/Widths[{'500 ' * 128}]>>"
-    drawn = r"BT /F 12 Tf 50 400 Td (The letter \004 is rare.) Tj ET"
-    (path := tmp_path / "a.pdf").write_text(
+@pytest.mark.parametrize("size", [8, 60, 500])
+def test_words_behind_a_picture_of_the_whole_page_are_left_out(page, size):
+    photo = Image.frombytes("L", (size, size), random.Random(0).randbytes(size**2)).resize((500, 500), Image.BICUBIC)
+    page.write(PROSE * 12), page.drawImage(ImageReader(photo), 0, 0, 500, 500), page.save()
+    assert not read_document(page.path).passages
+
+
+def written(folder, font, drawn, unicodes=""):
+    """A PDF from the source of its font and its page. `unicodes` are pairs of a code and its character."""
+    names = f"begincmap 1 beginbfchar {unicodes} endbfchar endcmap"
+    font += "/ToUnicode 5 0 R" if unicodes else ""
+    (path := folder / "a.pdf").write_text(
         "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
         "3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 500 500]/Contents 4 0 R"
-        f"/Resources<</Font<</F{font}>>>>>>endobj\n"
-        f"4 0 obj<</Length {len(drawn)}>>stream\n{drawn}\nendstream endobj\ntrailer<</Root 1 0 R>>"
+        f"/Resources<</Font<</F<</Type/Font{font}>>>>>>>>endobj\n"
+        f"4 0 obj<</Length {len(drawn)}>>stream\n{drawn}\nendstream endobj\n"
+        f"5 0 obj<</Length {len(names)}>>stream\n{names}\nendstream endobj\ntrailer<</Root 1 0 R>>"
     )
+    return path
+
+
+def test_a_letter_that_the_stand_in_font_lacks_is_kept(tmp_path):
+    font = "/Subtype/Type1/BaseFont/Helvetica/Encoding<</Differences[4/ccaron]>>"
+    font += f"/FirstChar 0/LastChar 127/Widths[{'500 ' * 128}]"
+    path = written(tmp_path, font, r"BT /F 12 Tf 50 400 Td (The letter \004 is rare.) Tj ET")
     assert texts(path) == ["The letter č is rare."]
+
+
+def test_a_fonts_own_raised_digit_is_no_part_of_a_number(tmp_path):
+    font = "/Subtype/Type1/BaseFont/Helvetica/Encoding<</Differences[4/twosuperior]>>"
+    path = written(tmp_path, font, r"BT /F 12 Tf 50 400 Td (It costs $500\004 now.) Tj ET", "<04> <0032>")
+    assert texts(path) == ["It costs $500² now."]
+
+
+def test_a_glyph_that_its_font_does_not_name_is_no_letter(tmp_path):
+    font = "/Subtype/Type0/BaseFont/Helvetica/Encoding/Identity-H/DescendantFonts[<</Type/Font/Subtype/CIDFontType2"
+    font += "/BaseFont/Helvetica/CIDSystemInfo<</Registry(Adobe)/Ordering(Identity)/Supplement 0>>>>]"
+    path = written(tmp_path, font, "BT /F 12 Tf 50 400 Td <00410041027400410041> Tj ET", "<0041> <0041>")
+    assert texts(path) == ["AA\ufffdAA"]
+
+
+def test_a_mirrored_letter_stays_in_its_word(page):
+    page.write(["Set in X"], font="Helvetica")
+    end = 50 + page.stringWidth("Set in XE")
+    page.saveState(), page.translate(end, 400), page.scale(-1, 1), page.drawString(0, 0, "E"), page.restoreState()
+    page.write(["TEX today."], x=end - 1.5)
+    assert page.words() == "Set in XETEX today."
+
+
+def test_a_tight_space_between_two_fonts_of_nearly_one_size_is_kept(page):
+    page.write(["Both omicron "], font="Courier", size=10.3)
+    page.write(["are defined."], x=50.8 + page.stringWidth("Both omicron"), font="Times-Roman", size=10.2)
+    assert page.words() == "Both omicron are defined."
 
 
 def space_out(page, text, y, tracking=2.2, space=12):
