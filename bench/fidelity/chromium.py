@@ -9,7 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import Any, Self
 
-OFFLINE = "unshare", "--net", "--map-current-user"  # the command after it has a network of its own, with no way out
+from bench.fidelity.programs import OFFLINE
+
 _FLAGS = """--headless --remote-debugging-pipe --disable-gpu --no-first-run --disable-background-networking
     --disable-component-update --disable-sync"""
 _PIPES = "sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"  # Chromium listens on 3 and answers on 4
@@ -17,11 +18,17 @@ _FILE_SCHEME = re.compile("(?:=\r\n)?".join("file://"))  # Quoted-printable may 
 _PAPER = {"paperWidth": 14, "paperHeight": 18}  # in inches: as wide as a desktop's window
 
 # What docs/reading.md says is left out is taken off the page, and what would scroll is let out onto the paper.
-_PREPARE = """
+_PREPARE = r"""
 for (const one of document.querySelectorAll(`nav, [role=navigation], [role=search], [role=banner], [role=contentinfo],
     body > footer:not(:has(h1)), body > header:not(:has(h1)), svg, img, iframe, object, noscript, parsererror,
     table:has(a:is([accesskey=n], [accesskey=p], [rel=next], [rel=prev])):not(:has(h1, h2, h3, p, pre, table)),
     input[type=submit], input[type=button], input[type=reset]`)) one.style.setProperty("display", "none", "important");
+for (const one of document.querySelectorAll("mover:has(> mi:first-child)")) {
+    const [letter, accent] = one.children;  // pdftotext would make a word of the accent
+    if (/^\p{Mn}$/u.test(accent?.textContent)) letter.textContent += accent.textContent, one.replaceWith(letter);
+}
+for (const one of document.querySelectorAll("span.math:not(:has(*))"))  // TeX that pandoc could not typeset
+    one.textContent = one.textContent.replace(/\\(begin|end){.*?}({[lcr|]+})?|\\[a-z]+/gi, " ");
 for (const one of document.querySelectorAll("*")) {
     const style = getComputedStyle(one), set = (name, value) => one.style?.setProperty(name, value, "important");
     if (style.textDecorationLine.includes("line-through")) set("visibility", "hidden");

@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from bench.fidelity.views import TOUCHING, SeenLine
@@ -19,7 +20,7 @@ _TOKEN = re.compile(
     rf"[{_RAISED}]+|[{_LOWERED}]+|(?:(?<![^\s(\[=$€£])-)?\d+(?:[.,]\d+)*|[{_UNSPACED}]"
     rf"|[^\W\d_{_RAISED}{_LOWERED}{_UNSPACED}]+"
 )
-_PLAIN = str.maketrans(dict.fromkeys("−–‐‑", "-") | dict.fromkeys("\xad\u200b\u200c\u200d\u2060\ufeff"))
+_PLAIN = str.maketrans(dict.fromkeys("−–‐‑", "-") | dict.fromkeys("\xad\u200b\u200c\u200d\u2060\u2062\ufeff"))
 _SCRIPT = re.compile(rf"\w*(?:[{_RAISED}{_LOWERED}]+|\^\(?\w+)\w*")
 _MOST_PIECES = 20  # of one word
 _CONTEXT = 3  # words
@@ -56,6 +57,7 @@ def tokens(text: str) -> list[str]:
 
 def in_one_locale(cells: str) -> str:
     """A workbook leaves it to the viewer how a date or a truth value is written, so both sides get one form."""
+    cells = re.sub(r"(?<=\dE[-+])0(?=\d\d)", "", cells)  # LibreOffice writes 1E+019.
     cells = re.sub(r"\b(\d\d?)/(\d\d?)/(\d{4})\b", lambda date: f"{date[3]}-{date[1]:0>2}-{date[2]:0>2}", cells)
     return re.sub(r"\b(?:(TRUE)|FALSE)\b", lambda value: "1" if value[1] else "0", cells)
 
@@ -63,6 +65,7 @@ def in_one_locale(cells: str) -> str:
 def _words(lines: Sequence[str]) -> Iterator[Word]:
     for index, line in enumerate(lines):
         text = unicodedata.normalize("NFC", line).translate(_PLAIN)
+        text = re.sub("[\u0300-\u036f]", "", text)  # A formula's accent parts no word.
         text = re.sub(f"{TOUCHING}?-{TOUCHING}?", "-", text)  # A minus sign often has a font of its own.
         found = list(_TOKEN.finditer(text))
         for match, following in pairwise([*found, None]):
@@ -75,8 +78,10 @@ def differences(lines: Sequence[SeenLine], heads: set[SeenLine], passages: Seque
     """The words of running heads count as neither lost nor added."""
     body = [line for line in lines if line not in heads]
     words, text = list(_words([line.text for line in body])), "\n".join(_once(passages))
-    seen, ours = Counter(word.text for word in words), Counter(our_words := tokens(text))
-    _join_broken_words(words, seen, ours)
+    written = list(_words([text]))
+    seen, ours = Counter(word.text for word in words), Counter(our_words := [word.text for word in written])
+    _part_differences(words, written, seen, ours)
+    _join_broken_words(words, body, seen, ours)
     _join_superscripts(text, seen, ours)
     optional = {token for line in heads for token in tokens(line.text)}
     lost = seen - ours
@@ -89,24 +94,28 @@ def differences(lines: Sequence[SeenLine], heads: set[SeenLine], passages: Seque
 def _once(passages: Sequence[Read]) -> Iterator[str]:
     """The text without the headings and the overlap that passages repeat, which would hide a loss."""
     for before, passage in pairwise([Read([], ""), *passages]):
-        yield from (heading[0] for heading in passage.headings if heading not in before.headings)
+        shared = len(commonprefix([list(before.headings), list(passage.headings)]))
+        yield from (heading[0] for heading in passage.headings[shared:])
         start = before.text.rfind(passage.text[:_FULL_LINE], 1)
         overlaps = start > 0 and len(before.text) > 1000 and passage.text.startswith(before.text[start:])
         yield passage.text[len(before.text) - start :] if overlaps else passage.text
 
 
-def _join_broken_words(words: Sequence[Word], seen: Counter[str], ours: Counter[str]) -> None:
+def _join_broken_words(
+    words: Sequence[Word], lines: Sequence[SeenLine], seen: Counter[str], ours: Counter[str]
+) -> None:
     """Count as one word the pieces that the renderer has parted, where we have them whole.
 
-    It parts them at the end of a line, where the font changes, and between spaced-out letters. Only the end of a line
-    with no hyphen can part digits, so that 3-5 never passes for 35, nor 10⁶ for 106.
+    It parts them after a hyphen at a line's end, in a cell that is too narrow, where the font changes, and between
+    spaced-out letters. Only the narrow cell can part digits, so that 3-5 never passes for 35, nor 10⁶ for 106.
     """
 
     def may_join(left: Word, right: Word) -> bool:
+        is_wrapped = left.line != right.line and lines[left.line].is_full
         if left.text[-1].isdigit() and right.text[-1].isdigit():
-            return left.line != right.line and left.after in ("", ".", ",")
+            return is_wrapped and left.after in ("", ".", ",")
         if left.line != right.line:
-            return left.after in ("", "-")
+            return left.after == "-" or (is_wrapped and not left.after)
         return left.after == TOUCHING or (left.after == " " and min(len(left.text), len(right.text)) == 1)
 
     def join(*pieces: str) -> bool:
@@ -133,6 +142,16 @@ def _join_broken_words(words: Sequence[Word], seen: Counter[str], ours: Counter[
         for half in hyphenated:
             if whole.startswith(half) and whole[len(half) :] in starts:
                 join(half, whole[len(half) :])
+
+
+def _part_differences(words: Sequence[Word], written: Sequence[Word], seen: Counter[str], ours: Counter[str]) -> None:
+    """The spaces around a formula's minus sign vary, so "t -1" is "t - 1" or "t-1" if we have the sign in its place."""
+    signed = Counter((left.text, f"-{right.text}") for left, right in pairwise(written) if left.after.strip() == "-")
+    for left, right in pairwise(words):
+        if signed[left.text, right.text] and seen[right.text] > ours[right.text] and left.text.isalpha():
+            signed[left.text, right.text] -= 1
+            seen[right.text] -= 1
+            seen[right.text[1:]] += 1
 
 
 def _join_superscripts(text: str, seen: Counter[str], ours: Counter[str]) -> None:
@@ -175,7 +194,7 @@ def _cut(prose: Sequence[str], words: Sequence[Word], lines: Sequence[SeenLine])
             return False
         if word.line == following.line:
             return True
-        if len(line.text.strip()) < _FULL_LINE or _ITEM.match(below.text):
+        if len(line.text.strip()) < _FULL_LINE or line.is_last or _ITEM.match(below.text):
             return False
         return line.block == below.block or below.text.lstrip()[:1].islower()
 

@@ -1,16 +1,18 @@
-"""python -m bench.fidelity.draw FOLDER
+"""python -m bench.fidelity.draw FOLDER [CHECKSUMS...]
 
-Draws corpus.csv, by a rule that never runs our readers. The files of a source are taken in the order of their
-checksums, until its share is filled with those of at most 2 MB in which a renderer shows 50 to 30,000 words. Then, in
-each format and in the same order, every third file is set aside as unseen. A quarter as many again of each source's
-next files are "fresh": a second unseen set.
+Marks all of corpus.csv as seen, and adds a new unseen set by a rule that never runs our readers. The sources of a
+format take turns, in proportion to their shares. Each gives its next files in the order of their checksums, and those
+of at most 2 MB are kept in which a renderer shows 50 to 30,000 words. CHECKSUMS are lists, as sha256sum writes them, of
+other files that someone has looked at, which are passed over.
 """
 
 import csv
 import hashlib
 import re
 import sys
-from itertools import groupby
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,13 +20,17 @@ from bench.fidelity import corpus, renderers, views
 from bench.fidelity.corpus import Entry
 
 _MOST_BYTES, _WORDS = 2_000_000, range(50, 30_001)
-_SPARE = 1  # files that are rendered beyond those still wanted, since a renderer is slow to start
+_SUFFIXES = {"mhtml": r"\.html", "rst": r"\.rst(\.txt)?", "txt": r"(?<!\.rst)\.txt", "eml": r":2,\w*"}
+UNSEEN = {
+    "csv": 4, "doc": 8, "docx": 8, "eml": 5, "epub": 2, "html": 10, "ipynb": 4, "md": 6, "mhtml": 2, "ods": 2,
+    "odt": 2, "pdf": 18, "pptx": 6, "rst": 5, "rtf": 3, "txt": 5, "xls": 6, "xlsx": 8,
+}  # fmt: skip
 
 
 class Source(NamedTuple):
     package: str
     version: str
-    shares: dict[str, int]  # the number of files, by format
+    shares: dict[str, int]  # of each format's files, against those of the other sources
     within: str = ""  # a pattern that their paths hold
 
 
@@ -33,8 +39,10 @@ SOURCES = [
         "src:libapache-poi-java", "4.0.1-4", {"docx": 15, "doc": 15, "pptx": 15, "xlsx": 11, "xls": 12}, "test-data/"
     ),
     Source("src:python-docxcompose", "1.4.0-1", {"docx": 3}),
-    Source("src:pandoc", "2.17.1.1-2~deb12u1", {"epub": 3, "ipynb": 2}, "^test/"),
+    Source("src:pandoc", "2.17.1.1-2~deb12u1", {"epub": 3, "ipynb": 2, "pptx": 3, "odt": 3}, "^test/"),
     Source("src:libodfdom-java", "0.9.0~RC2-2", {"odt": 9, "ods": 4}, "^(?!.*performance)"),
+    Source("src:writer2latex", "1.4-11", {"odt": 3}),
+    Source("r-cran-officer", "0.6.0+dfsg-1", {"pptx": 3}),
     Source("src:ruby-roo", "2.10.0-1", {"xlsx": 4, "ods": 5, "csv": 2}, "^test/"),
     Source("src:unrtf", "0.21.10-clean-1", {"rtf": 4}),
     Source("src:abiword", "3.0.5~dfsg-3.2", {"rtf": 2, "doc": 3}),
@@ -54,6 +62,8 @@ SOURCES = [
     Source("maint-guide", "1.2.53", {"pdf": 1, "html": 1}),
     Source("live-manual-epub", "2:20151217.2", {"epub": 1}, r"\.en\."),
     Source("ubuntu-packaging-guide-epub", "1.0.4", {"epub": 1}),
+    Source("cxxtest", "4.4+git171022-2", {"epub": 1}),
+    Source("debmake-doc", "1.17-7", {"epub": 1}, r"\.en\."),
     Source("python3.11-doc", "3.11.2-6+deb12u8", {"html": 4, "rst": 7, "mhtml": 1}),
     Source("git-doc", "1:2.39.5-0+deb12u3", {"html": 3, "txt": 6}),
     Source("sqlite3-doc", "3.40.1-2+deb12u2", {"html": 4, "mhtml": 1}),
@@ -67,55 +77,63 @@ SOURCES = [
 ]
 
 
-def drawn(source: Source, folder: Path) -> list[Entry]:
-    def is_of(format: str, path: str) -> bool:
-        suffix = {"mhtml": r"\.html", "rst": r"\.rst(\.txt)?", "txt": r"(?<!\.rst)\.txt", "eml": r":2,\w*"}
-        return bool(
-            re.search(source.within, path) and re.search(suffix.get(format, rf"\.{format}") + r"(\.gz)?$", path)
-        )
+def _is_of(format: str, source: Source, path: str) -> bool:
+    suffix = _SUFFIXES.get(format, rf"\.{format}")
+    return bool(re.search(source.within, path) and re.search(rf"{suffix}(\.gz)?$", path))
 
+
+def contents_of(source: Source, folder: Path) -> dict[str, bytes]:
     archive = corpus.download(source.package, source.version, folder)
-    contents = corpus.with_style_sheets(archive, lambda path: any(is_of(format, path) for format in source.shares))
-    paths = {hashlib.sha256(content).hexdigest(): path for path, content in sorted(contents.items())}
+    return corpus.with_style_sheets(archive, lambda path: any(_is_of(one, source, path) for one in source.shares))
+
+
+def waiting(source: Source, format: str, contents: dict[str, bytes], listed: Sequence[Entry]) -> list[Entry]:
+    """The source's files whose checksums come after those of its listed ones, in that order."""
+    last = max((x.sha256 for x in listed if (x.package, x.format) == (source.package, format)), default="")
+    paths = {
+        hashlib.sha256(content).hexdigest(): path
+        for path, content in sorted(contents.items())
+        if _is_of(format, source, path) and len(content) <= _MOST_BYTES
+    }
+    later = ((checksum, path) for checksum, path in sorted(paths.items()) if checksum > last)
+    return [Entry("unseen", format, source.package, source.version, path, checksum) for checksum, path in later]
+
+
+def drawn(folder: Path, listed: Sequence[Entry], passed_over: set[str]) -> list[Entry]:
+    contents = {source.package: contents_of(source, folder) for source in SOURCES}
+    used, queues = passed_over | {entry.sha256 for entry in listed}, {}
+    for format in UNSEEN:
+        turns = []
+        for source in (source for source in SOURCES if format in source.shares):
+            files = [x for x in waiting(source, format, contents[source.package], listed) if x.sha256 not in used]
+            turns += [((at + 0.5) / source.shares[format], x.sha256, x) for at, x in enumerate(files)]
+        queues[format] = (entry for *_, entry in sorted(turns))
     taken: list[Entry] = []
-    fresh: list[Entry] = []
-    for format, share in source.shares.items():
-        waiting = [
-            Entry("candidates", format, source.package, source.version, path, checksum)
-            for checksum, path in sorted(paths.items())
-            if is_of(format, path) and len(contents[path]) <= _MOST_BYTES and all(x.path != path for x in taken)
-        ]
-        fit: list[Entry] = []
-        wanted = share + (share + 2) // 4
-        while waiting and len(fit) < wanted:
-            size = wanted - len(fit) + _SPARE
-            batch, waiting = waiting[:size], waiting[size:]
-            corpus.unpack(batch, contents, folder)
-            renderers.render({entry.view(folder): entry.file(folder) for entry in batch})
-            fit += [entry for entry in batch if _words(entry.view(folder)) in _WORDS]
-        taken += fit[:share]
-        fresh += [entry._replace(split="fresh") for entry in fit[share:wanted]]
-    return taken + fresh
+    while True:
+        # A renderer is slow to start, so each round takes what every format still lacks.
+        batch, counts = [], Counter(entry.format for entry in taken)
+        for format, queue in queues.items():
+            for entry in islice((x for x in queue if x.sha256 not in used), UNSEEN[format] - counts[format]):
+                used.add(entry.sha256)
+                corpus.unpack([entry], contents[entry.package], folder)
+                batch.append(entry)
+        if not batch:
+            return sorted(taken, key=lambda entry: (entry.format, entry.sha256))
+        renderers.render({entry.view(folder): entry.file(folder) for entry in batch})
+        taken += [entry for entry in batch if is_fit(entry.view(folder))]
 
 
-def _words(view: Path) -> int:
-    return sum(len(re.findall(r"\w+", line.text)) for line in views.seen_lines(view))
+def is_fit(view: Path) -> bool:
+    return sum(len(re.findall(r"\w+", line.text)) for line in views.seen_lines(view)) in _WORDS
 
 
-def main(folder: Path) -> None:
-    found = sorted((entry for source in SOURCES for entry in drawn(source, folder)), key=lambda x: (x.format, x.sha256))
-    # A page may be drawn both as HTML and as MHTML, but is listed once.
-    fresh = {entry.sha256: entry for entry in found if entry.split == "fresh"}
-    listed = [entry for entry in found if entry.split != "fresh"]
-    for entry in listed:
-        fresh.pop(entry.sha256, None)
+def main(folder: Path, passed_over: Sequence[Path]) -> None:
+    listed = [entry._replace(split="seen") for entry in corpus.entries()]
+    checksums = {line.split()[0] for file in passed_over for line in file.read_text("utf-8").splitlines() if line}
+    unseen = drawn(folder, listed, checksums)
     with corpus.LIST.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(Entry._fields)
-        for _, group in groupby(listed, lambda entry: entry.format):
-            writer.writerows(x._replace(split="seen" if index % 3 else "unseen") for index, x in enumerate(group, 1))
-        writer.writerows(fresh.values())
+        csv.writer(file, lineterminator="\n").writerows([Entry._fields, *listed, *unseen])
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    main(Path(sys.argv[1]).absolute(), list(map(Path, sys.argv[2:])))

@@ -1,14 +1,13 @@
 """How long real documents take to read and to index, and how that grows with a file's size.
 
-The two commits take turns on the files of the fidelity benchmark, in the formats that both read. The growth is that of
-one report, which pandoc and LibreOffice write in each format, from 30 sections to 300. Times are CPU seconds.
+The two commits take turns on the unseen files of the fidelity benchmark, in the formats that both read. The growth is
+that of one report, which pandoc and LibreOffice write in each format, from 30 sections to 300. Times are CPU seconds.
 """
 
 import json
 import resource
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from email.message import EmailMessage
@@ -16,21 +15,22 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from bench.fidelity import corpus, renderers
+from bench.fidelity import corpus, libreoffice
+from bench.fidelity.programs import run_offline
 from bench.harness import checkouts
 from bench.harness.results import HERE, Row
-from reader.documents.reading import read_document
 
 _BOTH_READ = "pdf", "docx", "doc", "odt", "rtf", "pptx", "xlsx", "html", "epub", "md", "rst", "txt"
 _SECTIONS = 30
 _BY_PANDOC = "docx", "odt", "rtf", "pptx", "epub", "html", "rst", "ipynb"
 _BY_LIBREOFFICE = {"pdf": "docx", "doc": "docx", "xlsx": "csv", "xls": "csv", "ods": "csv"}  # and from what
 _INDEX = """
-import sys, time, warnings
+import inspect, sys, time, warnings
 from reader import Documents
 warnings.simplefilter("ignore")
+options = {"words_only": True} if "words_only" in inspect.signature(Documents).parameters else {}
 began = time.process_time()
-Documents(sys.argv[1], sys.argv[2])
+Documents(sys.argv[1], sys.argv[2], **options)
 print(began)
 """
 _READ = """
@@ -47,29 +47,45 @@ for folder in Path(sys.argv[1]).iterdir():
     seconds[folder.name] = time.process_time() - began
 print(json.dumps(seconds))
 """
+# In the benchmark's own process, a large file would have the garbage collector go through all of PyTorch's objects.
+_GROW = """
+import json, sys, time
+from pathlib import Path
+from reader.documents.reading import read_document
+def seconds(file):
+    began = time.process_time()
+    if problem := read_document(Path(file)).problem:
+        sys.exit(f"{file}: {problem}")
+    return time.process_time() - began
+def least(files):
+    seconds(files[0])  # This imports its libraries.
+    return list(map(min, zip(*[list(map(seconds, files)) for _ in range(int(sys.argv[2]))])))
+print(json.dumps({format: least(files) for format, *files in json.loads(sys.argv[1])}))
+"""
 
 
 def rows(folder: Path = Path("runs/fidelity"), base: str = checkouts.RELEASE, rounds: int = 3) -> Iterator[Row]:
     folder = folder.absolute()
     yield from _against(base, folder, rounds)
     small, large = (_reports(folder / f"report-{count}", count) for count in (_SECTIONS, 10 * _SECTIONS))
-    for format in small:
-        turns = [[_reading_seconds(one[format]) for one in (small, large)] for _ in range(rounds)]
-        once, tenfold = map(min, zip(*turns, strict=True))
+    pairs = [(format, str(small[format]), str(large[format])) for format in small]
+    for format, (once, tenfold) in json.loads(checkouts.python(HERE, "-c", _GROW, json.dumps(pairs), rounds)).items():
         yield {"measure": f"reading a report as {format}", "seconds": once, "times_at_tenfold_size": tenfold / once}
 
 
 def _against(base: str, folder: Path, rounds: int) -> Iterator[Row]:
-    entries = [entry for entry in corpus.entries() if entry.format in _BOTH_READ and entry.split != "fresh"]
+    entries = [entry for entry in corpus.entries() if entry.format in _BOTH_READ and entry.split == "unseen"]
     corpus.fetch(entries, folder)
     with ExitStack() as stack:
         files = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for entry in entries:
             (copy := files / entry.format / entry.name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(entry.file(folder), copy)
-        for sheet in (folder / "seen").rglob("*.css"):
-            if (package := files / "html" / sheet.relative_to(folder / "seen").parts[0]).exists():
-                (copy := package.parent / sheet.relative_to(folder / "seen")).parent.mkdir(parents=True, exist_ok=True)
+        for sheet in (folder / "unseen").rglob("*.css"):
+            if (package := files / "html" / sheet.relative_to(folder / "unseen").parts[0]).exists():
+                (copy := package.parent / sheet.relative_to(folder / "unseen")).parent.mkdir(
+                    parents=True, exist_ok=True
+                )
                 shutil.copy(sheet, copy)
         trees = stack.enter_context(checkouts.extracted(base)), HERE
         turns = [list(map(partial(_seconds, files), trees)) for _ in range(rounds)]
@@ -95,13 +111,6 @@ def _seconds(files: Path, tree: Path) -> dict[str, float]:
     return {"indexing all the files": indexing, "reading all the files": sum(reading.values()), **by_format}
 
 
-def _reading_seconds(file: Path) -> float:
-    began = time.process_time()
-    if problem := read_document(file).problem:
-        raise RuntimeError(f"{file}: {problem}")
-    return time.process_time() - began
-
-
 def _reports(folder: Path, sections: int) -> dict[str, Path]:
     """The report in each format. Those that `folder` already holds are kept."""
     formats = "md", "txt", "csv", "eml", "mhtml", *_BY_PANDOC, *_BY_LIBREOFFICE
@@ -114,7 +123,7 @@ def _reports(folder: Path, sections: int) -> dict[str, Path]:
     fares = (f"Stop {row},{row % 90}.50,Boat {row % 7}\n" for row in range(20 * sections))
     files["csv"].write_text("Stop,Fare,Boat\n" + "".join(fares), "utf-8")
     for format in _BY_PANDOC:
-        renderers.run_offline("pandoc", "--standalone", files["md"], "--output", files[format])
+        run_offline("pandoc", "--standalone", files["md"], "--output", files[format])
     message = EmailMessage()
     message["Subject"] = "Report"
     message.set_content(files["html"].read_text("utf-8"), subtype="html")
@@ -122,7 +131,7 @@ def _reports(folder: Path, sections: int) -> dict[str, Path]:
         files[format].write_bytes(bytes(message))
     with tempfile.TemporaryDirectory() as scratch:
         for format, source in _BY_LIBREOFFICE.items():
-            for file, made in renderers.converted({files[format]: files[source]}, format, Path(scratch)).items():
+            for file, made in libreoffice.converted({files[format]: files[source]}, format, Path(scratch)).items():
                 shutil.move(made, file)
     return files
 
