@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 from safetensors.numpy import save_file
-from tokenizers import Tokenizer, models, pre_tokenizers
 
 from reader.data.prepared import fingerprint
 from reader.encoder import pretrained
@@ -13,7 +12,7 @@ from reader.encoder.plain import Shape
 from reader.encoder.pretrained import Source
 
 WORDS = ["[UNK]", "[CLS]", "[SEP]", "who", "rows", "ada", "the", "ferry", "[", "]", "SEP"]
-LETTERS = sorted(pre_tokenizers.ByteLevel.alphabet())
+LETTERS = [chr(code) for code in range(33, 324) if code not in (*range(127, 161), 173)]  # one stands for each byte
 TOKENS, POSITIONS = 264, 512
 
 
@@ -39,6 +38,17 @@ def tensors(shape, H=64, wide=96, types=2):
     return found
 
 
+def _word_pieces():
+    flags = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+    model = {"type": "WordPiece", "vocab": {word: number for number, word in enumerate(WORDS)}, "unk_token": "[UNK]"}
+    return {
+        "version": "1.0",
+        "added_tokens": [{"id": number, "content": word} | flags for number, word in enumerate(WORDS[:3])],
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": model | {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100},
+    }
+
+
 def write_model(folder, family, H=64):
     """A BERT that ranks or a RoBERTa that reads. Returns its source."""
     folder.mkdir()
@@ -50,10 +60,7 @@ def write_model(folder, family, H=64):
         stored |= {f"{name}.weight": normal((outputs, H)) / H, f"{name}.bias": normal(outputs)}
     save_file(stored, folder / "model.safetensors")
     if is_bert:
-        tokenizer = Tokenizer(models.WordPiece({word: number for number, word in enumerate(WORDS)}, unk_token="[UNK]"))
-        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        tokenizer.add_special_tokens(WORDS[:3])
-        tokenizer.save(str(folder / "tokenizer.json"))
+        (folder / "tokenizer.json").write_text(json.dumps(_word_pieces()))
     else:
         (folder / "vocab.json").write_text(json.dumps({x: number for number, x in enumerate([*LETTERS, "Ġb"], 3)}))
         (folder / "merges.txt").write_text("#version: 0.2\nĠ b\n", "utf-8")
