@@ -7,6 +7,7 @@ from reader.documents.blocks import raised
 from reader.formats.packages import TRUE, Element, local_name
 
 _TERM = re.compile(r"[\w.]*|\([^()]*\)")
+_THOUSANDS = re.compile(r"\d{3}(?!\d)")
 _LEFT_OUT = {"del", "moveFrom", "annotation", "annotation-xml", "mphantom"}
 # After one of these, a letter or a digit would be read as a part of its last term.
 _OPEN_ENDED = {"f", "sSub", "sSup", "sSubSup", "rad", "limLow", "limUpp", "func"}
@@ -101,15 +102,15 @@ def mathml(element: Element) -> str:
 
 def _in_a_row(written: Iterable[tuple[str, str]]) -> str:
     """Join the texts of elements, each given after its tag. A space parts two that would read as one term."""
-    row, is_open = "", False
+    row, is_open, is_after_comma = "", False, False
     for tag, text in written:
         if not text:
             continue
         is_word = tag in ("mi", "mo", "mtext") and len(text) > 1
-        if (is_open or is_word) and row[-1:].isalnum() and text[0].isalnum():
-            row += " "
-        row += text
-        is_open = is_word or tag in _OPEN_ENDED
+        runs_together = (is_open or is_word) and row[-1:].isalnum() and text[0].isalnum()
+        makes_decimal = is_after_comma and row[-2:-1].isdigit() and text[0].isdigit() and not _THOUSANDS.match(text)
+        row += f" {text}" if runs_together or makes_decimal else text
+        is_open, is_after_comma = is_word or tag in _OPEN_ENDED, (tag, text) == ("mo", ",")
     return row
 
 

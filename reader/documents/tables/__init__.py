@@ -61,7 +61,7 @@ class _Walk:
             elif self._is_note(row):
                 yield row.cells[0].lines, Kind.TEXT
             else:
-                yield self._data(row), Kind.ROW
+                yield self._data(at), Kind.ROW
                 unused_caption = []
             at += taken
         for lines in (unused_caption, self._unused_section, list(self._unused_titles.values())):
@@ -106,8 +106,9 @@ class _Walk:
             # The row is also kept whole, in case it is data.
             yield _labelled(top, {}), Kind.ROW
 
-    def _data(self, row: Row) -> list[Line]:
+    def _data(self, at: int) -> list[Line]:
         """Give a row of data, with its cells after their titles, under the caption and the section."""
+        row = self._rows[at]
         if not self._unused_section and row.is_wide(len(self._titles)):
             self._section = []  # It may name a section whose rows do not follow at once.
         self._unused_section = []
@@ -120,7 +121,9 @@ class _Walk:
         for lead in (self._caption, self._section):
             if lead:
                 lines += [*_ended(lead), Line("", lead[-1].place)]
-        return lines + _labelled(row, titles)
+        # Right over the titles, two texts with any gap between them may each name a group of columns.
+        is_over_titles = self._is_top and at + 1 < len(self._rows) and self._table.holds_titles(at + 1, is_top=True)
+        return lines + _labelled(row, titles, 1 if is_over_titles else _FAR_APART)
 
     def _titles_for(self, row: Row) -> dict[int, str]:
         """Give the title of each filled cell that has one, by its column."""
@@ -149,10 +152,13 @@ def _joined_title(upper: str, lower: str) -> str:
     return upper if lower == "-" or f" {upper}".endswith(f" {lower}") else f"{upper} {lower}".strip()
 
 
-def _labelled(row: Row, titles: dict[int, str]) -> list[Line]:
-    """Put each cell after its title. Two cells with no titles are a name and its value."""
+def _labelled(row: Row, titles: dict[int, str], far_apart: int = _FAR_APART) -> list[Line]:
+    """Put each cell after its title.
+
+    Two cells with no titles are a name and its value, unless `far_apart` empty columns or more part two texts.
+    """
     named = _with_whole_amounts([(titles.get(column, ""), row.cells[column].lines) for column in row.filled])
-    if len(named) == 2 and not titles and not _are_unrelated(row):
+    if len(named) == 2 and not titles and not _are_unrelated(row, far_apart):
         (_, name_lines), (_, value_lines) = named
         name = " ".join(line.text for line in name_lines).rstrip(":")
         if 0 < len(name) <= TITLE:
@@ -179,7 +185,7 @@ def _with_whole_amounts(cells: list[_TitledCell]) -> list[_TitledCell]:
     return joined
 
 
-def _are_unrelated(row: Row) -> bool:
+def _are_unrelated(row: Row, far_apart: int) -> bool:
     """Whether a row's two texts only share a line, as a page's date and its heading do. An amount may stand far off."""
     if len(row.filled) != 2:
         return False  # The value is an amount whose sign has a cell of its own.
@@ -187,7 +193,7 @@ def _are_unrelated(row: Row) -> bool:
     name = row.texts[first]
     if name.endswith(":") or is_figure(row.texts[second]):
         return False
-    return second - first - row.cells[first].across >= _FAR_APART
+    return second - first - row.cells[first].across >= far_apart
 
 
 def _ended(lines: list[Line]) -> list[Line]:

@@ -179,6 +179,12 @@ def test_a_csv_file_may_have_no_titles_and_is_cited_by_line():
     assert shown(found) == ["14. Chess circle. 31.", "15. Rowers. 22."] and found[1].lines[0].place == 3
 
 
+def test_the_names_of_groups_of_columns_are_no_name_and_value():
+    rows = "Route,Day,Fare,Seats,Note\nHolm,Monday,81,12,Slow\n"
+    assert shown(csv_blocks(f"Trip,,Prices,,\n{rows}"))[0] == "Trip. Prices."
+    assert shown(csv_blocks(f"Client,Varde,,,\n{rows}"))[0] == "Client: Varde."
+
+
 def test_dates_are_a_csv_file_s_titles_only_over_something_else():
     rows = "2031-05-01,Oslo,rain\n2031-05-02T09:00,Rome,sun\n"
     assert shown(csv_blocks(rows)) == ["2031-05-01. Oslo. rain.", "2031-05-02T09:00. Rome. sun."]
