@@ -1,4 +1,4 @@
-"""A transformer's token table as word vectors. A word is a few pieces, which are rows of it, so every word has one."""
+"""A transformer's token table as word vectors. A word is split into pieces, each a row, so every word has a vector."""
 
 import struct
 from dataclasses import dataclass, field
@@ -15,17 +15,20 @@ from reader.errors import InputError, one_line
 
 DEFAULT_TABLE = "sentence-transformers/all-MiniLM-L6-v2"
 TOKENIZER, WEIGHTS = TABLE_FILES = "tokenizer.json", "model.safetensors"
-PIECES = 6  # of a word, at most
+PIECES = 6  # the most pieces of a word
 
 _TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "tok_embeddings.weight", "wte.weight", "shared.weight")
-_CHARACTERS = 64  # of a word that are split into pieces
-_REMEMBERED_WORDS = 20_000  # at about 150 bytes each. Past that it starts afresh
+_CHARACTERS = 64  # only a word's first characters are split into pieces
+_REMEMBERED_WORDS = 20_000  # words whose pieces are cached, at about 150 bytes each. A full cache is cleared
 _ROWS = struct.Struct(f"{PIECES}i")
 
 
 @dataclass(frozen=True)
 class Pieces(Vocabulary):
-    """Row i + 1 of `vectors` belongs to piece i of the tokenizer, which is in the JSON of the `tokenizers` library."""
+    """A vocabulary of word pieces. Row i + 1 of `vectors` belongs to piece i.
+
+    `tokenizer` is the JSON of the `tokenizers` library.
+    """
 
     tokenizer: str
     _remembered: dict[str, bytes] = field(default_factory=dict, repr=False, compare=False)
@@ -35,7 +38,7 @@ class Pieces(Vocabulary):
             raise InputError(f"the tokenizer has {count:,} pieces, but the table has {len(self.vectors) - 1:,} rows")
 
     def rows(self, words: list[str]) -> NDArray[np.int64]:
-        """[words, PIECES], filled up with row 0."""
+        """The rows of each word's pieces, as [words, PIECES], padded with row 0."""
         found = b"".join([self._remembered.get(word) or self._split(word) for word in words])
         return np.frombuffer(found, np.int32).reshape(-1, PIECES).astype(np.int64)
 
@@ -46,7 +49,7 @@ class Pieces(Vocabulary):
         return {"tokenizer": pack_strings([self.tokenizer]).copy(), "vectors": self.vectors}
 
     def _split(self, word: str) -> bytes:
-        # Some tokenizers have other pieces for a word that follows a space. None takes a lone surrogate.
+        # Some tokenizers have other pieces for a word that follows a space. No tokenizer accepts a lone surrogate.
         text = " " + word[:_CHARACTERS].encode("utf-8", "replace").decode()
         ids = self._splitter.encode(text, add_special_tokens=False).ids
         rows = _ROWS.pack(*[piece + 1 for piece in (ids + [-1] * PIECES)[:PIECES]])
@@ -76,12 +79,12 @@ def open_tokenizer(stored: str) -> Any:
         splitter.no_padding()
         splitter.no_truncation()
         return splitter
-    except Exception as error:  # the library raises nothing more exact
+    except Exception as error:  # the library has no more specific error
         raise InputError(f"the tokenizer cannot be read ({one_line(error)})") from None
 
 
 def load_table(folder: Path) -> Pieces:
-    """The rows are centred and scaled to length 1."""
+    """Load the token table in a transformer's folder, with its rows centred and scaled to length 1."""
     if absent := [name for name in TABLE_FILES if not (folder / name).is_file()]:
         raise InputError(f"{folder}: expected a file of vectors, or a folder with a token table; it lacks {absent[0]}")
     try:
@@ -96,7 +99,7 @@ def load_table(folder: Path) -> Pieces:
 
 
 def _stored_table(path: Path) -> NDArray[np.float32]:
-    """Empty if the file has none. Only that one tensor is read, as the file may hold a large model."""
+    """The token table in a safetensors file, or an empty array. Nothing else is read, as the model may be large."""
     with safe_open(path, "np") as file:
         names = file.keys()
         name = next((name for name in names if name.endswith(_TABLE_NAMES) or len(names) == 1), None)

@@ -1,4 +1,4 @@
-"""Which scorer serves a model. Nothing else asks, or can tell, which it was given."""
+"""Chooses the scorer for a model. No other code asks, or can tell, which one it was given."""
 
 import os
 from importlib.util import find_spec
@@ -39,12 +39,15 @@ def open_scorer(model: Model, device: "Device", backend: str, precision: str, th
 
 
 def _is_fast(config: ModelConfig) -> bool:
-    """A model is `fast` if it has the same parts. `config.model` is only a name."""
+    """Whether a model has the parts of `fast`. `config.model` is only a name, so it is not consulted."""
     return all(getattr(config, part) == PRESETS["fast"][part] for part in ("encoder", "mixer", "decoder"))
 
 
 def _prefers_the_cpu(config: ModelConfig, backend: str, precision: str) -> bool:
-    """`fast` has answered long before a GPU has started. Asking for Triton or bf16 is asking for a GPU."""
+    """Whether the default device should be the CPU.
+
+    `fast` has answered long before a GPU has started. Asking for Triton or bf16 is asking for a GPU.
+    """
     return precision == "int8" or (_is_fast(config) and backend != "triton" and precision != "bf16")
 
 
@@ -56,16 +59,16 @@ def _open_native(model: Model, precision: str, threads: int | None) -> Scorer | 
         from reader.inference.native.fast import open_fast
 
         return open_fast(model, precision, threads)
-    except ImportError:  # of llvmlite or Numba. The network then runs in eager PyTorch, and says why
+    except ImportError:  # llvmlite or Numba is missing. The network then runs in eager PyTorch, and says why
         if find_spec("torch") is None:
             raise
         return None
 
 
 def _expect_large_blocks() -> None:
-    """Have glibc keep freed memory, or each call would fault its buffers in again. It changes no setting of the host's.
+    """Have glibc keep freed memory, so that each call need not fault its buffers in again.
 
-    glibc keeps twice as much as the largest block under 32 MiB that it has seen freed. This one is never touched, so it
-    costs nothing.
+    glibc keeps twice as much as the largest block under 32 MiB that it has seen freed. The block that is freed here is
+    never touched, so it costs nothing, and no setting of the host program changes.
     """
     np.empty(31 << 20, np.uint8)

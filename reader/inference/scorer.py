@@ -1,4 +1,4 @@
-"""The one interface to a model. All that stands above it is written once, on NumPy."""
+"""The one interface to a model. All the code that uses it is written once, on NumPy."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,23 +19,23 @@ Attention = NDArray[np.float32]  # [M, N], for a window of M tokens and a questi
 
 
 class Scorer(Protocol):
-    """Gives each token of a context its logits. One may serve several threads, and can be pickled."""
+    """Gives each token of a context its logits. A scorer can serve several threads, and can be pickled."""
 
     config: ModelConfig
     vocabulary: Vocabulary
     layout: Layout  # how the logits stand for spans
     chunk_tokens: int  # about how many tokens it is best given at once
     threads: int | None  # the most threads that the caller allows, or None for the default
-    near_tie: float  # a lead, in logits, that its rounding could overturn. It is 0 if no second reading is wanted
+    near_tie: float  # the lead in logits that its rounding could overturn, or 0 if nothing is to be scored again
 
     def logits(self, chunk: Chunk) -> Logits:
-        """[tokens, columns] for the chunk's contexts, end to end. A token's come from the window that owns it."""
+        """The logits [tokens, columns] of the chunk's contexts, concatenated. Each token's are from its own window."""
 
     def attention(self, chunk: Chunk, row: int) -> tuple[Attention, Attention]:
         """The mixer's softmaxes in one window: over the question, and over the context."""
 
     def exact(self) -> "Scorer":
-        """The same model, for reading a near-tie again."""
+        """A scorer of the same model with which to score a near-tie again."""
 
     def weights(self) -> dict[str, NDArray[np.float32]]:
         """The model's weights, under the names that a model folder stores."""

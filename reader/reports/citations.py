@@ -1,4 +1,4 @@
-"""Cited passages, with each answer marked in its own: for a terminal, and as a page."""
+"""Shows cited passages, with each answer marked in its passage, in a terminal or as a page."""
 
 import math
 import textwrap
@@ -12,7 +12,7 @@ from reader.errors import printable
 from reader.reports.markup import document, escaped
 
 NOTHING = "No answer was found."
-SURE = 0.5  # the score from which an answer is asserted
+SURE = 0.5  # an answer with a lower score is shown as a guess
 
 _STYLE = """
 li { margin-bottom: 2rem; }
@@ -26,7 +26,10 @@ Answers = Sequence[Mapping[str, Any]]
 
 
 def as_text(answers: Answers, width: int, colour: bool, others: Answers = ()) -> str:
-    """With no colour, the answer stands in [[brackets]]. `others` are the passages that came closest after those."""
+    """The cited answers for a terminal. Without colour, each is marked by [[brackets]].
+
+    `others` are the passages that came closest after those of the answers.
+    """
     bold, plain = (_BOLD, _PLAIN) if colour else ("", "")
     note, others = _closest(answers, others)
     shown = []
@@ -41,28 +44,35 @@ def as_text(answers: Answers, width: int, colour: bool, others: Answers = ()) ->
         if is_answer:
             shown[-1] += f"\n   {_verdict(one, ' '.join(parts[1].split()))}\n"
     if note:
-        shown.insert(len(answers), note + "\n" * bool(others))
+        shown.insert(len(answers), f"{note}\n" if others else note)
     return "\n".join(shown)
 
 
 def as_page(question: str, answers: Answers, others: Answers = ()) -> str:
     note, others = _closest(answers, others)
-    body = f"<ol>{''.join(_item(one, True) for one in answers)}</ol>" * bool(answers) + f"<p>{note}</p>" * bool(note)
-    body += f'<ol start="{len(answers) + 1}">{"".join(_item(one, False) for one in others)}</ol>' * bool(others)
+    body = ""
+    if answers:
+        body += f"<ol>{''.join(_item(one, True) for one in answers)}</ol>"
+    if note:
+        body += f"<p>{note}</p>"
+    if others:
+        body += f'<ol start="{len(answers) + 1}">{"".join(_item(one, False) for one in others)}</ol>'
     return document(question, _STYLE, body)
 
 
 def _closest(answers: Answers, others: Answers) -> tuple[str, Answers]:
-    """The passages to show with no answer marked, and what to say of them. After a sure answer there are none."""
+    """A note, and the passages to show under it with no answer marked. After a sure answer there are none."""
     passages = [one["passage"] for one in [*answers, *others]]
     others = [one for index, one in enumerate(others, len(answers)) if one["passage"] not in passages[:index]]
     if not answers:
-        return NOTHING + " The closest passages are:" * bool(others), others
-    return ("The next closest passages are:", others) if others and answers[0]["score"] < SURE else ("", ())
+        return f"{NOTHING} The closest passages are:" if others else NOTHING, others
+    if others and answers[0]["score"] < SURE:
+        return "The next closest passages are:", others
+    return "", ()
 
 
 def shown_score(score: float) -> str:
-    """It is rounded down, so that no guess shows as 0.50."""
+    """A score with two decimals, rounded down so that no guess shows as 0.50."""
     return f"{math.floor(score * 100 + 1e-9) / 100:.2f}"
 
 
