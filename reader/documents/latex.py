@@ -2,6 +2,7 @@
 
 import html
 import re
+import string
 import unicodedata
 
 from reader.documents.office.equations import mathml
@@ -28,7 +29,7 @@ _DEFINITION = re.compile(r"\\(?:def|newcommand|newenvironment)\b")  # Macros can
 # Each of these sets equations one under another. The library knows that only of align*, and numbers those of align.
 _ALIGNED = re.compile(r"(\\begin|\\end)\{(?:align|aligned|eqnarray|gather|gathered|multline|split)\*?\}")
 _STYLED_LETTER = re.compile("[\U0001d400-\U0001d7ff]")
-_MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|&~#]")
+_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 
 
 def with_plain_formulas(markdown: str) -> str:
@@ -44,7 +45,8 @@ def _replacement(found: re.Match[str]) -> str:
         return found[0]
     if found["inline"] and _PROSE.search(source) and not _MARKUP.search(source):
         return found[0]  # The dollars are those of two amounts, as in "5$ or 6$".
-    return _MARKDOWN_SIGN.sub(r"\\\g<0>", _formula(source))
+    # A character reference is no markup, and is read both in Markdown and in the HTML that it may hold.
+    return _PUNCTUATION.sub(lambda sign: f"&#{ord(sign[0])};", _formula(source))
 
 
 def _formula(source: str) -> str:

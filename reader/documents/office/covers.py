@@ -2,11 +2,11 @@
 
 The places of words are only estimated. So the paragraphs are set several times, with fonts a little narrower and wider.
 A shape is taken for a cover if most of the settings put a word under it. Then every word goes that any of them puts
-there, which may be a word or two more than the page hides.
+there, which may be a few words more than the page hides.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from reader.documents.office.positions import Area
@@ -20,6 +20,7 @@ _SCALES = 0.94, 0.97, 1, 1.03, 1.06
 _HIDES, _MAY_HIDE = 0.6, 0.2  # These are shares of a word's width, or of the shape's if that is less.
 _THINNEST = 5  # A shape of fewer points than this, either way, is a rule.
 _LARGEST_CHECK_BOX = 24  # People draw small white squares between words, to be ticked.
+_NEAR = 8  # A floating picture is taken to push aside the text of so many paragraphs on each side of its anchor.
 _FARTHEST = 80  # So many paragraphs from its anchor, a shape is on another page.
 
 
@@ -34,11 +35,17 @@ class Covered(Generic[K]):
     """Collects the covered words of a document, whose format names each paragraph by a key.
 
     `typeset` gives a key's paragraph. `neighbour` gives the key of the paragraph after (1) or before (-1) one, or None
-    where a table or the end of the story comes between.
+    where a table or the end of the story comes between. `with_floats` has the paragraphs that anchor something which
+    text flows around.
     """
 
-    def __init__(self, typeset: Callable[[K], TypesetParagraph], neighbour: Callable[[K, int], K | None]) -> None:
-        self._typeset, self._neighbour = typeset, neighbour
+    def __init__(
+        self,
+        typeset: Callable[[K], TypesetParagraph],
+        neighbour: Callable[[K, int], K | None],
+        with_floats: Container[K | None],
+    ) -> None:
+        self._typeset, self._neighbour, self._with_floats = typeset, neighbour, with_floats
         self._paragraphs: dict[K, TypesetParagraph] = {}
         self._words: dict[K, set[tuple[int, int]]] = defaultdict(set)
 
@@ -48,6 +55,8 @@ class Covered(Generic[K]):
         sides = area.right - area.left, area.bottom - area.top
         if min(sides) < _THINNEST or (cover.is_white and max(sides) <= _LARGEST_CHECK_BOX):
             return
+        if any(key in self._with_floats for key in self._near(anchor)):
+            return  # The shape is likely to be a label on a picture, which has pushed the text aside.
         settings = [list(self._under(area, anchor, scale)) for scale in _SCALES]
         votes = sum(any(_share(word, area) >= _HIDES for _, word in words) for words in settings)
         if 2 * votes > len(_SCALES):
@@ -70,6 +79,16 @@ class Covered(Generic[K]):
         if key not in self._paragraphs:
             self._paragraphs[key] = self._typeset(key)
         return self._paragraphs[key]
+
+    def _near(self, anchor: K) -> Iterator[K]:
+        yield anchor
+        for step in (1, -1):
+            key = anchor
+            for _ in range(_NEAR):
+                if (other := self._neighbour(key, step)) is None:
+                    break
+                key = other
+                yield key
 
     def _under(self, area: Area, anchor: K, scale: float) -> Iterator[tuple[K, Word]]:
         """Give the words that a shape may hide, in one setting of the paragraphs."""

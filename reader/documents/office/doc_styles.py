@@ -15,6 +15,7 @@ from reader.documents.office.doc_file import (
 from reader.documents.office.numbering import DEEPEST_LEVEL, NUMERAL_CODES, Counters, Level, NumberedList, pattern_of
 from reader.documents.office.runs import CODE_PAGES, RAISED_HALF_POINTS
 from reader.documents.office.story import BODY, Role, role_of_outline, role_of_style
+from reader.documents.office.typesetting import USUAL_HALF_POINTS
 from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, Changes, Look, is_tiny, lineage, patterned, symbol_font
 
 # These are the codes of the property modifiers that are read.
@@ -32,7 +33,6 @@ _PALETTE = dict(enumerate(
     C0C0C0""".split(), 1  # noqa: SIM905
 ))  # fmt: skip
 _CLEAR, _SOLID, _NO_SHADING = 0, 1, (0x3F, 0xFFFF)
-_USUAL_HALF_POINTS = 20
 _OF_PARAGRAPHS = 1  # This is the kind of a paragraph style.
 _BUILT_IN_STYLES = {62: "title"} | {level: f"heading {level}" for level in range(1, 10)}
 _LIST_SIZE, _LEVEL_SIZE, _OVERRIDE_SIZE = 28, 28, 16
@@ -91,7 +91,7 @@ class Styles:
         for style in (*styles, *self._run_styles(own)):
             found |= style.run
         found |= own
-        half_points = number(found.get(_SIZE, b"")) or _USUAL_HALF_POINTS
+        half_points = number(found.get(_SIZE, b"")) or USUAL_HALF_POINTS
         return half_points / 2, self.fonts.get(number(found.get(_FONT, b"")), "")
 
     def _run_styles(self, own: Properties) -> list[_Style]:

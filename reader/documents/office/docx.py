@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from reader.documents.office.docx_covers import VML, mask_covered_words
-from reader.documents.office.docx_styles import VAL, Lists, Styles, W, fill_of, is_on, value_of
+from reader.documents.office.docx_styles import CHARACTERS, VAL, Lists, Styles, W, fill_of, is_on, value_of
 from reader.documents.office.drawings import chosen_branch
 from reader.documents.office.equations import equation
 from reader.documents.office.fields import Fields, check_box, chosen
@@ -31,7 +31,6 @@ _WRAPPERS = {
     f"{W}{name}"
     for name in ("sdt", "sdtContent", "customXml", "ins", "moveTo", "hyperlink", "smartTag", "fldSimple", "dir", "bdo")
 }
-_CHARACTERS = {f"{W}tab": "\t", f"{W}ptab": "\t", f"{W}br": "\n", f"{W}cr": "\n", f"{W}noBreakHyphen": "-"}
 _NOTE_KINDS = {f"{W}footnoteReference": "footnote", f"{W}endnoteReference": "endnote"}
 _NOTE_STYLES = {"footnote": FOOTNOTE_NUMERALS, "endnote": ENDNOTE_NUMERALS}
 _FIRST_ROW = 0x20  # The bit of a table's look that turns on its style for titles.
@@ -124,8 +123,8 @@ class _Reader:
                 look = self._styles.look(look, child)
             elif tag in (_TEXT, _CODE):
                 text = (child.text or "").replace("\n", " ")
-            elif tag in _CHARACTERS:
-                text = _CHARACTERS[tag]
+            elif tag in CHARACTERS:
+                text = CHARACTERS[tag]
             elif tag == f"{W}fldChar":
                 self._read_field_mark(child, look, draft)
             elif not (self._fields.is_in_code or look.is_hidden):

@@ -22,6 +22,7 @@ from reader.formats.packages import TRUE, Element, child, integer
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 VAL = f"{W}val"
+CHARACTERS = {f"{W}tab": "\t", f"{W}ptab": "\t", f"{W}br": "\n", f"{W}cr": "\n", f"{W}noBreakHyphen": "-"}
 
 _SWITCHES = {
     f"{W}vanish": "is_hidden", f"{W}strike": "is_struck", f"{W}dstrike": "is_struck_twice", f"{W}b": "is_bold",

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 PICTURE = "\ufffc"  # This character stands for a picture within a line.
+USUAL_HALF_POINTS = 20  # Text that is given no size has this one.
 TWIPS = 20  # A point has this many of the units in which Word states lengths.
 
 # The widths of Arial's characters, as shares of its size. Other fonts are taken to be Arial, stretched.
@@ -148,7 +149,9 @@ def _broken(text: str, edges: list[float], setting: Setting) -> Iterator[tuple[l
         width, last_end = edges[end] - edges[start], end
         if found[0] == "\t":
             position = _next_tab(position, setting)
-        elif found[0] in "\n\f":
+        elif found[0] == "\f":
+            break  # What follows is on another page.
+        elif found[0] == "\n":
             yield words, False
             words, position = [], setting.left
         else:

@@ -59,12 +59,13 @@ def contract(path, shapes, anchor=0):
         (drawn(NAME, behind=1), WHOLE),
         (drawn(NAME, wrap="wrapSquare"), WHOLE),
         (drawn(NAME, "<a:noFill/>"), WHOLE),
+        (drawn((0, 0, 200, 60), wrap="wrapSquare") + drawn(NAME), WHOLE),
         (drawn(NAME, '<a:solidFill><a:srgbClr val="FFFF00"><a:alpha val="40000"/></a:srgbClr></a:solidFill>'), WHOLE),
         (drawn((260, 0, 100, 40)), WHOLE),
         (drawn((0, 6, 200, 2)), WHOLE),
         (old(FEE, 'filled="f"') + old(NAME, layer=-1) + old((69, 0, 12, 12)), WHOLE),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_only_an_opaque_shape_in_front_of_words_hides_them(tmp_path, shapes, expected):
     assert texts(contract(tmp_path / "a.docx", shapes)) == [expected]

@@ -19,6 +19,7 @@ def read(tmp_path, cell):
         (r"\begin{align}a &= \sin x \label{one} \\ b &= \mathbf{v}^T\end{align}", "a=sin x; b=v^T"),
         (r"\\(\hat y \text{ if } \begin{bmatrix}1&2\\3&4\end{bmatrix}\\)", "ŷ if [1, 2; 3, 4]"),
         ("$N(0,5) = 1,000 + 2{,}5$", "N(0, 5)=1,000+2,5"),
+        ("<div>$x_1<y$</div>", "x_1<y"),
         (r"It costs $5 or $6, not 7$ or 8$, nor \$9\$.", "It costs $5 or $6, not 7$ or 8$, nor $9$."),
         ("Type `$a^2$`.\n\n    $b^2$\n\n```\n$c^2$\n```", "Type $a^2$.\n$b^2$\n$c^2$"),
         (r"$x^$ and $\def\a{b}\a$", r"x^ and \def\a{b}\a"),
