@@ -23,7 +23,7 @@ from reader.telemetry import turn_off_telemetry
 
 VOCABULARY, MERGES = "vocab.json", "merges.txt"  # which RoBERTa has in place of a tokenizer's one file
 
-_CHARACTERS_IN_A_TOKEN = 100  # more than a tokenizer takes into one, so the rest of a long text need not be split
+_CHARACTERS_IN_A_TOKEN = 100  # far more than prose has, so the rest of a long text need not be split
 _HEADS = "bert.pooler.", "classifier.", "qa_outputs."  # small layers after the encoder, which stay in fp32
 
 

@@ -16,6 +16,8 @@ from fused_kernels.cpu.packing import Floats
 from fused_kernels.int8 import LARGEST, SMALLEST_PEAK, round_weights
 from reader.encoder.kernels import chunk_of
 
+_SMALLEST_SIZE = 1e-6  # of a channel or of its weights, so that a layer of zeros has factors too
+
 
 class Rounded(NamedTuple):
     """A dense layer. Its inputs are rounded as `x * factor + shift`."""
@@ -47,7 +49,7 @@ def round_layer(sample: np.ndarray, weight: Floats, bias: Floats) -> Rounded:
 
 
 def _at_least(sizes: np.ndarray, least: np.floating) -> np.ndarray:
-    return np.maximum(sizes, max(least, 1e-6))
+    return np.maximum(sizes, max(float(least), _SMALLEST_SIZE))
 
 
 def product(x: Floats, layer: Rounded) -> Floats:

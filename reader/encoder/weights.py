@@ -103,10 +103,10 @@ def _in_int16(table: Floats) -> tuple[NDArray[np.int16], float]:
 
 def _by_head(layer: Rounded, heads: int) -> Rounded:
     """Put each head's query, key and value side by side. The query gets the factor that the softmax needs."""
-    order = np.arange(len(layer.bias)).reshape(3, heads, -1)
-    factors = np.ones(order.size, np.float32)
-    factors[order[0]] = log2(e) / order.shape[2] ** 0.5
-    order = order.swapaxes(0, 1).ravel()
+    outputs = np.arange(len(layer.bias)).reshape(3, heads, -1)
+    factors = np.ones(outputs.size, np.float32)
+    factors[outputs[0]] = log2(e) / outputs.shape[2] ** 0.5
+    order = outputs.swapaxes(0, 1).ravel()
     scale, bias = layer.scale * factors[:, None], layer.bias * factors
     return layer._replace(weight=layer.weight[order], scale=scale[order], bias=bias[order])
 
