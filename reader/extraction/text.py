@@ -9,10 +9,23 @@ from reader.documents.passages import Passage, Shown
 _LEAST_SHARED = 24  # characters. A passage that begins with fewer of the last one's does so by chance
 
 
+class Value(NamedTuple):
+    """One value of a cell, with `answer == passage[start:end]`."""
+
+    answer: str
+    score: float  # from 0 to 1
+    place: int  # the page, line or slide on which it starts
+    passage: str
+    start: int
+    end: int
+    anchor: str | None  # of its heading, in a web page
+
+
 class _Piece(NamedTuple):
     """A passage within the text. Its `shown.text` ends where the piece does, but may begin with what was left out."""
 
     shown: Shown
+    anchor: str | None
     start: int
     end: int
 
@@ -38,18 +51,17 @@ class DocumentText:
                 parts.append(separator)
                 length += len(separator)
             parts.append(new)
-            self._pieces.append(_Piece(shown, length, length + len(new)))
+            self._pieces.append(_Piece(shown, passage.anchor, length, length + len(new)))
             length, last_headings, last_body = length + len(new), headings, body
         self.text = "".join(parts)
 
-    def cite(self, start: int, end: int) -> tuple[int, str, int]:
-        """For a span of the text: its page or line, the passage that holds it, and its offset in that passage.
-
-        A span that runs over several passages gets them all, as one.
-        """
+    def value(self, start: int, end: int, score: float) -> Value:
+        """A span of the text, with its place and passage. One that runs over several passages gets them all."""
         first, last = (self._piece_at(offset) for offset in (start, end - 1))
+        passage = first.shown.text + self.text[first.end : last.end]
         offset = len(first.shown.text) - (first.end - start)
-        return first.shown.place_at(offset), first.shown.text + self.text[first.end : last.end], offset
+        place = first.shown.place_at(offset)
+        return Value(self.text[start:end], score, place, passage, offset, offset + end - start, first.anchor)
 
     def _piece_at(self, offset: int) -> _Piece:
         return self._pieces[bisect_right(self._pieces, offset, key=lambda piece: piece.start) - 1]

@@ -83,7 +83,7 @@ class NetworkScorer:
 
         words = len(chunk.corpus.words)
         shares_words = (len(batches) > 1 or words > _WORDS_AT_ONCE) and words <= self._shared_words
-        with _on_threads(self.threads):
+        with on_threads(self.threads):
             shared = [self._word_vectors(batcher.table)] if shares_words else []
             if device.type == "cpu" and self.runtime.backend != "triton":  # Triton's interpreter is not thread-safe
                 cpu_threads.share_out(read_batch, batches)
@@ -117,7 +117,7 @@ class NetworkScorer:
 
 
 @contextmanager
-def _on_threads(count: int | None) -> Iterator[None]:
+def on_threads(count: int | None) -> Iterator[None]:
     """Run the body on `count` threads. PyTorch has no setting for one call, so the global one is set and restored."""
     before = cpu_threads.count()
     if count is None or count == before:

@@ -131,6 +131,13 @@ def reading(path: Path) -> Iterator[None]:
     """Turn whatever is wrong with a stored file into one line that names it."""
     if not path.is_file():
         raise InputError(f"{path} is missing")
+    with blaming(path):
+        yield
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Do the same for a check of what has been loaded. The file need not exist: a model may be in memory alone."""
     try:
         yield
     except InputError as error:

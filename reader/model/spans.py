@@ -47,6 +47,15 @@ class ByEnds:
             return best  # the usual case, and far faster: no other start or end is within the margin
         return _leader(self.best(logits, 2, max_length), margin)
 
+    def likely(self, logits: Logits, count: int, max_length: int) -> list[Span]:
+        """Like `best`, but only among the spans from the `count` best first tokens, which is far faster."""
+        start, end = logits.T
+        firsts = np.sort(np.argpartition(-start, min(count, len(start) - 1))[:count])
+        lasts = firsts[:, None] + np.arange(min(max_length, len(start)))
+        scores = np.where(lasts < len(end), start[firsts, None] + end.take(lasts, mode="clip"), -np.inf)
+        found = _best(scores.__getitem__, scores.shape[1], len(firsts), count)
+        return [Span(logit, int(firsts[row]), int(lasts[row, last - row])) for logit, row, last in found]
+
     def scores(self, logits: Logits, max_length: int) -> tuple[Rows, int]:
         start, end = logits.T
         width = min(max_length, len(start))
@@ -61,6 +70,13 @@ class ByEnds:
         """The logits of the spans from each token to the one k further on, given logits as [columns, tokens]."""
         return columns[0, : columns.shape[1] - k] + columns[1, k:]
 
+    def by_extent(self, logits: "Tensor", width: int) -> "Tensor":
+        """From a batch's logits [B, M, columns], those of its spans, as [B, first, last - first] up to `width`."""
+        from torch.nn.functional import pad
+
+        start, end = logits.unbind(2)
+        return start[:, :, None] + pad(end, (0, width - 1), value=-math.inf).unfold(1, width, 1)
+
 
 class BySpan:
     """Every span has a logit of its own, at [first, last - first]."""
@@ -74,6 +90,9 @@ class BySpan:
     def leader(self, logits: Logits, max_length: int, margin: float) -> Span | None:
         return _leader(self.best(logits, 2, max_length), margin)
 
+    def likely(self, logits: Logits, count: int, max_length: int) -> list[Span]:
+        return self.best(logits, count, max_length)
+
     def scores(self, logits: Logits, max_length: int) -> tuple[Rows, int]:
         return logits[:, :max_length].__getitem__, min(max_length, self.columns)
 
@@ -82,6 +101,9 @@ class BySpan:
 
     def of_extent(self, columns: "Tensor", k: int) -> "Tensor":
         return columns[k, : columns.shape[1] - k]
+
+    def by_extent(self, logits: "Tensor", width: int) -> "Tensor":
+        return logits[:, :, :width]
 
 
 Layout = ByEnds | BySpan

@@ -11,16 +11,16 @@ from torch import Tensor
 
 from reader.formats.arrays import CHECKSUM, checksum, verify
 from reader.formats.storage import write_file
-from reader.model.folder import CONFIG, WEIGHTS, Model, check_shapes, reading
+from reader.model.folder import CONFIG, WEIGHTS, Model, blaming, check_shapes
 from reader.model.network import Network
 from reader.model.parts import check_parts
 
 
 def build_network(model: Model, backend: str = "auto") -> Network:
     """The network of a stored model. It is on the CPU, and its weights share memory with the model's arrays."""
-    with reading(model.folder / CONFIG):
+    with blaming(model.folder / CONFIG):
         check_parts(model.config)
-    with reading(model.folder / WEIGHTS):
+    with blaming(model.folder / WEIGHTS):
         # On the meta device a damaged configuration allocates nothing, and no random numbers are drawn.
         with torch.device("meta"):
             network = Network(model.config, torch.from_numpy(model.vocabulary.vectors), backend)

@@ -17,6 +17,7 @@ _MODEL_FILES = (
     "model.safetensors",
     "vectors.safetensors",
     "ask-calibration.json",
+    "extract-fields.json",
     "checkpoint.safetensors",
     "run.json",
     "metrics.jsonl",

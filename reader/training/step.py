@@ -12,13 +12,15 @@ from torch import Tensor, nn
 from reader.data.batches import Batch
 from reader.data.parcels import Parcel
 from reader.model.runtime import Runtime
-from reader.model.scores import Hinted, span_loss
+from reader.model.scores import Hinted, Scores, span_loss
 from reader.training.optimizer import Optimizer
 from reader.training.ranks import ALONE, Ranks
 
 _Item = TypeVar("_Item")
 _Built = TypeVar("_Built")
 _BATCHES_AHEAD = 4
+
+Loss = Callable[[Scores], Tensor]
 
 
 class Step:
@@ -40,14 +42,17 @@ class Step:
         }
         self.average = ranks.averaging(optimizer.flat)
 
-    def __call__(self, batch: Batch | Parcel) -> Tensor:
-        """Run forward, backward and the update, and return the loss, still on the device."""
-        loss = self.backward(batch)
+    def __call__(self, batch: Batch | Parcel, loss_of: Loss | None = None) -> Tensor:
+        """Run forward, backward and the update, and return the loss, still on the device.
+
+        `loss_of` takes the place of the cross-entropy of the batch's own answers.
+        """
+        loss = self.backward(batch, loss_of)
         self.average()
         self.optimizer.update()
         return loss
 
-    def backward(self, batch: Batch | Parcel) -> Tensor:
+    def backward(self, batch: Batch | Parcel, loss_of: Loss | None = None) -> Tensor:
         """Leave this rank's gradients with the optimiser, and return the loss."""
         batch, leaves = batch.to(self.runtime.device), list(self.working.values()) or self._weights
         if self.working:
@@ -58,7 +63,7 @@ class Step:
             scores = self.network(batch)
         if isinstance(scores, Hinted) and not self.hints:
             scores = scores.own
-        loss = span_loss(scores, batch, self.runtime.backend)
+        loss = loss_of(scores) if loss_of else span_loss(scores, batch, self.runtime.backend)
         # A single strided gradient would make `_foreach_copy_` launch one kernel for each tensor.
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, leaves)]
         torch._foreach_copy_(list(self.optimizer.gradients.values()), gradients)

@@ -10,7 +10,7 @@ from reader.inference.chunks import Chunk
 from reader.inference.native import windows, words
 from reader.inference.native.weights import PackedWeights, weight_shapes
 from reader.inference.scorer import Attention
-from reader.model.folder import WEIGHTS, Model, check_shapes, reading
+from reader.model.folder import WEIGHTS, Model, blaming, check_shapes
 from reader.model.spans import ByEnds, Layout, Logits
 
 # The lead in logits below which an int8 result is computed again in fp32. On held-out articles, int8 changed no answer
@@ -23,7 +23,7 @@ def open_fast(model: Model, precision: str, threads: int | None) -> "FastScorer 
     config = model.config
     if not config.char_filters or config.combine != "concat" or config.special_tokens or not target().converts_halves:
         return None
-    with reading(model.folder / WEIGHTS):
+    with blaming(model.folder / WEIGHTS):
         check_shapes(model.weights, weight_shapes(config))
     _ = words.KERNEL.loaded, windows.KERNEL.loaded  # load now, so that opening a model fills the compile cache
     # Without a dot-product instruction, int8 is no faster.

@@ -10,8 +10,9 @@ def test_headings_and_overlaps_are_read_once_and_each_span_is_cited_where_it_sta
     assert len(found) > 3 and document.text == "Cargo.\n" + " ".join(line.text for line in lines)
     for text, line in lines:
         start = document.text.index(text)
-        place, passage, offset = document.cite(start, start + len(text) + 6 * (line < 199))
-        assert place == line and passage.startswith(text, offset) and passage.startswith("Cargo.\n")
+        value = document.value(start, start + len(text) + (6 if line < 199 else 0), 1.0)
+        assert value.place == line and value.passage.startswith("Cargo.\n")
+        assert value.answer.startswith(text) and value.answer == value.passage[value.start : value.end]
 
 
 def test_equal_rows_are_both_kept():
