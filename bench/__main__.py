@@ -52,6 +52,7 @@ BENCHMARKS = {
     "collection": ("quality.collection.rows", "questions over all of SQuAD dev's articles"),
     "manuals": ("quality.manuals.save", "questions about real manuals"),
     "fidelity": ("fidelity.run.save", "our words of real documents, against a renderer's view of them"),
+    "tables": ("quality.tables.rows", "filling in a table after learning from some rows of a labelled folder"),
     "weights": ("quality.weighing.save", "fit the weights of ask's score, or of its search"),
     "table": ("quality.table.save", "copy the token table of fast, for a machine with no network"),
 }
