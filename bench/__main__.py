@@ -38,6 +38,7 @@ BENCHMARKS = {
     "indexing": ("model.indexing.rows", "indexing and asking a collection, and one ten times as large"),
     "extracting": ("model.extracting.speed", "filling in a table from long texts, against predict"),
     "scaling": ("model.extracting.memory", "the memory of filling in a table, by the number of files"),
+    "searching": ("model.searching.rows", "embedding passages, and asking 20,000 and 200,000 of them by meaning"),
     "waiting": ("model.waiting.rows", "whole commands and calls, and asking on a busy machine"),
     "reading": (
         "fidelity.speed.rows",
@@ -51,6 +52,7 @@ BENCHMARKS = {
     "precision": ("quality.precision.save", "the answers that integers change"),
     "collection": ("quality.collection.rows", "questions over all of SQuAD dev's articles"),
     "manuals": ("quality.manuals.save", "questions about real manuals"),
+    "names": ("quality.names.rows", "finding exact names in real manuals, with and without meaning"),
     "fidelity": ("fidelity.run.save", "our words of real documents, against a renderer's view of them"),
     "tables": ("quality.tables.rows", "filling in a table after learning from some rows of a labelled folder"),
     "weights": ("quality.weighing.save", "fit the weights of ask's score, or of its search"),

@@ -17,7 +17,7 @@ from reader.inference.decoding import Decoding, abstention, answer
 from reader.inference.opening import open_scorer
 from reader.inference.scorer import Scorer
 from reader.model import bundled
-from reader.model.calibration import Calibration, Weights, bundled_calibration, own_calibration
+from reader.model.calibration import Calibration, Mode, Weights, own_calibration
 from reader.model.fields import Field, fields_as_bytes, own_fields
 from reader.model.folder import Model, load_model, save_model
 
@@ -202,7 +202,9 @@ class Reader:
             limits.check_question(one)
         if not self._scorer.config.weighs_absence:
             warnings.warn("this model was not trained with --negatives, so it ranks passages poorly", stacklevel=2)
-        weights = self._weights(thorough)
+        weights = self._weights(documents, thorough)
+        if self._mode(documents, thorough).words_only and not documents.words_only:
+            documents = documents._by_words()
         least = weights.threshold if threshold is None else threshold
         found = [
             [one for one in scoring.scored(each, weights, top_k) if one["score"] >= least]
@@ -221,9 +223,14 @@ class Reader:
 
         return candidates(self._scorer, questions, documents, least)
 
-    def _weights(self, thorough: bool) -> Weights:
-        calibration = self._calibration or bundled_calibration()
-        return calibration.thorough if thorough else calibration.default
+    def _mode(self, documents: "Documents", thorough: bool) -> Mode:
+        return self._own_calibration().mode(thorough, documents.words_only)
+
+    def _weights(self, documents: "Documents", thorough: bool) -> Weights:
+        return self._own_calibration().current(self._mode(documents, thorough))
+
+    def _own_calibration(self) -> Calibration:
+        return self._calibration or Calibration()
 
 
 def _pairs(question: Any, context: Any) -> tuple[list[tuple[str, str]], bool]:

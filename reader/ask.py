@@ -13,13 +13,16 @@ from reader.console import show, typed_questions
 from reader.documents.collection import Documents
 from reader.documents.walk import check_apart
 from reader.errors import InputError, run_command
-from reader.extras import require
 from reader.formats import limits
 from reader.formats.storage import write_file
 from reader.reports.citations import as_page, as_text
 from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_page, model_files
 
 _STDIN, _STDOUT, _STDERR = range(3)
+_FITTED_ON_WORDS = (
+    "This model's score was fitted on the search by words, so it is asked by words only. "
+    "--check FILE --fit lets it use meaning too."
+)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,6 +31,8 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", nargs="+", metavar="PATH", help="a document, or a folder of them")
     add("-q", "--question", metavar="TEXT", help="without it, questions come from a prompt, or one a line from a pipe")
     add("--check", type=Path, metavar="FILE", help="say how often it is right on a sheet of questions and answers")
+    add("--fit", action="store_true", help="with --check and --model, also refit that model's score on the questions")
+    add("--words-only", action="store_true", help="do not search by meaning, which spares embedding the passages")
     add("--thorough", action="store_true", help="rank with transformers, and read with one unless --model is given")
     add("--exclude", action="append", metavar="GLOB", help="leave out files and folders that match; may be repeated")
     add("--model", metavar="M", help="a model folder or a Hugging Face repository (default: the bundled model)")
@@ -63,8 +68,8 @@ def main(arguments: list[str] | None = None) -> int:
         limits.check_question(args.question)
     if args.check and args.question is not None:
         raise InputError("--check takes its questions from the file, so leave out --question")
-    if args.thorough:
-        require("thorough")
+    if args.fit and not args.check:
+        raise InputError("--fit needs questions with their answers, so add --check FILE")
     if args.html:
         if args.question is None:
             raise InputError("--html needs --question")
@@ -79,17 +84,26 @@ def main(arguments: list[str] | None = None) -> int:
         from reader.formats.known import known_answers
 
         known = known_answers(args.check)
-    documents = Documents(args.paths, args.index, args.exclude, follow_links=args.follow_links, leave_out=_own(args))
+    if args.fit:
+        from reader import refitting
+
+        calibration_file = refitting.calibration_file(args.model)
+    options = {"follow_links": args.follow_links, "leave_out": _own(args), "words_only": args.words_only}
+    documents = Documents(args.paths, args.index, args.exclude, **options)
 
     from reader import Reader  # bad input has been refused by now, without waiting for the model
 
     qa = Reader.from_pretrained(args.model, device=args.device, backend=args.backend)
-    threshold = qa._weights(args.thorough).threshold if args.threshold is None else args.threshold
+    if qa._mode(documents, args.thorough).words_only and not documents.words_only and not args.fit:
+        print(_FITTED_ON_WORDS, file=sys.stderr)
+    threshold = qa._weights(documents, args.thorough).threshold if args.threshold is None else args.threshold
     closest = partial(qa.ask, documents=documents, top_k=args.top_k, threshold=0, thorough=args.thorough)
     if known:
         from reader.reports import checks
 
         checked = checks.checked(known, closest, threshold)
+        if args.fit:
+            checked["refitted"] = refitting.refit(qa, documents, known, args.thorough, args.top_k, calibration_file)
         show(json.dumps(checked) if args.json else checks.as_text(checked))
         return 0
     width = max(40, min(100, shutil.get_terminal_size().columns))

@@ -6,7 +6,6 @@ from reader.errors import InputError
 
 # By extra: what it is for, and the modules that it brings.
 _EXTRAS = {
-    "thorough": ("thorough asking",),
     "parquet": ("reading Parquet", "pyarrow"),
     "plot": ("drawing", "matplotlib"),
     "rival": ("this comparison", "transformers", "onnxruntime", "onnx"),

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ def answer(examples: Sequence[Example]) -> tuple[list[str], float]:
 
 
 def index_twice(folder: Path, index: Path) -> dict[str, Any]:
-    opened, began = reader.Documents, time.perf_counter()
+    opened, began = partial(reader.Documents, words_only=True), time.perf_counter()
     row: dict[str, Any] = {"passages": len(opened(folder, index)), "indexing_seconds": time.perf_counter() - began}
     row["process_MB"], began = peak_megabytes(), time.perf_counter()
     opened(folder, index)

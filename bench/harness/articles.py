@@ -44,8 +44,8 @@ def write_folder(folder: Path, articles: Iterable[Article]) -> Path:
     return folder
 
 
-def indexed(folder: Path, articles: Iterable[Article]) -> "reader.Documents":
-    return reader.Documents(write_folder(folder, articles), folder.with_suffix(".index"))
+def indexed(folder: Path, articles: Iterable[Article], words_only: bool = False) -> "reader.Documents":
+    return reader.Documents(write_folder(folder, articles), folder.with_suffix(".index"), words_only=words_only)
 
 
 def questions_of(articles: Iterable[Article], about: int | None = None) -> list[Example]:

@@ -30,7 +30,9 @@ os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler that counts memor
 
 # Results that do not depend on the machine. The others go into a folder of its name.
 _FOLDERS = {"accuracy": "accuracy", "resources": "compile", "launches": "compile"}
-_FOLDERS |= dict.fromkeys(("robustness", "precision", "collection", "manuals", "weights", "fidelity"), "reader")
+_FOLDERS |= dict.fromkeys(
+    ("robustness", "precision", "collection", "manuals", "names", "weights", "fidelity"), "reader"
+)
 _COLUMNS = {
     "provider": '"numba" and "triton" are our kernels, "kernels, eager" their fallback, and "eager" is plain PyTorch',
     "ms": "the median time",

@@ -1,4 +1,4 @@
-"""Indexing, asking and changing a collection, and one ten times as large.
+"""Indexing, asking and changing a collection, and one ten times as large, by words only. `searching` adds meaning.
 
 The first is the articles of SQuAD's files, cut into 1,500 Markdown files. The second is ten copies of it.
 """
@@ -47,7 +47,7 @@ class _Collection:
             path.write_text(f"{path.read_text('utf-8').rstrip()} {_MARK}\n", "utf-8")
         with processes.fresh() as process:
             self.indexing = {"files": len(files)} | process.submit(apart.index_twice, folder, self._index).result()
-        self.documents = Documents(folder, self._index)
+        self.documents = Documents(folder, self._index, words_only=True)
 
     def changes(self) -> Row:
         """The time of `update` after one file is added, edited or deleted. The three take turns."""

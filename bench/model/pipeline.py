@@ -45,8 +45,8 @@ def rows(questions: Path, manuals: Path) -> Iterator[Row]:
     """The two take turns at each question. The pipeline is spared the choosing of spans."""
     require("rival")
     askers = _in_pytorch(), partial(Reader.from_pretrained().ask, thorough=True)
-    with opened(questions, manuals) as asked:
-        chosen = [asked[0], *asked[:: max(1, len(asked) // _TIMED)]]
-        times = [[timed(ask, one.question, documents) for ask in askers] for one, documents in chosen][1:]
+    asked = opened(questions, manuals)
+    chosen = [asked[0], *asked[:: max(1, len(asked) // _TIMED)]]
+    times = [[timed(ask, one.question, documents) for ask in askers] for one, documents in chosen][1:]
     theirs, ours = (1000 * statistics.median(each) for each in zip(*times, strict=True))
     yield {"questions": len(times), "PyTorch_ms": theirs, "thorough_ms": ours, "share": ours / theirs}

@@ -11,16 +11,21 @@ from reader import Reader
 from reader.inference import asking, scoring
 
 
-def rows(train: Path, dev: Path, model: str | None = None, hold_out: int = 40) -> Iterator[Row]:
+def rows(
+    train: Path, dev: Path, model: str | None = None, hold_out: int = 40, every: int = 1, words_only: bool = False
+) -> Iterator[Row]:
     qa, articles, others = Reader.from_pretrained(model), articles_in(dev), articles_in(train)[::hold_out]
-    files, examples = zip(*((article.file, x) for article in articles for x in article.questions()), strict=True)
-    questions, best, first, weights = [x.question for x in examples], [], [], qa._weights(thorough=False)
+    asked = [(article.file, x) for article in articles for x in article.questions()]
+    files, examples = zip(*asked[::every], strict=True)
+    questions, best, first = [x.question for x in examples], [], []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        documents = indexed(Path(scratch, "dev"), articles)
-        for found in asking.candidates(qa._scorer, questions, documents, asking.PASSAGES):
+        documents = indexed(Path(scratch, "dev"), articles, words_only)
+        weights = qa._weights(documents, thorough=False)
+        searched = documents._by_words() if qa._mode(documents, thorough=False).words_only else documents
+        for found in asking.candidates(qa._scorer, questions, searched, asking.PASSAGES):
             best.append((scoring.scored(found, weights, 1) or [{"answer": "", "file": "", "score": 0}])[0])
             first.append(found[0].result["answer"] if found else "")
-        foreign, passages = qa.ask([x.question for x in questions_of(others)], documents), len(documents)
+        foreign, passages = qa.ask([x.question for x in questions_of(others)[::every]], documents), len(documents)
     given = [found["answer"] for found in qa(questions, [x.context for x in examples])]
     answered = [index for index, found in enumerate(best) if found["score"] >= weights.threshold]
     values = {

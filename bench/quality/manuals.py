@@ -7,10 +7,8 @@ it, each a list of strings that a right passage holds.
 
 import re
 import statistics
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,21 +55,30 @@ class Outcome(NamedTuple):
 Asked = Sequence[tuple[Question, Documents]]
 
 
-@contextmanager
-def opened(path: Path, folder: Path) -> Iterator[Asked]:
-    """Each question, with its manual."""
+def opened(path: Path, folder: Path, words_only: bool = False) -> Asked:
+    """Each question, with its manual. The indexes stay in the cache, as embedding them takes minutes."""
     try:
         asked = [Question(*(row[name] for name in Question._fields)) for row in json_values(read_text(path))]  # type: ignore[index]
     except (KeyError, TypeError):
         raise InputError(f"{path}: expected lines with {', '.join(Question._fields)}") from None
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        manuals = {name: Documents(folder / name, Path(scratch, name)) for name in {one.collection for one in asked}}
-        yield [(one, manuals[one.collection]) for one in asked]
+    manuals = {name: Documents(folder / name, words_only=words_only) for name in {one.collection for one in asked}}
+    return [(one, manuals[one.collection]) for one in asked]
 
 
-def save(out: Path, questions: Path, manuals: Path, model: str | None = None, thorough: bool = False) -> int:
-    with opened(questions, manuals) as asked:
-        return record("manuals" + "-thorough" * thorough, rows(Reader.from_pretrained(model), asked, thorough), out)
+def save(
+    out: Path,
+    questions: Path,
+    manuals: Path,
+    model: str | None = None,
+    thorough: bool = False,
+    words_only: bool = False,
+) -> int:
+    found = rows(Reader.from_pretrained(model), opened(questions, manuals, words_only), thorough)
+    return record(result_name("manuals", thorough, words_only), found, out)
+
+
+def result_name(benchmark: str, thorough: bool, words_only: bool) -> str:
+    return benchmark + ("-thorough" if thorough else "") + ("-words-only" if words_only else "")
 
 
 def outcome(qa: Reader, asked: Question, documents: Documents, thorough: bool) -> Outcome:
@@ -83,7 +90,8 @@ def outcome(qa: Reader, asked: Question, documents: Documents, thorough: bool) -
 
 
 def rows(qa: Reader, asked: Asked, thorough: bool) -> Iterator[Row]:
-    outcomes, threshold = [outcome(qa, *pair, thorough) for pair in asked], qa._weights(thorough).threshold
+    outcomes = [outcome(qa, *pair, thorough) for pair in asked]
+    threshold = qa._weights(asked[0][1], thorough).threshold
     for split in ("all", *sorted({one.asked.split for one in outcomes})):
         chosen = [one for one in outcomes if split in ("all", one.asked.split)]
         answerable = [one for one in chosen if one.asked.answers]

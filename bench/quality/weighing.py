@@ -3,7 +3,6 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,16 +11,16 @@ import numpy as np
 
 from bench.harness.articles import Article, articles_in, indexed, questions_of
 from bench.harness.results import Row, record
-from bench.quality import regression
-from bench.quality.manuals import Asked, opened
+from bench.quality import names
+from bench.quality.manuals import Asked, opened, result_name
 from reader import Documents, Reader
 from reader.documents import ranking
 from reader.errors import InputError
 from reader.formats.examples import Example
 from reader.formats.storage import write_file
-from reader.inference import asking, scoring
+from reader.inference import fitting, regression, scoring
 from reader.metric import score_example
-from reader.model.calibration import Calibration, Evidence, Weights
+from reader.model.calibration import Calibration, Mode, Weights
 from reader.model.folder import CALIBRATION
 from reader.reports.checks import is_right
 
@@ -29,7 +28,7 @@ _ARTICLES = 48  # in a large collection, as in dev
 _PARAGRAPHS, _SMALL = 4, 4  # in a small one, and how many of those an article gives
 _OTHERS = 4  # one in so many of the questions that a collection cannot answer is asked
 _THOROUGH = 32  # and one in so many of SQuAD's thoroughly, which is slow
-_WEIGHTS = {"manuals": 1, "large collections": 0.7, "small collections": 0.3}  # of each group as a whole
+_WEIGHTS = {"manuals": 1, "large collections": 0.7, "small collections": 0.3, "names": 0.15}  # of a whole group
 _SEEN = 0.3  # SQuAD counts for only this much in the thorough score, whose reader was trained on it
 _ANSWERED, _HIGHEST_THRESHOLD = 0.82, 0.4
 
@@ -44,15 +43,11 @@ class Case(NamedTuple):
     is_its_passage: Callable[[str], bool]
 
 
-class Trial(NamedTuple):
-    """With a gain, and whether the answer and the passage are right, for each candidate."""
-
+class Outcome(NamedTuple):
     group: str
     is_held: bool
-    found: list[asking.Candidate]
-    gains: list[float]
-    right: list[bool]
-    passages: list[bool]
+    gains: list[float]  # of each of the trial's candidates
+    trial: fitting.Trial
 
 
 def manual_cases(asked: Asked) -> list[Case]:
@@ -62,7 +57,14 @@ def manual_cases(asked: Asked) -> list[Case]:
     ]
 
 
-def squad_cases(unseen: Sequence[Article], seen: Sequence[Article], scratch: Path) -> Iterator[Case]:
+def name_cases(asked: Asked) -> Iterator[Case]:
+    """They keep the search true to exact names. No answer to them is known, so the score is not fitted on them."""
+    for documents in dict.fromkeys(documents for _, documents in asked):
+        for one in names.look_ups(documents, "fit"):
+            yield Case("names", documents, one.question, True, lambda _: 0, lambda _: False, one.is_answered_in)
+
+
+def squad_cases(unseen: Sequence[Article], seen: Sequence[Article], scratch: Path, words_only: bool) -> Iterator[Case]:
     """Two large collections each hold half of the unseen articles. A small one is also asked about what follows it."""
     plans = [
         ("large", [*unseen[half::2], *seen[half::2]][:_ARTICLES], unseen[half::2], unseen[1 - half :: 2])
@@ -72,7 +74,7 @@ def squad_cases(unseen: Sequence[Article], seen: Sequence[Article], scratch: Pat
         parts = [Article(title, paragraphs[at : at + _PARAGRAPHS]) for at in range(0, len(paragraphs), _PARAGRAPHS)]
         plans += [("small", [part], [part], [after]) for part, after in zip(parts[:_SMALL], parts[1:], strict=False)]
     for number, (size, files, held, absent) in enumerate(plans):
-        documents = indexed(scratch / str(number), files)
+        documents = indexed(scratch / str(number), files, words_only)
         for is_held, articles in ((True, held), (False, absent)):
             for x in questions_of(articles)[:: 1 if is_held else _OTHERS]:
                 accepted = [answer.text for answer in x.answers or ()]
@@ -88,64 +90,56 @@ def _is_its_passage(example: Example, passage: str) -> bool:
     return " ".join(example.context.split())[:80] in passage
 
 
-def trials(qa: Reader, cases: Sequence[Case], is_thorough: bool) -> Iterator[Trial]:
+def outcomes(qa: Reader, cases: Sequence[Case], is_thorough: bool) -> Iterator[Outcome]:
+    """In manuals the order serves the passage as much as the answer."""
     for number, case in enumerate(cases):
         if is_thorough and case.group != "manuals" and number % _THOROUGH:
             continue
         if found := next(qa._candidates([case.question], case.documents, 1, is_thorough)):
             answers = [one.result["answer"] if case.is_held else "" for one in found]
-            passages = [case.is_held and case.is_its_passage(one.result["passage"]) for one in found]
-            labels = [float(case.gain(one)) for one in answers], list(map(case.is_right, answers)), passages
-            yield Trial(case.group, case.is_held, found, *labels)
+            gains = [float(case.gain(one)) for one in answers]
+            goals = [[gain**3 for gain in gains]]  # so that a half-right answer earns little
+            if case.group == "manuals":
+                goals.append([float(case.is_its_passage(one.result["passage"])) for one in found])
+            trial = fitting.Trial(found, list(map(case.is_right, answers)), goals)
+            yield Outcome(case.group, case.is_held, gains, trial)
 
 
 def search_rows(cases: Sequence[Case]) -> Iterator[Row]:
     held, lists = [case for case in cases if case.is_held], []
     for case, weight in zip(held, _weights_of(held, 0.5), strict=True):
-        found = case.documents._ranked(case.question, 2 * ranking.POOL // 3)
+        found = case.documents._ranked(case.question, ranking.POOL)
         gains = [case.is_its_passage(one.hit.passage.shown(case.documents._index.is_word).text) for one in found]
         lists.append(([one.match for one in found], gains, weight))
     weights = zip(ranking.Match._fields, regression.order_weights(lists), strict=True)
     yield from ({"measure": name, "value": value} for name, value in weights)
 
 
-def _weights_of(members: Sequence[Case] | Sequence[Trial], squad: float) -> list[float]:
+def _weights_of(members: Sequence[Case] | Sequence[Outcome], squad: float) -> list[float]:
     counts = Counter(one.group for one in members)
-    return [_WEIGHTS[one.group] * (1 if one.group == "manuals" else squad) / counts[one.group] for one in members]
+    return [_WEIGHTS[one.group] * (squad if "collections" in one.group else 1) / counts[one.group] for one in members]
 
 
-def fitted(done: Sequence[Trial], is_thorough: bool) -> Weights:
-    """In manuals the order serves the passage as much as the answer. The score is fitted on first answers.
-
-    The threshold is the highest at which the large collections still answer enough of their own questions.
-    """
-    shares, lists = _weights_of(done, _SEEN if is_thorough else 1), []
-    for trial, share in zip(done, shares, strict=True):
-        evidence = [one.evidence for one in trial.found]
-        lists.append((evidence, [gain**3 for gain in trial.gains], share))  # so that a half-right answer earns little
-        lists += [(evidence, list(map(float, trial.passages)), share)] * (trial.group == "manuals")
-    order = Evidence(*regression.order_weights(lists))
-    firsts = [next(scoring.ordered(trial.found, order)) for trial in done]
-    right = [trial.right[trial.found.index(one)] for trial, (one, _) in zip(done, firsts, strict=True)]
-    *score, agreement, constant = regression.score_weights([[*x.evidence, y] for x, y in firsts], right, shares)
-    weights = Weights(order, Evidence(*score), agreement, constant, 0)
+def fitted(done: Sequence[Outcome], is_thorough: bool) -> Weights:
+    """The threshold is the highest at which the large collections still answer enough of their own questions."""
+    shares = _weights_of(done, _SEEN if is_thorough else 1)
+    weights = fitting.fitted([one.trial._replace(weight=share) for one, share in zip(done, shares, strict=True)])
     own = [first(x, weights)[0] for x in done if x.is_held and x.group == "large collections"] or [1.0]
     return weights._replace(threshold=min(round(float(np.quantile(own, 1 - _ANSWERED)), 2), _HIGHEST_THRESHOLD))
 
 
-def first(trial: Trial, weights: Weights) -> tuple[float, float]:
+def first(outcome: Outcome, weights: Weights) -> tuple[float, float]:
     """The first answer's score and gain."""
-    (result,) = scoring.scored(trial.found, weights, 1)
-    return result["score"], trial.gains[[one.result for one in trial.found].index(result | {"score": 0})]
+    (result,) = scoring.scored(found := outcome.trial.found, weights, 1)
+    return result["score"], outcome.gains[[one.result for one in found].index(result | {"score": 0})]
 
 
-def rows(qa: Reader, done: Sequence[Trial], is_thorough: bool, out: Path) -> Iterator[Row]:
-    """It also writes the model's calibration, with these weights, into `out`."""
-    weights = fitted(done, is_thorough)
-    both = (qa._weights(False), weights) if is_thorough else (weights, qa._weights(True))
-    write_file(out / CALIBRATION, Calibration(*both).as_bytes())
+def rows(qa: Reader, done: Sequence[Outcome], mode: Mode, out: Path) -> Iterator[Row]:
+    """It also writes the model's calibration, with these weights and without any refit, into `out`."""
+    weights = fitted(done, mode.thorough)
+    write_file(out / CALIBRATION, Calibration({**qa._own_calibration().weights, mode: weights}).as_bytes())
     values = {"threshold": weights.threshold}
-    for group in dict.fromkeys(trial.group for trial in done):
+    for group in dict.fromkeys(outcome.group for outcome in done):
         own, others = ([first(x, weights) for x in done if (x.group, x.is_held) == (group, y)] for y in (True, False))
         measures: dict[str, Sequence[float]] = {
             "% right" if group == "manuals" else "F1": [gain for _, gain in own],
@@ -158,17 +152,16 @@ def rows(qa: Reader, done: Sequence[Trial], is_thorough: bool, out: Path) -> Ite
 
 def save(
     out: Path, train: Path, model: str | None = None, hold_out: int = 40, questions: Path | None = None,
-    manuals: Path | None = None, thorough: bool = False, search: bool = False,
+    manuals: Path | None = None, thorough: bool = False, search: bool = False, words_only: bool = False,
 ) -> int:  # fmt: skip
     if bool(questions) != bool(manuals):
         raise InputError("questions about manuals need both --questions and --manuals")
     qa, articles = Reader.from_pretrained(model), articles_in(train)
     seen = [x for start in range(1, hold_out) for x in articles[start::hold_out]]
-    about_manuals = opened(questions, manuals) if questions and manuals else nullcontext(())
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, about_manuals as asked:
-        cases = [*manual_cases(asked), *squad_cases(articles[::hold_out], seen, Path(scratch))]
+    asked = opened(questions, manuals, words_only) if questions and manuals else ()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        cases = [*manual_cases(asked), *squad_cases(articles[::hold_out], seen, Path(scratch), words_only)]
         if search:
-            return record("weights-search", search_rows(cases), out)
-        return record(
-            "weights" + "-thorough" * thorough, rows(qa, list(trials(qa, cases, thorough)), thorough, out), out
-        )
+            return record("weights-search", search_rows([*cases, *name_cases(asked)]), out)
+        mode, done = Mode(thorough, cases[-1].documents.words_only), list(outcomes(qa, cases, thorough))
+        return record(result_name("weights", *mode), rows(qa, done, mode, out), out)

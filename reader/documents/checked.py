@@ -1,7 +1,8 @@
 """Named arrays in one file, with a checksum for each block of it.
 
 Only what is read is checked, and it is checked each time. So opening a large file is quick, and damage is noticed even
-if it comes days after the opening. The file holds its header's checksum and size, the header in JSON, and the arrays.
+if it comes days after the opening. The exception is `mapped`. The file holds its header's checksum and size, the header
+in JSON, and the arrays.
 """
 
 import json
@@ -66,6 +67,12 @@ class CheckedArrays:
         if _checksums(blocks) != self._checksums[first:last]:
             raise Damaged
         return np.frombuffer(blocks[skipped:end], dtype)
+
+    def mapped(self, name: str) -> NDArray[Any]:
+        """The whole array in place, for one that is too large to copy and check at each use. It is checked only now."""
+        self.read(name)
+        code, offset, length = self._layout[name]
+        return np.frombuffer(self._content, code, length, self._body_start + offset)
 
     def is_valid(self) -> bool:
         """Check the whole file."""

@@ -3,14 +3,15 @@
 import os
 import threading
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack, suppress
+from copy import copy
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from reader.documents import embedding, ranking
 from reader.documents import index as indexes
-from reader.documents import ranking
 from reader.documents.blocks import Block, cleaned
 from reader.documents.checked import Damaged
 from reader.documents.encoding import Encoded, encode
@@ -20,8 +21,8 @@ from reader.documents.parts import Record
 from reader.documents.passages import passages
 from reader.documents.place import Marker, Place, cached_indexes
 from reader.documents.reading import KINDS, kind_of, unit_of
-from reader.documents.updating import Sources, bring_up_to_date, digest_of, folders_of, stale_keys
-from reader.documents.walk import Found, check_apart, check_roots, walk
+from reader.documents.updating import Sources, bring_up_to_date, digest_of, stale_keys
+from reader.documents.walk import Found, check_apart, check_roots, checked_patterns, checked_roots, folders_of, walk
 from reader.documents.writing import Writer
 from reader.errors import InputError
 from reader.formats import limits
@@ -40,6 +41,9 @@ class Documents:
     out of the paths is followed only with `follow_links`. Whatever matches a glob in `exclude` is left out, and
     so is each file whose `os.stat` is in `leave_out`, under whatever name it is found.
 
+    Passages are searched by their words and by their meaning, for which each is embedded once, when it is indexed. With
+    `words_only` nothing is embedded or downloaded, and the vectors that the index already has are kept but not used.
+
     Threads may search while another calls `update`. Each search sees the documents as before it, or as after it.
     """
 
@@ -51,12 +55,10 @@ class Documents:
         *,
         follow_links: bool = False,
         leave_out: Collection[os.stat_result] = (),
+        words_only: bool = False,
     ) -> None:
-        self._exclude, self._leave_out = _patterns(exclude), leave_out
-        given = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
-        if not given or not all(path and isinstance(path, str | os.PathLike) for path in given):
-            raise InputError("paths must name one or more files or folders")
-        self._roots, self._home = [Path(path).expanduser() for path in given], Path.cwd()
+        self._exclude, self._leave_out = checked_patterns(exclude), leave_out
+        self._roots, self._home = checked_roots(paths), Path.cwd()
         self._resolved, self._follow_links = sorted({os.path.realpath(root) for root in self._roots}), follow_links
         folder = cached_indexes() / digest_of(self._resolved) if index is None else Path(index).expanduser()
         self._folder = folder.absolute()
@@ -65,19 +67,21 @@ class Documents:
         check_apart(folder, self._roots, "the index")
         place = Place(self._folder, Marker(indexes.FORMAT_VERSION, indexes.ANALYSER, self._resolved))
         self._place: Place | None = place
+        self._embedder = None if words_only else embedding.open_embedder()
         self._index, self._updating = Index(place.open_parts(), {}), threading.Lock()
         self.skipped: dict[str, str] = {}
-        self._update(is_opening=True, must_write=not place.is_tidy(self._index.parts))
+        must_embed = self._embedder is not None and any(part.lacks_vectors for part in self._index.parts)
+        self._update(is_opening=True, must_write=must_embed or not place.is_tidy(self._index.parts))
         if not len(self):
             names = ", ".join(map(str, self._roots[:5]))
             outside = " outside what is excluded" if self._exclude else ""
             raise InputError(f"{names}: no document with text was found{outside}. These are read: {' '.join(KINDS)}")
 
     @classmethod
-    def from_texts(cls, texts: Mapping[str, str]) -> "Documents":
-        """Texts by name, held in memory: nothing is written to disk. A result's `file` is the name.
+    def from_texts(cls, texts: Mapping[str, str], *, words_only: bool = False) -> "Documents":
+        """Texts by name, held in memory: nothing of them is written to disk. A result's `file` is the name.
 
-        Each is plain text, or Markdown if its name ends so.
+        Each is plain text, or Markdown if its name ends so. With `words_only` they are not searched by meaning.
         """
         if not isinstance(texts, Mapping):
             raise InputError(f"texts must be a dict of names and texts, got {type(texts).__name__}")
@@ -96,11 +100,25 @@ class Documents:
         writer = Writer(None, [])
         writer.add(documents)
         self = cls.__new__(cls)
+        self._embedder = None if words_only else embedding.open_embedder()
+        if self._embedder:
+            embedding.embed_missing(writer, self._embedder)
         self._roots, self._index = [], Index(writer.parts, names)
         self.skipped = _problems(self._index)
         if not len(self):
             raise InputError("texts must hold one or more texts that are not blank")
         return self
+
+    @property
+    def words_only(self) -> bool:
+        """Whether meaning is left out of the search, as was asked for, or because its model could not be had."""
+        return self._embedder is None
+
+    def _by_words(self) -> "Documents":
+        """The same documents as they now are, to be searched by words only."""
+        view = copy(self)
+        view._embedder = None
+        return view
 
     def search(self, question: str, top_k: int = 10) -> list[dict[str, Any]]:
         """The passages that match best, with no model: dicts of `passage`, `score`, `file`, `page`, `line`, `anchor`.
@@ -114,13 +132,13 @@ class Documents:
             return [
                 {"passage": found.hit.passage.shown(index.is_word).text, "score": found.share}
                 | self._citation(found.hit, self._line_or_page(found, index))
-                for found in ranking.ranked(index, question, int(top_k))
+                for found in ranking.ranked(index, question, int(top_k), self._embedder)
             ]
 
         return self._searching(results)
 
     def _ranked(self, question: str, count: int) -> list[ranking.Ranked]:
-        return self._searching(lambda index: ranking.ranked(index, question, count))
+        return self._searching(lambda index: ranking.ranked(index, question, count, self._embedder))
 
     def _searching(self, search: Callable[[Index], T]) -> T:
         """Run a search on one state of the index. If that is damaged or has been erased, mend it and search again."""
@@ -181,7 +199,7 @@ class Documents:
                     self._place = None
             # Another process may have written the index since this one opened it.
             writer = Writer(self._place, self._place.open_parts() if self._place else self._index.parts)
-            bring_up_to_date(writer, sources, verify)
+            bring_up_to_date(writer, sources, self._embedder, verify)
             # The old state is let go before the writing ends, since Windows deletes no file that is mapped.
             self._index = Index(writer.parts, _cited(sources.files))
 
@@ -207,11 +225,3 @@ def _blocks(name: str, text: str) -> Iterable[Block]:
 
     sizes.check_markdown(text)
     return markdown_blocks(text.encode("utf-8", "replace").decode())
-
-
-def _patterns(exclude: object) -> Sequence[str]:
-    listed = isinstance(exclude, Iterable) and not isinstance(exclude, str)
-    patterns: list[Any] = [] if exclude is None else list(exclude) if listed else [exclude]  # type: ignore[call-overload]
-    if not all(pattern and isinstance(pattern, str | os.PathLike) for pattern in patterns):
-        raise InputError(f'exclude must be globs such as "*.draft.md", got {exclude!r:.80}')
-    return [os.path.expanduser(pattern) for pattern in patterns]

@@ -1,4 +1,4 @@
-"""One state of the index, and the BM25 search over it.
+"""One state of the index, and the two searches over it: BM25 over words, and an exact scan of the vectors.
 
 A score depends only on the passage and on totals over all parts. So neither the scores nor their order depend on how
 the documents are split into parts, or on the updates that led to this state.
@@ -16,28 +16,33 @@ from tantivy.tantivy import __version__ as tantivy_version
 
 from reader.documents import terms
 from reader.documents.blocks import cleaned
+from reader.documents.embedding import cosines
 from reader.documents.encoding import hash_of
 from reader.documents.parts import Part, edges_of
 from reader.documents.passages import Passage
 
-FORMAT_VERSION = 5  # raise it whenever files are read, cut or analysed differently. An older index is built again
-# A release of tantivy can change its stemmer, and one of Python what a letter is.
-ANALYSER = f"{tantivy_version}, Unicode {unicodedata.unidata_version}"
+# Raise it whenever files are read, cut, analysed or embedded differently. An older index is built again.
+FORMAT_VERSION = 6
+# A release of tantivy can change its stemmer, and one of Python what a letter is. The last part is the encoder's
+# version, which is repeated here because a search by words only does not import it.
+ANALYSER = f"{tantivy_version}, Unicode {unicodedata.unidata_version}, sentence-transformers/all-MiniLM-L6-v2@1110a243"
 
 _K1, _B = 1.2, 0.75  # BM25's usual constants: how soon repeats of a term stop counting, and how much length does
 _MOST_TERMS = 32  # of a question, the rarest first
 _IMAGINED = 500  # passages that hold no term, so that a tiny collection weighs its words as a large one does
 _NAME_WEIGHT = 0.5  # of a whole name against a word, as its parts are words too
+_LEAST_COSINE = 0.2  # under which a passage is about something else
 
 
 class Hit(NamedTuple):
     file: str  # as it is cited
     passage: Passage
     score: float  # BM25
+    cosine: float  # of its vector with the question's, or 0 in a search by words only
 
 
 class Index:
-    """It never changes: an update makes another. `files` says how to cite each record's key.
+    """A state of the index, which never changes: an update makes another. `files` says how to cite each record's key.
 
     Its passages are numbered through all parts in turn.
     """
@@ -52,8 +57,8 @@ class Index:
         return int(self._part_edges[-1])
 
     def terms(self, text: str) -> list[str]:
-        """The stems of its words in order, and then its names."""
-        return terms.stems(text := cleaned(text)) + terms.names(text)
+        """All that it would be found by, if it were a passage."""
+        return terms.stems(text := cleaned(text)) + terms.names(text) + terms.joined_stems(text)
 
     def counts(self, asked: Sequence[str]) -> dict[str, int]:
         """The number of passages that hold each term, the rarest first."""
@@ -71,15 +76,19 @@ class Index:
         """With no model to ask, a word is what more passages hold than the one in which a line's end broke it."""
         return all(count > 1 for count in self.counts(self.terms(word)).values())
 
-    def search(self, asked: Sequence[str], count: int) -> list[Hit]:
-        """The best passages that hold any of the terms."""
+    def search(self, asked: Sequence[str], count: int, vector: NDArray[np.int8] | None = None) -> list[Hit]:
+        """The best passages that hold any of the terms, and then the rest of as many that are nearest to the vector."""
         present = [term for term, holders in self.counts(asked).items() if holders][:_MOST_TERMS]
         scores = self._scores(present)
-        best = self._best(scores, count)
+        best, nearness = self._best(scores, count), np.zeros(len(self))
+        if vector is not None and self.parts:
+            nearness = np.concatenate([cosines(part.vectors, vector) for part in self.parts])
+            nearest = self._best(nearness - _LEAST_COSINE, count)
+            best = np.concatenate([best, nearest[~np.isin(nearest, best)]])
         parts, records = _runs_of(self._part_edges, best), _runs_of(self._record_edges, best)
         files = [self.files[self.records[record].key] for record in records]
         passages = map(Part.passage, [self.parts[part] for part in parts], (best - self._part_edges[parts]).tolist())
-        return list(map(Hit, files, passages, scores[best].tolist()))
+        return list(map(Hit, files, passages, scores[best].tolist(), nearness[best].tolist()))
 
     def _scores(self, present: Sequence[str]) -> NDArray[np.float64]:
         scores, hashes = np.zeros(len(self)), _hashes(present)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reader.documents.checked import CheckedArrays, packed
-from reader.documents.encoding import Encoded, decode
+from reader.documents.encoding import VECTOR, Encoded, decode
 from reader.documents.passages import Passage
 
 
@@ -41,7 +41,8 @@ def packed_part(records: Sequence[Record], encoded: Encoded) -> bytes:
     }
     narrowed = {name: array.astype(np.min_scalar_type(array.max(initial=0))) for name, array in numbers.items()}
     as_json = np.frombuffer(json.dumps(records).encode(), np.uint8)
-    return packed({"records": as_json, "text": encoded.text, "terms": terms, **narrowed})
+    meaning = {"digests": encoded.digests, "has_vector": encoded.has_vector, "vectors": encoded.vectors}
+    return packed({"records": as_json, "text": encoded.text, "terms": terms, **narrowed, **meaning})
 
 
 def edges_of(sizes: Sequence[int] | NDArray[Any]) -> NDArray[np.int64]:
@@ -50,7 +51,7 @@ def edges_of(sizes: Sequence[int] | NDArray[Any]) -> NDArray[np.int64]:
 
 
 class Part:
-    """Any of its methods may raise `Damaged`. Several threads may read it at once."""
+    """Reads a part's file. Any method may raise `Damaged`, and several threads may call them at once."""
 
     def __init__(self, name: str, content: bytes | mmap) -> None:
         self.name, self.arrays = name, CheckedArrays(content)
@@ -68,6 +69,15 @@ class Part:
     @property
     def text_bytes(self) -> int:
         return self.arrays.length("text")
+
+    @property
+    def lacks_vectors(self) -> bool:
+        return self.arrays.length("vectors") < len(self)
+
+    @cached_property
+    def vectors(self) -> NDArray[np.int8]:
+        """[V, width]: those of the passages that have one."""
+        return self.arrays.mapped("vectors").view(np.int8).reshape(-1, VECTOR.itemsize)
 
     @cached_property
     def _dictionary(self) -> tuple[NDArray[np.uint64], NDArray[Any]]:
@@ -102,4 +112,7 @@ class Part:
             terms=read("terms").repeat(np.diff(read("term_edges")).astype(np.intp)),
             passages=read("passages"),
             counts=read("counts"),
+            digests=read("digests"),
+            has_vector=read("has_vector"),
+            vectors=read("vectors"),
         )

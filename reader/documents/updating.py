@@ -1,4 +1,4 @@
-"""Bringing an index in step with the files that a walk found: erase what is stale, and read what is new."""
+"""Bringing an index in step with the files that a walk found: erase what is stale, read what is new, and embed it."""
 
 import hashlib
 import os
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from reader.documents.blocks import cleaned
 from reader.documents.checked import Damaged
+from reader.documents.embedding import Embedder, embed_missing
 from reader.documents.encoding import Encoded, encode
 from reader.documents.linked import LinkedFiles, linked_stamp
 from reader.documents.parts import Record
@@ -32,11 +33,6 @@ class _Read(NamedTuple):
     linked: Sequence[tuple[str, str]] = ()
 
 
-def folders_of(roots: Sequence[str]) -> list[str]:
-    """A file stands for the folder that holds it."""
-    return sorted({os.path.dirname(root) if os.path.isfile(root) else root for root in roots})
-
-
 def digest_of(paths: Sequence[str]) -> str:
     return hashlib.sha256(os.fsencode("\0".join(paths))).hexdigest()[:32]
 
@@ -55,20 +51,22 @@ def stale_keys(records: Iterable[Record], sources: Sources) -> set[str]:
     return keys
 
 
-def bring_up_to_date(writer: Writer, sources: Sources, verify: bool) -> None:
+def bring_up_to_date(writer: Writer, sources: Sources, embedder: Embedder | None, verify: bool) -> None:
     """With `verify`, every part is checked whole, and the documents of a damaged one are read again."""
     if verify:
         writer.drop_damaged()
     writer.remove(stale_keys(writer.records, sources))
     held = {record.key for record in writer.records}
-    if new := {key: found for key, found in sources.files.items() if key not in held}:
-        try:
+    try:
+        if new := {key: found for key, found in sources.files.items() if key not in held}:
             with closing(_read_all(new, sources.folders)) as documents:
                 writer.add(documents)
-        except Damaged:  # in a part that was to be merged with a new one
-            if verify:
-                raise
-            bring_up_to_date(writer, sources, verify=True)
+        if embedder:
+            embed_missing(writer, embedder)
+    except Damaged:  # in a part that was to be merged with a new one, or given vectors
+        if verify:
+            raise
+        bring_up_to_date(writer, sources, embedder, verify=True)
 
 
 def _read_all(files: Mapping[str, Found], folders: Sequence[str]) -> Generator[tuple[Record, Encoded], None, None]:
@@ -95,7 +93,7 @@ def _read_all(files: Mapping[str, Found], folders: Sequence[str]) -> Generator[t
 
 
 def _read_one(folders: Sequence[Path], path: Path) -> _Read:
-    """It runs in a worker, so that all cores share the analysis of the text too."""
+    """Read and encode a file. This runs in a worker, so that all cores share the analysis of the text too."""
     linked = LinkedFiles(folders)
     return _encoded(path, read_document(path, linked))._replace(linked=list(linked.stamps.items()))
 

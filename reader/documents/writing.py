@@ -1,31 +1,32 @@
 """Changing the index. A change writes new parts, and then commits the list of parts, so a kill spoils nothing.
 
 A document is erased by writing its part again without it. Parts are kept small, so that costs the same in an index of
-any size.
+any size. Its vectors stay in memory for as long as the writer lives, for the passages that an edit has left unchanged.
 """
 
 import os
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from reader.documents.checked import Damaged
-from reader.documents.encoding import Encoded, joined, selected
+from reader.documents.encoding import Encoded, joined, selected, vectors_by_digest, with_vectors
 from reader.documents.parts import Part, Record, packed_part
 from reader.documents.place import Place
 
 _PART_BYTES = 8_000_000  # of text, whose writing takes about ten times that in memory. A larger document gets its own
 _MOST_SMALL_PARTS = 4  # that are under half full. Each part costs every search a little time
-_COMMIT_SECONDS = 10
+COMMIT_SECONDS = 10
 
 
 class Writer:
-    """The caller holds the place's lock. With no place, new parts are kept in memory."""
+    """Changes an index, whose lock the caller holds. With no place, new parts are kept in memory."""
 
     def __init__(self, place: Place | None, parts: Sequence[Part]) -> None:
         self._place, self.parts = place, list(parts)
+        self._removed_vectors: dict[int, bytes] = {}
 
     @property
     def records(self) -> list[Record]:
@@ -36,22 +37,25 @@ class Writer:
         self._replace([part for part in self.parts if not part.arrays.is_valid()], [])
 
     def remove(self, keys: Collection[str]) -> None:
-        """If one of their parts is damaged, its other documents leave the index too."""
+        """Erase these documents. If one of their parts is damaged, its other documents leave the index too."""
         for part in [part for part in self.parts if any(record.key in keys for record in part.records)]:
-            is_kept = np.array([record.key not in keys for record in part.records])
+            sizes = [record.passages for record in part.records]
+            is_kept = np.array([record.key not in keys for record in part.records]).repeat(sizes)
             rest = []
-            if kept := [record for record in part.records if record.key not in keys]:
-                with suppress(Damaged):
-                    encoded = selected(part.encoded(), is_kept.repeat([record.passages for record in part.records]))
-                    rest.append(self._new_part(kept, encoded))
+            with suppress(Damaged):
+                encoded = part.encoded()
+                if len(encoded.vectors):
+                    self._removed_vectors |= vectors_by_digest(selected(encoded, ~is_kept))
+                if kept := [record for record in part.records if record.key not in keys]:
+                    rest.append(self._new_part(kept, selected(encoded, is_kept)))
             self._replace([part], rest)
 
     def add(self, documents: Iterable[tuple[Record, Encoded]]) -> None:
-        """It commits as it goes, so a kill loses only seconds of work."""
+        """Add documents, committing on the way, so a kill loses only seconds of work."""
         waiting: list[tuple[Record, Encoded]] = []
         size, committed = 0, time.monotonic()
         for record, encoded in documents:
-            is_due = size + len(encoded.text) > _PART_BYTES or time.monotonic() - committed > _COMMIT_SECONDS
+            is_due = size + len(encoded.text) > _PART_BYTES or time.monotonic() - committed > COMMIT_SECONDS
             if waiting and is_due:
                 self._add_part(waiting)
                 waiting, size, committed = [], 0, time.monotonic()
@@ -60,9 +64,16 @@ class Writer:
         if waiting:
             self._add_part(waiting)
 
+    def add_vectors(self, part: Part, known: Mapping[int, bytes]) -> Part:
+        """Replace a part by one in which every passage with one of these digests has its vector."""
+        new = self._new_part(part.records, with_vectors(part.encoded(), known))
+        self._replace([part], [new])
+        return new
+
     def _add_part(self, documents: Sequence[tuple[Record, Encoded]]) -> None:
         records, runs = zip(*documents, strict=True)
-        self._replace([], [self._new_part(records, joined(runs))])
+        encoded = with_vectors(joined(runs), self._removed_vectors) if self._removed_vectors else joined(runs)
+        self._replace([], [self._new_part(records, encoded)])
         while len(small := [part for part in self.parts if part.text_bytes < _PART_BYTES / 2]) > _MOST_SMALL_PARTS:
             first, second, *_ = sorted(small, key=lambda part: part.text_bytes)
             merged = self._new_part(first.records + second.records, joined([first.encoded(), second.encoded()]))

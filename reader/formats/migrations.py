@@ -49,6 +49,17 @@ def current_config(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     return {"max_answer_len": min(checkpoint["settings"]["max_answer_len"], ANSWER_TOKENS)} | checkpoint["config"]
 
 
+def current_calibration(stored: Any, newest: int) -> dict[str, Any]:
+    """Format 1 of `ask`'s weights was fitted on the search by words, and gives meaning no weight."""
+    current = without_version(stored, newest)
+    if stored["format_version"] > 1:
+        return current
+    return {
+        name: current[old] | {part: current[old][part] | {"meaning": 0.0} for part in ("order", "score")}
+        for old, name in (("default", "words_only"), ("thorough", "thorough_words_only"))
+    }
+
+
 def first_cache_folder() -> Path:
     """Where cf50fee and those before it keep their cache on any system. It is the usual place only on Linux."""
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fused-reader")

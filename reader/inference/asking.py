@@ -15,7 +15,7 @@ from reader.inference.scorer import Reading, Scorer, read
 from reader.model.calibration import Evidence
 
 PASSAGES = 16  # that are read for each question
-_QUOTES = 4  # from each
+_QUOTES = 4  # answers that are taken from each passage
 _QUESTIONS_AT_ONCE = 64
 _FLOOR = 1e-4  # under which a reader's probabilities say nothing more
 _SENTENCE_END = re.compile(r"[.!?] |\n")
@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|
 
 
 class Read(NamedTuple):
-    """A passage that has been read."""
+    """A passage that has been read. `ranker` is the cross-encoder's logit for it, in thorough asking."""
 
     found: Ranked
     shown: Shown
@@ -36,6 +36,8 @@ class Read(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """An answer that has not yet been scored."""
+
     result: Result  # all but its score
     evidence: Evidence
     passage: int  # which of those that were read
@@ -59,6 +61,7 @@ def quoter_for(question: str, scorer: Scorer) -> Quoter:
 
 
 def gathered(question: str, documents: Documents, quoter: Quoter, passages: Sequence[Read]) -> Iterator[Candidate]:
+    """The likeliest answers in each passage, each with its evidence and its citation."""
     index = documents._index
     wants_number = bool(_WANTS_NUMBER.search(question.lower()))
     for number, (found, shown, reading, ranker) in enumerate(passages):
@@ -81,10 +84,15 @@ def gathered(question: str, documents: Documents, quoter: Quoter, passages: Sequ
                 within=sum(p for a, b, p in quotes if start <= a and b <= end) / (presence + 1e-9),
                 complete=float(not _GOES_ON.match(text, end)),
                 heading=float(start < edges[-1]),
-                number=wants_number * (1 if _NUMBER.search(text[start:end].lower()) else -1),
+                number=_number_evidence(text[start:end]) if wants_number else 0,
                 sentence=sentences[sentence],
                 unknown=unknown,
+                meaning=found.hit.cosine,
             )
             cited = documents._citation(found.hit, shown.place_at(start))
             result = {"answer": text[start:end], "score": 0.0, "start": start, "end": end, "passage": text}
             yield Candidate(result | cited, evidence, number)
+
+
+def _number_evidence(answer: str) -> int:
+    return 1 if _NUMBER.search(answer.lower()) else -1

@@ -85,8 +85,9 @@ class Quoter:
         words, asked = words_of(answer), self._asked
         if not all(word in asked or (word.isalpha() and asked.issuperset(terms.stems(word))) for word in words):
             return True
-        is_flag = any(name not in asked and not name[0].isalnum() for name in terms.names(answer))
-        return is_flag or (bool(words) and "or" in asked)
+        # Flags, operators and names such as IT have no stems, or only those of other words.
+        names = [name for name in terms.names(answer) if name.isupper() or (name[1:] and not name[0].isalnum())]
+        return not asked.issuperset(names) or (bool(words) and "or" in asked)
 
 
 def words_of(answer: str) -> list[str]:

@@ -101,7 +101,8 @@ def _best_passages(question: str, documents: Documents, least: int, scorer: Scor
 
 def _about_its_name(question: str, found: list[Ranked]) -> list[Ranked]:
     """If its one name heads the first passage, those that lack it go. To a transformer, db-host is like db host."""
-    is_heading = bool(found) and found[0].match.named and len(set(terms.names(question))) == 1
+    names = set(filter(terms.is_name, terms.asked(question)))
+    is_heading = bool(found) and found[0].match.named and len(names) == 1
     return [one for one in found if not (is_heading and one.match.names)]
 
 

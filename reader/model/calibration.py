@@ -1,16 +1,17 @@
 """The weights with which `Reader.ask` orders answers and scores them. They are stored beside the model's own."""
 
 import json
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from reader.formats.files import parse_json
-from reader.formats.migrations import without_version
+from reader.formats.migrations import current_calibration
 from reader.model import bundled
 from reader.model.folder import CALIBRATION, reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Evidence(NamedTuple):
@@ -27,6 +28,7 @@ class Evidence(NamedTuple):
     number: float  # if the question wants a number, 1 if it has one and -1 if not
     sentence: float  # the share of the question's terms in its sentence and its headings
     unknown: float  # the share of them that no passage has
+    meaning: float  # the cosine of its passage's vector with the question's, or 0 in a search by words only
 
 
 class Weights(NamedTuple):
@@ -37,17 +39,49 @@ class Weights(NamedTuple):
     threshold: float  # the least score that is given by default
 
 
+class Mode(NamedTuple):
+    """A way of asking. Each has weights of its own, as its evidence differs."""
+
+    thorough: bool
+    words_only: bool
+
+
+_NAMES = {
+    Mode(thorough=False, words_only=False): "default",
+    Mode(thorough=True, words_only=False): "thorough",
+    Mode(thorough=False, words_only=True): "words_only",
+    Mode(thorough=True, words_only=True): "thorough_words_only",
+}
+
+
 class Calibration(NamedTuple):
-    default: Weights
-    thorough: Weights
+    """A model's weights for each mode. The bundled model's serve for any mode that it lacks."""
+
+    weights: Mapping[Mode, Weights] = {}  # that the model came with
+    refitted: Mapping[Mode, Weights] = {}  # on the user's questions. They take the place of the others
+
+    def mode(self, thorough: bool, words_only: bool) -> Mode:
+        """A model that came with weights for words alone is asked by words, so that its scores keep their meaning."""
+        wanted, by_words = Mode(bool(thorough), words_only), Mode(bool(thorough), True)
+        if by_words in self.weights and wanted not in self.weights and wanted not in self.refitted:
+            return by_words
+        return wanted
+
+    def current(self, mode: Mode) -> Weights:
+        return self.refitted.get(mode) or self.original(mode)
+
+    def original(self, mode: Mode) -> Weights:
+        return self.weights.get(mode) or bundled_calibration().weights[mode]
 
     def as_bytes(self) -> bytes:
-        stored = {"format_version": FORMAT_VERSION} | _as_dict(self)
+        stored = {"format_version": FORMAT_VERSION} | _by_name(self.weights)
+        if self.refitted:
+            stored["refitted"] = _by_name(self.refitted)
         return f"{json.dumps(stored, indent=2)}\n".encode()
 
 
 def own_calibration(folder: Path) -> Calibration | None:
-    """Training leaves a model with none."""
+    """The calibration in a model's folder, if it has one. Training writes none."""
     return _load(folder / CALIBRATION) if (folder / CALIBRATION).exists() else None
 
 
@@ -58,7 +92,19 @@ def bundled_calibration() -> Calibration:
 
 def _load(path: Path) -> Calibration:
     with reading(path):
-        return _from_dict(Calibration, without_version(parse_json(path.read_text("utf-8-sig")), FORMAT_VERSION))
+        stored = current_calibration(parse_json(path.read_text("utf-8-sig")), FORMAT_VERSION)
+        refitted = stored.pop("refitted", {})
+        return Calibration(_by_mode(stored), _by_mode(refitted))
+
+
+def _by_name(weights: Mapping[Mode, Weights]) -> dict[str, Any]:
+    return {name: _as_dict(weights[mode]) for mode, name in _NAMES.items() if mode in weights}
+
+
+def _by_mode(stored: Any) -> dict[Mode, Weights]:
+    if unknown := set(stored) - set(_NAMES.values()):
+        raise ValueError(f"expected weights for {', '.join(_NAMES.values())}, got {min(unknown)!r:.40}")
+    return {mode: _from_dict(Weights, stored[name]) for mode, name in _NAMES.items() if name in stored}
 
 
 def _as_dict(value: Any) -> Any:

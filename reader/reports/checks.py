@@ -23,7 +23,10 @@ _MEASURES = {
 
 
 def holds(text: str, accepted: str) -> bool:
-    """As whole words, so 15 is not in 1.5 or in 150. A sign before a number counts, and a % after it need not."""
+    """Whether the text has the answer as whole words, so 15 is not in 1.5 or in 150.
+
+    A sign before a number counts, and a % after it need not.
+    """
     wanted, words = (" ".join(words_of(one)) for one in (accepted, text))
     if not wanted:
         return accepted in text
@@ -48,7 +51,8 @@ def checked(known: Mapping[str, Sequence[str]], closest: Callable[[str], Answers
             flags["passage_first"].append(any(held[:1]))
             flags["passage_given"].append(any(held))
         flags["answered" if accepted else "declined"].append((score >= threshold) == bool(accepted))
-        flags["right_when_sure"] += [right] * (score >= SURE)
+        if score >= SURE:
+            flags["right_when_sure"].append(right)
         if not right if accepted else score >= threshold:
             rank = held.index(True) + 1 if any(held) else None
             first = found[0] if found else None
@@ -58,20 +62,26 @@ def checked(known: Mapping[str, Sequence[str]], closest: Callable[[str], Answers
 
 
 def as_text(report: Mapping[str, Any]) -> str:
-    lines = []
-    for name, title in _MEASURES.items():
-        if total := report[name]["of"]:
-            lines.append(
-                f"{title + ':':<36}{report[name]['count']:>5} of {total} ({report[name]['count'] / total:.0%})"
-            )
-    lines += ["", f"Missed {len(report['misses'])} of {report['questions']}."]
+    lines = [*_measures(report), "", f"Missed {len(report['misses'])} of {report['questions']}."]
     for miss in report["misses"]:
         first, expected = miss["first"], " | ".join(map(_short, miss["expected"])) or "no answer"
         got = f"{_short(first['answer'])} (score {first['score']:.2f}; {citation(first)})" if first else "nothing"
         lines += ["", _short(miss["question"]), f"   expected: {expected}", f"   got:      {got}"]
         if rank := miss["passage_with_answer"]:
             lines.append(f"   Passage {rank} holds the answer.")
+    if refit := report.get("refitted"):
+        lines += ["", f"The score has been refitted, in {refit['file']}."]
+        lines += ["With each question left out of its own fit, it now gives:", *_measures(refit)]
     return "\n".join(map(printable, lines))
+
+
+def _measures(report: Mapping[str, Any]) -> list[str]:
+    lines = []
+    for name, title in _MEASURES.items():
+        if total := report[name]["of"]:
+            count = report[name]["count"]
+            lines.append(f"{title + ':':<36}{count:>5} of {total} ({count / total:.0%})")
+    return lines
 
 
 def _short(text: str) -> str:

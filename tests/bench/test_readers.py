@@ -8,7 +8,7 @@ import pytest
 
 from bench.__main__ import main
 from bench.harness import distilbert
-from bench.quality import manuals, regression, robustness, weighing
+from bench.quality import manuals, names, robustness, weighing
 from reader import load_examples
 from reader.data.tokens import tokenize
 from tests.reader import toy
@@ -72,14 +72,14 @@ def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path):
         (tmp_path / name).write_text(json.dumps({"data": [article(thing, *makers) for thing in things]}))
     flags = ["--train", str(tmp_path / "train"), "--out", str(tmp_path)]
     dev, held = ["--dev", str(tmp_path / "dev")], ["--hold-out=2"]
-    for name, more in (("collection", dev + held), ("indexing", [*dev, "--rounds=1"]), ("weights", held)):
+    benchmarks = {"collection": dev + held, "indexing": [*dev, "--rounds=1"], "weights": held, "searching": dev}
+    for name, more in benchmarks.items():
         assert main([name, *flags, *more]) == 0
-    scored, timed, tuned = (
-        json.loads((tmp_path / f"{name}.json").read_text())["rows"] for name in ("collection", "indexing", "weights")
-    )
+    scored, timed, tuned, searched = (json.loads((tmp_path / f"{x}.json").read_text())["rows"] for x in benchmarks)
     values = {row["measure"]: row["value"] for row in scored + tuned}
     assert values["% with the right file"] == values["F1 over the collection"] == values["large collections: F1"] == 100
     assert [row["passages"] for row in timed] == [25, 250]
+    assert [row["passages"] for row in searched] == [10, 25, 250, 25, 250]
     assert all(row["text_erased"] and row["edit_times_addition"] > 0 for row in timed)
 
 
@@ -100,8 +100,14 @@ def test_questions_about_manuals_are_scored_by_split_and_only_one_split_is_fitte
     assert [case.question for case in weighing.manual_cases(asked)] == ["Who refitted the ferry?"]
 
 
-def test_the_fits_recover_known_weights():
-    odds_of_three = [([[1, 5], [0, 5]], [won, 1 - won], 1.0) for won in (1, 1, 1, 0)]
-    assert regression.order_weights(odds_of_three) == pytest.approx([np.log(3), 0], abs=0.05)
-    fitted = regression.score_weights([[0], [1]], [0.25, 0.75], [1, 1])
-    assert fitted == pytest.approx([2 * np.log(3), -np.log(3)], abs=0.1)
+def test_a_name_that_heads_a_section_should_find_that_section():
+    pytest.importorskip("tantivy")
+    from reader import Documents
+
+    documents = Documents.from_texts({"a.md": "# max_size\n\nSee --dry-run, and max_size."}, words_only=True)
+    found = {one.name: one for split in ("fit", "test") for one in names.look_ups(documents, split)}
+    assert {name: one.is_heading for name, one in found.items()} == {"max_size": True, "--dry-run": False}
+    assert found["max_size"].is_answered_in("max_size.\nIt is 4.") and found["--dry-run"].is_answered_in(
+        "Use --dry-run"
+    )
+    assert not found["max_size"].is_answered_in("Other.\nSee max_size.")

@@ -35,3 +35,13 @@ def no_workers(monkeypatch):
     from reader.documents import workers
 
     monkeypatch.setattr(workers, "read_all", lambda paths, read: (read(path) for path in paths))
+
+
+@pytest.fixture
+def noting(monkeypatch):
+    from reader.documents import embedding
+    from tests.reader.documents.noting import Noting
+
+    embedder = Noting()
+    monkeypatch.setattr(embedding, "open_embedder", lambda: embedder)
+    return embedder

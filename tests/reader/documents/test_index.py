@@ -93,7 +93,7 @@ def test_a_damaged_index_is_built_again_and_a_newer_is_refused(folder, tmp_path,
 KILLED = """
 import os, sys
 from reader.documents import collection, writing
-writing._COMMIT_SECONDS, pack = 0, writing.packed_part
+writing.COMMIT_SECONDS, pack = 0, writing.packed_part
 writing.packed_part = lambda records, x: os.kill(os.getpid(), 9) if "library" in records[0].key else pack(records, x)
 collection.Documents(*sys.argv[1:])
 """

@@ -21,7 +21,7 @@ from tests.reader.documents.files import held
 
 WORDS = "ferry bakery library pool harbour ticket winter summer gate clock max_size --force 3.1.2".split()  # noqa: SIM905
 
-pytestmark = pytest.mark.usefixtures("no_workers")
+pytestmark = pytest.mark.usefixtures("no_workers", "noting")
 
 
 def write(path, seed, sections=4):
@@ -32,6 +32,7 @@ def write(path, seed, sections=4):
 
 
 def test_results_do_not_depend_on_the_parts_or_on_the_updates(tmp_path, monkeypatch):
+    monkeypatch.setattr("reader.documents.index._LEAST_COSINE", 0)  # or no random vector would be near
     folder, draw = tmp_path / "docs", random.Random(0)
     for number in range(30):
         write(folder / f"{number}.md", number)

@@ -89,3 +89,43 @@ def test_a_file_that_is_left_out_is_not_searched_under_any_name(folder):
     (folder / "link.txt").symlink_to(key)
     (folder / "twin.txt").hardlink_to(key)
     assert found(Documents([folder, key], leave_out=[key.stat()]), "opens") == ["bakery.txt", "library.txt"]
+
+
+NOTES = [
+    *("The locker password is heron.", "The Wi-Fi password is samphire.", "The alarm password is plover."),
+    *("Post is answered within five days.", "Email is answered within two days."),
+    *("Parcels to the E.U. cost nine pounds.", "Parcels to the U.K. cost four pounds."),
+    *("The HR desk is on the first floor.", "The IT desk is on the third floor, behind the lifts."),
+    *("Plan B costs $30 a month.", "Plan A costs $12 a month, paid ahead."),
+    *("The operator <<< feeds one word.", "Write &>file for both streams.", "The parameter $? holds the status."),
+    *("A lone ! negates a test.", "This does not mean that you may sell it!"),
+]
+
+
+@pytest.mark.parametrize("words_only", [True, False])
+def test_joined_words_small_names_and_symbols_are_found(words_only):
+    documents = Documents.from_texts({"." * (1 + n): text for n, text in enumerate(NOTES)}, words_only=words_only)
+    for question, word in {
+        "What is the wifi password?": "samphire",
+        "How soon is e-mail answered?": "two",
+        "What do parcels to the UK cost?": "four",
+        "Where is the IT desk?": "third",
+        "What does plan A cost?": "$12",
+        "What is <<<?": "feeds",
+        "What does &> do?": "streams",
+        "What does $? mean?": "status",
+        "What does ! do?": "negates",
+    }.items():
+        assert word in documents.search(question)[0]["passage"], question
+
+
+def test_punctuation_and_capitals_in_a_question_are_no_names():
+    assert terms.asked("WHERE IS THE DESK??") == terms.asked("A desk - is it there?!") == ["desk"]
+
+
+def test_both_spellings_of_a_compound_are_found_by_either():
+    documents = Documents.from_texts(
+        {"a": "Use the Wi-Fi.", "b": "Use the wifi.", "c": "Use a cable."}, words_only=True
+    )
+    for question in ("wifi", "Wi-Fi"):
+        assert sorted(one["file"] for one in documents.search(question)) == ["a", "b"]
