@@ -90,7 +90,7 @@ def load_table(folder: Path) -> Pieces:
     try:
         table = _stored_table(folder / WEIGHTS)
         if table.ndim != 2 or not table.size or not np.isfinite(table).all():
-            raise InputError(f"{WEIGHTS} holds no sound token table, whose name would end in {_TABLE_NAMES[0]}")
+            raise InputError(f"{WEIGHTS} holds no valid token table, whose name would end in {_TABLE_NAMES[0]}")
         table = table - table.mean(0)
         table /= np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1e-12)
         return Pieces([], Vocabulary.of([""] * len(table), table).vectors, (folder / TOKENIZER).read_text("utf-8-sig"))

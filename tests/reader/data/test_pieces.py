@@ -78,7 +78,7 @@ def shorten(folder):
         (lambda f: (f / "tokenizer.json").unlink(), "lacks tokenizer.json"),
         (lambda f: (f / "tokenizer.json").write_text("{"), "tokenizer cannot be read"),
         (lambda f: (f / "model.safetensors").write_text("cut"), "table: "),
-        (lambda f: toy.save_file({"a": torch.ones(2), "b": torch.ones(2)}, f / "model.safetensors"), "no sound token"),
+        (lambda f: toy.save_file({"a": torch.ones(2), "b": torch.ones(2)}, f / "model.safetensors"), "no valid token"),
         (shorten, "but the table has 5 rows"),
     ],
 )
