@@ -57,3 +57,24 @@ def run(qa, read, monkeypatch):
     opened = Reader.from_pretrained
     monkeypatch.setattr(Reader, "from_pretrained", lambda model=None, **more: opened(model, **more) if model else qa)
     return lambda *arguments: extract.main(list(map(str, arguments)))
+
+
+@pytest.fixture
+def stop(run, read, ferries, monkeypatch):
+    """Runs the command, with Ctrl-C after the file about the ferry Cedar."""
+    from reader.extraction import rows
+    from reader.extraction.work import Work
+
+    def keep_and_stop(self, batch, keep=Work.keep):
+        keep(self, batch)
+        if batch[0].source.name.endswith("cedar.txt"):
+            raise KeyboardInterrupt
+
+    def stopped(*arguments):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(rows, "_BATCH_SECONDS", -1)
+            patch.setattr(Work, "keep", keep_and_stop)
+            run(*arguments)
+        read.clear()
+
+    return stopped

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from reader import InputError
-from reader.extraction import outputs, rows
-from reader.extraction.work import Work, open_work
+from reader.extraction import outputs
+from reader.extraction.work import open_work
 from tests.reader.extraction.conftest import WHEN, WHO, rows_of
 from tests.reader.extraction.test_extract import ASK, TABLE
 
@@ -29,25 +29,6 @@ def keep_and_die(self, batch, keep=work.Work.keep):
 rows._BATCH_SECONDS, work.Work.keep = -1, keep_and_die
 extract.main({list(COMMAND)!r})
 """
-
-
-@pytest.fixture
-def stop(run, read, ferries, monkeypatch):
-    """Runs the command, with Ctrl-C after the third file."""
-
-    def keep_and_stop(self, batch, keep=Work.keep):
-        keep(self, batch)
-        if batch[0].source.name.endswith("cedar.txt"):
-            raise KeyboardInterrupt
-
-    def stopped(*arguments):
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(rows, "_BATCH_SECONDS", -1)
-            patch.setattr(Work, "keep", keep_and_stop)
-            run(*arguments)
-        read.clear()
-
-    return stopped
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such signal or rights")
