@@ -190,7 +190,7 @@ class Reader:
         often such an answer is right. Those under `threshold` are left out, so the list may be empty; 0 keeps all.
 
         With `thorough`, transformers from the hub rank the passages. A model that you named then reads the best of
-        them, and RoBERTa reads in place of the bundled one. That takes about a second, and needs the extra `thorough`.
+        them, and RoBERTa reads in place of the bundled one. That takes about a second.
         """
         from reader.inference import asking, scoring
 
