@@ -69,20 +69,32 @@ def main(arguments: list[str] | None = None) -> int:
     outputs = Outputs(args.out, args.overwrite)
     _check_arguments(args, outputs)
     sources = find_sources(args.paths, args.exclude, args.follow_links, _own_files(args))
-    with open_work(args.out[0] if args.out else None) as work:
+    if args.out:
+        _write_table(args, outputs, sources)
+    else:
+        _print_table(args, outputs, sources)
+    return 0
+
+
+def _write_table(args: argparse.Namespace, outputs: Outputs, sources: Sources) -> None:
+    with open_work(args.out[0]) as work:
         try:
             table = _fill_table(args, outputs, sources, work)
-            if args.out:
-                outputs.write(table)
-            else:
-                for line in as_text(table, shutil.get_terminal_size().columns if sys.stdout.isatty() else None):
-                    show(line)
+            summary = _summary(table, args.out)
+            outputs.write(table)
         except KeyboardInterrupt:
-            if args.out and work.holds_results():
+            if work.holds_results():
                 _say("Stopped, with no table written. The same command goes on from here.")
             raise
-        _summarise(table, args.out)
-    return 0
+    for line in summary:
+        _say(line)
+
+
+def _print_table(args: argparse.Namespace, outputs: Outputs, sources: Sources) -> None:
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    with open_work(None) as work:
+        for line in as_text(_fill_table(args, outputs, sources, work), room):
+            show(line)
 
 
 def _check_arguments(args: argparse.Namespace, outputs: Outputs) -> None:
@@ -199,20 +211,18 @@ def _fill_rows(qa: Reader, fields: Sequence[Field], sources: Sources, work: Work
             progress.update(len(batch))
 
 
-def _summarise(table: Table, paths: Sequence[Path]) -> None:
-    """A printed table speaks for itself."""
-    if not paths:
-        return
-    count = unread = 0
+def _summary(table: Table, paths: Sequence[Path]) -> list[str]:
+    """What to say once the table is written. The files that were not wholly read come first."""
+    lines, count, unread = [], 0, 0
     for row in table.rows():
         count += 1
         if "problem" in row:
             unread += 1
             if unread <= _MOST_NAMED:
-                _say(f"warning: not read: {row['file']}: {row['problem']}")
+                lines.append(f"warning: not read: {row['file']}: {row['problem']}")
     if unread > _MOST_NAMED:
-        _say(f"warning: {unread - _MOST_NAMED:,} more files were not wholly read; their rows say why")
-    _say(f"Wrote {count:,} {'row' if count == 1 else 'rows'} to {' and '.join(map(str, paths))}.")
+        lines.append(f"warning: {unread - _MOST_NAMED:,} more files were not wholly read; their rows say why")
+    return [*lines, f"Wrote {count:,} {'row' if count == 1 else 'rows'} to {' and '.join(map(str, paths))}."]
 
 
 def _say(message: str) -> None:
