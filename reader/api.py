@@ -24,6 +24,7 @@ from reader.model.folder import Model, load_model, save_model
 if TYPE_CHECKING:
     from reader.documents.collection import Documents
     from reader.extraction.examples import Examples
+    from reader.extraction.rows import Columns
     from reader.inference.asking import Candidate
     from reader.model.runtime import Device
 
@@ -144,14 +145,20 @@ class Reader:
         Whatever matches a glob in `exclude` is left out. A symbolic link that leads out of the paths is followed only
         with `follow_links`.
         """
-        from reader.extraction.columns import checked_questions
-        from reader.extraction.rows import each_row, fields_for
+        from reader.extraction.rows import each_row
         from reader.extraction.sources import find_sources
+
+        return each_row(self._columns(questions), find_sources(paths, exclude, follow_links))
+
+    def _columns(self, questions: str | Iterable[str] | None) -> "Columns":
+        from reader.extraction.columns import checked_questions
+        from reader.extraction.rows import Columns, fields_for, warn_of_new_questions
 
         if questions is None and not self._fields:
             raise InputError("this model has learned no questions: pass some, or first learn from examples")
         fields = self._fields if questions is None else fields_for(checked_questions(questions), self._fields)
-        return each_row(self._scorer, fields, find_sources(paths, exclude, follow_links))
+        warn_of_new_questions(fields, self._fields)
+        return Columns(self._scorer, fields)
 
     def learn(self, examples: StrPath) -> "Reader":
         """A new reader that has learned from a corrected table. This one is unchanged. It needs PyTorch.

@@ -7,9 +7,8 @@ import argparse
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,15 +17,14 @@ from tqdm import tqdm
 from reader.api import Reader
 from reader.console import show
 from reader.errors import InputError, printable, run_command
-from reader.extraction.columns import CHECKED, checked_questions
+from reader.extraction.columns import CHECKED, checked_questions, single_spaced
 from reader.extraction.outputs import Outputs
-from reader.extraction.rows import Row, fields_for, fill_rows
+from reader.extraction.rows import Columns, fill_rows
 from reader.extraction.sources import Sources, find_sources
 from reader.extraction.tables import Table, as_text
 from reader.extraction.work import Work, digest, open_work
 from reader.extras import require_torch
 from reader.formats.storage import check_writable, erase_folder
-from reader.model.fields import Field
 from reader.model.folder import CONFIG, check_can_save
 
 if TYPE_CHECKING:
@@ -124,27 +122,25 @@ def _fill_table(args: argparse.Namespace, outputs: Outputs, sources: Sources, wo
     if args.save_model:
         _check_model_folder(args, work)
     qa = Reader.from_pretrained(args.model, device=args.device, backend=args.backend)
-    questions, corrections, marks_examples = args.question or [field.question for field in qa._fields], None, False
     if args.examples:
-        from reader.extraction.examples import read_examples
-
-        examples = read_examples(args.examples)
-        outputs.check_spare((example.path for example in examples.rows), "the document of an example")
-        from reader.extraction.corrections import Corrections
-
-        qa = _learned(qa, examples, args, work)
-        questions, marks_examples = [*examples.questions, *args.question], examples.unmarked is not None
-        corrections = Corrections(examples, qa._scorer.vocabulary.knows)
-    if not questions:
+        return _fill_from_examples(qa, args, outputs, sources, work)
+    if not (args.question or qa._fields):
         raise InputError(f"{args.model} has learned no questions: pass --question or --examples")
-    fields = fields_for(checked_questions(questions), qa._fields)
-    _fill_rows(qa, fields, sources, work)
+    return _fill_rows([qa._columns(args.question or None)], sources, work)
 
-    def rows() -> Iterator[Row]:
-        for source in sources.files:
-            yield corrections.applied(work.row(source)) if corrections else work.row(source)
 
-    return Table([field.question for field in fields], rows, marks_examples)
+def _fill_from_examples(qa: Reader, args: argparse.Namespace, outputs: Outputs, sources: Sources, work: Work) -> Table:
+    """A question that the examples lack goes to the first model, as learning makes a model worse at other questions."""
+    from reader.extraction.corrections import Corrections  # the libraries for workbooks and dates are slow to import
+    from reader.extraction.examples import read_examples
+
+    examples = read_examples(args.examples)
+    outputs.check_spare((example.path for example in examples.rows), "the document of an example")
+    columns = [_learned(qa, examples, args, work)._columns(None)]
+    if others := [question for question in args.question if single_spaced(question) not in examples.questions]:
+        columns.append(qa._columns(others))
+    table, corrections = _fill_rows(columns, sources, work), Corrections(examples, qa._scorer.vocabulary.knows)
+    return Table(table.questions, lambda: map(corrections.applied, table.rows()), examples.unmarked is not None)
 
 
 def _check_model_folder(args: argparse.Namespace, work: Work) -> None:
@@ -163,7 +159,7 @@ def _learned(qa: Reader, examples: "Examples", args: argparse.Namespace, work: W
         _say(f"Learning from all {len(examples.rows):,} rows. To use only some, mark them under '{CHECKED}'.")
     else:
         _say(f"Learning from the {len(examples.rows):,} marked rows, and not from the other {examples.unmarked:,}.")
-    lesson = digest(qa._scorer, list(map(asdict, qa._fields)), *((row.passages, row.cells) for row in examples.rows))
+    lesson = digest(qa._scorer, qa._fields, *((row.passages, row.cells) for row in examples.rows))
     tuned = _kept_model(args, work) if work.note("lesson") == lesson else None
     if tuned is None:
         tuned, report = qa._learn(examples)
@@ -198,17 +194,19 @@ def _keep_model(tuned: Reader, lesson: str, work: Work) -> None:
     work.set_note("lesson", lesson)
 
 
-def _fill_rows(qa: Reader, fields: Sequence[Field], sources: Sources, work: Work) -> None:
-    work.begin_rows(digest(qa._scorer, list(map(asdict, fields)), sources.folders))
+def _fill_rows(columns: Sequence[Columns], sources: Sources, work: Work) -> Table:
+    """Make the rows that the work lacks. The table then reads them all from there."""
+    work.begin_rows(" ".join(digest(scorer, fields, sources.folders) for scorer, fields in columns))
     waiting = sources._replace(files=[source for source in sources.files if not work.is_done(source)])
     total, done = len(sources.files), len(sources.files) - len(waiting.files)
     if done:
         _say(f"Going on from the run that was stopped, with {done:,} of {total:,} files done.")
     progress = tqdm(desc="extracting", total=total, initial=done, unit="file", disable=None, leave=False)
-    with progress, closing(fill_rows(qa._scorer, fields, waiting)) as batches:
+    with progress, closing(fill_rows(columns, waiting)) as batches:
         for batch in batches:
             work.keep(batch)
             progress.update(len(batch))
+    return Table([field.question for some in columns for field in some.fields], lambda: map(work.row, sources.files))
 
 
 def _summary(table: Table, paths: Sequence[Path]) -> list[str]:

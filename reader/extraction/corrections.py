@@ -8,7 +8,7 @@ from typing import Any
 from reader.extraction.examples import Examples
 from reader.extraction.finding import as_written
 from reader.extraction.rows import Row, cited
-from reader.extraction.values import Value
+from reader.extraction.text import Value
 
 _NOWHERE = dict.fromkeys(("page", "line", "anchor", "passage", "start", "end"))
 

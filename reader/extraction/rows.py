@@ -5,13 +5,16 @@ import warnings
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from reader.documents.reading import unit_of
 from reader.extraction.columns import single_spaced
 from reader.extraction.files import Document, read_documents
 from reader.extraction.sources import Source, Sources
-from reader.extraction.values import Value, read_values
+from reader.extraction.text import Value
+from reader.extraction.values import read_values
+from reader.formats.examples import excerpt
 from reader.inference.scorer import Scorer
 from reader.model.fields import Field
 
@@ -20,6 +23,13 @@ Row = dict[str, Any]
 
 _BATCH_SECONDS = 2  # of waiting for the workers, so that files which are slow to read are not held back
 _CHARACTERS_IN_A_TOKEN = 5
+
+
+class Columns(NamedTuple):
+    """Some of a table's fields, and the model that fills them in."""
+
+    scorer: Scorer
+    fields: Sequence[Field]
 
 
 class Filled(NamedTuple):
@@ -35,9 +45,20 @@ def fields_for(questions: Sequence[str], learned: Sequence[Field]) -> list[Field
     return [replace(known.get(single_spaced(question)) or Field(question), question=question) for question in questions]
 
 
-def each_row(scorer: Scorer, fields: Sequence[Field], sources: Sources) -> Iterator[Row]:
+def warn_of_new_questions(fields: Sequence[Field], learned: Sequence[Field]) -> None:
+    """A model that has learned a table is a specialist."""
+    known = {single_spaced(field.question) for field in learned}
+    for field in fields:
+        if known and single_spaced(field.question) not in known:
+            warnings.warn(
+                f"this model learned other questions, so the bundled one may answer '{excerpt(field.question)}' better",
+                stacklevel=4,
+            )
+
+
+def each_row(columns: Columns, sources: Sources) -> Iterator[Row]:
     """A row for each file, in order, with a warning for one that was not wholly read."""
-    with closing(fill_rows(scorer, fields, sources)) as batches:
+    with closing(fill_rows([columns], sources)) as batches:
         for batch in batches:
             for filled in batch:
                 if "problem" in filled.row:
@@ -45,13 +66,15 @@ def each_row(scorer: Scorer, fields: Sequence[Field], sources: Sources) -> Itera
                 yield filled.row
 
 
-def fill_rows(scorer: Scorer, fields: Sequence[Field], sources: Sources) -> Generator[list[Filled], None, None]:
+def fill_rows(columns: Sequence[Columns], sources: Sources) -> Generator[list[Filled], None, None]:
     """A row for each file, in order and in batches. Only one batch of documents is in memory."""
-    most_characters = scorer.chunk_tokens * _CHARACTERS_IN_A_TOKEN // len(fields)
-    with closing(_documents(sources, scorer.threads)) as documents:
+    first, fields = columns[0].scorer, [field for some in columns for field in some.fields]
+    most_characters = first.chunk_tokens * _CHARACTERS_IN_A_TOKEN // len(fields)
+    with closing(_documents(sources, first.threads)) as documents:
         for batch in _batches(documents, most_characters):
-            cells = read_values(scorer, fields, [document.passages for _, document in batch])
-            yield [_filled(*read, fields, values) for read, values in zip(batch, cells, strict=True)]
+            passages = [document.passages for _, document in batch]
+            by_model = [read_values(some.scorer, some.fields, passages) for some in columns]
+            yield [_filled(*read, fields, chain(*cells)) for read, *cells in zip(batch, *by_model, strict=True)]
 
 
 def _documents(sources: Sources, most_workers: int | None) -> Generator[tuple[Source, Document], None, None]:
@@ -75,7 +98,7 @@ def _batches(
         yield batch
 
 
-def _filled(source: Source, document: Document, fields: Sequence[Field], cells: list[list[Value]]) -> Filled:
+def _filled(source: Source, document: Document, fields: Sequence[Field], cells: Iterable[list[Value]]) -> Filled:
     row: Row = {"file": source.name, "fields": {}}
     for field, values in zip(fields, cells, strict=True):
         row["fields"][field.question] = [cited(value, source.name) for value in values]
@@ -92,7 +115,7 @@ def cited(value: Value, file: str) -> dict[str, Any]:
         "score": value.score,
         "page": page,
         "line": line,
-        "anchor": None,
+        "anchor": value.anchor,
         "passage": value.passage,
         "start": value.start,
         "end": value.end,

@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -20,6 +20,7 @@ from reader.extraction.rows import Filled, Row
 from reader.extraction.sources import Source
 from reader.formats.storage import erase_folder
 from reader.inference.scorer import Scorer
+from reader.model.fields import Field
 
 _DATABASE, _LOCK, _MODEL = "rows.sqlite", "lock", "model"
 _TABLES = """
@@ -149,9 +150,9 @@ def _connect(path: Path | str) -> sqlite3.Connection:
     return database
 
 
-def digest(scorer: Scorer, *inputs: object) -> str:
-    """It changes with the release, the model, or any of the inputs, which JSON must be able to hold."""
-    total = hashlib.sha256(json.dumps([__version__, asdict(scorer.config)]).encode())
+def digest(scorer: Scorer, fields: Sequence[Field], *inputs: object) -> str:
+    """It changes with the release, the model, its fields, or any of the inputs, which JSON must be able to hold."""
+    total = hashlib.sha256(json.dumps([__version__, asdict(scorer.config), *map(asdict, fields)]).encode())
     for name, array in sorted((scorer.weights() | scorer.vocabulary.arrays()).items()):
         total.update(name.encode())
         total.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)

@@ -35,7 +35,7 @@ def lessons(ferries, monkeypatch):
 
 
 def test_corrected_rows_keep_the_users_values_and_their_marks(run, lessons, capsys):
-    run(*LEARN, "-q", WHEN, "--out", "table.html")
+    run(*LEARN, "-q", WHEN, "-q", WHO, "--out", "table.html")
     titles, *rows = rows_of("table.csv")
     assert titles[1:3] == [WHO, WHEN] and len(rows) == len(FERRIES)
     assert [row[1:4] for row in rows[:4]] == [
@@ -49,6 +49,8 @@ def test_corrected_rows_keep_the_users_values_and_their_marks(run, lessons, caps
     assert "not found in the file" in Path("table.html").read_text("utf-8")
     run("docs/fir.txt", "--model", "kept", "--out", "later.csv")
     assert [row[1] for row in rows_of("later.csv")] == [WHO, "Norden Docks"]
+    with pytest.warns(UserWarning, match="learned other questions"):
+        run("docs/fir.txt", "--model", "kept", "-q", WHEN)
     with pytest.raises(InputError, match="kept already holds a model"):
         run(*LEARN[:-1], "other.csv")
     assert len(lessons) == 1
@@ -58,7 +60,7 @@ def test_a_stopped_run_learns_again_only_if_the_examples_changed(run, stop, read
     stop(*LEARN)
     if os.name == "posix":
         assert {path.stat().st_mode & 0o077 for path in Path(".table.csv.work").rglob("*")} == {0}
-    (ferries / "birch.txt").write_text("The ferry was refitted by Nobody Ltd.")
+    (ferries / "cedar.txt").write_text("The ferry was sold.")
     stop(*LEARN)
     assert len(lessons) == 2
     capsys.readouterr()
@@ -68,7 +70,8 @@ def test_a_stopped_run_learns_again_only_if_the_examples_changed(run, stop, read
     assert sorted(os.listdir()) == ["docs", "kept", "table.csv"]
 
 
-def test_a_reader_that_has_just_learned_can_be_pickled_and_saved(qa, read, ferries, capsys):
+def test_a_reader_that_has_just_learned_can_be_pickled_and_saved(qa, read, ferries, capsys, monkeypatch):
+    monkeypatch.setattr("reader.extraction.learning._MOST_STEPS", 10)
     rows = [f"docs/{name}.txt,{yard.split()[0].lower()}" for name, (yard, _) in list(FERRIES.items())[:5]]
     Path("examples.csv").write_text("\n".join([f"file,{WHO}", *rows]))
     before = list(qa.extract(WHO, "docs"))
