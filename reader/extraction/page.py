@@ -89,7 +89,8 @@ def _table_row(number: int, row: Row) -> str:
             for rank, value in enumerate(values, 1)
         )
         cells.append(f"<td>{''.join(links)}</td>")
-    return f"<tr{_row_class(row)}><th>{_file_link(row)}{_problem(row)}</th>{''.join(cells)}</tr>\n"
+    note = " <small>example</small>" if row.get("checked") else ""
+    return f"<tr{_row_class(row)}><th>{_file_link(row)}{note}{_problem(row)}</th>{''.join(cells)}</tr>\n"
 
 
 def _file_link(row: Row) -> str:
