@@ -8,11 +8,12 @@ from typing import Any
 import docx
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from reportlab import platypus
+from reportlab.lib.enums import TA_CENTER, TA_LEFT, TA_RIGHT
 from reportlab.lib.styles import ParagraphStyle
 
 from bench.invoices.layouts import Columns, Heading, Part, Table, Text
 
-_ALIGNMENTS = {"left": 0, "center": 1, "right": 2}  # Both libraries number them so.
+_PDF_ALIGNMENTS = {"left": TA_LEFT, "center": TA_CENTER, "right": TA_RIGHT}
 _PAGE_POINTS, _GAP_POINTS = 440, 16
 _WORD_STYLES = "Normal", "Heading 1", "Table Grid", "Normal Table"
 _SPARE_PARTS = "thumbnail", "stylesWithEffects", "theme", "customXml", "numbering"
@@ -28,7 +29,7 @@ def _flowable(part: Part) -> Any:
         case Heading(text):
             return _paragraph([text], fontName="Helvetica-Bold", fontSize=18, leading=22)
         case Text(lines, align):
-            return _paragraph(lines, alignment=_ALIGNMENTS[align])
+            return _paragraph(lines, alignment=_PDF_ALIGNMENTS[align])
         case Columns(left, right):
             return platypus.Table([[_paragraph(left), _paragraph(right)]], style=[("VALIGN", (0, 0), (-1, -1), "TOP")])
         case Table(rows, has_titles, is_ruled):
@@ -50,7 +51,7 @@ def write_word(path: Path, parts: Sequence[Part]) -> None:
             case Heading(text):
                 document.add_heading(text, 1)
             case Text(lines, align):
-                document.add_paragraph("\n".join(lines)).alignment = WD_ALIGN_PARAGRAPH(_ALIGNMENTS[align])
+                document.add_paragraph("\n".join(lines)).alignment = getattr(WD_ALIGN_PARAGRAPH, align.upper())
             case Columns(left, right):
                 _add_table(document, Table([["\n".join(left), "\n".join(right)]], has_titles=False, is_ruled=False))
             case Table():

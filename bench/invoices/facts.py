@@ -75,7 +75,7 @@ class Company(NamedTuple):
 
 class Item(NamedTuple):
     goods: str
-    count: int
+    quantity: int
     price: Decimal
 
 
@@ -98,7 +98,7 @@ class Invoice:
 
     @property
     def subtotal(self) -> Decimal:
-        return sum((item.count * item.price for item in self.items), Decimal(0))
+        return sum((item.quantity * item.price for item in self.items), Decimal(0))
 
     @property
     def tax(self) -> Decimal:

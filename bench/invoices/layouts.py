@@ -55,7 +55,7 @@ def classic(invoice: Invoice, chance: Random) -> list[Part]:
 
 def letter(invoice: Invoice, chance: Random) -> list[Part]:
     """Sentences alone, with the issuer only in the signature."""
-    goods = ", ".join(f"{item.goods.lower()} ({invoice.money(item.count * item.price)})" for item in invoice.items)
+    goods = ", ".join(f"{item.goods.lower()} ({invoice.money(item.quantity * item.price)})" for item in invoice.items)
     sentences = [f"We delivered the following on {invoice.dated(invoice.delivered)}: {goods}."]
     if invoice.order:
         sentences.append(f"This was supplied {chance.choice(['against', 'under'])} your order {invoice.order}.")
@@ -93,7 +93,7 @@ def form(invoice: Invoice, chance: Random) -> list[Part]:
 def receipt(invoice: Invoice, chance: Random) -> list[Part]:
     """Short lines in capitals, as a till prints them."""
     references = [f"{label} {value}" for label, value in _references(invoice, chance)]
-    items = [f"{item.count} x {item.goods} {invoice.money(item.count * item.price)}" for item in invoice.items]
+    items = [f"{item.quantity} x {item.goods} {invoice.money(item.quantity * item.price)}" for item in invoice.items]
     sums = [f"{label} {value}" for label, value in _sums(invoice, chance)]
     closing = [f"Pay in {invoice.term} days"] if invoice.term else []
     blocks = [
@@ -150,7 +150,7 @@ def _references(invoice: Invoice, chance: Random) -> list[list[str]]:
 
 def _items(invoice: Invoice) -> list[list[str]]:
     rows = [
-        [item.goods, str(item.count), invoice.money(item.price), invoice.money(item.count * item.price)]
+        [item.goods, str(item.quantity), invoice.money(item.price), invoice.money(item.quantity * item.price)]
         for item in invoice.items
     ]
     return [["Description", "Qty", "Unit price", "Amount"], *rows]

@@ -74,7 +74,8 @@ def fill_rows(columns: Sequence[Columns], sources: Sources) -> Generator[list[Fi
         for batch in _batches(documents, most_characters):
             passages = [document.passages for _, document in batch]
             by_model = [read_values(some.scorer, some.fields, passages) for some in columns]
-            yield [_filled(*read, fields, chain(*cells)) for read, *cells in zip(batch, *by_model, strict=True)]
+            by_document = (chain(*cells) for cells in zip(*by_model, strict=True))
+            yield [_filled(*read, fields, cells) for read, cells in zip(batch, by_document, strict=True)]
 
 
 def _documents(sources: Sources, most_workers: int | None) -> Generator[tuple[Source, Document], None, None]:

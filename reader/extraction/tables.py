@@ -71,8 +71,8 @@ def as_text(table: Table, room: int | None) -> Iterator[str]:
     if room and sum(widths) + len(_GAP) * (len(widths) - 1) > room:
         yield from _blocks(table, titles)
         return
-    for cells in zip_longest(*wrapped, fillvalue=""):
-        yield _aligned(cells, widths)
+    for parts in zip_longest(*wrapped, fillvalue=""):
+        yield _aligned(parts, widths)
     yield _aligned(["-" * width for width in widths], widths)
     for cells in map(_printed, table.rows()):
         yield _aligned(cells, widths)
