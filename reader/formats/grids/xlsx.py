@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from reader.formats.cells import MOST_COLUMNS, Cell, Position, Sheet, text_of
+from reader.formats.grids.conditions import Rule, apply_finer_formats
 from reader.formats.looks import BLACK, LOWERED, PLAIN, RAISED, WHITE, Look, Run, symbol_font
 from reader.formats.number_formats import BUILT_IN, number, serial, text_in
 from reader.formats.packages import TRUE, Element, Package, integer, local_name
@@ -46,12 +47,14 @@ class _Reader:
     def __init__(self, package: Package, parts: dict[str, str], from_1904: bool) -> None:
         self._package, self._from_1904 = package, from_1904
         self._texts = [_text(item) for item in package.stream(parts.get("sharedStrings"), "{*}si")]
-        self._styles = _styles(package.parse(parts.get("styles")))
+        styles = package.parse(parts.get("styles"))
+        self._styles, self._rule_patterns = _styles(styles), _rule_patterns(styles)
 
     def sheet(self, name: str, part: str) -> Sheet:
         if part not in self._package:
             raise KeyError(part)
         sheet, row, related = Sheet(name, background=WHITE), -1, self._package.related(part)
+        rules: list[Rule] = []
         for element in self._package.stream(part, *(f"{{*}}{tag}" for tag in _SHEET_TAGS)):
             tag = local_name(element)
             if tag == "row":
@@ -69,9 +72,18 @@ class _Reader:
                 _note_table(sheet, self._package.parse(_target(element, related)))
             elif tag == "drawing":
                 sheet.boxes += _boxes(self._package.parse(_target(element, related)))
+            elif tag == "conditionalFormatting":
+                rules += self._rules(element)
             if tag in ("tablePart", "conditionalFormatting", "picture"):  # Each can colour cells that have no fill.
                 sheet.background = None
+        apply_finer_formats(sheet, rules)
         return sheet
+
+    def _rules(self, formatting: Element) -> Iterator[Rule]:
+        """Give those of an area's conditional rules that set a number format."""
+        for rule in formatting:
+            if pattern := self._rule_patterns.get(rule.get("dxfId")):
+                yield from (Rule(pattern, *_corners(area)) for area in formatting.get("sqref", "").split())
 
     def _read_row(self, sheet: Sheet, row: int, element: Element) -> None:
         if element.get("hidden") in TRUE or element.get("ht") == "0":
@@ -136,6 +148,12 @@ def _styles(root: Element) -> dict[str, _Style]:
         look = fonts.get(integer(style.get("fontId")), PLAIN)._replace(fill=fills.get(integer(style.get("fillId"))))
         styles[str(index)] = _Style(patterns.get(integer(style.get("numFmtId"))), PLAIN if look.is_plain else look)
     return styles
+
+
+def _rule_patterns(root: Element) -> dict[str, str]:
+    """Give the number formats of the styles that conditional rules name, by their number as a rule writes that."""
+    styles = enumerate(root.iterfind("{*}dxfs/{*}dxf"))
+    return {str(index): one.get("formatCode") for index, style in styles for one in style.iterchildren("{*}numFmt")}
 
 
 def _look(font: Element) -> Look:

@@ -8,7 +8,10 @@ import openpyxl
 import pytest
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
+from openpyxl.formatting.rule import Rule
 from openpyxl.styles import Font, PatternFill
+from openpyxl.styles.differential import DifferentialStyle
+from openpyxl.styles.numbers import NumberFormat
 
 from reader.documents.delimited import csv_blocks
 from reader.documents.passages import passages
@@ -74,6 +77,17 @@ def test_what_a_format_a_colour_or_a_line_hides_is_left_out(tmp_path):
     sheet["B3"].font = sheet["B5"].font = Font(color="FFFFFF")
     sheet["B4"].fill = sheet["B5"].fill = PatternFill("solid", "000000")
     assert read(book, tmp_path) == ["A.", "B.", "C.", "D.", "E: white.", "F: 55.", "G: 10⁶.", "H: #DIV/0!"]
+
+
+def test_a_conditional_format_is_followed_only_where_it_adds_decimals(tmp_path):
+    rules = {"A": "#,##0.0", "B": "0.0%", "C": "0.0,", "D": '"$"0.00', "E": "0"}
+    book = workbook([name, 1.24] for name in [*rules, "F"])
+    for row, pattern in enumerate(rules.values(), 1):
+        style = DifferentialStyle(numFmt=NumberFormat(200 + row, pattern))
+        book.active.conditional_formatting.add(f"Z9 B{row}", Rule("expression", dxf=style, formula=["$A$1<>1"]))
+    for cell in book.active["B"]:
+        cell.number_format, cell.font = "0", Font(bold=True)
+    assert read(book, tmp_path) == ["A: 1.2.", "B: 1.", "C: 1.", "D: 1.", "E: 1.", "F: 1."]
 
 
 def test_the_old_format_tells_a_filtered_row_from_one_that_was_hidden_by_hand():
