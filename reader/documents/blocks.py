@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 TITLE = 200  # the most characters of a heading or a column's title, which is repeated in each passage under it
 LINE_END = re.compile(r"\r\r\n|\r\n?|\n")
-ITEM = re.compile(r"\s*(?:[-*+•◦▪‣–☐☒\ue000-\uf8ff]|\(?(?:\d{1,2}|[a-z])[.)])(?:\s|$)")
+ITEM = re.compile(r"\s*(?:[-*+•◦▪‣⁃●○■□◆▶►▸➢➤✓–☐☒\ue000-\uf8ff]|\(?(?:\d{1,2}|[a-z])[.)])(?:\s|$)")
 ENDED = re.compile(r"[.!?:][\"”’)\]]*[⁰¹²³⁴-⁹]*\s*$")
 
 _UNSEEN = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\u2060\ufeff\ud800-\udfff]|\xad(?!\\s*$)")

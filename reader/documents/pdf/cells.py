@@ -18,6 +18,8 @@ _PROSE_WORDS = 4  # in a line of a definition, where a cell usually has fewer
 _FILLED, _ALIGNED = 0.6, 0.75  # the least shares of an unruled table's cells
 _FLUSH = 2  # points by which aligned cells may differ
 _OFF_CENTRE = 0.4  # of a column's pitch, for a title over several
+_SMALL = 0.85  # the size of a note against that of its text
+_SECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+")
 _AMOUNT = re.compile(r"\W*\d+[,.][\d\W]+")
 _TRAILING_DOTS = re.compile(r"(?: ?\.){4,}$")
 
@@ -40,6 +42,8 @@ def is_table(grid: Grid) -> bool:
         return False
     if not grid.is_boxed and sum(any(map(str.isalnum, run.text)) for run in runs) < _FILLED * len(runs):
         return False
+    if not grid.is_boxed and (_has_margin_notes(rows) or _is_contents(rows)):
+        return False
     if grid.is_ruled and (grid.is_boxed or _is_regular(grid)):
         return True
     if _is_marked(grid, rows[0]) and len(rows[0]) > 1 and not _is_marked(grid, rows[-1] if len(rows) < 3 else rows[-2]):
@@ -51,6 +55,19 @@ def is_table(grid: Grid) -> bool:
         return False
     is_named = all(row[0][0].text.count(" ") < _PROSE_WORDS - 1 for row in rows if 0 in row)
     return _is_regular(grid) and (len(grid.columns) > 2 or has_figures or (is_named and not _are_lists(grid)))
+
+
+def _has_margin_notes(rows: list[Row]) -> bool:
+    """Whether many rows start with a small number or date, as a listing's lines and a text with notes beside it do."""
+    pairs = [(row[0][0], row[1][0]) for row in rows if row.keys() == {0, 1}]
+    notes = [note for note, text in pairs if note.style.size < _SMALL * text.style.size and not is_figure(text.text)]
+    return bool(notes) and 3 * len(notes) >= len(pairs) and all(any(map(str.isdigit, note.text)) for note in notes)
+
+
+def _is_contents(rows: list[Row]) -> bool:
+    """Whether a section's number starts a row in which dots lead to a page."""
+    texts = [[run.text for run in chain(*row.values())] for row in rows]
+    return any(_SECTION.fullmatch(first) and any(text.endswith(" . .") for text in rest) for first, *rest in texts)
 
 
 def _are_lists(grid: Grid) -> bool:

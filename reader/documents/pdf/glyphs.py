@@ -21,7 +21,7 @@ GLYPH = np.dtype(
         ("object", np.uint64),  # the address of the text object that draws it
         *((name, np.float64) for name in ("left", "right", "baseline", "size", "turn")),
         ("tracking", np.float64),  # in ems, if the letters of its line are spaced out
-        *((name, np.bool_) for name in ("bold", "fixed", "mirrored")),
+        *((name, np.bool_) for name in ("bold", "fixed", "mirrored", "symbolic")),
     ],
     align=True,
 )
@@ -32,6 +32,7 @@ _BREAKING_HYPHEN, _SOFT_HYPHEN = 2, 0xAD  # PDFium gives the first for a hyphen 
 _SPACES = [9, 10, 13, 0x200B, 0xFEFF, *(code for code in range(0x20, 0x3001) if chr(code).isspace())]
 # TeX's bitmap fonts give no Unicode, and keep their ligatures at these codes.
 _TEX_LIGATURES = dict(zip((11, 12, 14, 15, 27, 28, 29, 30, 31), map(ord, "ﬀﬁﬃﬄﬀﬁﬂﬃﬄ"), strict=True))
+_TEX_SYMBOLS = str.maketrans("hik0", "⟨⟩∥′")  # Its font of symbols has names of its own for these.
 _ACCENTS = dict(
     zip(
         "`´ˆ^˜~¯˘˙¨˚˝ˇ¸˛",
@@ -41,9 +42,11 @@ _ACCENTS = dict(
 )
 _BOLD = re.compile(rb"bold|black|heavy|demi|cmb(?!r|sy)|cmssbx|sf[bs]x|-medi(?:ital)?$|-bd|^(?:\w+\+)?lin\w+[to]b")
 _FIXED = re.compile(rb"mono(?!type)|courier|consol|cm\w{0,2}tt|sf[ist]t|txtt|t1xtt|monl|menlo|typewriter|code(?:pro|-)")
+_SYMBOLIC = re.compile(rb"cmb?sy\d|lmmathsymbols")
 _FONT_OF: Any = ctypes.cast(raw.FPDFTextObj_GetFont, ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p))  # by address
 _RAISED_DIGITS = np.array(list(map(ord, "⁰¹²³⁴⁵⁶⁷⁸⁹")))
 _SUPERIOR = 0.25, 0.6  # ems above the baseline, between which the foot of a raised digit stands
+_RARE = range(0x180, 0x300)  # the codes of phonetic and other uncommon Latin letters
 _STRIDE = 6  # glyphs
 _USUAL_SIZE = 10  # points
 _UNSCALED = 2  # points. A bitmap font may claim a size under this, and scale its glyphs itself
@@ -129,7 +132,8 @@ def _style(glyphs: Glyphs, text_page: Any, frame: Frame) -> None:
     size, glyphs["turn"] = heights[owners], turns[owners]
     glyphs["mirrored"] = ((turns == 2) & (a * d - b * c < 0))[owners]
     _, uses, fonts = np.unique(list(map(_FONT_OF, objects.tolist())), return_index=True, return_inverse=True)
-    glyphs["bold"], glyphs["fixed"] = np.array([_face(text_page, indices[use]) for use in uses])[fonts][owners].T
+    faces = np.array([_face(text_page, indices[use]) for use in uses])[fonts][owners]
+    glyphs["bold"], glyphs["fixed"], glyphs["symbolic"] = faces.T
     size = np.fmax(size, 0.001)
     if (is_unscaled := size < _UNSCALED).any():
         size[is_unscaled] *= _missing_scale(size[is_unscaled], (glyphs["right"] - glyphs["left"])[is_unscaled])
@@ -145,22 +149,25 @@ def _missing_scale(sizes: np.ndarray, widths: np.ndarray) -> float:
     return (_USUAL_SIZE if abs(guess - _USUAL_SIZE) < _USUAL_SIZE / 4 else guess) / claimed
 
 
-def _face(text_page: Any, index: int) -> tuple[bool, bool]:
-    """Whether a character's font is bold, and whether it is of fixed width, to judge by its name."""
+def _face(text_page: Any, index: int) -> list[bool]:
+    """Whether a character's font is bold, of fixed width, and TeX's font of symbols, to judge by its name."""
     name = ctypes.create_string_buffer(128)
     raw.FPDFText_GetFontInfo(text_page, index, name, len(name), None)
-    return bool(_BOLD.search(name.value.lower())), bool(_FIXED.search(name.value.lower()))
+    return [bool(kind.search(name.value.lower())) for kind in (_BOLD, _FIXED, _SYMBOLIC)]
 
 
 def _mark_unmapped(glyphs: Glyphs, address: int) -> None:
-    """Where a font names only some of its glyphs, PDFium's code for another is just its number, and no letter."""
+    """Where a font names only some of its glyphs, PDFium's code for another is just its number.
+
+    Some fonts number their glyphs by Unicode, so a number is doubted only if it would be a rare letter.
+    """
 
     def are_unmapped(places: np.ndarray) -> np.ndarray:
         indices = glyphs["index"][places].tolist()
         return np.fromiter(map(_fast("HasUnicodeMapError", 0), repeat(address), indices), np.uint32) == 1
 
-    beyond_latin = np.flatnonzero(glyphs["code"] > 0xFF)
-    if not len(unmapped := beyond_latin[are_unmapped(beyond_latin)]):
+    rare = np.flatnonzero((glyphs["code"] >= _RARE.start) & (glyphs["code"] < _RARE.stop))
+    if not len(unmapped := rare[are_unmapped(rare)]):
         return
     objects, owners = np.unique(glyphs["object"], return_inverse=True)
     fonts = np.array(list(map(_FONT_OF, objects.tolist())))[owners]
@@ -181,6 +188,8 @@ def _spell(glyphs: Glyphs, text_page: Any) -> None:
             codes[at] = _TEX_LIGATURES.get(code, _UNKNOWN)
         else:
             codes[at] = _UNKNOWN
+    for at in np.flatnonzero(glyphs["symbolic"]).tolist():
+        codes[at] = _TEX_SYMBOLS.get(int(codes[at]), codes[at])
     codes[(codes == _SOFT_HYPHEN) & (glyphs["right"] > glyphs["left"])] = ord("-")  # it is drawn, so it is seen
 
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from reader.documents.blocks import ITEM
-from reader.documents.pdf.parts import CAPTION, LARGER, NUMBERED, Paragraph, Part, section_number
+from reader.documents.pdf.parts import AUTHORS, CAPTION, LARGER, NUMBERED, Paragraph, Part, section_number
 from reader.documents.pdf.runs import LEADER
 from reader.documents.sentences import is_ended, leads_on
 
@@ -25,6 +25,7 @@ _TOP_LEVEL = 10_000  # from which a heading's size is taken, as larger type is l
 _DIVISION = re.compile(r"(?i)(?:chapter|part|appendix|article|section) +(?:\d+|[IVX]+|[A-Z])\b\.?")
 _SUBSECTION = re.compile(r"\d{1,2}(?:\.\d{1,2})+\.?  [A-Z]\S*(?: \S+){0,6}")
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+_BYLINE = re.compile(rf"\S+@\S+|(?:\d\d? )?[A-Z][a-z]+ (?:\d\d?, )?\d{{4}}|{AUTHORS.pattern}")
 _LABEL_WORDS = 4
 _LABEL_STEP, _BARE_LABEL_STEP = 2, 1.35  # ems from a label's baseline to its value's, with a colon and without
 _CENTRED = 50  # points from the margin
@@ -125,7 +126,14 @@ def _may_be_heading(parts: list[Part], at: int, part: Paragraph) -> bool:
     first, last = part.lines[0], part.lines[-1]
     if len(part.lines) > _MOST_LINES or first.is_aside or first.style.size > LARGER * last.style.size:
         return False
+    if NUMBERED.match(part.text) and _ends_entry(_text(parts[at + 1])):
+        return False
     return not _is_value(parts, at, part)
+
+
+def _ends_entry(text: str) -> bool:
+    """Whether it is the last line of an entry that has wrapped in a table of contents."""
+    return text[:1].islower() and LEADER.search(text) is not None
 
 
 def _stands_out(part: Paragraph, after: Part, is_over_heading: bool, body: float) -> bool:
@@ -222,6 +230,8 @@ def _subtitles(parts: list[Part], levels: dict[int, float]) -> Iterator[int]:
         heads_text = at + 1 in sentences or not isinstance(parts[at + 1], Paragraph)
         is_odd = uses[levels[at]] == 1 and (is_centred or not heads_text)
         is_date = is_centred and _YEAR.search(text)
+        is_byline = uses[levels[at]] == 1 and _BYLINE.fullmatch(text)
         is_under_title = title < at < min(sentences, default=len(parts))
-        if at != title and not NUMBERED.match(text) and (is_cover or (is_under_title and (is_odd or is_date))):
+        accompanies = is_cover or is_byline or (is_under_title and (is_odd or is_date))
+        if at != title and accompanies and not NUMBERED.match(text):
             yield at

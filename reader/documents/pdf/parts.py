@@ -8,6 +8,8 @@ from reader.documents.pdf.runs import Style
 
 LARGER = 1.12  # a heading's size against the body's
 NUMBERED = re.compile(r"(?:\d{1,2}|[A-Z](?=\.\d))((?:\.\d{1,2})*)\.? +(?=[“„«‘\"]?\w)")  # as a heading is
+_NAME = r"[A-Z][\w.'-]*(?: [A-Z][\w.'-]*){1,3}"
+AUTHORS = re.compile(rf"(?:{_NAME}, )+{_NAME},? and {_NAME}")
 CAPTION = re.compile(
     r"(?i)(?:fig(?:ure|\.)|table|listing|algorithm|chart|exhibit) ?[A-Z]?[\dIVX][\d.-]*"
     r"(?:[:.]|$| +[-–—(]| +(?-i:[A-Z]))"

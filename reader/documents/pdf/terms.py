@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 
 from reader.documents.blocks import ITEM
-from reader.documents.pdf.parts import LARGER, NUMBERED, Item, Paragraph, TextLine
+from reader.documents.pdf.parts import AUTHORS, LARGER, NUMBERED, Item, Paragraph, TextLine
 from reader.documents.pdf.runs import is_figure
 
 _OWN_LINE_WORDS, _SHARED_LINE_WORDS = 12, 4  # the most in a term, on a line of its own and beside its definition
 _DEEPEST = 9  # ems by which a definition may be indented
 _NO_NAME = re.compile(r"\w(?:[.,;!?-]| =)$|[. ]\.$")  # the end of a sentence, of a clause or of half a formula
 _LINE_NUMBER = re.compile(r"\d+ ")  # in a listing
+_FORMULA = re.compile("(?![∗−⋆])[\u2200-\u22ff]")  # the signs of mathematics, but for those that TeX puts in names too
 _LABEL = re.compile(r"\w ?:$")
 
 
@@ -42,6 +43,8 @@ def _leads_definition(head: str, rest: str, is_hanging: bool) -> bool:
 
 def _stands_over_definition(line: TextLine, after: TextLine, is_deeper: bool) -> bool:
     if line.text.count(" ") >= _OWN_LINE_WORDS or _NO_NAME.search(line.text) or _LABEL.search(line.text):
+        return False
+    if _FORMULA.search(line.text) or AUTHORS.fullmatch(line.text):
         return False
     if line.is_long and not line.style.bold and after.text[0].islower() and line.wraps_to(after):
         return False

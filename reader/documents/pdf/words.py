@@ -18,6 +18,7 @@ _TIGHT_SPACE = 0.115  # as does this, between two objects in one size
 _WIDEST_TRACKING = 0.8
 _SHIFT = 0.1  # of the baseline, as for a superscript
 _TURNED_STEP = 3  # from one glyph to the next, in a line that is not upright
+_OVERPRINTED = 0.4  # letters of one size that overlap by more are of two words
 _DROP_CAP = 1.8
 _BLANK = "___"  # which another phrase may fill in
 
@@ -114,4 +115,5 @@ def _goes_on(last: Run, span: Run) -> bool:
     widest = _FIXED_SPACE if last.style.fixed or span.style.fixed else _WORD_SPACE
     if RIGHT_TO_LEFT.search(last.text) and RIGHT_TO_LEFT.search(span.text):
         return gap_between(last, span) <= widest
-    return -1 < (span.left - last.right) / size <= widest
+    are_letters = last.style.size == span.style.size and last.text[-1].isalnum() and span.text[0].isalnum()
+    return (-_OVERPRINTED if are_letters else -1) < (span.left - last.right) / size <= widest

@@ -211,6 +211,21 @@ def test_two_plain_lists_are_not_names_and_values(tmp_path, x):
     assert page.words() == (by_rows if x == 130 else by_columns)
 
 
+def test_small_dates_in_the_margin_name_no_lines(tmp_path):
+    page = Page(tmp_path)
+    page.write(["New: 2020", "Old: 2019", "Due: 2021"], font="Helvetica", size=7)
+    page.write(["Boats leave", "the north quay", "at seven."], x=130, font="Helvetica")
+    assert page.words().count(":") == 3
+
+
+def test_authors_under_a_title_head_nothing(tmp_path):
+    page = Page(tmp_path)
+    page.write(["Boats of Holm"], y=450, font="Helvetica-Bold", size=18)
+    page.write(["Ann Holm, Bo Lund, and Cy Berg"], y=424, font="Helvetica-Bold", size=12)
+    page.write(PROSE, x=80, font="Helvetica")
+    assert all(text.startswith("Boats of Holm.\n") for text in page.read())
+
+
 def test_a_narrow_justified_column_is_no_table(tmp_path):
     page = Page(tmp_path)
     page.setFont("Helvetica", 10)

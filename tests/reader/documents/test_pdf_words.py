@@ -260,6 +260,16 @@ def test_a_glyph_that_its_font_does_not_name_is_no_letter(tmp_path):
     assert texts(path) == ["AA\ufffdAA"]
 
 
+def test_texs_angle_brackets_are_no_letters(tmp_path):
+    path = written(tmp_path, "/Subtype/Type1/BaseFont/CMSY10", "BT /F 12 Tf 50 400 Td (hXi) Tj ET")
+    assert texts(path) == ["⟨X⟩"]
+
+
+def test_words_that_overlap_do_not_run_together(page):
+    page.write(["Child"], font="Helvetica"), page.write(["Adult"], x=42 + page.stringWidth("Child"), y=398.5)
+    assert page.words() == "Child Adult"
+
+
 def test_a_mirrored_letter_stays_in_its_word(page):
     page.write(["Set in X"], font="Helvetica")
     end = 50 + page.stringWidth("Set in XE")
