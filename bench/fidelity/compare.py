@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     rf"|[^\W\d_{_RAISED}{_LOWERED}{_UNSPACED}]+"
 )
 _PLAIN = str.maketrans(dict.fromkeys("−–‐‑", "-") | dict.fromkeys("\xad\u200b\u200c\u200d\u2060\u2062\ufeff"))
+_TEX_SIGNS = {"⟨": "h", "⟩": "i", "∥": "k", "′": "0"}
 _SCRIPT = re.compile(rf"\w*(?:[{_RAISED}{_LOWERED}]+|\^\(?\w+)\w*")
 _MOST_PIECES = 20  # of one word
 _CONTEXT = 3  # words
@@ -78,7 +79,7 @@ def differences(lines: Sequence[SeenLine], heads: set[SeenLine], passages: Seque
     """The words of running heads count as neither lost nor added."""
     body = [line for line in lines if line not in heads]
     words, text = list(_words([line.text for line in body])), "\n".join(_once(passages))
-    written = list(_words([text]))
+    written = list(_words([text := _as_pdftotext_spells(text, body)]))
     seen, ours = Counter(word.text for word in words), Counter(our_words := [word.text for word in written])
     _part_differences(words, written, seen, ours)
     _join_broken_words(words, body, seen, ours)
@@ -99,6 +100,14 @@ def _once(passages: Sequence[Read]) -> Iterator[str]:
         start = before.text.rfind(passage.text[:_FULL_LINE], 1)
         overlaps = start > 0 and len(before.text) > 1000 and passage.text.startswith(before.text[start:])
         yield passage.text[len(before.text) - start :] if overlaps else passage.text
+
+
+def _as_pdftotext_spells(text: str, lines: Sequence[SeenLine]) -> str:
+    """Some of TeX's signs have no standard name, and then pdftotext gives a letter or digit for each."""
+    for sign, code in _TEX_SIGNS.items():
+        if sign in text and lines and lines[0].page and not any(sign in line.text for line in lines):
+            text = text.replace(sign, code)
+    return text
 
 
 def _join_broken_words(

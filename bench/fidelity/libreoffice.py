@@ -18,7 +18,8 @@ from bench.fidelity.programs import run_offline
 FLAT_FORMATS = {"docx": "fodt", "doc": "fodt", "odt": "fodt", "rtf": "fodt", "pptx": "fodp"}
 # What docs/reading.md says is left out, and the fields that LibreOffice fills with its own dates, pages and counts.
 _LEFT_OUT = """//style:master-page/* | //text:tracked-changes | //office:annotation | //draw:object | //draw:object-ole
-    | //draw:image | //text:bookmark-ref[@text:reference-format='page'] | //*[@presentation:class='footer']
+    | //draw:image[not(@draw:mime-type='image/png' or @draw:mime-type='image/jpeg')]
+    | //text:bookmark-ref[@text:reference-format='page'] | //*[@presentation:class='footer']
     | //*[@presentation:class='date-time'] | //*[@presentation:class='page-number']
     | //text:linenumbering-configuration"""
 _FIELDS = """date time file-name page-number page-count word-count character-count paragraph-count editing-cycles

@@ -1,7 +1,7 @@
 """An independent view of each document, made by programs that share no code with our readers.
 
 | Format | View |
-| PDF | pdftotext, without the words that leave no ink in pdftoppm's picture |
+| PDF | pdftotext, without the words that leave no ink |
 | Word, ODT, RTF, slides | pdftotext, on the PDF that LibreOffice prints |
 | Workbooks | The cells as LibreOffice shows them, from its HTML, since on paper it cuts long cells short |
 | HTML, MHTML, EPUB | pdftotext, on the PDF that Chromium prints |
@@ -75,8 +75,9 @@ def _text(file: Path, printed: Path) -> bytes:
             return re.sub(rb"(?m)^(Date: .*) \(.*\)$|^--- .* ---$|\ASubject: ", rb"\1", shown)  # its own remarks
         case "pdf":
             shutil.copy(file, printed)
-    # What is printed here has lost its pictures, so pale words that stood on one would leave no ink.
-    return poppler.word_table(printed, needs_ink=_format(file) == "pdf")
+    # Slides and web pages are printed without their backgrounds, so pale words that stood on one would leave no ink.
+    needs_ink = _format(file) == "pdf" or libreoffice.FLAT_FORMATS.get(_format(file)) == "fodt"
+    return poppler.word_table(printed, needs_ink)
 
 
 def _print_pages(documents: Mapping[Path, Path], scratch: Path) -> None:

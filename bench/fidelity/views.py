@@ -24,7 +24,7 @@ _LIGATURES = dict(
         b"\x0b\x0c\x0e\x0f\x1b\x1c\x1d\x1e\x1f", ["ff", "fi", "ffi", "ffl", "ff", "fi", "fl", "ffi", "ffl"], strict=True
     )
 )
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+")  # whose letters it gives from the left
+_RIGHT_TO_LEFT = re.compile("(?:(?!\\d)[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])+")  # It gives these from the left.
 # A bullet in Courier, and LibreOffice's own words for a reference or a formula that it cannot work out.
 _NO_WORDS = re.compile(r"^o(?= |$)|Error: Reference source not found|\*\* Expression is faulty \*\*|Err:\d{3}")
 _PAGE_NUMBER = re.compile(r"\W*(?:page )?(?:\d{1,4}|[ivx]{1,5})(?: ?(?:of|/) ?\d{1,4})?\W*", re.I)
