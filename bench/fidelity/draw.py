@@ -10,7 +10,6 @@ import csv
 import hashlib
 import re
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -20,10 +19,12 @@ from bench.fidelity import corpus, renderers, views
 from bench.fidelity.corpus import Entry
 
 _MOST_BYTES, _WORDS = 2_000_000, range(50, 30_001)
+_SPARE = 12  # files of a format
 _SUFFIXES = {"mhtml": r"\.html", "rst": r"\.rst(\.txt)?", "txt": r"(?<!\.rst)\.txt", "eml": r":2,\w*"}
+# A third as many as the first 313 files had of each format. No source has a further .ods file with enough words.
 UNSEEN = {
-    "csv": 4, "doc": 8, "docx": 8, "eml": 5, "epub": 2, "html": 10, "ipynb": 4, "md": 6, "mhtml": 2, "ods": 2,
-    "odt": 2, "pdf": 18, "pptx": 6, "rst": 5, "rtf": 3, "txt": 5, "xls": 6, "xlsx": 8,
+    "csv": 4, "doc": 8, "docx": 8, "eml": 5, "epub": 2, "html": 10, "ipynb": 4, "md": 6, "mhtml": 2, "odt": 2,
+    "pdf": 18, "pptx": 6, "rst": 5, "rtf": 3, "txt": 5, "xls": 6, "xlsx": 8,
 }  # fmt: skip
 
 
@@ -108,19 +109,23 @@ def drawn(folder: Path, listed: Sequence[Entry], passed_over: set[str]) -> list[
             files = [x for x in waiting(source, format, contents[source.package], listed) if x.sha256 not in used]
             turns += [((at + 0.5) / source.shares[format], x.sha256, x) for at, x in enumerate(files)]
         queues[format] = (entry for *_, entry in sorted(turns))
-    taken: list[Entry] = []
+    taken: dict[str, list[Entry]] = {format: [] for format in UNSEEN}
+    spare = 0  # A renderer is slow to start, so later rounds give it more files than are lacking.
     while True:
-        # A renderer is slow to start, so each round takes what every format still lacks.
-        batch, counts = [], Counter(entry.format for entry in taken)
+        batch = []
         for format, queue in queues.items():
-            for entry in islice((x for x in queue if x.sha256 not in used), UNSEEN[format] - counts[format]):
+            lacking = UNSEEN[format] - len(taken[format])
+            for entry in islice((x for x in queue if x.sha256 not in used), lacking + spare if lacking else 0):
                 used.add(entry.sha256)
                 corpus.unpack([entry], contents[entry.package], folder)
                 batch.append(entry)
         if not batch:
-            return sorted(taken, key=lambda entry: (entry.format, entry.sha256))
+            return [entry for entries in taken.values() for entry in entries]
         renderers.render({entry.view(folder): entry.file(folder) for entry in batch})
-        taken += [entry for entry in batch if is_fit(entry.view(folder))]
+        for entry in batch:
+            if len(taken[entry.format]) < UNSEEN[entry.format] and is_fit(entry.view(folder)):
+                taken[entry.format].append(entry)
+        spare = _SPARE
 
 
 def is_fit(view: Path) -> bool:

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from bench.fidelity import biff, corpus, poppler
+from bench.fidelity import biff, corpus, draw, poppler
 from bench.fidelity.compare import Read, differences
 from bench.fidelity.views import TOUCHING, SeenLine, running_heads, seen_lines
 
@@ -31,6 +31,7 @@ def compared(seen, *passages):
         ("The oﬃce re-\nopens, well-\nknown", "the office reopens; well-known", []),
         (f"T I T L E N{TOUCHING}ames", "Title Names", []),
         ("the\nend, 12\n34", "theend, 1234", ["the", "end", "12", "34"]),
+        ("the hcodei", "the ⟨code⟩", ["hcodei"]),  # Only pdftotext gives letters for TeX's brackets.
         ("at t −1", "at t − 1", []),
         ("at t −1, or 3-1", "at t 1, or 3-1", ["-1"]),
     ],
@@ -56,6 +57,7 @@ def printed(folder, *words):
         ([("Holm", 50, 50), ("12", 150, 50), ("34", 50, 62)], "Holm 1234", ["12", "34"]),  # two rows
         ([("10", 50, 50), ("6", 60, 46)], "106", ["10", "6"]),  # a superscript
         ([("towards", 50, 50), ("the", 88, 50), ("end", 50, 62)], "towards theend", ["the", "end"]),
+        ([("hcodei", 50, 50)], "⟨code⟩", []),
         ([("of", 50, 50), ("fice", 61.5, 50), ("is", 86, 50), ("shut", 100, 50)], "office is shut", []),  # a kern
         ([("no", 50, 50), ("table", 63, 50), ("is", 91, 50)], "notable is", ["no", "table"]),
     ],
@@ -108,9 +110,8 @@ def test_only_what_recurs_in_a_margin_is_a_running_head():
     assert running_heads(heads + body) == set(heads)
 
 
-def test_a_third_of_each_format_is_unseen():
-    assert len({entry.sha256 for entry in corpus.entries()}) == len(corpus.entries())
-    entries = [entry for entry in corpus.entries() if entry.split != "fresh"]
-    assert len(entries) >= 200
-    for format, count in Counter(entry.format for entry in entries).items():
-        assert sum(entry.split == "unseen" for entry in entries if entry.format == format) == count // 3
+def test_each_format_has_its_share_of_the_unseen_files():
+    entries = corpus.entries()
+    assert len({entry.sha256 for entry in entries}) == len(entries)
+    assert Counter(entry.format for entry in entries if entry.split == "unseen") == draw.UNSEEN
+    assert sum(draw.UNSEEN.values()) >= 100 and len(entries) >= 300
