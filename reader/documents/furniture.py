@@ -34,9 +34,12 @@ def furniture(pages: Sequence[Page], gap: float) -> set[tuple[int, int]]:
     for (page, _), (rank, text, _) in edges.items():
         copies[rank, text].append(page)
     counts = Counter(form for _, _, forms in edges.values() for form in set(forms))
+    counts_by_end = Counter((rank < 0, form) for rank, _, forms in edges.values() for form in set(forms))
     often, found, seen = 2 if len(pages) < _FEW_PAGES else 3, set(), set()
     for (page, at), (rank, text, forms) in edges.items():
         is_page_number = _PAGE_NUMBER.fullmatch(text) or text.strip("-–— ") == str(page + 1)
+        if not text.isdecimal():  # A row of a table may end in its page's number by chance.
+            forms = [form for form in forms if counts_by_end[rank < 0, form] >= often]
         is_numbered = any(counts[form] >= max(often, len(pages) // 4) for form in forms)
         is_worth_keeping = text not in seen and (rank >= 0 or any(map(str.isdigit, text)))
         seen.add(text)

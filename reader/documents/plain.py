@@ -18,6 +18,7 @@ _MOST_WORDS = 8  # in a title or term
 _MOST_TERMS = 8  # that share a definition
 _NUMBER_IN_BRACKETS = re.compile(r"\s*\(\d+\) ")
 _MARKED_TERM = re.compile(r".*::|\.\. \S+:: [\w.* ]+\(.*\)")  # as in AsciiDoc, or a function's in Sphinx
+_CHAPTER = re.compile(r"(?:Chapter\s\d+|Appendix\s[A-Z])[.:]\s+[A-Z]")
 _FIELD = re.compile(r"\s*[\w -]+: ")
 _NO_TITLE = re.compile(r"[.!?;{}(\\\"”]$|^[-+>@#/*$]| = ")  # the end of a sentence, or a sign of code
 
@@ -54,9 +55,13 @@ def _may_be_title(line: Line) -> bool:
 
 
 def _lone_line(line: Line, following: list[Line]) -> Block:
-    """A short line between empty ones is a heading if it is in capitals, and a term if a deeper block follows."""
+    """A short line between empty ones is a heading if it is in capitals or names a chapter.
+
+    Otherwise it is a term if a deeper block follows.
+    """
     text = line.text.strip()
-    if text.isupper() and re.search(r"[^\W\d_]{3}", text) and ":" not in text:
+    is_in_capitals = text.isupper() and re.search(r"[^\W\d_]{3}", text) and ":" not in text
+    if is_in_capitals or (_CHAPTER.match(text) and not _CHAPTER.match(following[0].text.strip() if following else "")):
         return Block([line], Kind.HEADING, _CAPITALS_LEVEL)
     is_defined = following and min(map(indent, following)) > indent(line)
     is_term = text.endswith("::") or (is_defined and not text.endswith(":"))

@@ -15,7 +15,7 @@ from reader.documents.blocks import Block, Kind, Line
 from reader.documents.linked import LinkedFiles
 from reader.documents.passages import Passage, passages
 from reader.errors import InputError, one_line
-from reader.formats import limits
+from reader.formats import limits, refusals
 from reader.formats.files import OFFICE_SIGNATURE, ZIP_SIGNATURE, check_is_text, decode_bytes, open_unpacked, read_bytes
 
 KINDS = {
@@ -133,6 +133,8 @@ def _kind_of_content(path: Path, content: bytes) -> str:
 
 def _blocks(path: Path, content: bytes, linked: LinkedFiles, nesting: int = 0) -> tuple[Iterable[Block], str]:
     """The blocks of a file, and what they lack. `nesting` counts the mails that the file is attached within."""
+    if not content:
+        return [], ""
     kind = _kind_of_content(path, content)
     blocks, problem = _blocks_of_kind(kind, path, content, linked, nesting)
     if kind_of(path) == "a workbook" and kind != "a workbook":
@@ -162,7 +164,7 @@ def _blocks_of_kind(
     if content.startswith(ZIP_SIGNATURE):
         sizes.check_archive(content)
     elif content.startswith(OFFICE_SIGNATURE) and "EncryptedPackage".encode("utf-16-le") in content:
-        raise InputError("it is encrypted; save a copy with no password")
+        raise refusals.encrypted()
     if kind == "PDF":
         from reader.documents.pdf import pdf_blocks
 

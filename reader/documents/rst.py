@@ -25,6 +25,7 @@ _DIRECTIVE = re.compile(r"^\s*\.\. (\S+):: *")
 _OPTION = re.compile(r"\s*:[\w-]+:(?: |$)")
 # A literal, or else a role or a link, whose target may be on the next line.
 _INLINE = re.compile(r"(?s)``(.{1,200}?)``|(?::[\w:.-]{1,40}:)?`([^`]{1,200}?)(?:(\s+)<[^`<>\n]*>)?`_{0,2}")
+_NUMBERED_DOCUMENT = re.compile(r"(?i)(?<!`):(pep|rfc):`(\d+)`")
 _FOOTNOTE = re.compile(r"(?m)\[#([\w-]*)\](_)|^( *)\.\. \[#([\w-]*)\]")  # a reference to one, or its start
 _LEADS_CODE = re.compile(r"(?<=\S):(?=:$)|(?<!\S)::$")  # what is not shown of the two colons before code
 _SUBSTITUTION = re.compile(rf"(?m)^\.\. (\|[^|\n]+\|) replace:: +(.{{1,{TITLE}}})$")
@@ -107,6 +108,7 @@ def _without_roles(text: str) -> str:
     """The text keeps the number of its lines."""
     if "`" not in text:
         return text
+    text = _NUMBERED_DOCUMENT.sub(lambda role: f"{role[1].upper()} {role[2]}", text)
     return _INLINE.sub(lambda found: found[1] or found[2] + "\n" * (found[3] or "").count("\n"), text)
 
 

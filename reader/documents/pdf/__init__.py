@@ -39,7 +39,7 @@ from reader.documents.pdf.pages import Page, read_page
 from reader.documents.pdf.paragraphs import paragraphs
 from reader.documents.pdf.runs import Run
 from reader.errors import InputError
-from reader.formats import limits
+from reader.formats import limits, refusals
 
 _STAMP_WORDS = 15  # the most on a page that counts as scanned
 _LONG_RUN = 40  # characters
@@ -68,7 +68,7 @@ def _pages(content: bytes) -> list[Page]:
         document = pypdfium2.PdfDocument(content)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise InputError("it is encrypted; save a copy with no password") from None
+            raise refusals.encrypted() from None
         raise InputError("it is damaged, or is not a PDF") from None
     pages = []
     with closing(document):

@@ -19,6 +19,7 @@ def blocks(parts: list[Part], body: float, are_slides: bool) -> Iterator[Block]:
     nested = {at for at in found.levels if _is_nested(parts[at], parts[at + 1], body)}
     levels = {at: level for at, level in found.levels.items() if at not in nested}
     ends, term_left = section_ends(parts, levels, found.doubtful, are_slides), -math.inf
+    definition_left = -math.inf
     for at, part in enumerate(parts):
         if at in ends:
             yield Block([], Kind.HEADING, ends[at])
@@ -31,8 +32,12 @@ def blocks(parts: list[Part], body: float, are_slides: bool) -> Iterator[Block]:
         elif at in nested:
             yield Block(lines, Kind.TERM, _depth(left - _INDENT))
         elif part.is_term:
-            if abs(left - term_left) >= _INDENT:
+            # Terms that are flush to the right start in many places, but their definitions all start in one.
+            following = parts[min(at + 1, len(parts) - 1)].left
+            is_sibling = term_left < left < following and abs(following - definition_left) < 1
+            if abs(left - term_left) >= _INDENT and not is_sibling:
                 term_left = left
+            definition_left = following
             yield Block(lines, Kind.TERM, term_left // _INDENT)
         elif part.is_code:
             yield Block(_indented(part, left), Kind.CODE, left // _INDENT)

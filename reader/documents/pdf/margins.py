@@ -9,7 +9,7 @@ from reader.documents.sentences import is_ended
 
 _APART = 1.8  # ems of the body's type between the baselines of a running head and of the text
 _TITLE = 1.3  # a line whose type is larger than the body's by this is a title, however often it comes
-_MARGIN = 0.12  # of a page's height
+_MARGIN, _FAR_INSIDE = 0.12, 0.3  # shares of a page's height
 
 
 def without_repeats(pages: list[Page], body: float) -> Iterator[Page]:
@@ -37,8 +37,9 @@ def _text(line: Line) -> str:
 
 
 def _is_content(line: Line, page: Page, body: float) -> bool:
-    """Whether a repeated line is a title, or is a sentence or a row that stands well inside the page."""
+    """Whether a repeated line is a title, is a sentence well inside the page, or has no margin anywhere near it."""
     size = max(run.style.size for run in line)
     is_inside = _MARGIN < line[0].baseline / page.height < 1 - _MARGIN
     is_sentence = size >= body and len(line) == 1 and is_ended(line[0].text)
-    return size > _TITLE * body or (is_inside and is_sentence)
+    is_central = _FAR_INSIDE < line[0].baseline / page.height < 1 - _FAR_INSIDE and not _text(line).isdecimal()
+    return size > _TITLE * body or (is_inside and is_sentence) or is_central

@@ -47,6 +47,10 @@ def _is_numbered_heading(line: Line) -> bool:
     return _SECTION_NUMBER.fullmatch(line[0].text) is not None and not is_figure(line[1].text)
 
 
+def _is_subsection(line: Line) -> bool:
+    return _is_numbered_heading(line) and "." in line[0].text.rstrip(".")
+
+
 def _rules_beside(line: Line, ruling: Ruling) -> set[int]:
     middle = line[0].baseline - line[0].style.size / 3
     return {round(rule.left) for rule in ruling.down if rule.top - 1 < middle < rule.bottom + 1}
@@ -69,7 +73,7 @@ def _end(lines: list[Line], start: int, ruling: Ruling) -> int:
         line, beside = lines[at], _rules_beside(lines[at], ruling)
         gap, is_boxed = (line[0].baseline - lines[at - 1][0].baseline) / size, len(rules & beside) > 1
         closes_gutter = len(line) == 1 and sum(_overlaps(line[0], run) for run in fullest) > 1
-        if gap > _widest_gap(line, rules, beside) or _is_heading(line, size):
+        if gap > _widest_gap(line, rules, beside) or _is_heading(line, size) or _is_subsection(line):
             break
         if closes_gutter and not (is_boxed and len(rules) > 2):
             break

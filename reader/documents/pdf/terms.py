@@ -9,7 +9,8 @@ from reader.documents.pdf.runs import is_figure
 
 _OWN_LINE_WORDS, _SHARED_LINE_WORDS = 12, 4  # the most in a term, on a line of its own and beside its definition
 _DEEPEST = 9  # ems by which a definition may be indented
-_NO_NAME = re.compile(r"\w(?:[.,;!?-]| =)$|[. ]\.$")  # the end of a sentence, of a clause or of half a formula
+# The end of a sentence, of a clause or of half a formula, or else a label with its date.
+_NO_NAME = re.compile(r"\w(?:[.,;!?-]| [=+])$|[. ]\.$|\w: \d{4}-\d")
 _LINE_NUMBER = re.compile(r"\d+ ")  # in a listing
 _FORMULA = re.compile("(?![∗−⋆])[\u2200-\u22ff]")  # the signs of mathematics, but for those that TeX puts in names too
 _LABEL = re.compile(r"\w ?:$")

@@ -194,6 +194,21 @@ def test_restructuredtext_keeps_an_inset_title_and_a_quotation_after_a_target(tm
     assert texts(files.text(tmp_path / "a.rst", source)) == ["Fares.\nAll pay 9."]
 
 
+def test_restructuredtext_names_the_series_of_a_numbered_document(tmp_path):
+    assert texts(files.text(tmp_path / "a.rst", "See :pep:`8` and :RFC:`822`.")) == ["See PEP 8 and RFC 822."]
+
+
+def test_a_centred_chapter_ends_the_section_before_it(tmp_path):
+    source = "1.2. Fares\n\n   All pay 9.\n\n          Chapter 2. Boats\n\n   They are red.\n"
+    assert texts(files.text(tmp_path / "a.txt", source))[1] == "Chapter 2. Boats.\nThey are red."
+
+
+@pytest.mark.parametrize("kind", ["docx", "rtf", "xlsx", "ipynb", "pdf"])
+def test_a_new_file_with_no_bytes_is_not_called_damaged(tmp_path, kind):
+    (path := tmp_path / f"a.{kind}").touch()
+    assert read_document(path).problem == "it holds no text"
+
+
 def test_restructuredtext_numbers_footnotes_and_drops_the_targets_of_links(tmp_path):
     source = "See :ref:`the fares\n<fares>` [#b]_ now [#]_.\n\n.. [#] One.\n\n.. [#b] Two.\n"
     assert texts(files.text(tmp_path / "a.rst", source)) == ["See the fares [2] now [1].\n[1] One.\n[2] Two."]

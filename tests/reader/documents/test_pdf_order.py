@@ -218,6 +218,25 @@ def test_small_dates_in_the_margin_name_no_lines(tmp_path):
     assert page.words().count(":") == 3
 
 
+def test_a_row_that_ends_in_its_pages_number_and_a_repeated_axis_are_no_running_heads(tmp_path):
+    page = Page(tmp_path)
+    for number in 1, 2, 3:
+        if number == 3:
+            page.rows(["Men|1510|3"], [50, 100, 150], y=460)
+        page.write(PROSE * 2, font="Helvetica"), page.write(["0 2 4 6"], y=200)
+        page.write([str(number)], x=250, y=20), page.showPage()
+    found = page.words()
+    assert "Men 1510 3" in found and found.count("0 2 4 6") == 3
+
+
+def test_terms_that_are_flush_to_the_right_do_not_head_each_other(tmp_path):
+    page = Page(tmp_path)
+    for y, term in (400, "--wait-for-tide"), (360, "--now"):
+        page.setFont("Courier", 10), page.drawRightString(140, y, term)
+        page.write(PROSE, x=155, y=y, font="Helvetica")
+    assert [text.partition("\n")[0] for text in page.read()] == ["--wait-for-tide.", "--now."]
+
+
 def test_authors_under_a_title_head_nothing(tmp_path):
     page = Page(tmp_path)
     page.write(["Boats of Holm"], y=450, font="Helvetica-Bold", size=18)
