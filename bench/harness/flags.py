@@ -45,7 +45,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "sheet": ("a corrected table, beside its documents; synthetic invoices if unset", _PATH),
     "sizes": ("numbers of examples to learn from", {"type": int, "metavar": "N", "nargs": "+"}),
     "last": ("score this many rows, from the end", _COUNT),
-    "split": ("the files to read; mend nothing by the fresh ones", {"choices": ("seen", "unseen", "fresh")}),
+    "split": ("the files to read", {"choices": ("seen", "unseen")}),
     "only": ("formats, or parts of files' names", _MANY),
     "show": ("print each file's differences, or its passages too", {"choices": ("differences", "passages")}),
     "keep": ("keep the trained models here", _PATH),
