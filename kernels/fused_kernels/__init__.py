@@ -14,13 +14,13 @@ from fused_kernels.cpu import threads as _threads  # noqa: F401  (it must hear o
 if TYPE_CHECKING:
     from fused_kernels.char_cnn import char_cnn
     from fused_kernels.coattention import coattention
-    from fused_kernels.lstm import LSTM, BiLSTM, quantize
+    from fused_kernels.lstm import LSTM, BiLSTM, fuse, quantize
     from fused_kernels.span_scores import span_scores
 
-__all__ = ["LSTM", "BiLSTM", "char_cnn", "coattention", "quantize", "span_scores"]
+__all__ = ["LSTM", "BiLSTM", "char_cnn", "coattention", "fuse", "quantize", "span_scores"]
 
 # The folder of each public name.
-_FOLDERS = {"LSTM": "lstm", "BiLSTM": "lstm", "quantize": "lstm"}
+_FOLDERS = {"LSTM": "lstm", "BiLSTM": "lstm", "fuse": "lstm", "quantize": "lstm"}
 _FOLDERS |= {name: name for name in ("char_cnn", "coattention", "span_scores")}
 
 

@@ -8,14 +8,14 @@ SMALLEST_PEAK = 1e-30  # a row of zeros needs a scale too
 # AVX2 sums four products in 16 bits: those of inputs 0, 1, 4 and 5 of every eight, or of 2, 3, 6 and 7. Its inputs
 # reach 255, so such weights of one sign may add up to 128. For trained weights that is finer than giving each of them 7
 # bits.
-GROUP, _MOST_OF_A_SIGN = 8, 128
+GROUP, MOST_OF_A_SIGN = 8, 128
 
 
 def round_weights(weight: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     """[P, I] as int8, and the scales [P] that bring it back. A row that is not finite has NaN for its scale."""
     is_finite = np.isfinite(weight)
     weight = np.where(is_finite, weight, np.float32(0))
-    scale = np.maximum(np.abs(weight).max(1) / LARGEST, _heaviest_four(weight) / _MOST_OF_A_SIGN)
+    scale = np.maximum(np.abs(weight).max(1) / LARGEST, _heaviest_four(weight) / MOST_OF_A_SIGN)
     scale = np.maximum(scale, np.float32(SMALLEST_PEAK))
     rounded = np.rint(weight / scale[:, None])
     over = np.flatnonzero(~fits(rounded))  # rounding can add up to 2 to a sum of four
@@ -29,7 +29,7 @@ def round_weights(weight: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArra
 
 def fits(rounded: np.ndarray) -> NDArray[np.bool_]:
     """Whether each row of rounded weights is safe from overflow."""
-    return _heaviest_four(rounded) <= _MOST_OF_A_SIGN
+    return _heaviest_four(rounded) <= MOST_OF_A_SIGN
 
 
 def _heaviest_four(weight: np.ndarray) -> NDArray[np.float32]:

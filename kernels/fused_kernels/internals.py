@@ -1,7 +1,9 @@
 """All that this package asks of PyTorch through private names. A new release of PyTorch can break only this file."""
 
+import operator
 import sys
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -31,6 +33,11 @@ def unobserved(values: Sequence[Any]) -> bool:
     return not torch._C._is_torch_function_mode_enabled()
 
 
+def plain_mode() -> bool:
+    """Whether operators simply run: nothing traces, wraps, transforms or autocasts them."""
+    return unobserved(()) and not transforming() and not torch._C._is_any_autocast_enabled()
+
+
 def autocasting(device: torch.device) -> bool:
     return torch._C._is_any_autocast_enabled() and device.type != "meta" and torch.is_autocast_enabled(device.type)
 
@@ -38,6 +45,12 @@ def autocasting(device: torch.device) -> bool:
 def add_each(first: Sequence[Tensor], second: Sequence[Tensor]) -> tuple[Tensor, ...]:
     """In one launch."""
     return tuple(torch._foreach_add(tuple(first), tuple(second)))
+
+
+def holds_its_weights(lstm: torch.nn.LSTM) -> bool:
+    """Whether the weights that `nn.LSTM` would use are its own parameters, and none is computed or swapped in."""
+    parameters = map(lstm._parameters.get, lstm._flat_weights_names, repeat(False))
+    return all(map(operator.is_, lstm._flat_weights, parameters))
 
 
 def hook_tables(module: torch.nn.Module) -> dict[str, Any]:

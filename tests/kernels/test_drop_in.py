@@ -14,8 +14,16 @@ from torch.nn.utils import parametrizations, prune
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pack_sequence, pad_packed_sequence
 
 from fused_kernels import LSTM, BiLSTM
-from fused_kernels.launch import counts
-from tests.kernels.parity import BACKENDS, DEVICE, KERNEL_BACKENDS, ON_GPU, assert_identical, differentiate, launches
+from tests.kernels.parity import (
+    BACKENDS,
+    DEVICE,
+    KERNEL_BACKENDS,
+    ON_GPU,
+    assert_identical,
+    differentiate,
+    launches,
+    needs_numba,
+)
 
 OPTIONS = st.fixed_dictionaries(
     {
@@ -197,29 +205,17 @@ def test_torchscript_gets_a_plain_lstm_and_leaves_ours_as_it_was():
 def test_bad_input_raises_what_nn_lstm_raises(arguments):
     with pytest.raises(Exception) as expected:
         nn.LSTM(3, 4)(*arguments)
-    with pytest.raises(expected.type):
-        LSTM(3, 4)(*arguments)
+    for gradients in (True, False):
+        with pytest.raises(expected.type), torch.set_grad_enabled(gradients):
+            LSTM(3, 4)(*arguments)
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="the choice is made on a CPU")
-@pytest.mark.parametrize(
-    ("units", "form", "lengths", "backend", "kernel"),
-    [
-        (128, "dense", [3, 3], "auto", True),
-        (129, "dense", [3, 3], "auto", False),
-        (129, "dense", [3, 3], "numba", True),
-        (129, "packed", [3, 3], "auto", False),
-        (129, "packed", [3, 2], "auto", True),
-        (257, "packed", [3, 2], "auto", False),
-        (257, "lengths", [3, 2], "auto", True),
-    ],
-)
-def test_auto_leaves_wide_layers_to_pytorch_where_that_is_faster(units, form, lengths, backend, kernel):
-    (ours, theirs), x = pair(3, units, backend=backend), torch.randn(2, 3, 3)
-    before = counts["numba.lstm_infer"]
-    with torch.no_grad():
-        torch.testing.assert_close(*(run(module, form, torch.tensor(lengths), x) for module in (ours, theirs)))
-    assert counts["numba.lstm_infer"] - before == kernel
+@needs_numba
+@pytest.mark.parametrize("form", ["dense", "packed", "lengths"])
+def test_auto_takes_the_kernel_for_wide_layers_too(form):
+    (ours, theirs), x = pair(3, 257), torch.randn(2, 3, 3)
+    with torch.no_grad(), launches("lstm_forward", backend="numba"):
+        torch.testing.assert_close(*(run(module, form, torch.tensor([3, 2]), x) for module in (ours, theirs)))
 
 
 def test_packed_input_of_the_wrong_width_is_refused():

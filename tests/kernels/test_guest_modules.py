@@ -218,23 +218,21 @@ def test_weights_can_be_freed_and_restored_between_calls(mode):
         assert_identical(lstm(x, lengths=lengths), expected)
 
 
+@pytest.mark.parametrize("mode", ["inference", "training", "quantized"])
+def test_freed_weights_are_not_read(mode):
+    lstm, x = quantize(LSTM(5, 6)) if mode == "quantized" else LSTM(5, 6), torch.randn(4, 3, 5)
+    with torch.set_grad_enabled(mode == "training"):
+        lstm(x)
+        lstm.weight_hh_l0.untyped_storage().resize_(0)
+        with pytest.raises(RuntimeError, match="weights have been freed"):
+            lstm(x)
+
+
 @torch.no_grad()
-def test_freed_weights_are_not_read_and_their_packed_copy_goes(monkeypatch):
-    from fused_kernels.lstm.cpu import inference
-
-    pack, copies = inference.packed, []
-
-    def noted(directions):
-        packed = pack(directions)
-        copies.append(weakref.ref(packed.layers))
-        return packed
-
-    monkeypatch.setattr(inference, "packed", noted)
-    first, second, x = LSTM(5, 6), LSTM(5, 6), torch.randn(4, 3, 5)
-    first(x)
-    for parameter in first.parameters():
-        parameter.untyped_storage().resize_(0)
-    second(x)
-    assert [each() is None for each in copies] == [True, False]
-    with pytest.raises(RuntimeError, match="weights have been freed"):
-        first(x)
+def test_a_call_keeps_no_weight_alive():
+    lstm = LSTM(5, 6)
+    with kernel():
+        lstm(torch.randn(4, 3, 5))
+    storage = weakref.ref(lstm.weight_hh_l0.untyped_storage())
+    lstm.weight_hh_l0.data = torch.zeros(24, 6)
+    assert storage() is None

@@ -31,7 +31,7 @@ def no_gradients():
 
 
 def kernel():
-    return launches("lstm_infer", backend="numba")
+    return launches("lstm_forward", backend="numba")
 
 
 def error(found, exact):
@@ -111,9 +111,9 @@ class Tagger(nn.Module):
 def test_every_lstm_of_a_model_is_replaced_in_a_copy():
     model, ids = Tagger(), torch.randint(20, (4, 3))
     before = copy.deepcopy(model.state_dict())
-    quantised, count = quantize(model), launch.counts["numba.lstm_infer"]
+    quantised, count = quantize(model), launch.counts["numba.lstm_forward"]
     found = quantised(ids)
-    assert launch.counts["numba.lstm_infer"] == count + 6
+    assert launch.counts["numba.lstm_forward"] == count + 6
     assert model.training and not quantised.training and quantised.again is quantised.stack[1]
     assert not any(isinstance(part, (nn.LSTM, BiLSTM)) for part in quantised.modules())
     assert quantised.words.weight.data_ptr() != model.words.weight.data_ptr()
@@ -184,16 +184,25 @@ def test_what_cannot_be_done_is_refused():
         lambda lstm: lstm.load_state_dict(BiLSTM(3, 4).state_dict()),
     ],
 )
-def test_fp32_weights_are_packed_once_and_again_after_any_change(change, monkeypatch):
-    from fused_kernels.lstm.cpu import inference
-
-    pack, packings = inference.packed, []
-    monkeypatch.setattr(inference, "packed", lambda directions: packings.append(1) or pack(directions))
+def test_any_change_to_fp32_weights_is_followed(change):
     lstm, text = BiLSTM(3, 4), (torch.randn(2, 5, 3), torch.tensor([5, 2]))
     with kernel():
         assert_identical(lstm(*text), before := lstm(*text))
-    assert len(packings) == 1
     change(lstm)
     found, lstm.backend = lstm(*text), "eager"
-    assert len(packings) == 2 and not found[0].equal(before[0])
+    assert not found[0].equal(before[0])
     torch.testing.assert_close(found, lstm(*text))
+
+
+@pytest.mark.parametrize("steps", [1, 9])
+def test_with_numba_any_int8_weights_give_the_sums_of_the_definition(steps):
+    """Weights that `quantize` did not round would overflow the 16-bit sums of AVX2's product."""
+    quantised, x = quantize(nn.LSTM(40, 70)), torch.rand(steps, 1, 40) + 9
+    quantised.weight_ih_l0[3] = 127
+    quantised.weight_ih_l0_scale[3] = 1e-5
+    quantised.weight_hh_l0[75] = -128
+    hx = torch.ones(1, 1, 70), torch.ones(1, 1, 70)
+    with kernel():
+        output, state = quantised(x, hx)
+    exact, final = by_definition(quantised)(x, hx)
+    assert error([output[0]], [exact[0]]) < 1e-6 and error([output, *state], [exact, *final]) < 1e-3

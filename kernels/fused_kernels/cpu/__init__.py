@@ -9,6 +9,7 @@ cache.py      object code on disk
 loader.py     from object code to a function in this process
 launch.py     from arrays or tensors to tasks
 threads.py    the threads that do the tasks
+crowding.py   whether other work is competing for the cores
 
 Writing and compiling one takes Numba:
 
@@ -16,6 +17,7 @@ vectors.py    a vector register, a pointer, and their instructions
 rows.py       exp and the activations; filling, copying and transposing rows
 tiles.py      the matrix product, in registers
 integers.py   the same in int8
+teams.py      threads that share one chain of dependent steps
 dense.py      a packed dense layer, by either product
 routines/     the parts of ops that a whole network's kernel calls too
 peak.py       the most that this processor can multiply, for benchmarks

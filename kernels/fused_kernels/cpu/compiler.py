@@ -25,6 +25,7 @@ _TYPES = {
     "bool": Pointer(types.uint8),
     "uint8": Pointer(types.uint8),
     "float16": Pointer(types.uint16),
+    "any": Pointer(types.uint8),  # the bytes of an array of any dtype
 }
 
 # Decorates a function that kernels call, and that is inlined into each of them.

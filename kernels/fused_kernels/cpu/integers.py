@@ -127,7 +127,7 @@ def store_rounded(builder: Any, pointer: Any, value: Any, factor: Any) -> None:
 
 
 @helper
-def _round_row(words: Floats, x: Floats, depth: int) -> float:
+def round_row(words: Floats, x: Floats, depth: int) -> float:
     """Returns the row's scale. Bytes past the depth may hold anything, as their weights are zero."""
     peak = splat(SMALLEST_PEAK)
     poison = splat(0.0)
@@ -153,7 +153,7 @@ def multiply_add(
     for first in range(0, rows, ROUNDED_ROWS):
         count = min(ROUNDED_ROWS, rows - first)
         for i in range(count):
-            scratch[i] = _round_row(words + i * row, x + (first + i) * x_row, depth)
+            scratch[i] = round_row(words + i * row, x + (first + i) * x_row, depth)
         for j in range(0, columns, PANEL):
             for i in range(0, count, _ROWS):
                 _tile(

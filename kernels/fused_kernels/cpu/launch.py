@@ -1,5 +1,6 @@
 """The one place where CPU kernels are launched. Each output belongs to one task, so threads change no result."""
 
+import struct
 from functools import cache
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from fused_kernels.counting import counts
 from fused_kernels.cpu import threads
 from fused_kernels.cpu.layout import LINE, whole
-from fused_kernels.cpu.loader import Launchable
+from fused_kernels.cpu.loader import SCRATCH, Launchable
 from fused_kernels.cpu.packing import aligned
 
 
@@ -34,30 +35,51 @@ def run(kernel: Launchable, tasks: int, scratch: int, *args: Any, workers: int |
 
 def call(kernel: Launchable, tasks: int, memory: Any, *args: Any) -> None:
     """`memory` is [workers, scratch]."""
-    address, (_, *kinds) = kernel.loaded  # the first parameter is the task, and the second the scratch
-    workers, floats = memory.shape
-    values = []
-    for argument, kind in zip((memory, *args), kinds, strict=True):
-        if kind == "int" or kind == "float":
-            values.append(argument)
-        elif argument is None:
-            values.append(0)
-        elif _name_of(argument.dtype) != kind:
+    (workers, floats), values = memory.shape, [memory, *args]
+    for index, kind in kernel.pointers:
+        argument = values[index]
+        if argument is None:
+            values[index] = 0
+        elif _name_of(argument.dtype) != kind and kind != "any":
             raise TypeError(f"{kernel.__name__} takes {kind}, got {argument.dtype}")
         elif isinstance(argument, np.ndarray):
             if not argument.flags.c_contiguous:
                 raise TypeError(f"{kernel.__name__} takes contiguous arrays")
-            values.append(argument.ctypes.data)
+            values[index] = argument.ctypes.data
         elif argument.is_cpu:
-            values.append(argument.data_ptr())
+            values[index] = argument.data_ptr()
         else:
             raise TypeError(f"{kernel.__name__} takes tensors on the CPU, got one on {argument.device}")
-    block, (scratch, *arguments) = kernel.block(), values
-    kernel.layout.pack_into(block, 0, 0, tasks, scratch, floats, *arguments)
+    block = kernel.block()
+    kernel.layout.pack_into(block, 0, 0, tasks, values[0], floats, *values[1:])
     if kernel.long:
-        threads.call_without_spinning(workers, address, block, (memory, args))
+        threads.call_without_spinning(workers, kernel.loaded.address, block, (memory, args))
     else:
-        threads.call(workers, address, block)
+        threads.call(workers, kernel.loaded.address, block)
+
+
+class Repeated:
+    """A launch that is laid out once, for a kernel that may be quicker than doing so.
+
+    Arrays are addresses here, and nothing checks them. A call gives the scratch, which has `floats` for each worker,
+    and the kernel's first `changing` arrays. `fixed` are its other arguments.
+    """
+
+    def __init__(self, kernel: Launchable, tasks: int, workers: int, floats: int, changing: int, *fixed: int) -> None:
+        self._name, self._address = f"numba.{kernel.__name__}", kernel.loaded.address
+        self._workers, self._floats = workers, floats
+        self._block = kernel.layout.pack(0, tasks, 0, floats, *[0] * changing, *fixed)
+        self._copy, self._write = kernel.block.from_buffer_copy, struct.Struct(f"{2 + changing}q").pack_into
+
+    def __call__(self, owners: object, spin: bool, scratch: int, *arrays: int) -> None:
+        """With `spin` it runs on PyTorch's threads, and otherwise on ours. `owners` keep the arrays alive meanwhile."""
+        counts[self._name] += 1
+        block = self._copy(self._block)  # other threads may be making the same launch
+        self._write(block, 8 * SCRATCH, scratch, self._floats, *arrays)
+        if spin or self._workers == 1:
+            threads.call(self._workers, self._address, block)
+        else:
+            threads.call_without_spinning(self._workers, self._address, block, owners)
 
 
 @cache

@@ -55,6 +55,11 @@ class Launchable:
         return struct.Struct(f"{ARGUMENTS}q{arguments}")
 
     @cached_property
+    def pointers(self) -> list[tuple[int, str]]:
+        """The place and the kind of each parameter that is an array, counted from the scratch."""
+        return [(index, kind) for index, kind in enumerate(self.loaded.kinds[1:]) if kind not in ("int", "float")]
+
+    @cached_property
     def block(self) -> Any:
         return ctypes.c_int64 * (self.layout.size // 8)
 

@@ -16,6 +16,8 @@ from fused_kernels.cpu.vectors import (
 Matrix = tuple[Floats, int]
 
 ROUND = 1.5 * 2**23  # adding this leaves the nearest integer in a float's lowest bits
+LARGEST_POWER = 30.0
+EXP2_SERIES = 1.0, 0.693146978, 0.240222421, 0.0555073374, 0.00967151265, 0.00132647271  # of 2 ** r, for r within 1/2
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH, _LN2_LOW = 0.693359375, -2.1219444005469057e-4  # any exponent times the first is exact
 
@@ -35,12 +37,12 @@ def exp(x: Vector) -> Vector:
 @helper
 def exp2(x: Vector) -> Vector:
     """2 ** x within three roundings, for x cut to -30..30, so that a product of three is finite."""
-    x = where(x > 30.0, 30.0, x)
-    x = where(x < -30.0, -30.0, x)
+    x = where(x > LARGEST_POWER, LARGEST_POWER, x)
+    x = where(x < -LARGEST_POWER, -LARGEST_POWER, x)
     shifted = x + ROUND
     r = x - (shifted - ROUND)
-    series = 0.240222421 + r * (0.0555073374 + r * (0.00967151265 + r * 0.00132647271))
-    return (1.0 + r * (0.693146978 + r * series)) * power_of_two(shifted)
+    series = EXP2_SERIES[2] + r * (EXP2_SERIES[3] + r * (EXP2_SERIES[4] + r * EXP2_SERIES[5]))
+    return (EXP2_SERIES[0] + r * (EXP2_SERIES[1] + r * series)) * power_of_two(shifted)
 
 
 @helper

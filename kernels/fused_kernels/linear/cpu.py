@@ -6,6 +6,7 @@ from torch import Tensor
 
 from fused_kernels.cpu import launch, threads
 from fused_kernels.cpu.compiler import Kernel, helper
+from fused_kernels.cpu.layout import LINE
 from fused_kernels.cpu.rows import Matrix, copy, fill, run_end, transpose
 from fused_kernels.cpu.tiles import DEPTH, PANEL, multiply, multiply_add
 from fused_kernels.cpu.vectors import LANES, Flags, Floats, absent, load, prefetch, store
@@ -13,7 +14,7 @@ from fused_kernels.launch import cdiv
 
 _TASK_ROWS = 48, 192  # the fewest and most rows that share one pass over the weights
 _FEW_ROWS = 256  # up to here the rows stay in the second cache, and each task packs its own panel
-_BLOCK = 256, 256  # the most of a weight's gradient that one task sums: with its operands, 512 KB
+_BLOCK = 384, 704  # the most of a weight's gradient that one task sums: with its operands, 512 KB
 _AHEAD = 4  # rows to fetch early. A task reads only a part of each, which the hardware does not foresee
 
 
@@ -64,9 +65,12 @@ def outer_sum(a: Tensor, b: Tensor, real: Tensor | None, groups: int = 1) -> tup
     down = cdiv(cdiv(P, _BLOCK[0]) * across * groups, threads.count()) * threads.count() // (across * groups)
     height, width = cdiv(P, max(down, 1) * LANES) * LANES or LANES, cdiv(I, across * PANEL) * PANEL or PANEL
     down, across = cdiv(P, height), max(1, cdiv(I, width))
+    pitch = (
+        cdiv(height, LINE) | 1
+    ) * LINE  # an odd number of lines, so that the gathered rows use all the cache's sets
     launch.run(
-        linear_outer_sum, groups * down * across, DEPTH * (height + width),
-        a, b, real, result, sums, R, P, I, groups, height, width, down, across,
+        linear_outer_sum, groups * down * across, DEPTH * (pitch + width) + height,
+        a, b, real, result, sums, R, P, I, groups, height, pitch, width, down, across,
     )  # fmt: skip
     return result, sums
 
@@ -129,33 +133,40 @@ def linear_panel(
 @Kernel
 def linear_outer_sum(
     task: int, scratch: Floats, a: Floats, b: Floats, real: Flags, result: Floats, sums: Floats,
-    R: int, P: int, inputs: int, groups: int, height: int, width: int, down: int, across: int,
+    R: int, P: int, inputs: int, groups: int, height: int, pitch: int, width: int, down: int, across: int,
 ) -> None:  # fmt: skip
     """A task owns a block of the result. It gathers its columns of DEPTH real rows at a time, and multiplies."""
     group, i, j = task // (down * across), task // across % down * height, task % across * width
     rows, columns = min(height, P - i), min(width, inputs - j)
-    left, right = scratch, scratch + DEPTH * height
+    left, right = scratch, scratch + DEPTH * pitch
+    partial = right + DEPTH * width
     block, block_sums = (result + ((group * P + i) * inputs + j), inputs), sums + (group * P + i)
     row, started = 0, False
     while row < R or not started:
         depth = 0
+        fill(partial, 0.0, height)
         while row < R and depth < DEPTH:
             if absent(real) or real[row]:
-                copy(left + depth * height, a + ((row * groups + group) * P + i), rows)
-                source = b + ((row * groups + group) * inputs + j)
-                for first in range(0, columns, PANEL):
-                    copy(right + (first * DEPTH + depth * PANEL), source + first, min(PANEL, columns - first))
-                depth += 1
+                source, ahead = a + ((row * groups + group) * P + i), _AHEAD * groups * P
                 for p in range(0, rows, LANES):
-                    prefetch(a + (((row + _AHEAD) * groups + group) * P + i + p))
+                    value = load(source + p, rows - p)
+                    prefetch(source + (ahead + p))
+                    store(left + (depth * pitch + p), value, LANES)
+                    store(partial + p, load(partial + p, LANES) + value, LANES)
+                source, ahead = b + ((row * groups + group) * inputs + j), _AHEAD * groups * inputs
+                for first in range(0, columns, PANEL):
+                    for p in range(0, PANEL, LANES):
+                        prefetch(source + (ahead + first + p))
+                        if first + p < columns:
+                            value = load(source + (first + p), columns - first - p)
+                            store(right + (first * DEPTH + depth * PANEL + p), value, LANES)
+                depth += 1
             row += 1
         if started:
-            multiply_add(block, block, (left, 1, height), (right, PANEL, DEPTH * PANEL), rows, columns, depth)
+            multiply_add(block, block, (left, 1, pitch), (right, PANEL, DEPTH * PANEL), rows, columns, depth)
         else:
-            multiply(block, (left, 1, height), (right, PANEL, DEPTH * PANEL), rows, columns, depth)
+            multiply(block, (left, 1, pitch), (right, PANEL, DEPTH * PANEL), rows, columns, depth)
         for p in range(0, rows if j == 0 else 0, LANES):
-            part = load(left, 0)
-            for k in range(depth):
-                part += load(left + (k * height + p), rows - p)
-            store(block_sums + p, part + load(block_sums + p, (rows - p) * started), rows - p)
+            so_far = load(block_sums + p, rows - p if started else 0)
+            store(block_sums + p, load(partial + p, LANES) + so_far, rows - p)
         started = True

@@ -13,9 +13,11 @@ from fused_kernels.lstm.forms import State
 class BiLSTM(nn.Module):
     """The values, parameter names and shapes of `nn.LSTM(batch_first=True, bidirectional=True)` on packed input.
 
-    State dicts therefore load in both directions. Output rows past a length are zero, what lies there is never read,
-    and a row of length 0 keeps its state. Lengths on the CPU are checked; elsewhere they are clamped to 0..T, because
-    a check would make the host wait.
+    `input_size` is the width I of a token, and `hidden_size` the number of units H in each direction. `backend` is
+    "auto", "triton", "numba" or "eager". State dicts load from and into such an `nn.LSTM`.
+
+    Output rows past a length are zero, what lies there is never read, and a row of length 0 keeps its state. Lengths on
+    the CPU are checked; elsewhere they are clamped to 0..T, because a check would make the host wait.
 
     On a GPU the kernels take hidden sizes up to 256, and cuDNN serves the rest. Unlike in `nn.LSTM`, fp32 is rounded to
     TF32 only if `torch.backends.cuda.matmul` allows that too.
@@ -39,12 +41,12 @@ class BiLSTM(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draw them as `nn.LSTM` does."""
+        """Draw new random parameters, as `nn.LSTM` does."""
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -(self.hidden_size**-0.5), self.hidden_size**-0.5)
 
     def flatten_parameters(self) -> None:
-        """For code written for `nn.LSTM`. No backend needs the parameters in one buffer, so there is nothing to do."""
+        """Do nothing. Code written for `nn.LSTM` calls this, but no backend needs the parameters in one buffer."""
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}, backend={self.backend!r}"
@@ -62,7 +64,10 @@ class BiLSTM(nn.Module):
         return layer.read(x, lengths, state, self.directions(), self.backend, dropout if self.training else 0.0)
 
     def both(self, first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-        """The outputs for two pairs of x and lengths. One launch adds their gradients, where autograd takes eight."""
+        """Read two batches, each given as `(x, lengths)`, and return their two outputs without the final states.
+
+        It equals two calls, but one launch adds up their parameters' gradients, where autograd would take eight.
+        """
         outputs = []
         for (x, lengths), parameters in zip((first, second), layer.twice(self.directions()), strict=True):
             lengths, _ = self._checked("x", x, self.input_size, lengths, None)
@@ -70,20 +75,26 @@ class BiLSTM(nn.Module):
         return outputs[0], outputs[1]
 
     def recur(self, gates: Tensor, lengths: Tensor, state: State | None = None) -> tuple[Tensor, State]:
-        """The recurrence alone, on gates [B, T, 8H] such as `F.linear(x, *self.input_projection())`."""
+        """What a call returns, from input that is already projected. `lengths` and `state` are as in a call.
+
+        `gates` is [B, T, 8H], such as `F.linear(x, *self.input_projection())`.
+        """
         lengths, state = self._checked("gates", gates, 8 * self.hidden_size, lengths, state)
         return layer.recur(gates, lengths, state, eager.recurrent_weights(self.directions()), self.backend)
 
     def input_projection(self) -> tuple[Tensor, Tensor]:
-        """Weight [8H, I] and summed biases [8H]: the forward direction's i, f, g and o, then the reverse's."""
+        """The weight [8H, I] and the summed biases [8H] that turn an input into the gates that `recur` takes.
+
+        The forward direction's i, f, g and o come first, and then the reverse's.
+        """
         return eager.input_projection(self.directions())
 
     def takes_gates(self, x: Tensor) -> bool:
-        """Whether `recur` is the cheap entry for tensors like `x`. Where PyTorch's own LSTM serves, `forward` is."""
+        """Whether `recur` saves time for tensors like `x`. It does not where PyTorch's own LSTM serves them."""
         return layer.backend_for(x, self.hidden_size, self.backend) != "eager"
 
     def directions(self) -> tuple[Direction, Direction]:
-        """Each one's four parameters, in the order of `nn.LSTM`."""
+        """The forward and the reverse direction's parameters: each is (weight_ih, weight_hh, bias_ih, bias_hh)."""
         return (
             (self.weight_ih_l0, self.weight_hh_l0, self.bias_ih_l0, self.bias_hh_l0),
             (self.weight_ih_l0_reverse, self.weight_hh_l0_reverse, self.bias_ih_l0_reverse, self.bias_hh_l0_reverse),

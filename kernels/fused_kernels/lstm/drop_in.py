@@ -1,7 +1,6 @@
 """`nn.LSTM` on the kernels. D is the number of directions."""
 
 import copy
-from itertools import chain
 from typing import Any
 
 import torch
@@ -12,25 +11,22 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_
 from fused_kernels.backend import KernelUnavailable, check_backend
 from fused_kernels.checks import FLOATS, cast, check_tensor, compute_dtype, partner_dtypes
 from fused_kernels.derivatives import wants_gradient
-from fused_kernels.internals import transforming
-from fused_kernels.lstm import layer
+from fused_kernels.internals import holds_its_weights, plain_mode, transforming
+from fused_kernels.lstm import layer, shortcut
 from fused_kernels.lstm.forms import State, read_any
-
-# A CPU task reads all of one direction's recurrent weights at each step, while PyTorch shares them out among the cores.
-# Past this many units for each direction they leave a core's cache, and in `bench lstm` that makes PyTorch faster.
-_CACHED_UNITS = 128
 
 
 class LSTM(nn.LSTM):
     """A subclass of `nn.LSTM`, with its arguments, attributes, methods and state dict.
 
-    `lengths`, one for each sequence, gives the values of packed input without packing. Output past a length is zero,
-    what lies there in the input is never read, and a sequence of length 0 keeps its state.
+    It takes one more argument, `backend`, which is "auto", "triton", "numba" or "eager". `fuse` turns the `nn.LSTM`s of
+    an existing model into this class.
 
-    `proj_size` runs on PyTorch, and under "auto" so do the wide layers where a CPU runs PyTorch's faster. Dropout has
-    the distribution of `nn.LSTM`'s, but a seed draws other masks. Where cuDNN serves, `torch.backends.cudnn` says
-    whether fp32 is rounded to TF32, as it does for `nn.LSTM`.
+    `proj_size` runs on PyTorch. Dropout has the distribution of `nn.LSTM`'s, but a seed draws other masks. Where cuDNN
+    serves, `torch.backends.cudnn` says whether fp32 is rounded to TF32, as it does for `nn.LSTM`.
     """
+
+    backend = "auto"  # of a module that `fuse` has converted
 
     def __init__(self, *args: Any, backend: str = "auto", **kwargs: Any) -> None:
         check_backend(backend)
@@ -51,25 +47,41 @@ class LSTM(nn.LSTM):
     def forward(
         self, input: Tensor | PackedSequence, hx: State | None = None, *, lengths: Any = None
     ) -> tuple[Any, State]:
+        """Return `output, (h_n, c_n)`, as `nn.LSTM` does. D is the number of directions.
+
+        `input` is [T, B, input_size], or [B, T, input_size] with `batch_first`, or one sequence [T, input_size], or a
+        `PackedSequence`. The output has the same form, with D * hidden_size features. `hx` is `(h_0, c_0)`, each
+        [D * num_layers, B, hidden_size] like the final states, and is zeros if it is left out.
+
+        `lengths`, one for each sequence, gives the values of packed input without packing. Output past a length is
+        zero, what lies there in the input is never read, and a sequence of length 0 keeps its state.
+        """
+        if plain_mode() and self._may_cut_short(input, hx):
+            found = shortcut.infer(self, self._parameters, False, input, hx, lengths)
+            if found is not None:
+                return found
         x = input.data if isinstance(input, PackedSequence) else input
         first: Any = self.weight_ih_l0  # by name, as a replica in DataParallel lists no parameters
         check_tensor("input", x, None, FLOATS, first.device)
-        if lengths is None and self._pytorch_serves(input, x):
+        if lengths is None and self._pytorch_serves(x):
             return super().forward(input, hx)
         return read_any(self._padded, input, hx, lengths, self.batch_first)
 
-    def _pytorch_serves(self, input: Tensor | PackedSequence, x: Tensor) -> bool:
+    def _may_cut_short(self, input: Any, hx: Any) -> bool:
+        """Whether this is inference, on weights that are fp32 parameters of the module itself."""
+        if self.proj_size or (self.training and self.dropout) or not holds_its_weights(self):
+            return False
+        first: Any = self._flat_weights[0]
+        if first.dtype is not torch.float32 or not first.is_cpu:
+            return False
+        if not torch.is_grad_enabled():
+            return True
+        return not wants_gradient([input, *(() if hx is None else hx), *self._flat_weights])
+
+    def _pytorch_serves(self, x: Tensor) -> bool:
         if self.proj_size:
             return True
-        chosen, cached = layer.backend_for(x, self.hidden_size, self.backend), _CACHED_UNITS * (1 + self.bidirectional)
-        if chosen == "eager":
-            return not transforming()
-        if (self.backend, chosen, compute_dtype(x)) != ("auto", "numba", torch.float32) or self.hidden_size <= cached:
-            return False
-        if not isinstance(input, PackedSequence) or input.batch_sizes[0] == input.batch_sizes[-1]:
-            return True
-        # On ragged input PyTorch loses its fast kernels, and can keep ahead only going forward in a wider layer.
-        return self.hidden_size > 2 * cached and not wants_gradient([x, *chain(*self.all_weights)])
+        return layer.backend_for(x, self.hidden_size, self.backend) == "eager" and not transforming()
 
     def _padded(self, x: Tensor, hx: State | None, lengths: Tensor | None) -> tuple[Tensor, State]:
         """x [B, T, I], whatever the module's layout."""

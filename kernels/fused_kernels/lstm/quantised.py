@@ -10,7 +10,8 @@ from torch.nn.utils.rnn import PackedSequence
 from fused_kernels import rounding
 from fused_kernels.checks import FLOATS, cast, check_tensor
 from fused_kernels.derivatives import Refusal
-from fused_kernels.lstm import originals, rounded
+from fused_kernels.internals import plain_mode
+from fused_kernels.lstm import originals, rounded, shortcut
 from fused_kernels.lstm.bilstm import BiLSTM
 from fused_kernels.lstm.drop_in import LSTM
 from fused_kernels.lstm.forms import State, read_any
@@ -80,7 +81,7 @@ class _Quantised(nn.Module):
                 self.register_buffer(f"bias{suffix}", (first + second).cpu())
 
     def flatten_parameters(self) -> None:
-        """For code written for `nn.LSTM`. There is nothing to do."""
+        """Do nothing. Code written for `nn.LSTM` calls this."""
 
     def extra_repr(self) -> str:
         return (
@@ -106,6 +107,11 @@ class _Quantised(nn.Module):
             if self.proj_size:
                 found += [buffers[hr], buffers[f"{hr}_scale"]]
         return found
+
+    def _cut_short(self, x: Any, state: State | None, lengths: Any) -> tuple[Tensor, State] | None:
+        if not plain_mode() or torch.is_grad_enabled():
+            return None
+        return shortcut.infer(self, self._buffers, True, x, state, lengths)
 
     def _padded(
         self, x: Tensor, state: State | None, lengths: Tensor | None, gates_given: bool = False
@@ -143,6 +149,8 @@ class QuantisedLSTM(_Quantised):
     def forward(
         self, input: Tensor | PackedSequence, hx: State | None = None, *, lengths: Any = None
     ) -> tuple[Any, State]:
+        if found := self._cut_short(input, hx, lengths):
+            return found
         check_tensor("input", input.data if isinstance(input, PackedSequence) else input, None, FLOATS, _CPU)
         return read_any(self._padded, input, hx, lengths, self.batch_first)
 
@@ -153,6 +161,8 @@ class QuantisedBiLSTM(_Quantised):
     def forward(
         self, x: Tensor, lengths: Tensor, state: State | None = None, *, dropout: float = 0.0
     ) -> tuple[Tensor, State]:
+        if isinstance(x, Tensor) and x.dim() == 3 and (found := self._cut_short(x, state, lengths)):
+            return found
         return self._padded(x, state, lengths)
 
     def both(self, first: tuple[Tensor, Tensor], second: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:

@@ -16,7 +16,7 @@ from fused_kernels.backend import choose
 from fused_kernels.checks import check_tensor, without_autocast
 from fused_kernels.internals import transforming, unobserved
 from fused_kernels.lstm import eager
-from fused_kernels.lstm.cpu.remembered import remembered
+from fused_kernels.lstm.roles import Shape, by_role
 from fused_kernels.ops import register
 
 _CPU = torch.device("cpu")
@@ -42,17 +42,23 @@ def _run(
     B, T, _ = x.shape
     if lengths is None:
         lengths = torch.full((B,), T, device=_CPU)
+    directions = _directions(weights, D)
+    _check_inputs(x, lengths, h_0, c_0, weights, D, gates_given)
     if choose("LSTM", backend, _CPU, torch.float32) == "eager":
-        directions = _directions(weights, D)
-        _check_inputs(x, lengths, h_0, c_0, weights, D, gates_given)
         with without_autocast(_CPU):
             return eager.rounded_layer(directions, x, lengths, h_0, c_0, gates_given)
-    from fused_kernels.lstm.cpu import inference  # which compiles as it is imported
+    from fused_kernels.lstm.cpu.launches import walk  # which takes Numba, and may compile
 
-    packed = remembered([each.contiguous() for each in weights], lambda: inference.packed(_directions(weights, D)))
-    _check_inputs(x, lengths, h_0, c_0, weights, D, gates_given)
+    inputs, H, P = _sizes(weights)
+    roles: list[tuple[Tensor | None, ...]] = []
+    for (w_ih, s_ih), (w_hh, s_hh), bias, projection in directions:
+        if gates_given:
+            roles.append((None, w_hh, None, None, None, s_hh, *(projection or ())))
+        else:
+            roles.append((w_ih, w_hh, bias, None, s_ih, s_hh, *(projection or ())))
     h_0, c_0 = (None if part is None else part.contiguous() for part in (h_0, c_0))
-    output, h_n, c_n = inference.read(packed, x.contiguous(), lengths.contiguous(), h_0, c_0, gates_given)
+    shape = Shape(D, 0 if gates_given else inputs, H, P, rounded=True)
+    output, h_n, c_n = walk(shape, by_role(roles), x.contiguous(), lengths, h_0, c_0)
     return output, h_n, c_n
 
 

@@ -29,8 +29,7 @@ def check(name="v7", training=True, backend="auto", precision="auto"):
 @pytest.mark.parametrize("name", ["v7", "dcn", "rasor", "fast"])
 def test_right_kernels_pass_and_no_random_number_is_used_up(name, training):
     before = torch.get_rng_state()
-    forward = "lstm_infer" if NATIVE == "numba" and name in ("rasor", "fast") else "lstm_forward"
-    with launches("lstm_backward" if training else forward, backend=NATIVE):
+    with launches("lstm_backward" if training else "lstm_forward", backend=NATIVE):
         assert check(name, training).backend == "auto"
     assert torch.get_rng_state().equal(before)
 

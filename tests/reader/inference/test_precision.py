@@ -137,7 +137,7 @@ def test_auto_abstains_where_fp32_does(folder):
 def test_other_presets_read_in_integers_only_when_told_and_save_their_own_weights(tmp_path, colours, name):
     toy.train(tmp_path / "run", colours, "--model", name, "--max-steps", 2)
     auto, int8, fp32 = (Reader.from_pretrained(tmp_path / "run", precision=x) for x in ("auto", "int8", "fp32"))
-    with launches("lstm_infer", backend="numba"):
+    with launches("lstm_forward", backend="numba"):
         rough = answers(int8)
     assert answers(auto) == answers(fp32) != rough
     assert [x["score"] for x in rough] == pytest.approx([x["score"] for x in answers(fp32)], rel=0.03)

@@ -1,8 +1,14 @@
 """The LSTM on a CPU.
 
-recurrence.py   the launchers of the recurrence
-layer.py        those of a whole layer
-kernels.py      the two kernels of training
-inference.py    the kernel for packed weights, in fp32 or in int8. It compiles as it is imported
-remembered.py   how long packed weights are kept
+layer.py          the backend of a whole layer
+recurrence.py     that of the recurrence alone
+launches.py       from tensors to the two kernels
+stacks.py         the same for inference, on weights that were checked earlier
+plans.py          how a layer is shared among threads, and where its buffers lie
+forward.py        the forward kernel, in fp32 or in int8
+backward.py       the backward kernel
+groups.py         the rows that walk through time together
+products.py       products with the weights, packed or where they lie
+instructions.py   their inner loops
+sizes.py          the sizes on which plans and products agree
 """

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from fused_kernels.linear.cpu import outer_sum, product
-from fused_kernels.lstm.cpu.recurrence import check_parameters, walk, walk_back
-from fused_kernels.lstm.cpu.remembered import remembered
+from fused_kernels.lstm.cpu.launches import walk, walk_back
+from fused_kernels.lstm.roles import Shape, by_role
 
 
 def forward(
@@ -19,15 +19,8 @@ def forward(
 ) -> list[Tensor]:  # fmt: skip
     """The caller has applied any dropout."""
     D, H = 1 if parameters[4] is None else 2, parameters[1].shape[1]
-    if keep:
-        return walk(x, lengths, h_0, c_0, parameters, D, H, keep)
-    from fused_kernels.lstm.cpu import inference  # which compiles as it is imported
-
-    def pack() -> inference.Packed:
-        return inference.packed([inference.prepared(parameters[4 * d : 4 * d + 4]) for d in range(D)])
-
-    check_parameters(parameters, x.shape[2], H)
-    return inference.read(remembered(parameters, pack), x, lengths, h_0, c_0)
+    weights = by_role([parameters[:4], parameters[4:]])
+    return walk(Shape(D, x.shape[2], H, H), weights, x, lengths, h_0, c_0, keep)
 
 
 def backward(
