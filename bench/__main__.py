@@ -24,6 +24,8 @@ BENCHMARKS = {
     "minilm": ("ops.encoder.rows", "the transformer encoder as MiniLM-L6, against ONNX Runtime's int8 and PyTorch"),
     "roberta": ("ops.encoder.rows", "the same as RoBERTa-base"),
     "embedding": ("ops.encoder.embedding_rows", "the time to embed 1,000 passages"),
+    "lstm-models": ("ops.model_shapes.rows", "LSTMs shaped like well-known models', against PyTorch and ONNX Runtime"),
+    "lstm-published": ("ops.published.rows", "fuse and quantize on Resemblyzer's trained voice encoder"),
     "parity": ("ops.public.parity", "what python -m fused_kernels finds"),
     "sweep": ("ops.sweep.rows", "time the Triton kernels' candidate tiles, and keep the winners"),
     "resources": ("ops.resources.save", "each Triton kernel's registers, spills and shared memory, with no GPU"),
@@ -69,7 +71,7 @@ def function_of(name: str) -> Callable[..., Any]:
 
 def main(arguments: list[str]) -> int:
     if not (names := list(takewhile(lambda word: not word.startswith("-"), arguments))):
-        print(__doc__, *(f"  {name:<11} {what}" for name, (_, what) in BENCHMARKS.items()), sep="\n")
+        print(__doc__, *(f"  {name:<14} {what}" for name, (_, what) in BENCHMARKS.items()), sep="\n")
         return 2 * bool({*arguments} - {"-h", "--help"})
     from bench.harness import checkouts, flags, processes, results  # they bring torch, which the list can do without
 

@@ -52,6 +52,8 @@ _COLUMNS = {
     "times_nn.LSTM": "its time divided by ours",
     "times_ONNX_Runtime": "the median over the turns of its time divided by ours",
     "error_against_fp32": "the norm of our states' difference from PyTorch's, as a share of the norm of those",
+    "times_best_peer": "the time of the faster of PyTorch and ONNX Runtime, divided by ours",
+    "times_original": "the median over the rounds of the published model's time divided by this one",
     "share_of_peak": "multiply-adds a second, as a share of what the same instructions do on registers alone",
     "times_quiet": "the median over the rounds of this time divided by that on a quiet machine",
     "speed_up": "the median over the rounds of the base commit's time divided by ours",
