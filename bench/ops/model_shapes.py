@@ -96,8 +96,8 @@ def _timed(runs: _Runs, rounds: int, summary: Callable[[list[float]], float]) ->
 
 def _layers(shape: Shape) -> tuple[nn.LSTM, LSTM, Tensor]:
     """PyTorch's, ours with the same weights, and an input."""
-    sizes, options = shape[:3], {"bidirectional": shape.directions == 2, "device": "cpu"}
-    theirs, ours = nn.LSTM(*sizes, **options), LSTM(*sizes, **options)
+    both = shape.directions == 2
+    theirs, ours = nn.LSTM(*shape[:3], bidirectional=both), LSTM(*shape[:3], bidirectional=both)
     ours.load_state_dict(theirs.state_dict())
     return theirs, ours, torch.randn(shape.steps, shape.batch, shape.inputs)
 
@@ -113,7 +113,7 @@ def _answering(shape: Shape) -> Iterator[tuple[str, _Runs, float]]:
         errors = {precision: relative_error(module(x)[0], exact) for precision, (_, module) in modules.items()}
     for precision, (peer, module) in modules.items():
         call = _stream if streams else partial
-        runs = {
+        runs: _Runs = {
             "PyTorch_ms": call(peer, x),
             "ONNX_Runtime_ms": _onnx(sessions[precision], x, shape),
             _OURS: call(module, x),

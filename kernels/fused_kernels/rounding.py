@@ -19,6 +19,8 @@ def round_weights(weight: Tensor) -> tuple[Tensor, Tensor]:
 
 def product(x: Tensor, rounded: Tensor, scale: Tensor) -> Tensor:
     """`F.linear` in int8, of an fp32 x [..., I] and the weights and scales that `round_weights` gave."""
+    if rounded.is_floating_point():  # weights that were left in fp32, with scales of 1
+        return x @ (rounded * scale[:, None]).T
     peak = x.abs().amax(-1, keepdim=True).clamp(min=SMALLEST_PEAK) + (0 * x).sum(-1, keepdim=True)
     sums = (x * (peak.new_tensor(LARGEST) / peak)).round().double() @ rounded.double().T
     return sums.float() * (peak / LARGEST * scale)

@@ -11,7 +11,7 @@ from safetensors.torch import load, save
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from fused_kernels import LSTM, BiLSTM, launch, quantize
+from fused_kernels import LSTM, BiLSTM, launch, quantize, rounding
 from tests.kernels.parity import assert_identical, launches, needs_numba, strided
 from tests.kernels.test_drop_in import FORMS, run
 
@@ -206,3 +206,28 @@ def test_with_numba_any_int8_weights_give_the_sums_of_the_definition(steps):
         output, state = quantised(x, hx)
     exact, final = by_definition(quantised)(x, hx)
     assert error([output[0]], [exact[0]]) < 1e-6 and error([output, *state], [exact, *final]) < 1e-3
+
+
+@pytest.mark.parametrize("steps", [1, 9])
+def test_with_numba_narrow_raw_features_keep_their_small_values(steps):
+    """As in a spectrum, the features span four orders of magnitude, and the weights make up for that."""
+    lstm, sizes = nn.LSTM(10, 20, 2, bidirectional=True), torch.logspace(0, -4, 10)
+    for weight in (lstm.weight_ih_l0, lstm.weight_ih_l0_reverse):
+        weight /= sizes
+    quantised, x = quantize(lstm), torch.randn(steps, 2, 10) * sizes
+    assert (quantised.weight_ih_l0.dtype, quantised.weight_ih_l1.dtype) == (torch.float32, torch.int8)
+    assert quantised.weight_ih_l0.data_ptr() != lstm.weight_ih_l0.data_ptr()
+    with kernel():
+        found = quantised(x)[0]
+    assert error([found], [lstm(x)[0]]) < 0.03 and error([found], [by_definition(quantised)(x)[0]]) < 1e-3
+    with torch.enable_grad():  # which takes the general path
+        assert quantised(x)[0].equal(found)
+
+
+def test_with_numba_a_narrow_input_that_was_stored_in_int8_still_loads():
+    lstm, x = nn.LSTM(4, 12), torch.randn(5, 2, 4)
+    stored, loaded = quantize(lstm), quantize(nn.LSTM(4, 12))
+    stored.weight_ih_l0, stored.weight_ih_l0_scale = rounding.round_weights(lstm.weight_ih_l0)
+    loaded.load_state_dict(stored.state_dict())
+    for module in (stored, loaded, by_definition(loaded)):
+        assert error([module(x)[0]], [lstm(x)[0]]) < 0.03

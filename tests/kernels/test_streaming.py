@@ -49,7 +49,7 @@ def test_with_numba_a_wide_frame_is_shared_among_threads(rounded):
 
     (ours, theirs), x = pair(300, 520), torch.randn(2, 1, 300)
     module = quantize(ours) if rounded else ours
-    assert plans.forward(Shape(1, 300, 520, 520, rounded), 1, 1, True, 3).workers == 3
+    assert plans.forward(Shape(1, 300, 520, 520, rounded, rounded), 1, 1, True, 3).workers == 3
     with thread_count(1):
         expected = streamed(module, x, 1)
     with thread_count(3):
@@ -58,7 +58,7 @@ def test_with_numba_a_wide_frame_is_shared_among_threads(rounded):
 
 
 @pytest.mark.parametrize("at_end", [False, True])
-@pytest.mark.parametrize(("inputs", "units"), [(1, 2), (7, 9), (37, 35), (67, 65)])
+@pytest.mark.parametrize(("inputs", "units"), [(1, 2), (7, 9), (5, 19), (37, 35), (67, 65)])
 @pytest.mark.parametrize("kind", ["fp32", "int8", "int8, projected"])
 def test_with_numba_nothing_outside_a_tensor_is_touched(kind, inputs, units, at_end, monkeypatch):
     lstm = LSTM(inputs, units, 2, bidirectional=True, proj_size=units - 1 if "projected" in kind else 0)

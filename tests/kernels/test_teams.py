@@ -71,7 +71,7 @@ def test_plans_keep_threads_busy_and_memory_bounded(rounded, workers):
     from fused_kernels.lstm.cpu import plans
 
     for D, H, B in ((1, 1024, 1), (2, 1024, 8), (1, 2048, 500), (2, 64, 512)):
-        plan = plans.forward(Shape(D, H, H, H, rounded), B, 400, False, workers)
+        plan = plans.forward(Shape(D, H, H, H, rounded, rounded), B, 400, False, workers)
         assert plan.workers >= min(workers, 32) * 0.75
         weights, gates, caches = D * 4 * H * H, D * max(B, 400) * 4 * H, workers << 17
         assert plan.common <= 2 * (weights + gates) + caches
@@ -107,7 +107,7 @@ def test_with_numba_shared_units_give_the_bits_of_one_thread(rounded, options, l
     module = quantize(lstm) if rounded else lstm
     with thread_count(1), launches("lstm_forward", backend="numba"):
         expected = results(module, *inputs)
-    assert plans.forward(Shape(D, 21, H, P, rounded), B, T, False, 8).boards
+    assert plans.forward(Shape(D, 21, H, P, rounded, False), B, T, False, 8).boards
     assert rounded or expected[3].equal(expected[0])  # training and inference agree
     for count in (2, 3, 8):
         with thread_count(count):

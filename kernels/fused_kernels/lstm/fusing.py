@@ -45,9 +45,9 @@ def _new_class(module: nn.LSTM) -> Any:
 
     Copies of the module share that class, so it is replaced and not changed.
     """
+    own: Any = type(module)
     if not parametrize.is_parametrized(module):
-        return _fused(type(module))
-    own = type(module)
+        return _fused(own)
     return type(own.__name__, (_fused(own.__bases__[0]),), dict(vars(own)))
 
 

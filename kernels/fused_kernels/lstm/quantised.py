@@ -16,6 +16,7 @@ from fused_kernels.lstm.bilstm import BiLSTM
 from fused_kernels.lstm.drop_in import LSTM
 from fused_kernels.lstm.forms import State, read_any
 from fused_kernels.lstm.layer import checked_lengths
+from fused_kernels.lstm.roles import may_stay_exact
 
 _Module = TypeVar("_Module", bound=nn.Module)
 _CPU = torch.device("cpu")
@@ -34,6 +35,9 @@ def quantize(module: _Module) -> _Module:
 
     `module` may be one of those itself, and is left as it was. The copy is in evaluation mode and takes the same calls.
     It keeps the hooks. A weight that is pruned, normalised or parametrized is rounded as a call would compute it.
+
+    The first layer's input is often raw features, which 8 bits would spoil. Its product stays in fp32 if `input_size`
+    is at most half of `hidden_size`. A wider input is rounded, so its features should have similar sizes.
 
     The copy can be pickled, traced and exported, and its state dict loads into `quantize` of a module of the same
     shape. No gradient passes through its LSTMs: asking for one is an error.
@@ -58,7 +62,10 @@ def _replacement(lstm: nn.Module, where: str) -> "_Quantised":
 
 
 class _Quantised(nn.Module):
-    """Its buffers are named as in `nn.LSTM`: int8 matrices, each with a `_scale`, and one summed `bias_l0` or such."""
+    """Its buffers are named as in `nn.LSTM`: int8 matrices, each with a `_scale`, and one summed `bias_l0` or such.
+
+    A matrix that stays in fp32 has scales too, which are 1. So a stored int8 matrix and its scales load into it.
+    """
 
     def __init__(self, lstm: Any, where: str) -> None:
         super().__init__()
@@ -71,10 +78,18 @@ class _Quantised(nn.Module):
         biases = ["bias_ih", "bias_hh"] if self.bias else []
         suffixes = [suffix for number in range(self.num_layers) for suffix in self._suffixes(number)]
         weights = originals.weights_in_use(lstm, [name + x for name in matrices + biases for x in suffixes], where)
+        # Raw features, such as a spectrum, span more orders of magnitude than 8 bits hold, and so do their weights.
+        narrow = may_stay_exact(self.input_size, self.hidden_size)
+        exact = [f"weight_ih{suffix}" for suffix in self._suffixes(0)] if narrow else []
         for suffix in suffixes:
             for matrix in matrices:
-                integers, scale = rounding.round_weights(weights[matrix + suffix])
-                self.register_buffer(matrix + suffix, integers)
+                weight = weights[matrix + suffix]
+                if matrix + suffix in exact:
+                    weight = weight.detach().to(_CPU, torch.float32, copy=True).contiguous()
+                    scale = weight.new_ones(len(weight))
+                else:
+                    weight, scale = rounding.round_weights(weight)
+                self.register_buffer(matrix + suffix, weight)
                 self.register_buffer(f"{matrix}{suffix}_scale", scale)
             if biases:
                 first, second = (weights[name + suffix].detach().float() for name in biases)

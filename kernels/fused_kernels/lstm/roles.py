@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
+import torch
+from torch import Tensor
+
 _Item = TypeVar("_Item")
 
 # Of one direction. A quantized LSTM has the scales, and the sum of both biases as its `bias_ih`.
@@ -19,7 +22,18 @@ class Shape(NamedTuple):
     inputs: int  # 0 where the gates are given
     H: int  # units
     P: int  # the width of h: the units, or what a projection makes of them
-    rounded: bool = False
+    rounded: bool = False  # whether the weights are int8, with scales
+    rounded_inputs: bool = False  # whether weight_ih is too. If not, it has scales all the same
+
+
+def may_stay_exact(inputs: int, H: int) -> bool:
+    """Whether a quantized layer's weight_ih is narrow enough to be left in fp32, as a third of its work at most."""
+    return 2 * inputs <= H
+
+
+def quantized_shape(D: int, inputs: int, H: int, P: int, weight_ih: Tensor | None) -> Shape:
+    exact = weight_ih is not None and weight_ih.dtype == torch.float32 and may_stay_exact(inputs, H)
+    return Shape(D, inputs, H, P, rounded=True, rounded_inputs=not exact)
 
 
 def by_role(directions: Sequence[Sequence[_Item | None]]) -> list[_Item | None]:

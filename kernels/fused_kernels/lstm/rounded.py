@@ -16,7 +16,7 @@ from fused_kernels.backend import choose
 from fused_kernels.checks import check_tensor, without_autocast
 from fused_kernels.internals import transforming, unobserved
 from fused_kernels.lstm import eager
-from fused_kernels.lstm.roles import Shape, by_role
+from fused_kernels.lstm.roles import by_role, may_stay_exact, quantized_shape
 from fused_kernels.ops import register
 
 _CPU = torch.device("cpu")
@@ -57,7 +57,7 @@ def _run(
         else:
             roles.append((w_ih, w_hh, bias, None, s_ih, s_hh, *(projection or ())))
     h_0, c_0 = (None if part is None else part.contiguous() for part in (h_0, c_0))
-    shape = Shape(D, 0 if gates_given else inputs, H, P, rounded=True)
+    shape = quantized_shape(D, 0 if gates_given else inputs, H, P, roles[0][0])
     output, h_n, c_n = walk(shape, by_role(roles), x.contiguous(), lengths, h_0, c_0)
     return output, h_n, c_n
 
@@ -85,7 +85,8 @@ def _directions(weights: list[Tensor], D: int) -> list[eager.Rounded]:
     """The tensors by direction and role. They are checked, as a hook or a wrapper may have replaced one."""
 
     def matrix(name: str, pair: list[Tensor], rows: int, columns: int) -> tuple[Tensor, Tensor]:
-        check_tensor(f"a quantized LSTM's {name}", pair[0], (rows, columns), (torch.int8,))
+        exact = (torch.float32,) if name == "weight_ih" and may_stay_exact(inputs, H) else ()
+        check_tensor(f"a quantized LSTM's {name}", pair[0], (rows, columns), (torch.int8, *exact))
         check_tensor(f"a quantized LSTM's {name}_scale", pair[1], (rows,), (torch.float32,))
         return pair[0], pair[1]
 

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from fused_kernels.backend import choose
 from fused_kernels.lstm.forms import State
 from fused_kernels.lstm.layer import checked_lengths
-from fused_kernels.lstm.roles import Shape, names_by_role
+from fused_kernels.lstm.roles import Shape, names_by_role, quantized_shape
 
 _CPU = torch.device("cpu")
 _ORDINARY = frozenset((Tensor, nn.Parameter))
@@ -33,7 +33,7 @@ def infer(
     """What the module's call gives, or None. PyTorch must be in its `plain_mode`, and nothing may want a gradient."""
     stack = _stack_of(module, weights, rounded) if _is_plain(x) else None
     call = None if stack is None else stack.call_for(x.shape, not module.batch_first)
-    if call is None:
+    if stack is None or call is None:
         return None
     state: tuple[Tensor, ...] = ()
     if hx is not None:
@@ -64,10 +64,18 @@ def _stack_of(module: Any, weights: Mapping[str, Any], rounded: bool) -> Any:
     if stack is None and choose("LSTM", module.backend, _CPU, torch.float32) == "numba":
         from fused_kernels.lstm.cpu.stacks import Stack  # which takes Numba, and may compile
 
-        D, H = 1 + module.bidirectional, module.hidden_size
-        names = names_by_role(module.num_layers, D, module.bias, bool(module.proj_size), rounded)
-        layers = [[None if name is None else weights[name] for name in layer] for layer in names]
         if len(_stacks) >= _MOST_STACKS:
             _stacks.clear()
-        stack = _stacks[key] = Stack(Shape(D, module.input_size, H, module.proj_size or H, rounded), layers)
+        stack = _stacks[key] = Stack(_layers(module, weights, rounded))
     return stack
+
+
+def _layers(module: Any, weights: Mapping[str, Any], rounded: bool) -> list[tuple[Shape, list[Tensor | None]]]:
+    """Each layer's shape, and its tensors by role."""
+    D, H, P = 1 + module.bidirectional, module.hidden_size, module.proj_size or module.hidden_size
+    layers, inputs = [], module.input_size
+    for names in names_by_role(module.num_layers, D, module.bias, P < H, rounded):
+        tensors = [None if name is None else weights[name] for name in names]
+        layers.append((quantized_shape(D, inputs, H, P, tensors[0]) if rounded else Shape(D, inputs, H, P), tensors))
+        inputs = D * P
+    return layers

@@ -115,7 +115,7 @@ def _h_before(tensors: _Tensors, group: Group, r: int, step: int) -> Floats:
 
 @helper
 def _begin(tensors: _Tensors, buffers: _Buffers, group: Group, units: _Units) -> None:
-    for r in range(group.count):
+    for r in range(group.rows):
         cell = buffers.cell + (r * buffers.cell_row + units.column)
         store(cell + (units.end - units.first - 1) * LANES, 0.0, LANES)  # the lanes past the last unit
         _copy(cell, _moved(tensors.c_0, group.examples[r] * tensors.H + units.column), units.width)
@@ -127,7 +127,7 @@ def _read_inputs(
     matrix: Matrix, b_ih: Floats, b_hh: Floats, way: int, packed: Floats,
 ) -> int:  # fmt: skip
     """Set the gates of the steps from `begin` up to `end` to the inputs' share. Returns the number of tokens."""
-    gates, H, rounded, tokens = buffers.gates, tensors.H, not absent(matrix.scales), 0
+    gates, H, rounded, tokens = buffers.gates, tensors.H, matrix.rounded, 0
     for step in range(begin, end):
         for r in range(running_at(group, step)):
             if absent(matrix.weights):
@@ -153,8 +153,8 @@ def _recur(
     matrix: Matrix, way: int, packed: Floats,
 ) -> None:  # fmt: skip
     """Set z to one step's gates. The inputs were read from step `begin` on."""
-    rounded, earlier = not absent(matrix.scales), 0
-    for r in range(group.count):
+    rounded, earlier = matrix.rounded, 0
+    for r in range(group.rows):
         earlier += max(0, min(group.lengths[r], step) - begin)
     for r in range(running):
         row = _h_before(tensors, group, r, step)
@@ -219,7 +219,7 @@ def _project(
     matrix: Matrix, way: int, packed: Floats,
 ) -> None:  # fmt: skip
     """One part of a step's h, from all of its units."""
-    H, P, rounded, quarter = tensors.H, tensors.P, not absent(matrix.scales), (tensors.P + 3) // 4
+    H, P, rounded, quarter = tensors.H, tensors.P, matrix.rounded, (tensors.P + 3) // 4
     first, end = share_of((quarter + LANES - 1) // LANES, 1, part, parts)
     for r in range(running):
         stage(buffers.staged + r * pitch_of(H, rounded), buffers.unprojected + r * buffers.cell_row, H, rounded)
@@ -240,10 +240,10 @@ def _project(
 def _finish(tensors: _Tensors, buffers: _Buffers, group: Group, units: _Units, part: int, parts: int) -> None:
     """Write the last states and the padding. A part has its units of c, and its share of the rows of the rest."""
     H, P = tensors.H, tensors.P
-    for r in range(group.count):
+    for r in range(group.rows):
         cell = buffers.cell + (r * buffers.cell_row + units.column)
         _copy(tensors.c_n + (group.examples[r] * H + units.column), cell, units.width)
-    for r in range(part, group.count, parts):
+    for r in range(part, group.rows, parts):
         _copy(tensors.h_n + group.examples[r] * P, _h_before(tensors, group, r, group.lengths[r]), P)
         for array, width in ((tensors.output, P), (tensors.active, 4 * H), (tensors.previous, H), (tensors.cells, H)):
             if not absent(array):
@@ -259,7 +259,7 @@ def lstm_forward(
     s_ih_reverse: Floats, s_hh_reverse: Floats, w_hr_reverse: Weights, s_hr_reverse: Floats,
     active: Floats, previous: Floats, cells: Floats, first_state: int, time_major: int,
     B: int, T: int, D: int, inputs: int, H: int, P: int, rows: int, parts: int, span: int,
-    in_place: int, in_passing: int,
+    rounded: int, rounded_inputs: int, in_place: int, in_passing: int,
     team_floats: int, gates_panel: int, cell_row: int, z_row: int,
     at_gates: int, at_cell: int, at_unprojected: int, at_incoming: int, at_recurrent: int, at_projection: int,
     at_staged: int, at_z: int, at_powers: int, at_bias: int, at_short_rows: int, at_panel: int,
@@ -272,7 +272,7 @@ def lstm_forward(
     crosses between parts is h, which is read from the output of the phase before and never overwritten. `teams.py` says
     why that is safe. A projection of h is a second phase of each step. A last phase writes the states and the padding.
 
-    The `s_` arrays are the scales of int8 weights. States are [layers * D, B, width], and this layer's begin at
+    The `s_` arrays are the scales of quantized weights. States are [layers * D, B, width], and this layer's begin at
     `first_state`. The `at_` numbers are places in the team's memory, then in scratch, as `plans.py` lays them out.
     """
     team, seat = divmod(task, parts)
@@ -312,18 +312,18 @@ def lstm_forward(
         if step == longest:
             _finish(tensors, buffers, group, units, part, parts)
         elif projects and phase % 2:
-            matrix = Matrix(w_hr, s_hr, P, H)
+            matrix = Matrix(w_hr, s_hr, P, H, rounded)
             _project(tensors, buffers, group, part, parts, step, running, matrix, way, memory + at_projection)
         else:
             begin = step - step % span
             if step == begin:
-                matrix = Matrix(w_ih, s_ih, 4 * H, inputs)
+                matrix = Matrix(w_ih, s_ih, 4 * H, inputs, rounded_inputs)
                 tokens = _read_inputs(
                     tensors, buffers, group, units, begin, min(begin + span, longest), matrix,
                     b_ih, b_hh, PACK_IN_PASSING if in_passing else way,
                     scratch + at_panel if in_passing else memory + at_incoming,
                 )  # fmt: skip
                 work += tokens * 4 * units.width * inputs
-            matrix = Matrix(w_hh, s_hh, 4 * H, P)
+            matrix = Matrix(w_hh, s_hh, 4 * H, P, rounded)
             _recur(tensors, buffers, group, units, begin, step, running, matrix, way, memory + at_recurrent)
             _activate(tensors, buffers, group, units, step, running)

@@ -14,7 +14,7 @@ from fused_kernels.cpu.vectors import Floats, Integers, absent, store
 class Group(NamedTuple):
     lengths: Integers
     examples: Integers  # the place of each row in the batch
-    count: int
+    rows: int
     d: int  # the direction
     D: int
     T: int
@@ -36,7 +36,7 @@ def gather(
 
 @helper
 def running_at(group: Group, step: int) -> int:
-    running = group.count
+    running = group.rows
     while running and group.lengths[running - 1] <= step:
         running -= 1
     return running

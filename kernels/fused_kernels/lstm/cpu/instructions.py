@@ -235,7 +235,7 @@ def transpose_quads(builder: Any, words: Any, weights: Any, row_bytes: Any, last
                 pieces = [_shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
             gathered += pieces
         for half, interleaved in enumerate(((0, 4, 1, 5), (2, 6, 3, 7))):
-            upper, lower = in_each_quad(*gathered[:2], interleaved), in_each_quad(*gathered[2:], interleaved)
+            upper, lower = (in_each_quad(gathered[i], gathered[i + 1], interleaved) for i in (0, 2))
             for k, joined in enumerate(((0, 1, 4, 5), (2, 3, 6, 7))):
                 target = _at(builder, words, 4 * PANEL, loop.index, (2 * half + k) * PANEL)
                 emit_store(builder, target, builder.bitcast(in_each_quad(upper, lower, joined), REGISTER))

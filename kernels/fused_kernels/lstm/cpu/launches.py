@@ -25,7 +25,7 @@ def walk(
 
     `weights` has a tensor or None for each of the ROLES, in two directions. With `keep`, what backward needs follows.
     """
-    (B, T, _), (D, _, H, P, rounded), weights = x.shape, shape, checked(weights, shape)
+    (B, T, _), (D, _, H, P, rounded, _), weights = x.shape, shape, checked(weights, shape)
     output, h_n, c_n = x.new_empty(B, T, D * P), x.new_empty(D, B, P), x.new_empty(D, B, H)
     saved = [x.new_empty(B, T, D * width) for width in (4 * H, H, H)] if keep else []
     if B:
@@ -85,12 +85,13 @@ def checked(weights: Sequence[Tensor | None], shape: Shape) -> list[Tensor | Non
 @lru_cache(256)
 def _expected(shape: Shape) -> list[tuple[str, tuple[int, ...], Any]]:
     """The name, shape and dtype of each of a layer's tensors."""
-    _, inputs, H, P, rounded = shape
+    _, inputs, H, P, rounded, rounded_inputs = shape
     matrices = {"weight_ih": (4 * H, inputs), "weight_hh": (4 * H, P), "weight_hr": (P, H)}
     found: list[tuple[str, tuple[int, ...], Any]] = []
     for role in ROLES:
         if role in matrices:
-            found.append((role, matrices[role], torch.int8 if rounded else torch.float32))
+            in_int8 = rounded_inputs if role == "weight_ih" else rounded
+            found.append((role, matrices[role], torch.int8 if in_int8 else torch.float32))
         else:
             found.append((role, (P if role == "weight_hr_scale" else 4 * H,), torch.float32))
     return 2 * found

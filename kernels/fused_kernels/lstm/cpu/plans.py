@@ -16,8 +16,8 @@ from fused_kernels.lstm.cpu.sizes import PANEL_HEADER, READING_ROWS, SHORT_ROWS,
 from fused_kernels.lstm.roles import Shape
 
 _GROUP = 24  # the most rows that share a pass over recurrent weights that are in the cache
-_BLOCK = 192  # tokens that share one packing of the input's weights
-_FEW_BLOCKS = 2
+_BLOCK = 192  # tokens that share one pass over the input's weights
+_FEW_BLOCKS = 2  # for which packing the input's weights again costs less than keeping them
 _CACHED = 1 << 17  # words of weights that a core's second cache holds, which is 512 KB or more
 _ALL_COPIES = 1 << 21  # words. Each team packs its own weights, and the last cache should hold those of all
 _LEAST_PIECE = 1 << 15  # words. A smaller piece takes hardly longer than the meeting that follows it
@@ -78,11 +78,11 @@ def _workers(B: int, T: int, weights: int, threads: int) -> int:
 @lru_cache(1024)
 def forward(shape: Shape, B: int, T: int, may_skip_packing: bool, threads: int) -> Plan:
     """For `lstm_forward`, on a batch of at least one row."""
-    D, inputs, H, P, rounded = shape
+    D, inputs, H, P, rounded, rounded_inputs = shape
     in_place = may_skip_packing and B * T <= _FEW_TOKENS
 
-    def packed(outputs: int, depth: int) -> int:
-        return 0 if in_place else panels_of(outputs) * (PANEL_HEADER + words_of(depth, rounded) * PANEL)
+    def packed(outputs: int, depth: int, in_int8: bool) -> int:
+        return panels_of(outputs) * (PANEL_HEADER + words_of(depth, in_int8) * PANEL)
 
     workers = _workers(B, T, D * 4 * H * (inputs + P), threads)
     tile = ROUNDED_ROWS if rounded else FLOAT_ROWS
@@ -92,16 +92,22 @@ def forward(shape: Shape, B: int, T: int, may_skip_packing: bool, threads: int) 
     # A line more keeps rows and panels out of each other's cache sets.
     gates_panel, cell_row, z_row = span * rows * PANEL + LINE, whole(H, LINE) + LINE, panels * PANEL + LINE
 
-    # The input's weights are kept packed only where several blocks of tokens need them.
-    in_passing = blocks <= _FEW_BLOCKS and not in_place
-    incoming, one_panel = (0, packed(PANEL, inputs)) if in_passing else (packed(4 * H, inputs), 0)
-    unprojected, projection = (rows * cell_row, packed(P, H)) if P < H else (0, 0)
-    of_team = [panels * gates_panel, rows * cell_row, unprojected, incoming, packed(4 * H, P), projection]
-    staged = rows * max(span * pitch_of(inputs, rounded), pitch_of(H, rounded))
+    count = D * cdiv(B, rows)
+    if in_place:  # a quantized layer gives the same bits however it is called, so it always packs weights in fp32
+        in_passing = rounded != rounded_inputs
+    else:  # the input's weights are kept packed only where several blocks need them, and the cache has room
+        in_passing = blocks <= _FEW_BLOCKS or min(count, workers) * packed(4 * H, inputs, rounded_inputs) > _ALL_COPIES
+    one_panel = packed(PANEL, inputs, rounded_inputs) if in_passing else 0
+    incoming = 0 if in_passing or in_place else packed(4 * H, inputs, rounded_inputs)
+    recurrent = 0 if in_place else packed(4 * H, P, rounded)
+    projection = 0 if in_place or P == H else packed(P, H, rounded)
+    unprojected = 0 if P == H else rows * cell_row
+    of_team = [panels * gates_panel, rows * cell_row, unprojected, incoming, recurrent, projection]
+    staged = rows * max(span * pitch_of(inputs, rounded_inputs), pitch_of(H, rounded))
     of_thread = [staged, rows * z_row, rows * cell_row + PANEL, z_row, SHORT_ROWS, one_panel]
-    numbers = B, T, D, inputs, H, P, rows, parts, span, in_place, in_passing
+    numbers = B, T, D, inputs, H, P, rows, parts, span, rounded, rounded_inputs, in_place, in_passing
     strides = gates_panel, cell_row, z_row
-    return _laid_out(D * cdiv(B, rows), rows, parts, workers, of_team, of_thread, numbers, strides)
+    return _laid_out(count, rows, parts, workers, of_team, of_thread, numbers, strides)
 
 
 @lru_cache(1024)

@@ -30,7 +30,7 @@ from fused_kernels.lstm.cpu.instructions import (
 )
 from fused_kernels.lstm.cpu.sizes import PANEL_HEADER
 
-Weights = Annotated[Any, "any"]  # fp32, or int8 where they have scales
+Weights = Annotated[Any, "any"]  # fp32 or int8
 Sums = tuple[Floats, int, int]
 
 # How a product gets its weights: where they lie; packing each panel in turn into the room for one; packing each into
@@ -45,14 +45,15 @@ words_of, pitch_of = helper(sizes.words_of), helper(sizes.pitch_of)
 
 class Matrix(NamedTuple):
     weights: Bytes
-    scales: Floats  # absent in fp32
+    scales: Floats  # one for each output. In fp32 they may be absent, and must be for a product in place
     outputs: int
     depth: int
+    rounded: int
 
 
 @helper
 def panel_floats(matrix: Matrix) -> int:
-    return PANEL_HEADER + words_of(matrix.depth, not absent(matrix.scales)) * PANEL
+    return PANEL_HEADER + words_of(matrix.depth, matrix.rounded) * PANEL
 
 
 @helper
@@ -76,8 +77,7 @@ def stage(target: Floats, source: Floats, depth: int, rounded: int) -> None:
 
 
 @shared
-def _pack(words: Floats, weights: Bytes, scales: Floats, outputs: int, depth: int, panel: int) -> None:
-    rounded = not absent(scales)
+def _pack(words: Floats, weights: Bytes, scales: Floats, outputs: int, depth: int, rounded: int, panel: int) -> None:
     row_bytes, count = depth if rounded else 4 * depth, words_of(depth, rounded)
     words[_OVERFLOWS] = 0.0
     for quarter in range(4):
@@ -96,15 +96,18 @@ def _pack(words: Floats, weights: Bytes, scales: Floats, outputs: int, depth: in
             store(target + -2 * PANEL, load(scales + row, outputs - row), LANES)
             if instructions.start_sums(target, count // 2):
                 words[_OVERFLOWS] = 1.0
+        elif not absent(scales):
+            scale = load(scales + row, outputs - row)
+            for k in range(depth):
+                store(target + k * PANEL, load(target + k * PANEL, LANES) * scale, LANES)
 
 
 @shared
 def _multiply_in_place(
     sums: Floats, sums_row: int, addend: Floats, addend_row: int, inputs: Floats, rows: int,
-    weights: Bytes, scales: Floats, outputs: int, depth: int, panel: int, short_rows: Floats,
+    weights: Bytes, scales: Floats, outputs: int, depth: int, rounded: int, panel: int, short_rows: Floats,
 ) -> None:  # fmt: skip
     """One panel. Rows of weights that are shorter than a stride are first copied to `short_rows`, and filled up."""
-    rounded = not absent(scales)
     size, stride, pitch = 1 if rounded else 4, ROUNDED_STRIDE if rounded else FLOAT_STRIDE, pitch_of(depth, rounded)
     for quarter in range(4):
         row = first_row(outputs, panel, quarter)
@@ -164,27 +167,28 @@ def _multiply_packed(
 @shared
 def _multiply(
     sums: Floats, sums_row: int, sums_panel: int, addend: Floats, addend_row: int, addend_panel: int,
-    inputs: Floats, rows: int, weights: Bytes, scales: Floats, outputs: int, depth: int,
+    inputs: Floats, rows: int, weights: Bytes, scales: Floats, outputs: int, depth: int, rounded: int,
     first: int, end: int, backwards: int, way: int, packed: Floats, short_rows: Floats,
 ) -> None:  # fmt: skip
     step = -1 if backwards else 1
-    room = 0 if way == PACK_IN_PASSING else panel_floats(Matrix(weights, scales, outputs, depth))
+    room = 0 if way == PACK_IN_PASSING else panel_floats(Matrix(weights, scales, outputs, depth, rounded))
     j, left = end - 1 if backwards else first, end - first
     while left > 0:
         target, so_far, words = sums + j * sums_panel, addend + j * addend_panel, packed + (j * room + PANEL_HEADER)
         if way in (PACK_IN_PASSING, PACK_AND_KEEP):
-            _pack(words, weights, scales, outputs, depth, j)
+            _pack(words, weights, scales, outputs, depth, rounded, j)
         # One row makes too few sums in one panel to hide an addition's latency.
         two = False
         if way == IN_PLACE or words[_OVERFLOWS]:
             _multiply_in_place(
-                target, sums_row, so_far, addend_row, inputs, rows, weights, scales, outputs, depth, j, short_rows
-            )
+                target, sums_row, so_far, addend_row, inputs, rows,
+                weights, scales, outputs, depth, rounded, j, short_rows,
+            )  # fmt: skip
         else:
             two = way == PACKED and rows == 1 and left > 1 and not words[step * room + _OVERFLOWS]
             _multiply_packed(
                 target, sums_row, step * sums_panel, so_far, addend_row, step * addend_panel,
-                inputs, rows, words, step * room, two, depth, not absent(scales),
+                inputs, rows, words, step * room, two, depth, rounded,
             )  # fmt: skip
         taken = 2 if two else 1
         j, left = j + step * taken, left - taken
@@ -201,6 +205,6 @@ def multiply_add(
     """
     _multiply(
         sums[0], sums[1], sums[2], addend[0], addend[1], addend[2], inputs, rows,
-        matrix.weights, matrix.scales, matrix.outputs, matrix.depth, first, end, backwards, way, packed,
-        short_rows,
+        matrix.weights, matrix.scales, matrix.outputs, matrix.depth, matrix.rounded,
+        first, end, backwards, way, packed, short_rows,
     )  # fmt: skip

@@ -41,13 +41,12 @@ class Stack:
     stale, but it may be run only while tensors of the same shapes lie there.
     """
 
-    def __init__(self, shape: Shape, layers: Sequence[Sequence[Tensor | None]]) -> None:
-        self._shape, self._layers = shape, []
+    def __init__(self, layers: Sequence[tuple[Shape, Sequence[Tensor | None]]]) -> None:
+        self._shape, self._layers = layers[0][0], []
         self._last: Call | None = None
-        for number, weights in enumerate(layers):
-            own = shape._replace(inputs=shape.D * shape.P) if number else shape
-            addresses = [0 if weight is None else weight.data_ptr() for weight in checked(weights, own)]
-            self._layers.append((own, (*addresses, *_NOTHING_SAVED, number * shape.D)))
+        for number, (shape, weights) in enumerate(layers):
+            addresses = [0 if weight is None else weight.data_ptr() for weight in checked(weights, shape)]
+            self._layers.append((shape, (*addresses, *_NOTHING_SAVED, number * shape.D)))
 
     def call_for(self, size: torch.Size, time_major: bool) -> Call | None:
         """The call on an input of this size, or None if that size is wrong or empty. The last one is kept."""
@@ -59,7 +58,7 @@ class Stack:
             return call
         if len(size) not in (2, 3) or size[-1] != self._shape.inputs or 0 in size:
             return None
-        tokens, (D, _, H, P, _) = size[:-1], self._shape
+        tokens, (D, _, H, P, *_) = size[:-1], self._shape
         batch = () if len(tokens) == 1 else (tokens[1 if time_major else 0],)
         B = batch[0] if batch else 1
         T, states = tokens.numel() // B, (len(self._layers) * D, *batch)
