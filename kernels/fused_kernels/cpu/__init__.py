@@ -17,6 +17,7 @@ vectors.py    a vector register, a pointer, and their instructions
 rows.py       exp and the activations; filling, copying and transposing rows
 tiles.py      the matrix product, in registers
 integers.py   the same in int8
+atomics.py    counters that threads share
 teams.py      threads that share one chain of dependent steps
 dense.py      a packed dense layer, by either product
 routines/     the parts of ops that a whole network's kernel calls too

@@ -34,7 +34,7 @@ def run(kernel: Launchable, tasks: int, scratch: int, *args: Any, workers: int |
 
 
 def call(kernel: Launchable, tasks: int, memory: Any, *args: Any) -> None:
-    """`memory` is [workers, scratch]."""
+    """Check the arguments' dtypes and launch. `memory` is the scratch of every thread, [workers, floats]."""
     (workers, floats), values = memory.shape, [memory, *args]
     for index, kind in kernel.pointers:
         argument = values[index]

@@ -17,14 +17,9 @@ load synchronises with all that came before, and the reads and writes of earlier
 A claim only decides who works, and carries no data, so it needs no order of its own.
 """
 
-from typing import Any
-
-from llvmlite import ir
-from numba import types
-
+from fused_kernels.cpu import atomics
 from fused_kernels.cpu.compiler import helper, shared
-from fused_kernels.cpu.processor import target
-from fused_kernels.cpu.vectors import INDEX, Integers, Pointer, emit_call, instruction
+from fused_kernels.cpu.vectors import Integers
 
 # A team's board is zeros at first. It has the count of finished pieces, then for each part the count of claimed ones.
 # They lie 128 bytes apart, as some processors fetch cache lines in pairs.
@@ -39,58 +34,29 @@ _FIRST_PATIENCE = 20_000  # enough to sit out an interrupt or a few page faults,
 _COURTESY = 64  # before a member looks at the others' claims, which takes their cache lines from them
 _WORK_PER_SPIN = 1024  # multiply-adds
 
-_COUNTER = Pointer(types.int64)
-
 
 def board_size(parts: int) -> int:
     """The int64 of one team's board."""
     return (1 + parts) * _SPACING
 
 
-@instruction(INDEX, _COUNTER)
-def _acquire(builder: Any, counter: Any) -> Any:
-    return builder.load_atomic(counter, "acquire", 8, typ=ir.IntType(64))
-
-
-@instruction(types.none, _COUNTER)
-def _release_one(builder: Any, counter: Any) -> None:
-    builder.atomic_rmw("add", counter, ir.IntType(64)(1), "release")
-
-
-@instruction(types.boolean, _COUNTER, INDEX)
-def _claim(builder: Any, counter: Any, phase: Any) -> Any:
-    """Whether this thread was the one to raise the counter from `phase`."""
-    exchange = builder.cmpxchg(counter, phase, builder.add(phase, phase.type(1)), "monotonic", "monotonic")
-    return builder.extract_value(exchange, 1)
-
-
-@instruction(types.none, INDEX)
-def _spin(builder: Any, _: Any) -> None:
-    """Idle for a moment. ARM's `yield` takes no time on most cores, so `isb` serves there."""
-    triple = target().triple
-    if triple.startswith("x86"):
-        emit_call(builder, "llvm.x86.sse2.pause", ir.VoidType())
-    elif triple.startswith(("aarch64", "arm64")):
-        emit_call(builder, "llvm.aarch64.isb", ir.VoidType(), ir.IntType(32)(15))
-
-
 @shared
 def _wait_for_piece(member: Integers, board: Integers, parts: int, seat: int, phases: int) -> int:
-    tried, all_claimed, spins = -1, False, 0
+    finished, tried, all_claimed, spins = atomics.read(board), -1, False, 0
     while True:
-        phase = _acquire(board) // parts
+        phase = finished // parts
         if phase == phases:
             return -1
         if phase != tried:
             tried, all_claimed, spins = phase, False, 0
             is_new = member[_PIECE] < phase * parts  # else this member has been here, and its seat's piece is taken
-            if is_new and _claim(board + (1 + seat) * _SPACING, phase):
+            if is_new and atomics.claim(board + (1 + seat) * _SPACING, phase):
                 return phase * parts + seat
         if not all_claimed and (member[_HELPING] or spins >= _COURTESY):
             for distance in range(1, parts):
                 part = (seat + distance) % parts
                 claims = board + (1 + part) * _SPACING
-                if _acquire(claims) == phase and _claim(claims, phase):
+                if atomics.read(claims) == phase and atomics.claim(claims, phase):
                     member[_HELPING] = 1
                     return phase * parts + part
             all_claimed, member[_HELPING] = True, 0
@@ -98,7 +64,7 @@ def _wait_for_piece(member: Integers, board: Integers, parts: int, seat: int, ph
             return -1
         member[_PATIENCE] -= 1
         spins += 1
-        _spin(spins)
+        finished = atomics.read_after_pause(board)
 
 
 @helper
@@ -118,7 +84,7 @@ def next_piece(member: Integers, boards: Integers, team: int, parts: int, seat: 
         return member[_PIECE] if member[_PIECE] < phases else -1
     board = boards + team * (1 + parts) * _SPACING
     if member[_PIECE] >= 0:
-        _release_one(board)
+        atomics.increment(board)
         member[_PATIENCE] += work // _WORK_PER_SPIN
     member[_PIECE] = _wait_for_piece(member, board, parts, seat, phases)
     return member[_PIECE]

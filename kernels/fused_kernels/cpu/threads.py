@@ -18,7 +18,7 @@ _forked = _counted = False
 
 
 def _note_fork() -> None:
-    """OpenMP would wait for ever for threads that only the parent has, in PyTorch's operators as in ours.
+    """Put a forked child on one thread, as OpenMP would wait for ever for threads that only the parent has.
 
     A program that has only imported this package keeps its setting.
     """
@@ -49,23 +49,26 @@ def count() -> int:
 
 
 def _usable_cores() -> int:
-    """OMP_NUM_THREADS lowers it, as it would PyTorch's."""
+    """The cores that this process may run on, or OMP_NUM_THREADS if that is fewer, as for PyTorch."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(asked) or cores) if asked.isdecimal() else cores
 
 
 def call(workers: int, function: Any, context: Any) -> None:
-    """The C `function(worker, _, context)` on up to `workers` threads. From one of those threads, it is called once."""
+    """Call the C `function(worker, _, context)` on up to `workers` of PyTorch's threads.
+
+    If the caller is itself one of those threads at work, the function is called once, on that thread.
+    """
     if _parallel_for()(0, workers, 1, function, context):
         raise RuntimeError("PyTorch could not run work on its threads")
 
 
 def call_without_spinning(workers: int, address: int, context: Any, memory: object) -> None:
-    """`call`, for a function that takes tasks until none is left. `memory` is kept alive while any thread is in it.
+    """Like `call`, but on threads of our own, and only for a function that takes tasks until none is left.
 
     OpenMP's threads spin, and then all wait for the last. On a busy machine that one may not be running, which costs a
-    whole time slice. Here the caller waits only for threads that have begun.
+    whole time slice. Here the caller waits only for threads that have begun. `memory` is kept alive for those.
     """
     function = _CALLBACK(address)
 

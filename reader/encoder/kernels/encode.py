@@ -6,6 +6,7 @@ does it all in its own workspace. When no bundle is left, it joins in the tasks 
 texts need no meeting of threads, and one text gets them all. No sum depends on the bundle, or on who does a task.
 """
 
+from fused_kernels.cpu import atomics
 from fused_kernels.cpu.compiler import Kernel, helper
 from fused_kernels.cpu.layout import LANES
 from fused_kernels.cpu.vectors import Bytes, Floats, Integers, load, splat, store
@@ -40,7 +41,6 @@ from reader.encoder.kernels import (
     WRITE,
     Buffers,
     Sizes,
-    counters,
 )
 from reader.encoder.kernels.product import multiply, round_chunk
 from reader.encoder.kernels.steps import attend, gelu, look_up, normalise
@@ -65,14 +65,14 @@ def encode(
     """
     sizes, joined = Sizes(sized[0], sized[1], sized[2], sized[3], sized[4], sized[5], sized[6]), 0
     while joined < bundle_count:
-        bundle = counters.increment(shared + NEXT_BUNDLE)
+        bundle = atomics.increment(shared + NEXT_BUNDLE)
         is_own = bundle < bundle_count
         if not is_own:
             bundle, joined = (worker + joined) % bundle_count, joined + 1
         progress = shared + (LAUNCH_COUNTERS + bundle * (BUNDLE_COUNTERS + 2 * step_count))
         if is_own:
-            counters.write(progress + WORKSPACE, worker + 1)
-        number = counters.read(progress + WORKSPACE) - 1
+            atomics.write(progress + WORKSPACE, worker + 1)
+        number = atomics.read(progress + WORKSPACE) - 1
         if number < 0:
             continue
         space = workspaces + number * layout[4]
@@ -83,13 +83,13 @@ def encode(
         own_result = result + (own_starts[0] if wanted == EVERY else first_text) * sizes.H
 
         for index in range(step_count):
-            if counters.read(shared + STOP):
+            if atomics.read(shared + STOP):
                 return
             step, taken = steps + index * STEP_FIELDS, progress + (BUNDLE_COUNTERS + 2 * index)
             kind, done = step[KIND], taken + 1
             rows = texts if step[ONLY_FIRSTS] else own_starts[texts] - own_starts[0]
             height, down, across = _tasks(kind, rows, texts, sizes)
-            task = counters.increment(taken)
+            task = atomics.increment(taken)
             while task < down * across:
                 first, part = task % down * height, task // down
                 count = min(height, rows - first)
@@ -105,15 +105,15 @@ def encode(
                     _write(own_result, wanted, buffers, sizes, own_starts, part)
                 else:
                     _finish_rows(step, weights, buffers, sizes, table, own_tokens, first, count, epsilon, scratch)
-                counters.increment(done)
-                task = counters.increment(taken)
-            finished, waited = counters.read(done), 0
+                atomics.increment(done)
+                task = atomics.increment(taken)
+            finished, waited = atomics.read(done), 0
             while finished < down * across:
-                finished, waited = counters.read_after_pause(done), waited + 1
+                finished, waited = atomics.read_after_pause(done), waited + 1
                 if waited > _PATIENCE:
-                    counters.write(shared + STOP, 1)
+                    atomics.write(shared + STOP, 1)
                     return
-        counters.write(progress + WORKSPACE, 0)
+        atomics.write(progress + WORKSPACE, 0)
 
 
 @helper

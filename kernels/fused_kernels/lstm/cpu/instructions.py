@@ -25,6 +25,7 @@ from fused_kernels.cpu.vectors import (
     Pointer,
     emit_call,
     emit_load,
+    emit_prefetch,
     emit_splat,
     emit_store,
     instruction,
@@ -59,10 +60,6 @@ def _load(builder: Any, pointer: Any, element: ir.Type, count: int) -> Any:
 
 def _shuffle(builder: Any, a: Any, b: Any, order: Sequence[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.VectorType(_I32, len(order))(list(order)))
-
-
-def _prefetch(builder: Any, pointer: Any) -> None:
-    emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(2), _I32(1))
 
 
 def _rows(builder: Any, weights: Any, row_bytes: Any, last: Any) -> list[Any]:
@@ -104,7 +101,7 @@ def _emit_tile(builder: Any, rounded: bool, height: int, width: int, operands: S
     places = list(product(range(height), range(width * _GATES)))
     for i, j in places:
         if j * LANES % LINE == 0:
-            _prefetch(builder, place(addend, addend_row, addend_panel, i, j))
+            emit_prefetch(builder, place(addend, addend_row, addend_panel, i, j))
     starts = [builder.bitcast(weights(j, -1), INTEGERS) if rounded else REGISTER(None) for _, j in places]
     totals = {key: cgutils.alloca_once_value(builder, start) for key, start in zip(places, starts, strict=True)}
     # An empty instruction hides how the rows are related. LLVM would step from each to the next, at an addition a row.
@@ -117,7 +114,7 @@ def _emit_tile(builder: Any, rounded: bool, height: int, width: int, operands: S
 
     with cgutils.for_range(builder, pairs) as loop:
         for line in range(PANEL // LINE if height > 1 else 0):
-            _prefetch(builder, at(ahead, pace, loop.index, line * LINE))
+            emit_prefetch(builder, at(ahead, pace, loop.index, line * LINE))
         if rounded:
             left = [[word(i, loop.index, k) for k in range(2)] for i in range(height)]
             for j in range(width * _GATES):

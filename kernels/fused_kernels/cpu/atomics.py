@@ -28,9 +28,16 @@ def increment(builder: Any, counter: Any) -> Any:
     return builder.atomic_rmw("add", counter, ir.IntType(64)(1), "acq_rel")
 
 
+@instruction(types.boolean, _COUNTER, INDEX)
+def claim(builder: Any, counter: Any, expected: Any) -> Any:
+    """Add one if the counter holds `expected`, and return whether it did. This alone orders no other memory."""
+    exchange = builder.cmpxchg(counter, expected, builder.add(expected, expected.type(1)), "monotonic", "monotonic")
+    return builder.extract_value(exchange, 1)
+
+
 @instruction(INDEX, _COUNTER)
 def read_after_pause(builder: Any, counter: Any) -> Any:
-    """It first idles for some tens of nanoseconds, and leaves the core to any thread that shares it."""
+    """Like `read`, but it first idles for some tens of nanoseconds, which a thread that shares the core can use."""
     if target().triple.startswith("x86"):
         emit_call(builder, "llvm.x86.sse2.pause", ir.VoidType())
     elif target().triple.startswith(("aarch64", "arm64")):
