@@ -121,7 +121,7 @@ import numba, torch
 numba.config.CPU_NAME, numba.config.CPU_FEATURES = "generic", ""
 from fused_kernels.cpu import compiler, peak
 from fused_kernels.cpu.processor import target
-peak.multiply(in_integers=True)
+peak.multiply(in_int8=True)
 print(target().integer_form)
 print(compiler.compile_function(peak.spin.function).library.get_asm_str())
 """

@@ -11,7 +11,7 @@ Sums = tuple[Vector, Vector, Vector, Vector]
 
 @helper
 def after(layer: Floats) -> Floats:
-    """The layer that follows this one."""
+    """A pointer to the packed layer that follows this one."""
     return layer + as_integers(layer)[SIZE]
 
 
@@ -33,7 +33,10 @@ def _step(sums: Sums, x: Vector, weights: Floats) -> Sums:
 
 @helper
 def _add_row(c: Floats, x: Floats, panels: Floats, columns: int, depth: int, backwards: int) -> None:
-    """The sums of `tiles`, for one row. Two panels at once make enough of them to hide an addition's latency."""
+    """Add one row's product to c, in the order of summation of `tiles`.
+
+    It takes two panels at once, which gives enough independent sums to hide an addition's latency.
+    """
     for pair in range(0, columns, 2 * PANEL):
         j = columns - 2 * PANEL - pair if backwards else pair
         left = right = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
@@ -46,9 +49,9 @@ def _add_row(c: Floats, x: Floats, panels: Floats, columns: int, depth: int, bac
 
 @shared
 def dense(layer: Floats, c: Floats, c_row: int, x: Floats, x_row: int, rows: int, onto: int, scratch: Floats) -> None:
-    """Set c to x's product plus the bias, or with `onto` plus c. The scratch has `dense_scratch` floats.
+    """Set c to x's product plus the bias or, with `onto`, add the product to c. `scratch` has `dense_scratch` floats.
 
-    An `onto` of 2 may read the weights from their end, which is still in the first cache after a call with 1.
+    An `onto` of 2 may read the weights from their end, which is still in L1 after a call with 1.
     """
     depth, columns, bias = inputs_of(layer), columns_of(layer), layer + HEADER
     addend, addend_row = (c, c_row) if onto else (bias, 0)

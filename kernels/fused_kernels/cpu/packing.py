@@ -1,7 +1,7 @@
 """Weights for inference, packed once in the order in which the kernels read them, in fp32 or in int8.
 
-A dense layer is one run of floats: a header, its bias, and its panels. Its outputs are filled up to whole panels, so a
-result's rows need that much room. Layers can lie end to end in one array.
+A dense layer is one run of floats: a header, its bias, and its panels. Its outputs are padded to whole panels, so a
+result's rows need that much room. Several layers can be concatenated in one array.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ Floats = NDArray[np.float32]
 
 
 class Matrix(NamedTuple):
-    """Weights [P, I] in fp32, or what `int8.round_weights` made of them."""
+    """Weights [P, I] in fp32, or the int8 weights and scales that `int8.round_weights` gave."""
 
     weight: np.ndarray
     scale: Floats | None = None
@@ -46,7 +46,7 @@ def pack_dense(matrix: Matrix, bias: Floats | None = None) -> Floats:
     header[layout.INPUTS], header[layout.COLUMNS] = inputs, columns
     if bias is not None:
         layer[HEADER : HEADER + outputs] = bias
-    # Bits are copied as integers, since four int8 weights may look like any float.
+    # The bits are copied as int32, since four int8 weights may look like any float.
     rows = np.zeros((columns, depth), np.int32)
     rows[:outputs] = lines.view(np.int32)
     panels = layer[HEADER + columns :].view(np.int32).reshape(-1, depth, PANEL)
@@ -55,7 +55,7 @@ def pack_dense(matrix: Matrix, bias: Floats | None = None) -> Floats:
 
 
 def _int8_lines(weight: NDArray[np.int8], scale: Floats) -> NDArray[np.int32]:
-    """For each output: its scale, the sum that it starts from, and its weights, four to a word."""
+    """A row of int32 for each output: its scale's bits, its initial sum, and its weights, four to a word."""
     if not int8.fits(weight).all():
         raise ValueError("these int8 weights were not rounded by fused_kernels.quantize, and their sums could overflow")
     outputs, inputs = weight.shape
@@ -67,13 +67,13 @@ def _int8_lines(weight: NDArray[np.int8], scale: Floats) -> NDArray[np.int32]:
 
 
 def pack_direction(w_ih: Matrix, w_hh: Matrix, bias: Floats | None, w_hr: Matrix | None = None) -> Floats:
-    """One direction of an LSTM, with its two biases summed: the input's layer, the recurrent one, any projection."""
+    """Pack one direction of an LSTM: the input layer with the summed biases, the recurrent layer, any projection."""
     projection = [] if w_hr is None else [pack_dense(w_hr)]
     return np.concatenate([_pack_gates(w_ih, bias), _pack_gates(w_hh, None), *projection])
 
 
 def _pack_gates(matrix: Matrix, bias: Floats | None) -> Floats:
-    """Each gate gets a whole number of vectors, and the factor of its activation."""
+    """Pack four gates as one layer, each padded to whole vectors and scaled by its activation's factor."""
     H = len(matrix.weight) // 4
     factors = np.repeat([SIGMOID_FACTOR, SIGMOID_FACTOR, TANH_FACTOR, SIGMOID_FACTOR], H)
 

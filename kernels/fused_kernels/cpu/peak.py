@@ -15,11 +15,11 @@ _CHAINS = 12  # independent chains of instructions: enough to hide their latency
 _TURNS = 100_000
 
 
-def multiply(in_integers: bool) -> int:
+def multiply(in_int8: bool) -> int:
     """Keep every thread busy for a moment. Returns the number of multiply-adds."""
     tasks = threads.count()
-    launch.run(spin, tasks, 0, np.zeros((tasks, (_CHAINS + 2) * LANES), np.float32), in_integers)
-    return tasks * _TURNS * _CHAINS * LANES * (GROUP if in_integers else 1)
+    launch.run(spin, tasks, 0, np.zeros((tasks, (_CHAINS + 2) * LANES), np.float32), in_int8)
+    return tasks * _TURNS * _CHAINS * LANES * (GROUP if in_int8 else 1)
 
 
 def _loop(step: Any) -> Any:
@@ -48,8 +48,8 @@ def _integers(builder: Any, *values: Any) -> Any:
 
 
 @Kernel
-def spin(task: int, _: Floats, values: Floats, in_integers: int) -> None:
-    if in_integers:
+def spin(task: int, _: Floats, values: Floats, in_int8: int) -> None:
+    if in_int8:
         _integers(values + task * (_CHAINS + 2) * LANES, _TURNS)
     else:
         _floats(values + task * (_CHAINS + 2) * LANES, _TURNS)

@@ -34,7 +34,7 @@ class _Register(types.Type):
 
 
 class Pointer(types.CPointer):
-    """A type of its own, so that `+` means nothing new for the pointers of other users of Numba."""
+    """A pointer with arithmetic. It is a separate type, so that `+` is unchanged for other users of Numba."""
 
     def __init__(self, dtype: types.Type) -> None:
         super().__init__(dtype)
@@ -58,7 +58,7 @@ def emit_first(builder: Any, count: Any) -> Any:
 
 
 def emit_load(builder: Any, pointer: Any, mask: Any = None) -> Any:
-    """Lanes outside the mask are zero, and their memory is not touched."""
+    """Emit a vector load. Lanes outside the mask are zero, and their memory is not touched."""
     pointer = builder.bitcast(pointer, REGISTER.as_pointer())
     if mask is None:
         return builder.load(pointer, align=4, typ=REGISTER)
@@ -147,7 +147,7 @@ def splat(builder: Any, value: Any) -> Any:
 
 @instruction(VECTOR, FLOATS, INDEX)
 def load(builder: Any, pointer: Any, count: Any) -> Any:
-    """The first min(count, LANES) floats, then zeros. Masks are slow before AVX-512, so only a row's end has one."""
+    """Load min(count, LANES) floats, padded with zeros. Masks are slow before AVX-512, so a full vector has none."""
     result = cgutils.alloca_once(builder, REGISTER)
     with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), likely=True) as (whole, part):
         with whole:
@@ -159,7 +159,7 @@ def load(builder: Any, pointer: Any, count: Any) -> Any:
 
 @instruction(types.none, FLOATS, None, INDEX)
 def store(builder: Any, pointer: Any, value: Any, count: Any) -> None:
-    """The first min(count, LANES) lanes."""
+    """Store the first min(count, LANES) lanes."""
     with builder.if_else(builder.icmp_signed(">=", count, count.type(LANES)), likely=True) as (whole, part):
         with whole:
             emit_store(builder, pointer, value)
@@ -169,13 +169,13 @@ def store(builder: Any, pointer: Any, value: Any, count: Any) -> None:
 
 @instruction(types.none, FLOATS)
 def prefetch(builder: Any, pointer: Any) -> None:
-    """Ask for a cache line. This is a hint and no access, so any address will do."""
+    """Prefetch a cache line. This is only a hint, so an invalid address is harmless."""
     emit_prefetch(builder, pointer)
 
 
 @intrinsic
 def absent(_: Any, pointer: Any) -> Any:
-    """Whether the launch had None for this array."""
+    """Whether the launcher passed None for this array."""
     return types.boolean(pointer), lambda context, builder, _, args: cgutils.is_null(builder, args[0])
 
 
@@ -184,7 +184,7 @@ def _recast(dtype: types.Type) -> Any:
     return instruction(kind, FLOATS)(lambda builder, x: builder.bitcast(x, ir.IntType(dtype.bitwidth).as_pointer()))
 
 
-as_integers, as_long_integers = _recast(types.int32), _recast(types.int64)  # the same memory
+as_integers, as_long_integers = _recast(types.int32), _recast(types.int64)  # casts of a float pointer
 
 
 @instruction(_mask, INDEX)
@@ -199,7 +199,7 @@ def where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
 
 @instruction(_mask, None, None)
 def beats(builder: Any, challenger: Any, best: Any) -> Any:
-    """As in `torch.max`: it is greater, or it is the first NaN."""
+    """Where `challenger` replaces `best` as in `torch.max`: it is greater, or it is the first NaN."""
     return builder.and_(builder.fcmp_unordered(">", challenger, best), builder.fcmp_ordered("==", best, best))
 
 
@@ -224,13 +224,13 @@ def total(builder: Any, value: Any) -> Any:
 
 @instruction(types.float32, None)
 def largest(builder: Any, value: Any) -> Any:
-    """For a softmax's shift, so it may pass over a NaN."""
+    """The maximum over the lanes. It may miss a NaN, which does not matter for a softmax's shift."""
     return _fold(builder, value, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
 @instruction(types.none, FLOATS, INDEX, FLOATS, INDEX)
 def transpose_square(builder: Any, target: Any, target_row: Any, source: Any, source_row: Any) -> None:
-    """LANES x LANES floats. Interleaving the two halves of the rows, log2(LANES) times, transposes them."""
+    """Transpose LANES x LANES floats, by interleaving the two halves of the rows log2(LANES) times."""
 
     def row(pointer: Any, stride: Any, index: int) -> Any:
         return builder.gep(pointer, [builder.mul(stride, stride.type(index))])
