@@ -1,4 +1,4 @@
-"""What a result is recorded with, where it goes, and how it is shown."""
+"""Saves benchmark results with their environment, and prints them as tables."""
 
 import json
 import os
@@ -66,7 +66,7 @@ def folder(name: str, committed: bool) -> Path:
 
 
 def failure(error: Exception) -> Row:
-    """One provider's failure must not lose the others, so it becomes a cell."""
+    """An error as a cell of a row, so that one provider's failure does not lose the others' results."""
     return {"error": f"{type(error).__name__}: {one_line(error)[:300]}"}
 
 
@@ -93,13 +93,13 @@ def environment(device: torch.device | None = None) -> Row:
 
 
 def store(path: Path, rows: Sequence[Row], **about: Row) -> None:
-    """As JSON, with a line for each row."""
+    """Write the rows, and the fields in `about`, as JSON with one line for each row."""
     lines = ",\n".join(f"  {json.dumps(row)}" for row in rows)
     write_file(path, f'{json.dumps(about)[:-1]},\n "rows": [\n{lines}\n]}}\n'.encode())
 
 
 def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Columns in order of first appearance, padded so that the table also reads in a terminal."""
+    """The rows as a table, with columns in order of first appearance, padded so that it also reads in a terminal."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
     cells = [[_cell(row.get(column)) for column in columns] for row in rows]
     return tabulate(cells, [column.replace("_", " ") for column in columns], "github", disable_numparse=True)
@@ -121,11 +121,12 @@ def _cell(value: Any) -> str:
 
 @cache
 def versions() -> Row:
-    """With the checkout's commit, marked if the code differs from it."""
+    """The versions of Python and the libraries, and the checkout's commit, marked if the code differs from it."""
     found = {"python": platform.python_version(), "torch": torch.__version__, "cuda": torch.version.cuda}
     found |= {name: next((x.version for x in metadata.distributions(name=name)), None) for name in ("triton", "numba")}
     with suppress(OSError, subprocess.CalledProcessError):
         git = partial(subprocess.check_output, cwd=HERE, text=True, stderr=subprocess.DEVNULL)
         changes = git(["git", "--git-dir=.git", "status", "--porcelain", "kernels", "reader", "bench"])
-        found["commit"] = git(["git", "rev-parse", "--short", "HEAD"]).strip() + "-modified" * bool(changes)
+        commit = git(["git", "rev-parse", "--short", "HEAD"]).strip()
+        found["commit"] = f"{commit}-modified" if changes else commit
     return found

@@ -12,7 +12,7 @@ GROUP, MOST_OF_A_SIGN = 8, 128
 
 
 def round_weights(weight: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """[P, I] as int8, and the scales [P] that bring it back. A row that is not finite has NaN for its scale."""
+    """Quantise weights [P, I] to int8, and return them with their scales [P]. A non-finite row's scale is NaN."""
     is_finite = np.isfinite(weight)
     weight = np.where(is_finite, weight, np.float32(0))
     scale = np.maximum(np.abs(weight).max(1) / LARGEST, _heaviest_four(weight) / MOST_OF_A_SIGN)
@@ -33,7 +33,7 @@ def fits(rounded: np.ndarray) -> NDArray[np.bool_]:
 
 
 def _heaviest_four(weight: np.ndarray) -> NDArray[np.float32]:
-    """For each row, the largest size that the weights of one sign reach in any of AVX2's sums."""
+    """For each row, the largest magnitude that the weights of one sign reach in any of AVX2's sums."""
     rows, inputs = weight.shape
     signs = np.zeros((rows, 2, inputs + -inputs % GROUP), np.float32)
     signs[:, 0, :inputs] = weight

@@ -1,4 +1,4 @@
-"""The matrix product in integers, as `rounding.py` defines it.
+"""The int8 matrix product, as `rounding.py` defines it.
 
 A *word* is four 8-bit numbers in one lane. `dot` adds the products of two words of inputs and two of weights to each
 lane's 32-bit sum. Each processor has its own form of that, and all give the same sums. Words lie in memory that is
@@ -43,7 +43,10 @@ _ROWS = {PAIRS: 2, VNNI: 3}.get(FORM, 2) if LANES == 8 else 4  # as many sums as
 
 
 def emit_dot(builder: Any, form: str, sums: Any, inputs: list[Any], weights: list[Any]) -> Any:
-    """All are vectors of 32 bits. `inputs` and `weights` have two each, or in any form but PAIRS one each."""
+    """Emit an int8 dot product that adds to `sums`, in one processor's `form`.
+
+    All operands are vectors of 32-bit lanes. `inputs` and `weights` have two each, or in any form but PAIRS one each.
+    """
     lanes = sums.type.count
 
     def vector(bits: int, count: int = 0) -> Any:
@@ -73,7 +76,7 @@ def emit_dot(builder: Any, form: str, sums: Any, inputs: list[Any], weights: lis
 
 @instruction(types.none, FLOATS, INDEX, FLOATS, INDEX, FLOATS, INDEX, FLOATS, FLOATS, INDEX, INDEX)
 def _tile(builder: Any, *arguments: Any) -> None:
-    """Up to _ROWS x PANEL entries. Each height has its own loop, so that every sum has a register."""
+    """Multiply one tile of up to _ROWS x PANEL. Each height has its own loop, so that every sum has a register."""
     *operands, rows = arguments
     done = builder.append_basic_block()
     switch = builder.switch(rows, done)
@@ -120,7 +123,7 @@ def _emit_tile(builder: Any, operands: list[Any], height: int) -> None:
 
 @instruction(types.none, FLOATS, None, None)
 def store_rounded(builder: Any, pointer: Any, value: Any, factor: Any) -> None:
-    """LANES bytes. The product is rounded by itself first, as it is where nothing fuses."""
+    """Store value * factor as LANES int8 inputs. The product is rounded to fp32 first, as in the definition."""
     shifted = builder.fadd(builder.fmul(value, factor), REGISTER([ROUND + INPUT_SHIFT] * LANES))
     narrow = builder.trunc(builder.bitcast(shifted, INTEGERS), ir.VectorType(ir.IntType(8), LANES))
     builder.store(narrow, builder.bitcast(pointer, narrow.type.as_pointer()), align=1)
@@ -128,7 +131,10 @@ def store_rounded(builder: Any, pointer: Any, value: Any, factor: Any) -> None:
 
 @helper
 def round_row(words: Floats, x: Floats, depth: int) -> float:
-    """Returns the row's scale. Bytes past the depth may hold anything, as their weights are zero."""
+    """Quantise one row of x into `words`, and return its scale.
+
+    Bytes past the depth may hold anything, as their weights are zero.
+    """
     peak = splat(SMALLEST_PEAK)
     poison = splat(0.0)
     for k in range(0, depth, LANES):

@@ -1,4 +1,4 @@
-"""From cached object code to a function in this process. That takes llvmlite alone: Numba is for compiling."""
+"""Loads cached object code as a function in this process. That needs only llvmlite, as Numba is for compiling."""
 
 import ctypes
 import struct
@@ -22,11 +22,11 @@ NEXT_TASK, TASKS, SCRATCH, SCRATCH_FLOATS, ARGUMENTS = range(5)
 
 class Function(NamedTuple):
     address: int
-    kinds: list[str]  # of its parameters
+    kinds: list[str]  # the type of each parameter, as in `ObjectCode`
 
 
 loaded: dict[str, Function] = {}  # by symbol, which is `module.function`
-_engines: list[Any] = []  # they own the code, which must never be freed
+_engines: list[Any] = []  # the JIT engines own the code, so they must never be freed
 
 
 class Launchable:
@@ -50,13 +50,13 @@ class Launchable:
 
     @cached_property
     def layout(self) -> struct.Struct:
-        """Of a launch's block."""
+        """The binary layout of a launch's block of arguments."""
         arguments = "".join("d" if kind == "float" else "q" for kind in self.loaded.kinds[2:])
         return struct.Struct(f"{ARGUMENTS}q{arguments}")
 
     @cached_property
     def pointers(self) -> list[tuple[int, str]]:
-        """The place and the kind of each parameter that is an array, counted from the scratch."""
+        """The index and the dtype of each parameter that is an array, with the scratch at index 0."""
         return [(index, kind) for index, kind in enumerate(self.loaded.kinds[1:]) if kind not in ("int", "float")]
 
     @cached_property
@@ -93,7 +93,10 @@ def _from_cache(symbol: str) -> Function | None:
 
 
 def _link(symbol: str, code: ObjectCode) -> Function:
-    """Each function has an engine of its own, as Numba's names are unique only within the process that compiled it."""
+    """Link object code into this process.
+
+    Each function gets its own engine, as Numba's names are unique only within the process that compiled it.
+    """
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), target_machine())
     _engines.append(engine)
     for content in code.objects:
@@ -106,7 +109,7 @@ def _link(symbol: str, code: ObjectCode) -> Function:
 
 
 def target_machine() -> Any:
-    """A new one, for code that is loaded at any address, with the options that Numba's own has."""
+    """A new LLVM target machine, for code that is loaded at any address, with the same options as Numba's."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     processor = target()

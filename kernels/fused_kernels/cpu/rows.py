@@ -1,4 +1,4 @@
-"""What kernels do to vectors and to rows of floats. A matrix is a pair: its first float, and its rows' stride."""
+"""Maths on vectors and rows of floats, for kernels. A matrix is a pair: a pointer, and its row stride."""
 
 from fused_kernels.cpu.compiler import helper
 from fused_kernels.cpu.vectors import (
@@ -17,14 +17,18 @@ Matrix = tuple[Floats, int]
 
 ROUND = 1.5 * 2**23  # adding this leaves the nearest integer in a float's lowest bits
 LARGEST_POWER = 30.0
-EXP2_SERIES = 1.0, 0.693146978, 0.240222421, 0.0555073374, 0.00967151265, 0.00132647271  # of 2 ** r, for r within 1/2
+# A polynomial for 2 ** r, |r| <= 1/2.
+EXP2_SERIES = 1.0, 0.693146978, 0.240222421, 0.0555073374, 0.00967151265, 0.00132647271
 _LOG2_E = 1.4426950408889634
-_LN2_HIGH, _LN2_LOW = 0.693359375, -2.1219444005469057e-4  # any exponent times the first is exact
+_LN2_HIGH, _LN2_LOW = 0.693359375, -2.1219444005469057e-4  # ln 2 in two parts. Any exponent times the first is exact
 
 
 @helper
 def exp(x: Vector) -> Vector:
-    """Within two roundings. It is 0 below -87.7 and infinite above 88.4, so it never makes a slow subnormal of note."""
+    """e ** x, within two roundings.
+
+    It is 0 below -87.7 and infinite above 88.4, so it makes almost no subnormals, which are slow.
+    """
     x = where(x > 89.0, 89.0, x)
     x = where(x < -88.0, -88.0, x)
     shifted = x * _LOG2_E + ROUND
@@ -36,7 +40,7 @@ def exp(x: Vector) -> Vector:
 
 @helper
 def exp2(x: Vector) -> Vector:
-    """2 ** x within three roundings, for x cut to -30..30, so that a product of three is finite."""
+    """2 ** x within three roundings, with x clamped to -30..30 so that a product of three results is finite."""
     x = where(x > LARGEST_POWER, LARGEST_POWER, x)
     x = where(x < -LARGEST_POWER, -LARGEST_POWER, x)
     shifted = x + ROUND
@@ -74,7 +78,10 @@ def copy(target: Floats, source: Floats, count: int) -> None:
 
 @helper
 def transpose(target: Matrix, source: Matrix, rows: int, columns: int) -> None:
-    """`source` is [rows, columns]. The last square of each side overlaps the one before, so none is partial."""
+    """Transpose `source` [rows, columns] into `target`.
+
+    The last square of each side overlaps the one before, so that none is partial.
+    """
     (to, to_row), (start, start_row) = target, source
     if min(rows, columns) < LANES:
         for i in range(rows):
