@@ -72,7 +72,7 @@ def function_of(name: str) -> Callable[..., Any]:
 def main(arguments: list[str]) -> int:
     if not (names := list(takewhile(lambda word: not word.startswith("-"), arguments))):
         print(__doc__, *(f"  {name:<14} {what}" for name, (_, what) in BENCHMARKS.items()), sep="\n")
-        return 2 * bool({*arguments} - {"-h", "--help"})
+        return 2 if {*arguments} - {"-h", "--help"} else 0
     from bench.harness import checkouts, flags, processes, results  # they bring torch, which the list can do without
 
     functions = {name: function_of(name) for name in names}

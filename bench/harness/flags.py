@@ -120,7 +120,9 @@ def words(given: Mapping[str, Any], function: Callable[..., Any], *also: str) ->
     taken = inspect.signature(function).parameters
     chosen = (name for name in given if name in also or (name in taken and name not in _FILLED))
     found = [word for name in chosen for word in (_flag(name), *_values(given[name]))]
-    return found + given.get("rest", []) * ("rest" in taken)
+    if "rest" in taken:
+        found += given.get("rest", [])
+    return found
 
 
 def _values(value: object) -> list[str]:
