@@ -28,10 +28,11 @@ _ALLOWED = 1e-4  # the largest difference in an embedding, which has length 1, t
 
 def rows(speech: Path, rounds: int = 7) -> Iterator[Row]:
     try:
-        resemblyzer = import_module("resemblyzer")
+        resemblyzer, threadpoolctl = import_module("resemblyzer"), import_module("threadpoolctl")
     except ImportError as error:
         raise InputError(f"this benchmark needs Resemblyzer: pip install resemblyzer ({error})") from error
     recordings = [resemblyzer.preprocess_wav(path) for path in sorted(speech.rglob("*.wav"))]
+    threadpoolctl.threadpool_limits(1, "blas")  # after a spectrogram, NumPy's threads would spin against PyTorch's
     if len(recordings) < 2:
         raise InputError(f"{speech} must hold at least two .wav files, and has {len(recordings)}")
     original = resemblyzer.VoiceEncoder("cpu", verbose=False)

@@ -68,11 +68,8 @@ class LSTM(nn.LSTM):
         return read_any(self._padded, input, hx, lengths, self.batch_first)
 
     def _may_cut_short(self, input: Any, hx: Any) -> bool:
-        """Whether this is inference, on weights that are fp32 parameters of the module itself."""
+        """Whether this is inference, on weights that are parameters of the module itself."""
         if self.proj_size or (self.training and self.dropout) or not holds_its_weights(self):
-            return False
-        first: Any = self._flat_weights[0]
-        if first.dtype is not torch.float32 or not first.is_cpu:
             return False
         if not torch.is_grad_enabled():
             return True

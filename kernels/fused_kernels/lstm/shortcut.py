@@ -61,7 +61,10 @@ def _stack_of(module: Any, weights: Mapping[str, Any], rounded: bool) -> Any:
         return None
     key = *_settings(module), *weights, *map(_metadata, tensors), *map(Tensor.data_ptr, tensors)
     stack = _stacks.get(key)
-    if stack is None and choose("LSTM", module.backend, _CPU, torch.float32) == "numba":
+    if stack is None:
+        in_fp32 = all(map(_is_plain, tensors))
+        if not (rounded or in_fp32) or choose("LSTM", module.backend, _CPU, torch.float32) != "numba":
+            return None
         from fused_kernels.lstm.cpu.stacks import Stack  # which takes Numba, and may compile
 
         if len(_stacks) >= _MOST_STACKS:
