@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from reader.formats.load import load_examples
     from reader.formats.vectors import load_vectors
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __all__ = ["Documents", "InputError", "Reader", "load_examples", "load_vectors"]
 
 # Each name is imported when it is first used, so that a command waits only for the libraries that it needs.

@@ -56,7 +56,8 @@ def test_one_file_of_the_kernels_uses_private_names_of_pytorch():
     assert [x.name for x in paths if re.search(r"\btorch(\.\w+)*\._[^_]", x.read_text("utf-8"))] == ["internals.py"]
 
 
-ABSENT = "platformdirs pooch pyarrow xlrd tantivy loky pypdfium2 olefile turbohtml mdit_py_plugins docutils text_to_num"
+ABSENT = """platformdirs pooch pyarrow xlrd tantivy loky pypdfium2 olefile turbohtml mdit_py_plugins docutils
+    text_to_num latex2mathml"""
 
 
 def test_a_checkout_trains_uninstalled_and_hides_no_package_named_kernels(tmp_path):
