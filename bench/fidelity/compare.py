@@ -76,7 +76,7 @@ def _words(lines: Sequence[str]) -> Iterator[Word]:
 
 
 def differences(lines: Sequence[SeenLine], heads: set[SeenLine], passages: Sequence[Read]) -> Differences:
-    """The words of running heads count as neither lost nor added."""
+    """Compare the lines of a view with our passages. The words of running heads are neither lost nor added."""
     body = [line for line in lines if line not in heads]
     words, text = list(_words([line.text for line in body])), "\n".join(_once(passages))
     written = list(_words([text := _as_pdftotext_spells(text, body)]))
@@ -140,7 +140,7 @@ def _join_broken_words(
         for left, right in pairwise(words[first : first + _MOST_PIECES]):
             if not may_join(left, right):
                 break
-            pieces.append(left.after * (left.after in ".,") + right.text)
+            pieces.append(left.after + right.text if left.after in (".", ",") else right.text)
         count = next((count for count in range(len(pieces), 1, -1) if join(*pieces[:count])), 1)
         if count == 1 and words[first].after == "-" and words[first].text.isalpha():
             hyphenated.append(words[first].text)
@@ -195,7 +195,7 @@ def _is_prose(text: str) -> bool:
 
 
 def _cut(prose: Sequence[str], words: Sequence[Word], lines: Sequence[SeenLine]) -> Iterator[str]:
-    """The view decides whether the sentence goes on, since a full stop of ours may be one that we added."""
+    """The ends of the passages whose sentence goes on. The view decides, since we may have added a full stop."""
 
     def goes_on(word: Word, following: Word) -> bool:
         line, below = lines[word.line], lines[following.line]

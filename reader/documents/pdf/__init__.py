@@ -49,7 +49,7 @@ _SLIDE_HEIGHT = 42  # ems: the most for a wide page that is a slide, whose headi
 
 
 def pdf_blocks(content: bytes) -> tuple[list[Block], list[int]]:
-    """Also the pages that have no text to read: scans, and those whose fonts do not say what their letters are."""
+    """A PDF's blocks, and its pages with no text to read: scans, and those whose fonts do not name their letters."""
     pages = _pages(content)
     unread = [page.number for page in pages if _is_unreadable(page)]
     if _was_typed(pages):

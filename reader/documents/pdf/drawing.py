@@ -39,7 +39,7 @@ class Frame:
         self.width, self.height = page.get_size()
 
     def point(self, x: Any, y: Any) -> tuple[Any, Any]:
-        """It takes numbers or arrays."""
+        """Where a point is shown. It takes numbers or arrays."""
         left, bottom, right, top = self._edges
         if not self.turn:
             return x - left, top - y
@@ -67,7 +67,7 @@ class Ruling(NamedTuple):
 
 
 class Drawing:
-    """It holds pointers into the page, so it is of use only while that is open."""
+    """A page's objects by kind. It holds pointers into the page, so it is of use only while that is open."""
 
     def __init__(self, page: Any, frame: Frame) -> None:
         self._frame, self._paths = frame, 0

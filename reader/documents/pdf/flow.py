@@ -31,7 +31,7 @@ _NARROW, _SMALL_LETTERS = 15, 0.6  # ems across a narrow column of prose, and th
 
 
 def flow(pages: list[Page], margins: list[float]) -> list[Item]:
-    """`margins` are where each page's lines start. A table over several pages is given once, with all its rows."""
+    """The lines and tables in order, with a table over several pages given once. `margins` are where lines start."""
     made = _Flow()
     for page, margin in zip(pages, margins, strict=True):
         made.add_page(page, margin)

@@ -43,7 +43,7 @@ class Headings(NamedTuple):
 
 
 def find_headings(parts: list[Part], body: float) -> Headings:
-    """`body` is the size of most of the file's type."""
+    """Find the headings and their levels. `body` is the size of most of the file's type."""
     levels, doubtful = dict[int, float](), dict[int, float]()
     for at in reversed(range(len(parts) - 1)):
         part = parts[at]

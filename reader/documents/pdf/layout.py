@@ -14,7 +14,7 @@ _CHARACTER = 0.55  # ems: the width of one in code
 
 
 def blocks(parts: list[Part], body: float, are_slides: bool) -> Iterator[Block]:
-    """`body` is the size of most of the file's type."""
+    """Give each part as a block. `body` is the size of most of the file's type."""
     found = find_headings(parts, body)
     nested = {at for at in found.levels if _is_nested(parts[at], parts[at + 1], body)}
     levels = {at: level for at, level in found.levels.items() if at not in nested}

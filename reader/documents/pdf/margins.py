@@ -13,7 +13,7 @@ _MARGIN, _FAR_INSIDE = 0.12, 0.3  # shares of a page's height
 
 
 def without_repeats(pages: list[Page], body: float) -> Iterator[Page]:
-    """`body` is the size of most of the file's type. Where one copy of a running head is kept, it is an aside."""
+    """The pages without running heads, of which a kept copy is an aside. `body` is the size of most of the type."""
     texts = [[(_text(line), line[0].baseline) for line in page.lines] for page in pages]
     repeated = furniture(texts, _APART * body)
     repeated = {(index, at) for index, at in repeated if not _is_content(pages[index].lines[at], pages[index], body)}

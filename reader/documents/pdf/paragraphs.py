@@ -21,7 +21,7 @@ _LABELLED = re.compile(r"[A-Z][^\s:]*(?: [^\s:]+){0,2} ?: ")
 
 
 def paragraphs(items: list[Item], body: float) -> Iterator[Part]:
-    """`body` is the size of most of the file's type."""
+    """Group the lines into paragraphs and terms. `body` is the size of most of the file's type."""
     lines, leading = list[TextLine](), _leading(items, body)
     for item, after in pairwise([*items, None]):
         term = term_of(item, after) if isinstance(item, TextLine) and item.style.size <= LARGER * body else ""

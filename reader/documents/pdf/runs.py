@@ -54,7 +54,7 @@ def is_right_to_left(runs: Iterable[Run]) -> bool:
 
 
 def gap_between(a: Run, b: Run) -> float:
-    """In ems, on whichever side of each other they stand. It is negative if they overlap."""
+    """The gap in ems, on whichever side of each other they stand. It is negative if they overlap."""
     return max(b.left - a.right, a.left - b.right) / max(a.style.size, b.style.size)
 
 

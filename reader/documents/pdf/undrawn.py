@@ -41,5 +41,5 @@ def _widen(drawn: Any) -> None:
 
 
 def _length(text_page: Any) -> int:
-    """Without white space."""
+    """The number of a page's characters, without white space."""
     return sum(map(len, text_page.get_text_range().split()))

@@ -61,7 +61,7 @@ class _Words(NamedTuple):
 
 
 def seen_glyphs(glyphs: Glyphs, page: Any, text_page: Any, frame: Frame, drawing: Drawing) -> Glyphs:
-    """Without those that are off the page, hidden or struck out. An ellipsis stands for the hidden part of a word."""
+    """The glyphs that are on the page, not hidden and not struck out. An ellipsis stands for a word's hidden part."""
     glyphs = _on_page(glyphs, frame)
     if not len(glyphs):
         return glyphs
@@ -109,7 +109,7 @@ def _words(glyphs: Glyphs, drawing: Drawing) -> _Words:
 
 
 class _Inspection:
-    """It switches some of the page's objects off, and leaves them so."""
+    """One look at a page's glyphs. It switches some of the page's objects off, and leaves them so."""
 
     def __init__(
         self, glyphs: Glyphs, words: _Words, page: Any, text_page: Any, frame: Frame, drawing: Drawing
@@ -120,7 +120,7 @@ class _Inspection:
         self._scale = min(self._finest / 2, _EM_PIXELS / words.size.min())
 
     def seen(self) -> np.ndarray:
-        """For each glyph."""
+        """Whether each glyph is seen."""
         words, covers = self._words, self._drawing.covers
         pictures = [box for box, _ in self._drawing.pictures]
         shares = np.array([box.area for box in pictures]) / (self._frame.width * self._frame.height)
