@@ -8,8 +8,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 from bench.fidelity.views import TOUCHING, SeenLine
@@ -95,7 +94,8 @@ def differences(lines: Sequence[SeenLine], heads: set[SeenLine], passages: Seque
 def _once(passages: Sequence[Read]) -> Iterator[str]:
     """The text without the headings and the overlap that passages repeat, which would hide a loss."""
     for before, passage in pairwise([Read([], ""), *passages]):
-        shared = len(commonprefix([list(before.headings), list(passage.headings)]))
+        pairs = zip(before.headings, passage.headings, strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
         yield from (heading[0] for heading in passage.headings[shared:])
         start = before.text.rfind(passage.text[:_FULL_LINE], 1)
         overlaps = start > 0 and len(before.text) > 1000 and passage.text.startswith(before.text[start:])

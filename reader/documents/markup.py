@@ -3,11 +3,11 @@
 import re
 from html import escape
 from typing import Any
+from xml.etree import ElementTree
 
 import turbohtml
 from turbohtml import Element, Text
 
-from reader.documents import mathml
 from reader.documents.blocks import Block, Kind, Line, lowered, ordinal, raised
 from reader.documents.styles import Links, cascade
 from reader.documents.tables import Cell, row_blocks
@@ -34,6 +34,8 @@ _NUMBERINGS = {
     "lower-alpha": "a", "lower-latin": "a", "upper-alpha": "A", "upper-latin": "A",
     **dict.fromkeys(("none", "disc", "circle", "square"), ""),
 }  # fmt: skip
+# MathML's signs for applying a function, a product, a list and a mixed number, and what is drawn for each.
+_UNSEEN_SIGNS = {"\u2061": "mspace", "\u2062": "mrow", "\u2063": "mspace", "\u2064": "mspace"}
 _ALL_ROWS = 1 << 16  # what rowspan=0 stands for
 _NOT_HTML = re.compile(rb"<(?!br\b)([\w:]++)((?:\s[^<>]*)?)/>|<!\[CDATA\[((?:[^\]]++|\](?!\]>))*+)(?:\]\]>)?")
 
@@ -229,7 +231,9 @@ class _Walk:
         if tag in _FIELDS:
             return "" if is_blank else f" {_field(element)} "
         if tag == "math":
-            return "" if is_blank else self._formula(element)
+            from reader.documents.office.equations import mathml
+
+            return "" if is_blank else mathml(self._as_xml(element))
         for child in element:
             if type(child) is Element:
                 parts.append(self._inline_text(child))
@@ -238,15 +242,14 @@ class _Walk:
         text = "".join(parts)
         return raised(text) if element in self._raised else text
 
-    def _formula(self, element: Any) -> str:
-        """White space between a formula's elements is not shown."""
-        parts = []
-        for child in element:
-            if type(child) is Element and child not in self._removed:
-                parts.append(self._formula(child))
-            elif type(child) is Text and (element.tag in mathml.TOKENS or child.data.strip()):
-                parts.append(child.data)
-        return mathml.formula(element.tag, parts)
+    def _as_xml(self, element: Any) -> Any:
+        """A formula without its hidden parts, in the form in which office files hold one."""
+        if element.tag == "mo" and element.text.strip() in _UNSEEN_SIGNS:
+            return ElementTree.Element(_UNSEEN_SIGNS[element.text.strip()])
+        copy = ElementTree.Element(element.tag, linethickness=element.attr("linethickness") or "")
+        copy.text = "".join(child.data for child in element if type(child) is Text)
+        copy.extend(self._as_xml(child) for child in element if type(child) is Element and child not in self._removed)
+        return copy
 
     def _within(self, element: Any, *tags: str) -> list[Any]:
         return [

@@ -25,9 +25,9 @@ LONG = "It is said again and again. " * 15
          "10⁻³ g, $9², 4th, e^(i x)"),
         ("<math><mfrac><mi>a</mi><msup><mi>b</mi><mn>2</mn></msup></mfrac><annotation>no</annotation></math>", "a/b²"),
         ("<math> <mi>d</mi> <mi>x</mi> <mo>=</mo> <mn>4</mn> <mo>&it;</mo> <msub><mi>a</mi><mi>n</mi></msub>"
-         " <mo>-</mo> <mi>sin</mi> <mroot><mn>8</mn><mn>3</mn></mroot></math>", "dx = 4a_n-sin ³√(8)"),
+         " <mo>-</mo> <mi>sin</mi> <mroot><mn>8</mn><mn>3</mn></mroot></math>", "dx=4a_n-sin ³√8"),
         ("<math><msub><mn>40</mn><mn>8</mn></msub><mtable><mtr><mtd><mn>1</mn></mtd><mtd><mn>2</mn></mtd></mtr>"
-         "<mtr><mtd><mn>3</mn></mtd></mtr></mtable></math>", "40₈ 1 2; 3"),
+         "<mtr><mtd><mn>3</mn></mtd></mtr></mtable></math>", "40_8 1, 2; 3"),
         ("<ol start=3><li>Row<li hidden>no<li><p>Bail</ol><ol type=i><li value=4>Rest</ol>",
          "3. Row\n4. Bail\niv. Rest"),
         ("<input type=checkbox checked>Tea <input type=radio>Milk <input value=Bo><input type=hidden value=no>",
