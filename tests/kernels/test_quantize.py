@@ -225,9 +225,14 @@ def test_with_numba_narrow_raw_features_keep_their_small_values(steps):
 
 
 def test_with_numba_a_narrow_input_that_was_stored_in_int8_still_loads():
+    """Version 0.2.0 rounded every matrix. Its pickles give their results, and its state dicts their weights."""
     lstm, x = nn.LSTM(4, 12), torch.randn(5, 2, 4)
     stored, loaded = quantize(lstm), quantize(nn.LSTM(4, 12))
     stored.weight_ih_l0, stored.weight_ih_l0_scale = rounding.round_weights(lstm.weight_ih_l0)
     loaded.load_state_dict(stored.state_dict())
-    for module in (stored, loaded, by_definition(loaded)):
-        assert error([module(x)[0]], [lstm(x)[0]]) < 0.03
+    expected = by_definition(stored)(x)[0]
+    with kernel():
+        assert error([pickle.loads(pickle.dumps(stored))(x)[0]], [expected]) < 1e-3
+    assert loaded.weight_ih_l0.equal(stored.weight_ih_l0.float())
+    for module in (loaded, by_definition(loaded)):  # which no longer round the input
+        assert error([module(x)[0]], [expected]) < 0.01
