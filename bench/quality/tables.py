@@ -51,7 +51,7 @@ def rows(
             data = sheet.stem if sheet else "synthetic invoices"
             for question, f1 in f1_by_question(scored, table).items():
                 row: Row = {"data": data, "examples": size, "question": question, "F1": f1}
-                yield row | {"whole_seconds": seconds} if question == _ALL else row
+                yield row | {"seconds": seconds} if question == _ALL else row
 
 
 def _write_sheet(path: Path, questions: list[str], examples: Sequence["Example"]) -> None:
