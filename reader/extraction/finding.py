@@ -109,7 +109,7 @@ class _Finder:
         own_dates = dates(typed)
         parts = _apart([*own_dates, *numbers(typed)])
         # The letters of 1/12/2014 are those of 11/2/2014, and a short number's may be a part of a date.
-        is_short_number = typed.isdigit() and len(typed) < _YEAR_DIGITS
+        is_short_number = typed.isdecimal() and len(typed) < _YEAR_DIGITS
         spelled = [] if own_dates or is_short_number else list(self._spellings.find(typed))
         if not letters(typed) or _SIGNED_NAME.search(typed):
             exactly = re.compile(rf"(?<!\w){re.escape(typed)}(?![+#])", re.IGNORECASE)

@@ -37,7 +37,8 @@ LEAST_EXAMPLES = 5
 
 _HOLD_OUT_EVERY, _LEAST_HELD_OUT, _MOST_HELD_OUT = 4, 2, 100  # documents
 _RATE, _LAST_RATE = 0.007, 0.004  # before and after the held-out examples join in
-_STEPS_PER_ROOT, _LEAST_STEPS, _MOST_STEPS = 13, 60, 3000  # the first stage grows as the square root of the cells
+# The first stage's steps grow as the square root of the number of values and empty cells.
+_STEPS_PER_ROOT, _LEAST_STEPS, _MOST_STEPS = 12, 60, 3000
 _LAST_STAGE = 0.6  # its steps, as a share of the first stage's
 # Reviews are this many steps apart, or more where documents are long. Reading that many tokens costs half a step.
 _LEAST_BETWEEN_REVIEWS, _TOKENS_PER_STEP = 25, 4000
@@ -101,7 +102,7 @@ class _Course:
         width = int(min(longest_answer(self._config), scorer.layout.longest))
         self._lessons = Lessons(cells, scorer.layout, width, self._config.max_context)
 
-        steps = round(_STEPS_PER_ROOT * math.sqrt(len(cells.all)))
+        steps = round(_STEPS_PER_ROOT * math.sqrt(sum(max(1, len(cell.labels)) for cell in cells.all)))
         self._steps = min(max(steps, _LEAST_STEPS), _MOST_STEPS)
 
     def begin(self, fields: Sequence[Field]) -> _Judged:

@@ -32,10 +32,14 @@ _NAMED_DATES = [
     )
 ]
 _MONTH_OF_YEAR = re.compile(rf"(?<!\w)(?P<month>{_MONTH})(?:,? (?:of )?(?=\d{{4}})|-){_YEAR}", re.IGNORECASE)
+_DAYS_OF_MONTH = [  # with a capital, or "5 may apply" would be one
+    re.compile(rf"(?<!\w){pattern}(?!\w)")
+    for pattern in (rf"{_DAY}[ -](?:of )?(?P<month>{_MONTH})(?<!\.)", rf"(?P<month>{_MONTH}) {_DAY}(?![.,:]\d)")
+]
 _NUMERIC_DATE = re.compile(
     r"(?<!\w)(?<!\d[./-])(\d{4}|\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?:[ T]0?0:00(?::00)?)?(?!\d|\2\d)"
 )
-_CENTURIES = 1900, 2000
+_CENTURIES, _LEAP_YEAR = (1900, 2000), "2000"
 _WEEKDAY = re.compile(rf"(?:{'|'.join(name for names in _CALENDAR.WEEKDAYS for name in names)})\.?,? ", re.IGNORECASE)
 _DAY_NUMBER, _SHEET_EPOCH = re.compile(r"[1-7]\d{4}"), date(1899, 12, 30)
 
@@ -44,7 +48,7 @@ _SPACED_DIGITS = re.compile(r"(?<![\d.,])\d{1,3}(?:[ \xa0\u2009\u202f]\d{3})+(?:
 _WITH_POINT = re.compile(r"(?:\d*|(?!0)\d{1,3}(?:,\d\d)*(?:[,'’\s]\d{3})+)(?:\.\d+)?")  # India has groups of two
 _SWAPPED_MARKS = str.maketrans(".,", ",.")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
-_SCALE = re.compile(rf" ({'|'.join(_SCALES)})\b", re.IGNORECASE)
+_SCALE = re.compile(rf" ({'|'.join(_SCALES)})\b", re.IGNORECASE | re.ASCII)
 
 
 class Mention(NamedTuple):
@@ -54,7 +58,7 @@ class Mention(NamedTuple):
 
 
 def dates(text: str) -> list[Mention]:
-    """They may overlap. A month of a year means that pair, and no day in it."""
+    """They may overlap. One with no day means (year, month), and one with no year means (month, day)."""
     return [mention for mention in _like_dates(text) if any(mention.readings)]
 
 
@@ -71,6 +75,10 @@ def _like_dates(text: str) -> Iterator[Mention]:
             yield _plain(*found.span(), _days(found["year"], _month(found["month"]), _day(found["day"])))
     for found in _MONTH_OF_YEAR.finditer(text):
         yield _plain(*found.span(), frozenset((year, _month(found["month"])) for year in _years(found["year"])))
+    for pattern in _DAYS_OF_MONTH:
+        for found in pattern.finditer(text):
+            days = _days(_LEAP_YEAR, _month(found["month"]), _day(found["day"]))
+            yield _plain(*found.span(), frozenset((day.month, day.day) for day in days))
 
 
 def respelled(typed: str) -> list[str]:

@@ -14,6 +14,8 @@ from reader.extraction.spelling import value_key
 from reader.model.fields import PARTS, Field
 
 _EVEN_THRESHOLD = -2.0  # for a value that half of the cells have
+# A column that every example fills would otherwise take some value from any document at all. This cost no F1.
+_LOWEST_THRESHOLD = -5.0
 _COUNT_WEIGHT, _PART_WEIGHT = 2.0, 1.2  # logits for each unit of the log odds that the sheet gives
 _ROOM = 2  # a column with several values in a cell has room for this many times the most that an example has
 _SHIFTS = np.arange(-12, 12.1, 0.25)  # by which held-out examples may move a threshold
@@ -97,8 +99,9 @@ def shifts_from(fields: Sequence[Field], outcomes: Sequence[Outcome]) -> list[fl
 
 
 def shifted(fields: Sequence[Field], shifts: Sequence[float]) -> list[Field]:
+    """The fields with their final thresholds."""
     return [
-        replace(field, thresholds=_rounded([threshold + shift for threshold in field.thresholds]))
+        replace(field, thresholds=_rounded([max(one + shift, _LOWEST_THRESHOLD) for one in field.thresholds]))
         for field, shift in zip(fields, shifts, strict=True)
     ]
 

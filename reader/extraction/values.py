@@ -32,7 +32,8 @@ def read_values(
             yield [[] for _ in fields]
         own = [first, *(next(readings) for _ in fields[1:])]
         yield [_values(scorer, field, document, reading) for field, reading in zip(fields, own, strict=True)]
-    yield from ([[] for _ in fields] for _ in waiting)
+    for _ in waiting:
+        yield [[] for _ in fields]
 
 
 def _values(scorer: Scorer, field: Field, document: DocumentText, reading: Reading) -> list[Value]:

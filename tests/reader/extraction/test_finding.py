@@ -40,6 +40,7 @@ def found(*rows):
         ("1968-09-03", "3 Sept. '68"),
         ("41779", "May 20, 2014"),
         ("May-14", "May 2014"),
+        ("20-May", "May 20th"),
         ("3 years", "three (3) years"),
         ("3 years", "three-year"),
         ("24 Months", "twenty-four months"),
