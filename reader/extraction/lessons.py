@@ -16,8 +16,8 @@ from reader.data.crops import Rows, cropped
 from reader.extraction.cells import Cell, Cells, Label
 from reader.model.spans import Layout, Logits
 
-_VALUES, _DECOYS, _RANDOM = 8, 6, 2  # crops in a step
-_CROP, _LONG_CROP, _LONG_EVERY = 48, 160, 4  # with short crops alone, logits fall in a whole window
+_VALUES, _DECOYS, _RANDOM = 10, 10, 2  # crops in a step
+_CROP, _LONG_CROP, _LONG_EVERY = 32, 112, 2  # with short crops alone, logits fall in a whole window
 _MARGIN = 6  # a crop has at least one part in this many on each side of its span, where the document has
 _SPANS = 80  # that a review looks at in each cell
 _DECOY_GAP = 8  # tokens between the starts of two decoys
