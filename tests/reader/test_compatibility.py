@@ -19,7 +19,7 @@ STORED = Path(__file__).parents[1] / "stored"
 NAMES = {
     "reader": "Reader Documents InputError load_examples load_vectors",
     "reader.metric": "score score_each",
-    "fused_kernels": "LSTM BiLSTM char_cnn coattention span_scores",
+    "fused_kernels": "LSTM BiLSTM char_cnn coattention span_scores quantize",
 }
 ARGUMENTS = {
     Reader.from_pretrained: "model device backend precision",
