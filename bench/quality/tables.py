@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # these need the libraries for documents, which training's be
     from reader.extraction.finding import Found
 
 _ALL = "all"
+_SEED = 2  # of the invoices. Settings were chosen on those of 0, and the sample has those of 1
 
 
 def rows(
@@ -33,7 +34,7 @@ def rows(
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        labelled = read_examples(sheet or write_invoices(scratch / "invoices", max(sizes) + last))
+        labelled = read_examples(sheet or write_invoices(scratch / "invoices", max(sizes) + last, _SEED))
         if len(labelled.rows) < max(sizes) + last:
             raise InputError(f"{sheet} has {len(labelled.rows)} readable rows, too few for --sizes and --last")
         scored, out = labelled._replace(rows=labelled.rows[-last:]), scratch / "table.jsonl"

@@ -1,6 +1,6 @@
 """From one question's logits over a document to the values of its cell.
 
-The constants were chosen on contracts and invoices that no reported figure is measured on.
+The constants were chosen on other contracts and invoices than those that docs/tables.md reports on.
 """
 
 import math
@@ -16,13 +16,12 @@ from reader.inference.scorer import Reading, Scorer
 from reader.model.fields import PARTS, Field
 from reader.model.spans import Span
 
-LEAST_SCORE = 0.4  # that of a value at its threshold. F1 is highest when this is about half of it
+LEAST_SCORE = 0.4  # that of a value at its threshold. F1 is highest with a cut at about half of the F1 reached
 TEMPERATURE = 3.0  # logits that multiply the odds of being right by e
 
 _SPANS, _SPANS_PER_VALUE = 32, 16  # that are looked at
 _OPENING_TOKENS, _CLOSING_TOKENS = 200, 300
-# A value gains half of its lead over the next, less a usual lead, up to a lead at which the next is no rival.
-_LEAD_WEIGHT, _USUAL_LEAD, _FULL_LEAD = 0.5, 4.0, 8.0
+_LEAD_WEIGHT, _USUAL_LEAD, _FULL_LEAD = 0.5, 4.0, 8.0  # past a full lead, the next value is no rival
 _WINDOW_TOKENS, _MOST_FOR_LENGTH = 500, 4.0
 
 
@@ -37,7 +36,8 @@ class Candidate(NamedTuple):
 def candidates(scorer: Scorer, field: Field, reading: Reading) -> list[Candidate]:
     """As many as the cell has room for, best first. A value's occurrences pool their odds, and no two values overlap.
 
-    A value's logit does not fall when the document has others, so one threshold serves for few values and for many.
+    A value is weighed against "no answer" and its nearest rival. A share of the whole document would fall with each
+    other right value.
     """
     room, tokens = max(1, len(field.thresholds)), reading.tokens
     occurrences: dict[tuple[str, ...], list[Candidate]] = defaultdict(list)
@@ -107,6 +107,7 @@ def _log_sum(logits: list[float]) -> float:
 
 
 def _with_lead(candidate: Candidate, rival: float) -> Candidate:
+    """A value that stands out from the next is right more often than its logit alone says."""
     lead = min(candidate.logit - rival, _FULL_LEAD)
     return candidate._replace(logit=candidate.logit + _LEAD_WEIGHT * (lead - _USUAL_LEAD))
 

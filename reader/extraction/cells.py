@@ -25,6 +25,11 @@ class Label:
     keys: frozenset[tuple[str, ...]]  # of all the ways in which it writes it
     spans: NDArray[np.int64]  # [occurrences, 2]: the first and last token of each
 
+    @property
+    def tokens(self) -> int:
+        """The length of its longest occurrence."""
+        return int(np.diff(self.spans).max()) + 1
+
 
 @dataclass(frozen=True, eq=False)
 class Cell:

@@ -35,12 +35,13 @@ if TYPE_CHECKING:
 
 LEAST_EXAMPLES = 5
 
+# The rates and lengths were chosen on other documents than those that docs/tables.md reports on.
 _HOLD_OUT_EVERY, _LEAST_HELD_OUT, _MOST_HELD_OUT = 4, 2, 100  # documents
 _RATE, _LAST_RATE = 0.007, 0.004  # before and after the held-out examples join in
 # The first stage's steps grow as the square root of the number of values and empty cells.
 _STEPS_PER_ROOT, _LEAST_STEPS, _MOST_STEPS = 12, 60, 3000
 _LAST_STAGE = 0.6  # its steps, as a share of the first stage's
-# Reviews are this many steps apart, or more where documents are long. Reading that many tokens costs half a step.
+# The least steps between reviews, and the tokens that one may read for each step. Those take a third of a step's time.
 _LEAST_BETWEEN_REVIEWS, _TOKENS_PER_STEP = 25, 4000
 _SHARES = 1.0, 0.5, 0.25  # of the change in the weights, tried in turn until the model is no worse
 _LENGTH_ROOM = 1.25  # the longest value that the model may give, over the longest that it was taught
@@ -96,7 +97,7 @@ class _Course:
         self._taught, self._held_out = _split(cells.all)
         self.judged = [cell for cell in self._held_out if not cell.unfound]
 
-        longest = max(int((x.spans[:, 1] - x.spans[:, 0]).max()) + 1 for cell in cells.all for x in cell.labels)
+        longest = max(label.tokens for cell in cells.all for label in cell.labels)
         room = max(scorer.config.max_answer_len, math.ceil(_LENGTH_ROOM * longest))
         self._config = replace(scorer.config, calibrated=True, max_answer_len=room)
         width = int(min(longest_answer(self._config), scorer.layout.longest))
@@ -130,7 +131,7 @@ class _Course:
         model = self._train(model, self._cells.all, round(_LAST_STAGE * self._steps), share * _LAST_RATE)
         fields = shifted(self._fields(self._cells.all), shifts)
         final = _judged(model, fields, self._outcomes(self._open(model), fields))
-        return expected, final if len(final.right) >= len(expected.right) else expected
+        return expected, final if len(final.right) >= len(start.right) else expected
 
     def _train(self, model: Model, cells: Sequence[Cell], steps: int, rate: float) -> Model:
         from reader.extraction.tuning import Tuner
@@ -180,9 +181,7 @@ def _split(cells: Sequence[Cell]) -> tuple[list[Cell], list[Cell]]:
     for cell in cells:
         by_text[cell.text].append(cell)
     if sum(any(cell.labels for cell in own) for own in by_text.values()) < _LEAST_HELD_OUT:
-        raise InputError(
-            "there is nothing to learn: fewer than two of the examples' documents hold any of their values"
-        )
+        raise InputError("nothing to learn: fewer than two of the examples' documents hold any of their values")
 
     def order(own: list[Cell]) -> tuple[list[bool], int]:
         return [bool(cell.labels) for cell in own], zlib.crc32(own[0].text.encode(errors="replace"))

@@ -18,7 +18,7 @@ from reader.model.spans import Layout, Logits
 
 _VALUES, _DECOYS, _RANDOM = 10, 10, 2  # crops in a step
 _CROP, _LONG_CROP, _LONG_EVERY = 32, 112, 2  # with short crops alone, logits fall in a whole window
-_MARGIN = 6  # a crop has at least one part in this many on each side of its span, where the document has
+_MARGIN = 6  # a crop has at least a sixth of its size on each side of its span, unless the document ends
 _SPANS = 80  # that a review looks at in each cell
 _DECOY_GAP = 8  # tokens between the starts of two decoys
 _DECOY_MEMORY = 0.3  # the share of its weight that a decoy keeps at the next review
@@ -147,4 +147,5 @@ def _mark(focus: _Focus, shift: int, right: NDArray[np.bool_], competing: NDArra
 
 
 def _after(first_column: NDArray[np.bool_], mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The masks of the spans, flattened, after the column of "no answer"."""
     return np.column_stack([first_column, mask.reshape(len(mask), -1)])

@@ -10,6 +10,7 @@ from reader.data.tokens import tokenize
 
 _NOT_SPELLING = re.compile(r"[\W_]+")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_NAME_SIGNS = re.compile(r"(?<=[^\W\d])[+#]+")
 _FRACTION = re.compile(r"\d[.,]\d\d?(?!\d)")
 _INSIDE_NUMBER = re.compile(r"(?<=\d[.,])\d|(?<=\d)[.,]?\d")  # it matches between two of a number's characters
 _CODE_DIGITS = 7  # with this many it is a code, such as a telephone number, which people group as they like
@@ -24,8 +25,8 @@ def letters(text: str) -> str:
 
 
 def value_key(text: str) -> tuple[str, ...]:
-    """Equal for two spellings of one value. 1.5 and 15 have the same digits, so numbers also count as written."""
-    return letters(text), *_NUMBER.findall(text)
+    """Equal for two spellings of one value, but not for 1.5 and 15, or for C and C++."""
+    return letters(text) or text, *_NUMBER.findall(text), *_NAME_SIGNS.findall(text)
 
 
 def with_whole_numbers(text: str, start: int, end: int) -> tuple[int, int]:

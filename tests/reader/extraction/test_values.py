@@ -39,6 +39,12 @@ def test_occurrences_pool_and_each_further_value_needs_its_own_threshold():
     assert cell_of(Field("Who?", thresholds=(9, -1)), words, spans) == []
 
 
+def test_spellings_of_one_value_share_a_key_and_other_values_do_not():
+    assert value_key("Zoë & Sons, Inc.") == value_key("ZOE AND SONS INC")
+    others = "1.5", "15", "1-5", "C", "C++", "C#", "✓", "✗"
+    assert len(set(map(value_key, others))) == len(others)
+
+
 def test_a_value_is_of_its_kind_and_never_a_part_of_a_number():
     words, spans = ["May", "2014", *"......", "3", "May", "2015"], {(0, 1): 9, (8, 10): 4}
     assert cell_of(Field("When?"), words, spans) == ["May 2014"]
