@@ -74,7 +74,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "compile": ("time torch.compile too, which takes minutes", _SWITCH),
     "thorough": ("ask thoroughly", _SWITCH),
     "words_only": ("do not search by meaning", _SWITCH),
-    "every": ("ask only one question in N", _COUNT),
+    "every": ("ask only one in N of SQuAD's questions", _COUNT),
     "search": ("fit the search's weights, and not the score's", _SWITCH),
     "kernels": (", ".join(tuning.CANDIDATES), _MANY | {"choices": tuning.CANDIDATES}),
     "check": ("compile and check the candidates, but time none", _SWITCH),

@@ -6,8 +6,6 @@ it, each a list of strings that a right passage holds.
 """
 
 import re
-import statistics
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -49,7 +47,6 @@ class Outcome(NamedTuple):
     score: float
     is_right: bool
     passages: list[bool]  # whether each is right
-    seconds: float
 
 
 Asked = Sequence[tuple[Question, Documents]]
@@ -82,11 +79,10 @@ def result_name(benchmark: str, thorough: bool, words_only: bool) -> str:
 
 
 def outcome(qa: Reader, asked: Question, documents: Documents, thorough: bool) -> Outcome:
-    began = time.perf_counter()
     found = qa.ask(asked.question, documents, _RESULTS, 0, thorough)
-    seconds, passages = time.perf_counter() - began, dict.fromkeys(one["passage"] for one in found)
+    passages = dict.fromkeys(one["passage"] for one in found)
     score, answer = (found[0]["score"], found[0]["answer"]) if found else (0, "")
-    return Outcome(asked, score, asked.accepts(answer), list(map(asked.is_answered_in, passages)), seconds)
+    return Outcome(asked, score, asked.accepts(answer), list(map(asked.is_answered_in, passages)))
 
 
 def rows(qa: Reader, asked: Asked, thorough: bool) -> Iterator[Row]:
@@ -105,8 +101,7 @@ def rows(qa: Reader, asked: Asked, thorough: bool) -> Iterator[Row]:
             "declined": [one.score < threshold for one in chosen if not one.asked.answers],
         }
         percentages = {name: 100 * sum(each) / len(each) if each else None for name, each in flags.items()}
-        milliseconds = 1000 * statistics.median(one.seconds for one in chosen)
-        yield {"split": split, "questions": len(chosen)} | percentages | {"question_ms": milliseconds}
+        yield {"split": split, "questions": len(chosen)} | percentages
 
 
 def _spaced(text: str) -> str:

@@ -28,8 +28,11 @@ _ARTICLES = 48  # in a large collection, as in dev
 _PARAGRAPHS, _SMALL = 4, 4  # in a small one, and how many of those an article gives
 _OTHERS = 4  # one in so many of the questions that a collection cannot answer is asked
 _THOROUGH = 32  # and one in so many of SQuAD's thoroughly, which is slow
-_WEIGHTS = {"manuals": 1, "large collections": 0.7, "small collections": 0.3, "names": 0.15}  # of a whole group
+_WEIGHTS = {"manuals": 1, "large collections": 0.7, "small collections": 0.3, "names": 0.6}  # of a whole group
 _SEEN = 0.3  # SQuAD counts for only this much in the thorough score, whose reader was trained on it
+# BM25's weight is tied to that of the share of words, at this ratio. They say so much the same that a free fit makes it
+# negative, yet only BM25 counts the words of a file's name.
+_BM25_SHARE = 0.25
 _ANSWERED, _HIGHEST_THRESHOLD = 0.82, 0.4
 
 
@@ -108,10 +111,12 @@ def outcomes(qa: Reader, cases: Sequence[Case], is_thorough: bool) -> Iterator[O
 def search_rows(cases: Sequence[Case]) -> Iterator[Row]:
     held, lists = [case for case in cases if case.is_held], []
     for case, weight in zip(held, _weights_of(held, 0.5), strict=True):
-        found = case.documents._ranked(case.question, ranking.POOL)
+        found = case.documents._ranked(case.question, 2 * ranking.POOL // 3)
         gains = [case.is_its_passage(one.hit.passage.shown(case.documents._index.is_word).text) for one in found]
-        lists.append(([one.match for one in found], gains, weight))
-    weights = zip(ranking.Match._fields, regression.order_weights(lists), strict=True)
+        tied = [(_BM25_SHARE * one.match.search + one.match.words, *one.match[2:]) for one in found]
+        lists.append((tied, gains, weight))
+    words, *others = regression.order_weights(lists)
+    weights = ranking.Match(round(_BM25_SHARE * words, 2), words, *others)._asdict().items()
     yield from ({"measure": name, "value": value} for name, value in weights)
 
 
@@ -153,6 +158,7 @@ def rows(qa: Reader, done: Sequence[Outcome], mode: Mode, out: Path) -> Iterator
 def save(
     out: Path, train: Path, model: str | None = None, hold_out: int = 40, questions: Path | None = None,
     manuals: Path | None = None, thorough: bool = False, search: bool = False, words_only: bool = False,
+    every: int = 1,
 ) -> int:  # fmt: skip
     if bool(questions) != bool(manuals):
         raise InputError("questions about manuals need both --questions and --manuals")
@@ -160,7 +166,8 @@ def save(
     seen = [x for start in range(1, hold_out) for x in articles[start::hold_out]]
     asked = opened(questions, manuals, words_only) if questions and manuals else ()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        cases = [*manual_cases(asked), *squad_cases(articles[::hold_out], seen, Path(scratch), words_only)]
+        about_squad = list(squad_cases(articles[::hold_out], seen, Path(scratch), words_only))
+        cases = [*manual_cases(asked), *about_squad[::every]]
         if search:
             return record("weights-search", search_rows([*cases, *name_cases(asked)]), out)
         mode, done = Mode(thorough, cases[-1].documents.words_only), list(outcomes(qa, cases, thorough))

@@ -31,7 +31,7 @@ class Match(NamedTuple):
 
 
 # `python -m bench weights --search` fits these. They belong to no model.
-WEIGHTS = Match(3.5, 1.0, -0.7, -1.5, 2.1, 1.5, 1.6, 1.9, -1.2, 12)
+WEIGHTS = Match(0.85, 3.4, -0.46, -2.87, 2.45, 0.69, 3.36, 0.68, -1.82, 15.3)
 # A stored calibration weighs the share that these give, so they must not change.
 WORDS_ONLY_WEIGHTS = Match(4.3, 1.25, -0.88, -0.81, 2.65, 1.86, 1.97, 2.33, -1.48, 0)
 
