@@ -57,7 +57,7 @@ READER = Source(
     ends=(0, 2),
 )
 
-SIFTED, RANKED, READ = 100, 20, 5  # passages that each model is given
+SIFTED, RANKED, READ = 60, 20, 5  # passages that each model is given
 _RANKED_TOKENS, _READ_TOKENS = 320, 512  # of a question with a passage, that a ranker and the reader are given
 _SEARCH_WEIGHT = 0.5  # of the log of the search's share, beside a cross-encoder's logit
 _LONGEST_ANSWER = 40  # tokens
