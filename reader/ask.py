@@ -15,6 +15,7 @@ from reader.documents.walk import check_apart
 from reader.errors import InputError, run_command
 from reader.formats import limits
 from reader.formats.storage import write_file
+from reader.model.calibration import own_calibration
 from reader.reports.citations import as_page, as_text
 from reader.reports.outputs import OVERWRITE_HELP, check_outputs, is_page, model_files
 
@@ -61,6 +62,12 @@ def _own(args: argparse.Namespace) -> list[os.stat_result]:
     return found
 
 
+def _is_fitted_on_words(model: str | None, thorough: bool) -> bool:
+    """Whether a model in a folder will be asked by words only, so that embedding the documents would be wasted."""
+    calibration = own_calibration(Path(model)) if model else None
+    return calibration is not None and calibration.mode(thorough, False).words_only
+
+
 def main(arguments: list[str] | None = None) -> int:
     args = _parser().parse_intermixed_args(arguments)
     limits.check_asking(args.top_k, args.threshold)
@@ -88,13 +95,20 @@ def main(arguments: list[str] | None = None) -> int:
         from reader import refitting
 
         calibration_file = refitting.calibration_file(args.model)
-    options = {"follow_links": args.follow_links, "leave_out": _own(args), "words_only": args.words_only}
-    documents = Documents(args.paths, args.index, args.exclude, **options)
+    words_only = args.words_only or (not args.fit and _is_fitted_on_words(args.model, args.thorough))
+    documents = Documents(
+        args.paths,
+        args.index,
+        args.exclude,
+        follow_links=args.follow_links,
+        leave_out=_own(args),
+        words_only=words_only,
+    )
 
     from reader import Reader  # bad input has been refused by now, without waiting for the model
 
     qa = Reader.from_pretrained(args.model, device=args.device, backend=args.backend)
-    if qa._mode(documents, args.thorough).words_only and not documents.words_only and not args.fit:
+    if qa._own_calibration().mode(args.thorough, False).words_only and not args.words_only and not args.fit:
         print(_FITTED_ON_WORDS, file=sys.stderr)
     threshold = qa._weights(documents, args.thorough).threshold if args.threshold is None else args.threshold
     closest = partial(qa.ask, documents=documents, top_k=args.top_k, threshold=0, thorough=args.thorough)
@@ -103,7 +117,9 @@ def main(arguments: list[str] | None = None) -> int:
 
         checked = checks.checked(known, closest, threshold)
         if args.fit:
-            checked["refitted"] = refitting.refit(qa, documents, known, args.thorough, args.top_k, calibration_file)
+            checked["refitted"] = refitting.refit(
+                qa, documents, known, calibration_file, args.thorough, args.top_k, args.threshold
+            )
         show(json.dumps(checked) if args.json else checks.as_text(checked))
         return 0
     width = max(40, min(100, shutil.get_terminal_size().columns))

@@ -30,7 +30,13 @@ def calibration_file(model: str | None) -> Path:
 
 
 def refit(
-    qa: Reader, documents: Documents, known: Mapping[str, Sequence[str]], thorough: bool, top_k: int, path: Path
+    qa: Reader,
+    documents: Documents,
+    known: Mapping[str, Sequence[str]],
+    path: Path,
+    thorough: bool,
+    top_k: int,
+    threshold: float | None,
 ) -> dict[str, Any]:
     """Write the new weights, and give the measures of `checks.checked` with each question left out of its own fit.
 
@@ -50,7 +56,8 @@ def refit(
     }
     refitted = {**calibration.refitted, mode: fitting.fitted(trials, start)}
     write_file(path, calibration._replace(refitted=refitted).as_bytes())
-    return {"file": str(path)} | checks.checked(known, results.__getitem__, start.threshold)
+    least = start.threshold if threshold is None else threshold
+    return {"file": str(path)} | checks.checked(known, results.__getitem__, least)
 
 
 def _trial(found: list[Candidate], accepted: Sequence[str]) -> fitting.Trial:

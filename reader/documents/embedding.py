@@ -4,6 +4,7 @@ A vector has length 1 and is stored in int8, with one scale for all. Products ar
 not depend on where in the index its passage stands.
 """
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -43,6 +44,8 @@ def open_embedder() -> Embedder | None:
 
 @cache
 def _shared_embedder() -> Embedder:
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
+        raise InputError("the sentence encoder is a compiled kernel, and NUMBA_DISABLE_JIT is set")
     from reader.encoder import embedding  # which a search by words only has no need to import
 
     return embedding.Embedder()

@@ -55,8 +55,10 @@ def test_distilbert_is_shown_every_window_and_never_answers_from_the_question():
     assert answerer(["green wall"] * 4, contexts) == ["Green"] * 4
 
 
-def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path):
+def test_the_collection_is_scored_timed_and_tuned(qa, tmp_path, monkeypatch):
     pytest.importorskip("tantivy")
+    # Starting workers for each small collection would take most of the time.
+    monkeypatch.setattr("reader.documents.workers.read_all", lambda paths, read: (read(path) for path in paths))
 
     def article(thing, *makers):
         paragraphs = []

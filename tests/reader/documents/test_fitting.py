@@ -73,10 +73,10 @@ def test_a_fit_follows_the_questions_as_far_as_their_number_allows(check, mine, 
     assert before <= after_one < min(before + 0.5, logit())
 
 
-def test_a_fit_loses_nothing_and_repeating_it_changes_nothing(check, mine):
+def test_a_fit_loses_nothing_and_repeating_it_changes_nothing(check, mine, noting):
     shutil.copy(RELEASED, mine / CALIBRATION)
     released = own_calibration(mine)
-    assert "by words only" in check(8).err
+    assert "by words only" in check(8).err and noting.taken() == []
     check(8, "--fit")
     once = (mine / CALIBRATION).read_bytes()
     assert "by words only" not in check(8).err + check(8, "--fit").err and (mine / CALIBRATION).read_bytes() == once
