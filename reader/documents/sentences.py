@@ -28,6 +28,11 @@ def is_ended(text: str) -> bool:
     return bool(_ENDED.search(text[-_TAIL:]))
 
 
+def ends_in_abbreviation(text: str) -> bool:
+    """Whether a full stop after this text would belong to its last word, as after "Inc" or "B.V"."""
+    return bool(_ABBREVIATION.search(text[-_TAIL:]))
+
+
 def leads_on(text: str) -> bool:
     """Whether a text ends with a comma, a broken word, or a word such as "the", as no sentence does."""
     return bool(_LEADS_ON.search(text[-_TAIL:]))

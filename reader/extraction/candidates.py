@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reader.extraction.spelling import value_key, with_whole_numbers
+from reader.extraction.spelling import value_key, with_whole_numbers, without_full_stop
 from reader.inference.decoding import longest_answer
 from reader.inference.scorer import Reading, Scorer
 from reader.model.fields import PARTS, Field
@@ -43,6 +43,7 @@ def candidates(scorer: Scorer, field: Field, reading: Reading) -> list[Candidate
     occurrences: dict[tuple[str, ...], list[Candidate]] = defaultdict(list)
     for logit, first, last in _spans(scorer, reading, _SPANS + _SPANS_PER_VALUE * room):
         start, end = with_whole_numbers(reading.context, int(tokens.starts[first]), int(tokens.ends[last]))
+        start, end = without_full_stop(reading.context, start, end)
         penalty = field.penalties[part_of(first, len(tokens))]
         occurrences[value_key(reading.context[start:end])].append(Candidate(start, end, logit - penalty))
 

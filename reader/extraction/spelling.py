@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from reader.data.tokens import tokenize
+from reader.documents.sentences import ends_in_abbreviation
 
 _NOT_SPELLING = re.compile(r"[\W_]+")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -35,6 +36,13 @@ def with_whole_numbers(text: str, start: int, end: int) -> tuple[int, int]:
         start -= 1
     while _INSIDE_NUMBER.match(text, end):
         end += 1
+    return start, end
+
+
+def without_full_stop(text: str, start: int, end: int) -> tuple[int, int]:
+    """A span, less a last full stop that is no abbreviation's. The readers add one to cells and headings."""
+    if end - start > 1 and text[end - 1] == "." and not ends_in_abbreviation(text[start : end - 1]):
+        return start, start + len(text[start : end - 1].rstrip())
     return start, end
 
 

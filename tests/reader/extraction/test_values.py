@@ -52,6 +52,13 @@ def test_a_value_is_of_its_kind_and_never_a_part_of_a_number():
     assert cell_of(Field("How much?"), ["pay", "1,234.50", "now"], {(3, 3): 5}) == ["1,234.50"]
 
 
+@pytest.mark.parametrize(
+    ("written", "value"), [("Lorix GmbH.", "Lorix GmbH"), ("Lorix Inc.", "Lorix Inc."), ("Lorix B.V.", "Lorix B.V.")]
+)
+def test_a_value_keeps_a_full_stop_only_if_it_is_an_abbreviations(written, value):
+    assert cell_of(Field("Who?"), [written], {(0, len(tokenize(written)) - 1): 5}) == [value]
+
+
 def test_the_part_of_a_document_and_its_length_count():
     words, spans = ["Ann", *"." * 500, "Bo", *"." * 3000], {(0, 0): 1, (501, 501): 3}
     assert cell_of(Field("Who?", thresholds=(0,)), words, spans) == ["Bo"]

@@ -81,9 +81,9 @@ def following_eager():
             backward(shadow, batch)
         return shadow.optimizer.gradients
 
-    def followed(step, batch):
+    def followed(step, batch, *loss_of):
         exact, plain = eager(step, batch, torch.float32), eager(step, batch, torch.bfloat16)
-        loss = backward(step, batch)
+        loss = backward(step, batch, *loss_of)
         for name, ours in step.optimizer.gradients.items():
             sizes = [x.norm() for x in (ours - exact[name], plain[name] - exact[name], exact[name])]
             squares[name] += torch.stack(sizes).cpu().square()
