@@ -15,8 +15,8 @@ Loss = Callable[[Floats], tuple[float, Floats, Floats]]  # its value, its gradie
 
 _ORDER_PENALTY, _SCORE_PENALTY = 0.01, 0.004  # towards 0, against the mean loss
 # Towards earlier weights, against the summed loss, so that few questions move them little. It is a Gaussian prior under
-# which one weight moves a logit by about a quarter.
-_REFIT_PENALTY = 8
+# which one weight moves a logit by about 0.16. At 8, fits on five questions did four times the harm at worst.
+_REFIT_PENALTY = 20
 _LEAST_SIZE = 0.1  # of a value in a refit, where it may by chance be near 0 for all of a few questions
 _STEPS, _HALVINGS, _TOLERANCE = 100, 20, 1e-9
 
