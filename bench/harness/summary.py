@@ -16,7 +16,7 @@ from reader.formats.storage import atomic_write, write_file
 
 # The results that a report shows. Those that are not parts take minutes each, so they are run separately.
 _SHOWN = (*PARTS, "lstm", "lstm-onnx", "lstm-models", "lstm-published", "minilm", "roberta", "embedding")
-_SHOWN += "waiting", "indexing", "reading", "extracting", "scaling", "tables", "rival", "pipeline"
+_SHOWN += "waiting", "indexing", "searching", "reading", "extracting", "scaling", "tables", "rival", "pipeline"
 _OURS = "triton", "numba", "kernels", "reader", "fused-reader"
 _LOG_BYTES = 1 << 19  # bytes from each end of a log that the archive keeps
 

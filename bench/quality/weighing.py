@@ -33,7 +33,7 @@ _SEEN = 0.3  # SQuAD counts for only this much in the thorough score, whose read
 # BM25's weight is tied to that of the share of words, at this ratio. They say so much the same that a free fit makes it
 # negative, yet only BM25 counts the words of a file's name.
 _BM25_SHARE = 0.25
-_ANSWERED, _HIGHEST_THRESHOLD = 0.85, 0.4
+_ANSWERED, _HIGHEST_THRESHOLD = 0.82, 0.4
 
 
 class Case(NamedTuple):
