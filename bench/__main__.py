@@ -42,10 +42,7 @@ BENCHMARKS = {
     "scaling": ("model.extracting.memory", "the memory of filling in a table, by the number of files"),
     "searching": ("model.searching.rows", "embedding passages, and asking 20,000 and 200,000 of them by meaning"),
     "waiting": ("model.waiting.rows", "whole commands and calls, and asking on a busy machine"),
-    "reading": (
-        "fidelity.speed.rows",
-        "indexing real documents against the last release, and files of ten times the size",
-    ),
+    "reading": ("fidelity.speed.rows", "indexing real documents, and files of ten times the size"),
     "rival": ("model.rival.save", "a reader against DistilBERT, in PyTorch and as int8 ONNX"),
     "pipeline": ("model.pipeline.rows", "thorough asking against the usual pipeline in PyTorch"),
     "accuracy": ("quality.accuracy.run", "train presets on one budget and score them; other flags go to reader.train"),

@@ -1,7 +1,8 @@
 """How long real documents take to read and to index, and how that grows with a file's size.
 
-The two commits take turns on the unseen files of the fidelity benchmark, in the formats that both read. The growth is
-that of one report, which pandoc and LibreOffice write in each format, from 30 sections to 300. Times are CPU seconds.
+The files are the unseen ones of the fidelity benchmark, in the formats of `_TIMED`. With --base, that commit takes
+turns with this code. The growth is that of one report, which pandoc and LibreOffice write in each format, from 30
+sections to 300. Times are CPU seconds.
 """
 
 import json
@@ -20,7 +21,7 @@ from bench.fidelity.programs import run_offline
 from bench.harness import checkouts
 from bench.harness.results import HERE, Row
 
-_BOTH_READ = "pdf", "docx", "doc", "odt", "rtf", "pptx", "xlsx", "html", "epub", "md", "rst", "txt"
+_TIMED = "pdf", "docx", "doc", "odt", "rtf", "pptx", "xlsx", "html", "epub", "md", "rst", "txt"
 _SECTIONS = 30
 _BY_PANDOC = "docx", "odt", "rtf", "pptx", "epub", "html", "rst", "ipynb"
 _BY_LIBREOFFICE = {"pdf": "docx", "doc": "docx", "xlsx": "csv", "xls": "csv", "ods": "csv"}  # and from what
@@ -64,17 +65,17 @@ print(json.dumps({format: least(files) for format, *files in json.loads(sys.argv
 """
 
 
-def rows(folder: Path = Path("runs/fidelity"), base: str = checkouts.RELEASE, rounds: int = 3) -> Iterator[Row]:
+def rows(folder: Path = Path("runs/fidelity"), base: str | None = None, rounds: int = 3) -> Iterator[Row]:
     folder = folder.absolute()
-    yield from _against(base, folder, rounds)
+    yield from _real_files(base, folder, rounds)
     small, large = (_reports(folder / f"report-{count}", count) for count in (_SECTIONS, 10 * _SECTIONS))
     pairs = [(format, str(small[format]), str(large[format])) for format in small]
     for format, (once, tenfold) in json.loads(checkouts.python(HERE, "-c", _GROW, json.dumps(pairs), rounds)).items():
         yield {"measure": f"reading a report as {format}", "seconds": once, "times_at_tenfold_size": tenfold / once}
 
 
-def _against(base: str, folder: Path, rounds: int) -> Iterator[Row]:
-    entries = [entry for entry in corpus.entries() if entry.format in _BOTH_READ and entry.split == "unseen"]
+def _real_files(base: str | None, folder: Path, rounds: int) -> Iterator[Row]:
+    entries = [entry for entry in corpus.entries() if entry.format in _TIMED and entry.split == "unseen"]
     corpus.fetch(entries, folder)
     with ExitStack() as stack:
         files = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -87,12 +88,16 @@ def _against(base: str, folder: Path, rounds: int) -> Iterator[Row]:
                     parents=True, exist_ok=True
                 )
                 shutil.copy(sheet, copy)
-        trees = stack.enter_context(checkouts.extracted(base)), HERE
+        trees = [HERE, stack.enter_context(checkouts.extracted(base))] if base else [HERE]
         turns = [list(map(partial(_seconds, files), trees)) for _ in range(rounds)]
     for measure in turns[0][0]:
-        before, now = ([turn[side][measure] for turn in turns] for side in (0, 1))
-        ratio = median(ours / theirs for theirs, ours in zip(before, now, strict=True))
-        yield {"measure": measure, "seconds": median(now), "base_seconds": median(before), "times_base": ratio}
+        now = [turn[0][measure] for turn in turns]
+        row = {"measure": measure, "seconds": median(now)}
+        if base:
+            before = [turn[1][measure] for turn in turns]
+            ratio = median(ours / theirs for theirs, ours in zip(before, now, strict=True))
+            row |= {"base_seconds": median(before), "times_base": ratio}
+        yield row
 
 
 def _seconds(files: Path, tree: Path) -> dict[str, float]:
@@ -107,7 +112,7 @@ def _seconds(files: Path, tree: Path) -> dict[str, float]:
         importing = float(checkouts.python(tree, "-c", _INDEX, files, index))
         indexing = of_children() - began - importing
     reading = json.loads(checkouts.python(tree, "-c", _READ, files))
-    by_format = {f"reading the {format} files": reading[format] for format in _BOTH_READ}
+    by_format = {f"reading the {format} files": reading[format] for format in _TIMED}
     return {"indexing all the files": indexing, "reading all the files": sum(reading.values()), **by_format}
 
 

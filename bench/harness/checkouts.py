@@ -17,7 +17,6 @@ from statistics import median
 from bench.harness.results import HERE, Row
 from reader.errors import InputError
 
-RELEASE = "41abb2e"
 # The columns that are compared. A row with none of them has all its measured numbers compared.
 _COMPARED = {"ms", "per_second", "seconds", "whole_seconds", "F1", "value", "launches"}
 
