@@ -78,7 +78,7 @@ def _minimised(loss: Loss, start: Floats, penalties: Floats, sizes: Floats) -> l
 
     def penalised(weights: Floats) -> tuple[float, Floats, Floats]:
         (value, gradient, hessian), moved = loss(weights), weights - start
-        return value + penalties @ moved**2, gradient + 2 * penalties * moved, hessian + np.diag(2 * penalties)
+        return float(value + penalties @ moved**2), gradient + 2 * penalties * moved, hessian + np.diag(2 * penalties)
 
     is_free, weights = sizes > _TOLERANCE, start.astype(np.float64)
     for _ in range(_STEPS):
